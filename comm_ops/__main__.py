@@ -1,0 +1,5 @@
+import sys
+
+from comm_ops.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,71 @@
+"""Picks the command, and turns bad input into one message and status 2."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from comm_ops import __version__
+from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError, unknown_name
+
+COMMANDS = {
+    "run": "check an operator across ranks against its golden",
+    "list": "show the operators, and the devices each runs on",
+    "new": "make a working operator, or adopt an existing one",
+    "build": "build, pack or run an example, with the flags of build.sh",
+    "replay": "reproduce a failure from its bundle",
+    "debug": "step through an Ascend C kernel in gdb",
+    "doctor": "check this machine, and that ranks can connect",
+    "bench": "time an operator against its unfused form",
+    "perf": "measure the effective compute of one device",
+    "profile": "trace any command that uses the runtime",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises in place of printing, so that a job of many ranks can say it once."""
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except UsageError as error:
+        print(f"comm-ops: error: {error}", file=sys.stderr)
+        return EXIT_USAGE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+
+
+def _dispatch(words: list[str]) -> int:
+    if not words or words[0] in ("-h", "--help", "help"):
+        print(_overview())
+        return EXIT_PASS if words else EXIT_USAGE
+    name, *rest = words
+    if name == "--version":
+        print(f"comm-ops {__version__}")
+        return EXIT_PASS
+    if name not in COMMANDS:
+        raise UsageError(unknown_name("command", name, COMMANDS))
+    # Only the chosen command is imported: some load torch, and ranks must start quickly.
+    command = importlib.import_module(f"comm_ops.cli.{name}")
+    parser = Parser(prog=f"comm-ops {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.add_arguments(parser)
+    # A command that wraps another program splits its own words at `--`.
+    parse = getattr(command, "parse_arguments", argparse.ArgumentParser.parse_args)
+    return command.main(parse(parser, rest))
+
+
+def _overview() -> str:
+    lines = [f"  {name:<9}{summary}" for name, summary in COMMANDS.items()]
+    head = "usage: comm-ops COMMAND [options]\n\ncommands:"
+    return "\n".join([head, *lines, "", "`comm-ops COMMAND --help` gives a command's options."])

@@ -1,0 +1,1 @@
+"""The control plane: how ranks talk outside the communicator under test."""

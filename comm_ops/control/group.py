@@ -1,0 +1,33 @@
+"""The ranks of a job, as its workers see them."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+
+class Group(Protocol):
+    """Every method is collective: all members call it, in the same order."""
+
+    rank: int
+    size: int
+    local_rank: int
+    members: tuple[int, ...]
+    """The members' ranks in the whole job."""
+    engine: str
+    """`gloo`, `mpi`, or `none` for a lone process."""
+
+    def all_gather(self, value: Any) -> list[Any]:
+        """Each member's JSON-able value, by rank."""
+
+    def barrier(self) -> None: ...
+
+    def split(self, parts: Sequence[Sequence[int]]) -> "Group | None":
+        """Make one subgroup of each of the disjoint `parts`; return this rank's, if any."""
+
+    def all_gather_bytes(self, send: memoryview, receive: memoryview) -> None:
+        """Rank i's `send` lands in the i-th equal part of `receive`."""
+
+    def all_to_all_bytes(self, send: memoryview, receive: memoryview) -> None:
+        """The j-th equal part of rank i's `send` lands in the i-th part of rank j's `receive`."""
+
+    def torch_group(self, backend: str) -> Any:
+        """A torch.distributed process group of the same members: `gloo` or `hccl`."""

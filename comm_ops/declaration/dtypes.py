@@ -1,0 +1,62 @@
+"""Element types, by their numpy names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from comm_ops.errors import UsageError, unknown_name
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True)
+class DType:
+    name: str
+    short: str
+    itemsize: int
+    acl_name: str
+    acl_code: int
+
+
+DTYPES = {
+    dtype.name: dtype
+    for dtype in (
+        DType("float16", "fp16", 2, "ACL_FLOAT16", 1),
+        DType("bfloat16", "bf16", 2, "ACL_BF16", 27),
+        DType("float32", "fp32", 4, "ACL_FLOAT", 0),
+        DType("float64", "fp64", 8, "ACL_DOUBLE", 11),
+        DType("int8", "int8", 1, "ACL_INT8", 2),
+        DType("int16", "int16", 2, "ACL_INT16", 6),
+        DType("int32", "int32", 4, "ACL_INT32", 3),
+        DType("int64", "int64", 8, "ACL_INT64", 9),
+        DType("uint8", "uint8", 1, "ACL_UINT8", 4),
+        DType("bool", "bool", 1, "ACL_BOOL", 12),
+    )
+}
+FLOAT_DTYPES = ("float16", "bfloat16", "float32")
+
+_SPELLINGS = {
+    **{name: name for name in DTYPES},
+    **{dtype.short: name for name, dtype in DTYPES.items()},
+    "half": "float16",
+    "float": "float32",
+    "double": "float64",
+}
+
+
+def canonical_dtype(text: str) -> str:
+    """`fp16`, `FLOAT16`, `half` and `torch.float16` are all `float16`."""
+    spelling = text.strip().lower().removeprefix("torch.")
+    if spelling not in _SPELLINGS:
+        raise UsageError(unknown_name("dtype", text, DTYPES))
+    return _SPELLINGS[spelling]
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    # Imported here because supervisors read declarations and must stay small.
+    import ml_dtypes
+    import numpy as np
+
+    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)

@@ -1,0 +1,52 @@
+"""What an operator supports on one device. Cases outside it skip with the reason."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from comm_ops.declaration.shapes import Sizes, parse_dim
+
+MAX_RANKS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    dtypes: Collection[str] | None = None
+    ranks: Collection[int] | None = None
+    sizes: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
+    """The least and greatest value of a size such as `K` or `R*K`."""
+    multiples: Mapping[str, int] = field(default_factory=dict)
+    """What a size such as `M*N` must be a multiple of."""
+    contiguous: bool = False
+    """Views are not supported, not even of a transposable input."""
+    absent: Collection[str] = ()
+    """Optional inputs that cannot be given."""
+    tensor_dtypes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By tensor, the dtype it must have for a dtype of the call."""
+    unsupported: str | None = None
+    """Why the operator does not run here at all."""
+
+    def excludes(self, dtype: str, sizes: Sizes) -> str | None:
+        """The rule that a call with this dtype and these sizes breaks, if any."""
+        if self.unsupported:
+            return self.unsupported
+        if self.dtypes is not None and dtype not in self.dtypes:
+            return f"dtype must be {' or '.join(self.dtypes)}, not {dtype}"
+        if self.ranks is not None and sizes["R"] not in self.ranks:
+            return f"the rank count must be {_listed(self.ranks)}, not {sizes['R']}"
+        for size, (least, most) in self.sizes.items():
+            value = parse_dim(size).evaluate(sizes)
+            if value < least:
+                return f"{size} must be at least {least}, not {value}"
+            if most is not None and value > most:
+                return f"{size} must be at most {most}, not {value}"
+        for size, multiple in self.multiples.items():
+            value = parse_dim(size).evaluate(sizes)
+            if value % multiple:
+                return f"{size} must be a multiple of {multiple}, not {value}"
+        return None
+
+
+def _listed(counts: Collection[int]) -> str:
+    if isinstance(counts, range) and counts.step == 1:
+        return f"{counts.start} to {counts.stop - 1}"
+    return " or ".join(map(str, counts))

@@ -1,0 +1,39 @@
+"""The errors that reach users, and the exit status of each outcome."""
+
+import difflib
+from collections.abc import Iterable
+
+EXIT_PASS = 0
+EXIT_WRONG = 1
+EXIT_USAGE = 2
+EXIT_CRASH = 3
+
+
+class UsageError(Exception):
+    """Bad input or set-up. Commands print the message once, with no traceback."""
+
+
+class ShapeError(UsageError, ValueError):
+    """Shapes that break an operator's rules."""
+
+
+class DeviceError(RuntimeError):
+    """A call through the C ABI returned an error code."""
+
+    def __init__(self, function: str, code: int, detail: str = "") -> None:
+        super().__init__(f"{function} returned {code}" + (f": {detail}" if detail else ""))
+        self.function = function
+        self.code = code
+        self.detail = detail
+
+
+class CallRefused(DeviceError):
+    """Stage one turned the call down, so nothing was launched."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is unknown, with the nearest valid name and the whole list."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
+    guess = f" Did you mean {nearest[0]}?" if nearest else ""
+    return f"unknown {kind} {name!r}.{guess} Known: {', '.join(names)}"

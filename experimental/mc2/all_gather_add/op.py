@@ -1,0 +1,19 @@
+from comm_ops.declaration import GROUP, RANK_SIZE, Input, Operator, Output
+
+OPERATOR = Operator(
+    name="all_gather_add",
+    summary="gather_out = every rank's a, joined along axis 0; c = gather_out + b",
+    inputs=(Input("a", "M, N"), Input("b", "R*M, N")),
+    scalars=(GROUP, RANK_SIZE),
+    outputs=(
+        Output("c", "R*M, N", aclnn=("cOut",), terms="2"),
+        Output(
+            "gather_out", "R*M, N", aclnn=("gatherOutOut", "aGathered"), moved=True, shared=True
+        ),
+    ),
+    # Two other public builds of this operator take these.
+    other_scalars={"commTurn": 2, "isGatherOut": True},
+    collective="all_gather",
+    sample=(240, 256),
+    separable=("M", "N"),
+)
