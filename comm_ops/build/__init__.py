@@ -1,0 +1,1 @@
+"""Compiles the runtime, the simulator and operators, through one content-addressed cache."""

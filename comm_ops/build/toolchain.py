@@ -1,0 +1,158 @@
+"""Builds a shared library or a program. Everything native in comm-ops is compiled through here."""
+
+import json
+import logging
+import os
+import platform
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from comm_ops.build.cache import cached_folder, digest
+from comm_ops.build.compiler import BuildError, Compiler, find_compiler
+from comm_ops.build.inputs import PACKAGE_DIR, Inputs
+from comm_ops.build.objects import CompiledObject, ObjectRecipe
+
+NATIVE_DIR = PACKAGE_DIR / "native"
+PREBUILT_DIR = PACKAGE_DIR / "prebuilt"
+STAMP_FORMAT = 1
+_STAMP_NAME = "stamp.json"
+
+log = logging.getLogger("comm_ops.build")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source file with flags of its own. It may be listed several times with different flags."""
+
+    path: Path
+    flags: Sequence[str] = ()
+    include_dirs: Sequence[Path] = ()  # searched before the target's
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str  # the file's name; one that ends in ".so" is a shared library, and that is its soname
+    sources: Sequence[Path | Source]
+    include_dirs: Sequence[Path] = ()
+    flags: Sequence[str] = ()  # come after the defaults, so "-O3" or "-g" wins
+    libraries: Sequence[Path] = ()  # shared libraries to link; the result finds them by itself
+    link_flags: Sequence[str] = ()
+    debug: bool = False  # -O0 -g in place of -O2
+    warnings: bool = True  # -Wall -Wextra; with COMM_OPS_WERROR=1 any warning fails the build
+    # A folder whose location does not matter: equal sources in another place share the build, and
+    # a wheel can carry it. File names in the binary are then relative to it. comm_ops/native and
+    # the cache always count as such.
+    root: Path | None = None
+
+
+def build(target: Target, jobs: int | None = None) -> Path:
+    """The built file, from the wheel or the cache where possible. Safe under concurrent callers."""
+    inputs = Inputs(target.root, debug=target.debug)
+    sources = [_complete(source, target) for source in target.sources]
+    recipe = _recipe_key(target, sources, inputs)
+    if prebuilt := _find_prebuilt(recipe, inputs):
+        return prebuilt
+
+    compiler = find_compiler()
+    recipes = [ObjectRecipe(compiler, s.path, s.flags, s.include_dirs, inputs) for s in sources]
+    objects = _compile_missing(recipes, jobs or len(os.sched_getaffinity(0)))
+    if target.warnings and os.environ.get("COMM_OPS_WERROR") == "1":
+        for source, compiled in zip(sources, objects, strict=True):
+            if warnings := compiled.warnings():
+                raise BuildError(f"{source.path} has warnings, and COMM_OPS_WERROR is 1", warnings)
+
+    def link(folder: Path) -> None:
+        _link(compiler, target, objects, folder)
+        names = sorted({name for compiled in objects for name in compiled.inputs})
+        stamp = {"format": STAMP_FORMAT, "recipe": recipe, "inputs": names}
+        stamp["state"] = inputs.reread().state(names)
+        (folder / _STAMP_NAME).write_text(json.dumps(stamp))
+
+    key = digest(recipe, [compiled.path.parts[-2:] for compiled in objects], target.libraries)
+    return cached_folder("binaries", key, link) / target.name
+
+
+def export_prebuilt(built: Path, prebuilt_dir: Path, subfolder: str = "") -> None:
+    """Copies a result of `build` to what will be a wheel's PREBUILT_DIR.
+
+    Libraries that others link go at the top, where those in a subfolder find them.
+    """
+    stamp = json.loads((built.parent / _STAMP_NAME).read_bytes())
+    stamp["file"] = os.path.join(subfolder, built.name)
+    (prebuilt_dir / subfolder).mkdir(parents=True, exist_ok=True)
+    shutil.copy(built, prebuilt_dir / stamp["file"])
+    (prebuilt_dir / f"{stamp['recipe']}.json").write_text(json.dumps(stamp))
+
+
+def _complete(source: Path | Source, target: Target) -> Source:
+    """The source with all its flags, and absolute paths."""
+    if not isinstance(source, Source):
+        source = Source(source)
+    flags = ["-std=c++17", "-fPIC", "-pthread", *(["-O0", "-g"] if target.debug else ["-O2"])]
+    flags += ["-Wall", "-Wextra"] if target.warnings else []
+    return Source(
+        Path(os.path.abspath(source.path)),
+        [*flags, *target.flags, *source.flags],
+        [Path(os.path.abspath(folder)) for folder in (*source.include_dirs, *target.include_dirs)],
+    )
+
+
+def _recipe_key(target: Target, sources: Sequence[Source], inputs: Inputs) -> str:
+    """Names how the target is built, leaving out the compiler and the files' content."""
+    return digest(
+        platform.machine(),
+        target.name,
+        [[inputs.portable(word) for word in (s.path, *s.flags, *s.include_dirs)] for s in sources],
+        [library.name for library in target.libraries],
+        [inputs.portable(flag) for flag in target.link_flags],
+    )
+
+
+def _find_prebuilt(recipe: str, inputs: Inputs) -> Path | None:
+    try:
+        stamp = json.loads((PREBUILT_DIR / f"{recipe}.json").read_bytes())
+    except FileNotFoundError:
+        return None
+    current = stamp["format"] == STAMP_FORMAT and inputs.state(stamp["inputs"]) == stamp["state"]
+    return PREBUILT_DIR / stamp["file"] if current else None
+
+
+def _compile_missing(recipes: Sequence[ObjectRecipe], jobs: int) -> list[CompiledObject]:
+    found = [recipe.find() for recipe in recipes]
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        pending = [hit or pool.submit(r.make) for r, hit in zip(recipes, found, strict=True)]
+        # Only the first failure is shown: a broken header would repeat itself in every source.
+        return [item if isinstance(item, CompiledObject) else item.result() for item in pending]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _link(
+    compiler: Compiler, target: Target, objects: Sequence[CompiledObject], folder: Path
+) -> None:
+    log.info("linking %s", target.name)
+    # Links beside the result let it name its libraries by $ORIGIN, which survives being packed.
+    for library in target.libraries:
+        indirect = [path for path in library.parent.glob("*.so") if path.is_symlink()]
+        for needed in (library, *indirect):
+            if needed.name != target.name and not (folder / needed.name).is_symlink():
+                (folder / needed.name).symlink_to(needed.resolve())
+    shared = ["-shared", f"-Wl,-soname,{target.name}"] if target.name.endswith(".so") else []
+    compiler.run(
+        [
+            *shared,
+            "-pthread",
+            *(compiled.path for compiled in objects),
+            f"-L{folder}",
+            *(f"-l:{library.name}" for library in target.libraries),
+            "-Wl,-rpath,$ORIGIN:$ORIGIN/..",
+            *target.link_flags,
+            "-o",
+            folder / target.name,
+        ],
+        f"{target.name} does not link",
+    )
