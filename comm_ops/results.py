@@ -1,9 +1,15 @@
-"""What a job found, from one rank's result up to the verdict."""
+"""What a job found, from one rank's result up to the verdict.
+
+`comm_ops.records` turns these into JSON values and back.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Verdict = Literal["pass", "fail", "error", "skip"]
+
+MAP_ROWS = 64
+MAP_COLUMNS = 32
 
 
 @dataclass
@@ -19,6 +25,60 @@ class RunPlan:
     transport: str | None = None
     provider: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
+    cases: list[dict[str, Any]] = field(default_factory=list)
+    """Each `Case.to_json()`, in the order of `case_ids`, so that a crash can be replayed."""
+
+
+@dataclass
+class Band:
+    """Rows (axis 0) or columns (axis 1) of an output that come from one rank."""
+
+    axis: int
+    start: int
+    stop: int
+    rank: int
+
+
+@dataclass
+class ErrorMap:
+    """Where the wrong elements lie, with the output's leading axes folded into rows.
+
+    `counts` has at most MAP_ROWS lists of MAP_COLUMNS cells. Element (i, j) is counted in
+    `counts[i * len(counts) // rows][j * len(counts[0]) // columns]`.
+    """
+
+    rows: int
+    columns: int
+    counts: list[list[int]]
+    sources: list[Band] = field(default_factory=list)
+    """Empty when every element mixes all ranks."""
+
+
+@dataclass
+class Mismatch:
+    """One wrong output of one call."""
+
+    output: str
+    call: int
+    count: int
+    total: int
+    index: list[int]
+    """Of the worst element, whose values follow."""
+    actual: float
+    expected: float
+    bound: float | None = None
+    """The error allowed there; None when the bits must match."""
+    patterns: list[str] = field(default_factory=list)
+    diagnosis: str = "no known pattern"
+    error_map: ErrorMap | None = None
+
+
+@dataclass
+class Problem:
+    """A fault other than a wrong value: a touched guard, a changed input, a sanitizer finding."""
+
+    kind: str
+    text: str
 
 
 @dataclass
@@ -26,7 +86,18 @@ class RankResult:
     rank: int
     verdict: Verdict
     reason: str = ""
+    """Why it skipped, or a fault that `mismatches` and `problems` do not already give."""
     seconds: float = 0.0
+    mismatches: list[Mismatch] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Shown to the user, but the case still passes."""
+    note: str = ""
+    """How it passed, where that is of interest: a view that was refused, say."""
+    runs: int = 1
+    failed_runs: int = 0
+    case: dict[str, Any] | None = None
+    """`Case.to_json()` of the first run that failed, with its seed and schedule."""
 
 
 @dataclass
@@ -35,6 +106,14 @@ class CaseResult:
     verdict: Verdict
     ranks: list[RankResult]
     reason: str = ""
+
+    @property
+    def seconds(self) -> float:
+        return max((rank.seconds for rank in self.ranks), default=0.0)
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict in ("fail", "error")
 
 
 @dataclass
@@ -45,6 +124,20 @@ class JobResult:
     verdict: Verdict
     culprits: list[int] = field(default_factory=list)
     cases: list[CaseResult] = field(default_factory=list)
+    """In the order they ran. After a crash the last is the one in flight, with verdict `error`."""
     plans: list[RunPlan] = field(default_factory=list)
     message: str = ""
     """Why the verdict is `error`."""
+
+    @property
+    def plan(self) -> RunPlan | None:
+        """None if no rank got as far as choosing its cases."""
+        return self.plans[0] if self.plans else None
+
+    def count(self, verdict: Verdict) -> int:
+        return sum(case.verdict == verdict for case in self.cases)
+
+    def not_run(self) -> list[str]:
+        """The ids of the planned cases that a crash or hang cut off."""
+        reached = {case.id for case in self.cases}
+        return [each for each in self.plan.case_ids if each not in reached] if self.plan else []
