@@ -1,0 +1,67 @@
+// What host code calls to run a kernel on the simulated chip.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace comm_ops::sim {
+
+// Which cores one block of a launch occupies. The names follow KERNEL_TYPE_*.
+enum class TaskType { kAivOnly, kAicOnly, kMixAiv1To0, kMixAic1To0, kMixAic1To1, kMixAic1To2 };
+
+struct Chip {
+  int architecture = 2201;  // __NPU_ARCH__
+  int cube_cores = 24;
+  int vector_cores = 48;
+  size_t ub_bytes = 196608;
+};
+
+enum class Role {
+  kInput,      // also tiling data
+  kOutput,     // holds nothing until the kernel writes it, and must not end up holding garbage
+  kInOut,      // an output that holds values at the start: in place, or given an initial value
+  kWorkspace,  // holds nothing until the kernel writes it
+};
+
+struct GlobalBuffer {
+  std::string name;  // as findings will call it
+  void* data = nullptr;
+  size_t bytes = 0;
+  Role role = Role::kInput;
+};
+
+struct Launch {
+  std::string kernel_name;
+  // Called on every core with the addresses in `arguments`.
+  void (*entry)(uint8_t** arguments) = nullptr;
+  std::vector<GlobalBuffer> arguments;
+  // Other memory that the kernel may reach. Everything else is out of bounds.
+  std::vector<GlobalBuffer> other_buffers;
+  void* system_workspace = nullptr;
+  size_t system_workspace_bytes = 0;
+
+  Chip chip;
+  TaskType task_type = TaskType::kAivOnly;
+  int block_dim = 1;
+  // --cce-auto-sync: the compiler orders the scalar pipe with the others, and V with V.
+  bool auto_sync = true;
+
+  // The communicator's name; empty for a single-device kernel. All its ranks must launch.
+  std::string group;
+  int device = 0;
+  int stream = 0;  // only shown by the debugger
+};
+
+struct LaunchOutcome {
+  int error = 0;  // an aclError for the stream to report; 0 if the kernel ran to its end
+  std::string message;
+};
+
+// Runs the kernel to its end and then returns, so call it from a stream's work.
+LaunchOutcome run_kernel(const Launch& launch);
+
+}  // namespace comm_ops::sim
+#pragma GCC visibility pop
