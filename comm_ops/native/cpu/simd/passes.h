@@ -1,0 +1,64 @@
+// The vectorised loops that the CPU kernels are made of.
+//
+// Every instruction set gives the same bits (NaN payloads aside), so ranks on different kinds of
+// host agree on an output that they share. Pointers need only their element's alignment.
+#pragma once
+
+#include <cstddef>
+
+namespace comm_ops::cpu {
+
+enum class Element { kFloat16, kBFloat16, kFloat32 };
+
+constexpr size_t SizeOf(Element element) { return element == Element::kFloat32 ? 4 : 2; }
+
+// copy = staged = a; sum = a + b.
+struct CopyAdd {
+  const void* a;
+  const void* b;
+  void* copy;
+  void* sum;
+  void* staged;  // may be null; always stays in the cache, since a peer is about to read it
+  size_t count;
+  bool bypass_cache;  // for `copy` and `sum`
+};
+
+// sum = parts[0] + parts[1] + ... + bias + residual, in that order, in float32, rounded once.
+struct Sum {
+  const void* const* parts;
+  size_t part_count;
+  size_t first;          // the element of each part at which to start
+  const float* bias;     // may be null
+  const void* residual;  // may be null
+  void* sum;             // may be the same memory as a part
+  float* unrounded;      // may be null
+  size_t count;
+};
+
+struct Passes {
+  void (*copy_add)(const CopyAdd&);
+  void (*sum)(const Sum&);
+  // out = row / sqrt(mean(row²) + epsilon) * gamma
+  void (*rms_norm)(const float* row, const void* gamma, double epsilon, void* out, size_t count);
+  void (*widen)(const void* from, float* to, size_t count);
+  // to = from + bias, rounded; bias may be null
+  void (*narrow)(const float* from, const float* bias, void* to, size_t count);
+};
+
+struct InstructionSet {
+  const char* name;
+  Passes by_element[3];
+};
+
+// The instruction set of that name, or null if this processor cannot run it.
+const InstructionSet* FindInstructionSet(const char* name);
+
+// The widest that this processor can run.
+const InstructionSet& BestInstructionSet();
+
+inline const Passes& PassesFor(Element element) {
+  static const InstructionSet& best = BestInstructionSet();
+  return best.by_element[static_cast<int>(element)];
+}
+
+}  // namespace comm_ops::cpu

@@ -1,0 +1,85 @@
+// For any other processor: the compiler's generic vectors, and float16 by integer arithmetic.
+#include "target.h"
+
+namespace comm_ops::cpu {
+namespace {
+
+using Floats = float __attribute__((vector_size(16)));
+using Words = uint32_t __attribute__((vector_size(16)));
+using Shorts = uint16_t __attribute__((vector_size(16)));
+
+constexpr uint32_t kInfinity = 0x7F800000;
+constexpr uint32_t kSmallestNormalHalf = 113u << 23;
+constexpr uint32_t kBeyondHalf = 143u << 23;
+constexpr uint32_t kExponentShift = 112u << 23;  // between the two formats' biases
+
+COMM_OPS_INLINE void Spread(Words bits, Words& low, Words& high) {
+  const Shorts shorts = reinterpret_cast<Shorts>(bits);
+  low = Words{shorts[0], shorts[1], shorts[2], shorts[3]};
+  high = Words{shorts[4], shorts[5], shorts[6], shorts[7]};
+}
+
+COMM_OPS_INLINE Words LowerHalves(Words low, Words high) {
+  Shorts shorts{};
+  for (int lane = 0; lane < 4; ++lane) {
+    shorts[lane] = static_cast<uint16_t>(low[lane]);
+    shorts[lane + 4] = static_cast<uint16_t>(high[lane]);
+  }
+  return reinterpret_cast<Words>(shorts);
+}
+
+COMM_OPS_INLINE Floats FromHalves(Words halves) {
+  const Words magnitude = halves & 0x7FFF;
+  const Words normal = (magnitude << 13) + kExponentShift;
+  const Words subnormal =
+      reinterpret_cast<Words>(__builtin_convertvector(magnitude, Floats) * 0x1p-24f);
+  const Words finite = magnitude < 0x400 ? subnormal : normal;
+  const Words bits = magnitude < 0x7C00 ? finite : normal | kInfinity;
+  return reinterpret_cast<Floats>(bits | (halves & 0x8000) << 16);
+}
+
+COMM_OPS_INLINE Words ToHalves(Floats values) {
+  const Words bits = reinterpret_cast<Words>(values);
+  const Words magnitude = bits & 0x7FFFFFFF;
+  const Words normal = (magnitude - kExponentShift + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
+  // Floats next to 0.5 are as far apart as float16's subnormals, so this addition rounds for us.
+  const Words subnormal =
+      reinterpret_cast<Words>(reinterpret_cast<Floats>(magnitude) + 0.5f) & 0x7FF;
+  const Words finite = magnitude < kSmallestNormalHalf ? subnormal : normal;
+  const Words special = magnitude > kInfinity ? Words{} + 0x7E00 : Words{} + 0x7C00;
+  return (magnitude < kBeyondHalf ? finite : special) | ((bits >> 16) & 0x8000);
+}
+
+COMM_OPS_INLINE void WidenHalves(Words bits, Floats& low, Floats& high) {
+  Words first, second;
+  Spread(bits, first, second);
+  low = FromHalves(first);
+  high = FromHalves(second);
+}
+
+COMM_OPS_INLINE Words NarrowToHalves(Floats low, Floats high) {
+  return LowerHalves(ToHalves(low), ToHalves(high));
+}
+
+COMM_OPS_INLINE void WidenBrainFloats(Words bits, Floats& low, Floats& high) {
+  Words first, second;
+  Spread(bits, first, second);
+  low = reinterpret_cast<Floats>(first << 16);
+  high = reinterpret_cast<Floats>(second << 16);
+}
+
+COMM_OPS_INLINE Words UpperHalves(Words low, Words high) {
+  return LowerHalves(low >> 16, high >> 16);
+}
+
+COMM_OPS_INLINE void StoreBypassingCache(void* to, Words bits) { memcpy(to, &bits, sizeof bits); }
+
+COMM_OPS_INLINE void FinishBypassing() {}
+
+#include "loops.h"
+
+}  // namespace
+
+constexpr InstructionSet kPortable = Named("portable");
+
+}  // namespace comm_ops::cpu

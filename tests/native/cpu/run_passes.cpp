@@ -1,0 +1,64 @@
+// run_passes INSTRUCTION_SET ELEMENT COUNT [START LENGTH]...
+// Reads four arrays of elements and two of floats from stdin, runs every pass on each piece, and
+// writes the outputs to stdout. With no arguments, prints the instruction set that would be chosen.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#include "simd/passes.h"
+
+using namespace comm_ops::cpu;
+
+namespace {
+
+constexpr int kUnsupported = 77;
+
+struct Array {
+  Array(size_t count, size_t size) : count(count), size(size) {
+    data = static_cast<char*>(aligned_alloc(64, (count * size / 64 + 1) * 64));
+    memset(data, 0x5A, count * size);
+  }
+  void* operator[](size_t index) const { return data + index * size; }
+  float* floats(size_t index) const { return static_cast<float*>((*this)[index]); }
+
+  size_t count, size;
+  char* data;
+};
+
+Array Read(size_t count, size_t size) {
+  Array array(count, size);
+  if (fread(array.data, size, count, stdin) != count) exit(1);
+  return array;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc == 1) return puts(BestInstructionSet().name) < 0;
+  const InstructionSet* set = FindInstructionSet(argv[1]);
+  if (!set) return kUnsupported;
+  const int element = atoi(argv[2]);
+  const Passes& passes = set->by_element[element];
+  const size_t count = atol(argv[3]), size = SizeOf(static_cast<Element>(element));
+
+  const Array a = Read(count, size), b = Read(count, size), c = Read(count, size);
+  const Array d = Read(count, size), wide = Read(count, 4), bias = Read(count, 4);
+  std::vector<Array> out;
+  for (int index = 0; index < 13; ++index) out.emplace_back(count + 1, index < 11 ? size : 4);
+
+  for (int argument = 4; argument + 1 < argc; argument += 2) {
+    const size_t at = atol(argv[argument]), length = atol(argv[argument + 1]);
+    const void* parts[] = {a[0], b[0], c[0]};
+    passes.copy_add({a[at], b[at], out[0][at], out[1][at], out[2][at], length, false});
+    passes.copy_add({a[at], b[at], out[3][at], out[4][at], nullptr, length, true});
+    passes.copy_add({a[at], b[at], out[5][at + 1], out[6][at], nullptr, length, true});
+    passes.sum({parts, 3, at, bias.floats(at), d[at], out[7][at], out[11].floats(at), length});
+    passes.narrow(wide.floats(at), nullptr, out[8][at], length);
+    passes.narrow(wide.floats(at), bias.floats(at), out[9][at], length);
+    passes.rms_norm(bias.floats(at), b[at], 1e-3, out[10][at], length);
+    passes.widen(a[at], out[12].floats(at), length);
+  }
+  out[5].data += size;
+  for (const Array& array : out) fwrite(array.data, array.size, count, stdout);
+}

@@ -1,0 +1,144 @@
+"""Every instruction set's passes against numpy, bit for bit; NEON runs under qemu-user."""
+
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from comm_ops.build.toolchain import NATIVE_DIR, Source, Target, build
+from comm_ops.declaration.dtypes import FLOAT_DTYPES, numpy_dtype
+
+CPU_DIR = NATIVE_DIR / "cpu"
+DRIVER = Path(__file__).with_name("run_passes.cpp")
+SOURCES = sorted(CPU_DIR.glob("simd/*.cpp"))
+UNSUPPORTED = 77
+EVERY_SHORT = 1 << 16
+
+
+def ragged_pieces():
+    """One piece for every 16-bit pattern, then each short length, with a gap after each."""
+    pieces, start = [], 0
+    for length in (EVERY_SHORT, *range(135), 1000):
+        pieces.append((start, length))
+        start += length + 1
+    return pieces, start
+
+
+PIECES, COUNT = ragged_pieces()
+
+
+def require(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+@pytest.fixture(scope="module")
+def native():
+    sources = [DRIVER, *(Source(path, flags=["-O3"]) for path in SOURCES)]
+    return [build(Target("run_passes", sources, include_dirs=[CPU_DIR]))]
+
+
+@pytest.fixture(scope="module")
+def aarch64(tmp_path_factory):
+    emulator, compiler = require("qemu-aarch64"), require("aarch64-linux-gnu-g++")
+    program = tmp_path_factory.mktemp("aarch64") / "run_passes"
+    flags = ["-std=c++17", "-O3", "-Wall", "-Wextra", "-Werror", "-static", f"-I{CPU_DIR}"]
+    subprocess.run([compiler, *flags, DRIVER, *SOURCES, "-o", program], check=True)
+    return [emulator, "-cpu", "cortex-a53", program]
+
+
+def make_inputs(dtype):
+    random = np.random.default_rng(7)
+    a, b, c, d = (random.normal(0, 3, COUNT).astype(dtype) for _ in range(4))
+    bits = a.view(f"u{dtype.itemsize}")
+    bits[:EVERY_SHORT] = np.arange(EVERY_SHORT) << (8 * dtype.itemsize - 16)
+    # Neighbours in magnitude, so that sums of subnormals, overflows and ties all occur.
+    b[:EVERY_SHORT] = a[np.arange(EVERY_SHORT) ^ random.integers(0, 64, EVERY_SHORT)]
+    wide = random.integers(0, 1 << 32, COUNT, dtype=np.uint32)
+    wide[::2] &= 0xFFFFF000 if dtype == np.float16 else 0xFFFF8000
+    edges = np.array([65519.99, 65520, 2.0**-25, 2.0**-25 * 1.0001, 3.4e38], np.float32)
+    wide[:7] = [*edges.view(np.uint32), 0x7FFFFFFF, 0x7F800001]
+    bias = random.normal(0, 1, COUNT).astype(np.float32)
+    bias[-1001:] *= 1e30  # whose squares overflow float32
+    return a, b, c, d, wide.view(np.float32), bias
+
+
+def expected_outputs(a, b, c, d, wide, bias):
+    dtype = a.dtype
+    a32, b32, c32, d32 = (array.astype(np.float32) for array in (a, b, c, d))
+    pair = (a32 + b32).astype(dtype)
+    total = a32 + b32 + c32 + bias + d32
+    scales = np.ones(COUNT, np.float32)
+    for start, length in PIECES:
+        row = bias[start : start + length].astype(np.float64)
+        scales[start : start + length] = 1 / np.sqrt(row @ row / max(length, 1) + 1e-3)
+    return {
+        "copy": a,
+        "sum": pair,
+        "staged copy": a,
+        "streamed copy": a,
+        "streamed sum": pair,
+        "misaligned copy": a,
+        "misaligned sum": pair,
+        "sum of parts": total.astype(dtype),
+        "narrowed": wide.astype(dtype),
+        "narrowed with bias": (wide + bias).astype(dtype),
+        "rms norm": (bias * scales * b32).astype(dtype),
+        "unrounded sum": total,
+        "widened": a32,
+    }
+
+
+def check_passes(command, instruction_set, dtype_name):
+    inputs = make_inputs(numpy_dtype(dtype_name))
+    numbers = [FLOAT_DTYPES.index(dtype_name), COUNT, *np.ravel(PIECES)]
+    done = subprocess.run(
+        [*command, instruction_set, *map(str, numbers)],
+        input=b"".join(array.tobytes() for array in inputs),
+        stdout=subprocess.PIPE,
+        check=False,
+    )
+    if done.returncode == UNSUPPORTED:
+        pytest.skip(f"this processor has no {instruction_set}")
+    assert done.returncode == 0
+    gaps = [start + length for start, length in PIECES]
+    offset = 0
+    for name, expected in expected_outputs(*inputs).items():
+        actual = np.frombuffer(done.stdout, expected.dtype, COUNT, offset)
+        offset += expected.nbytes
+        assert set(actual[gaps].tobytes()) == {0x5A}, f"{name} was written beyond its end"
+        unsigned = f"u{expected.itemsize}"
+        same = actual.view(unsigned) == expected.view(unsigned)
+        if "copy" not in name:
+            same |= np.isnan(actual) & np.isnan(expected)
+        same[gaps] = True
+        wrong = np.flatnonzero(~same)[:5]
+        assert not wrong.size, f"{name}{wrong}: {actual[wrong]}, not {expected[wrong]}"
+
+
+@pytest.fixture(autouse=True)
+def overflow_is_intended():
+    with np.errstate(all="ignore"):
+        yield
+
+
+@pytest.mark.parametrize("dtype", FLOAT_DTYPES)
+@pytest.mark.parametrize("instruction_set", ["avx512", "avx2", "neon", "portable"])
+def test_passes_match_numpy(native, instruction_set, dtype, request):
+    emulated = instruction_set == "neon" and platform.machine() != "aarch64"
+    check_passes(request.getfixturevalue("aarch64") if emulated else native, instruction_set, dtype)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates older x86 processors")
+@pytest.mark.parametrize(
+    ("processor", "chosen"),
+    [("qemu64", "portable"), ("IvyBridge", "portable"), ("Haswell", "avx2")],
+)
+def test_an_older_processor_meets_no_illegal_instruction(native, processor, chosen):
+    command = [require("qemu-x86_64"), "-cpu", processor, *native]
+    answer = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    # qemu before 7.2 emulates no AVX2.
+    assert answer in (chosen, "portable")
+    check_passes(command, answer, "float16")
