@@ -1,0 +1,86 @@
+// HCCL's handles, result codes and enumerations.
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+  HCCL_SUCCESS = 0,
+  HCCL_E_PARA = 1,
+  HCCL_E_PTR = 2,
+  HCCL_E_MEMORY = 3,
+  HCCL_E_INTERNAL = 4,
+  HCCL_E_NOT_SUPPORT = 5,
+  HCCL_E_NOT_FOUND = 6,
+  HCCL_E_UNAVAIL = 7,
+  HCCL_E_SYSCALL = 8,
+  HCCL_E_TIMEOUT = 9,
+  HCCL_E_RUNTIME = 15,
+  HCCL_E_NETWORK = 19,
+  HCCL_E_REMOTE = 21,
+  HCCL_E_RESERVED = 25,
+} HcclResult;
+
+typedef enum {
+  HCCL_REDUCE_SUM = 0,
+  HCCL_REDUCE_PROD = 1,
+  HCCL_REDUCE_MAX = 2,
+  HCCL_REDUCE_MIN = 3,
+  HCCL_REDUCE_RESERVED = 255,
+} HcclReduceOp;
+
+// These values differ from aclDataType's.
+typedef enum {
+  HCCL_DATA_TYPE_INT8 = 0,
+  HCCL_DATA_TYPE_INT16 = 1,
+  HCCL_DATA_TYPE_INT32 = 2,
+  HCCL_DATA_TYPE_FP16 = 3,
+  HCCL_DATA_TYPE_FP32 = 4,
+  HCCL_DATA_TYPE_INT64 = 5,
+  HCCL_DATA_TYPE_UINT64 = 6,
+  HCCL_DATA_TYPE_UINT8 = 7,
+  HCCL_DATA_TYPE_UINT16 = 8,
+  HCCL_DATA_TYPE_UINT32 = 9,
+  HCCL_DATA_TYPE_FP64 = 10,
+  HCCL_DATA_TYPE_BFP16 = 11,
+  HCCL_DATA_TYPE_INT128 = 12,
+  HCCL_DATA_TYPE_HIF8 = 14,
+  HCCL_DATA_TYPE_FP8E4M3 = 15,
+  HCCL_DATA_TYPE_FP8E5M2 = 16,
+  HCCL_DATA_TYPE_FP8E8M0 = 17,
+  HCCL_DATA_TYPE_RESERVED = 255,
+} HcclDataType;
+
+typedef enum {
+  HCCL_CMD_INVALID = 0,
+  HCCL_CMD_BROADCAST = 1,
+  HCCL_CMD_ALLREDUCE = 2,
+  HCCL_CMD_REDUCE = 3,
+  HCCL_CMD_SEND = 4,
+  HCCL_CMD_RECEIVE = 5,
+  HCCL_CMD_ALLGATHER = 6,
+  HCCL_CMD_REDUCE_SCATTER = 7,
+  HCCL_CMD_ALLTOALLV = 8,
+  HCCL_CMD_ALLTOALLVC = 9,
+  HCCL_CMD_ALLTOALL = 10,
+  HCCL_CMD_GATHER = 11,
+  HCCL_CMD_SCATTER = 12,
+  HCCL_CMD_BATCH_WRITE = 18,
+  HCCL_CMD_HALF_ALLTOALLV = 20,
+  HCCL_CMD_ALL = 21,
+} HcclCMDType;
+
+enum { HCCL_ROOT_INFO_BYTES = 4108, COMM_NAME_MAX_LENGTH = 128 };
+
+typedef void* HcclComm;
+
+typedef struct HcclRootInfoDef {
+  char internal[HCCL_ROOT_INFO_BYTES];
+} HcclRootInfo;
+
+#ifdef __cplusplus
+}
+#endif
