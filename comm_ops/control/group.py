@@ -5,11 +5,15 @@ from typing import Any, Protocol
 
 
 class Group(Protocol):
-    """Every method is collective: all members call it, in the same order."""
+    """Every method is collective: all members call it, in the same order.
+
+    One thread at a time may use a group. `split([range(size)])` gives another thread its own.
+    """
 
     rank: int
     size: int
     local_rank: int
+    """This process's number among the job's ranks on its host."""
     members: tuple[int, ...]
     """The members' ranks in the whole job."""
     engine: str
@@ -21,7 +25,10 @@ class Group(Protocol):
     def barrier(self) -> None: ...
 
     def split(self, parts: Sequence[Sequence[int]]) -> "Group | None":
-        """Make one subgroup of each of the disjoint `parts`; return this rank's, if any."""
+        """Make one subgroup of each of the disjoint `parts`; return this rank's, if any.
+
+        As in torch.distributed, a subgroup numbers its members in ascending order.
+        """
 
     def all_gather_bytes(self, send: memoryview, receive: memoryview) -> None:
         """Rank i's `send` lands in the i-th equal part of `receive`."""
@@ -30,4 +37,7 @@ class Group(Protocol):
         """The j-th equal part of rank i's `send` lands in the i-th part of rank j's `receive`."""
 
     def torch_group(self, backend: str) -> Any:
-        """A torch.distributed process group of the same members: `gloo` or `hccl`."""
+        """A torch.distributed process group of the same members: `gloo` or `hccl`.
+
+        The first call for a backend involves the whole job, whichever group it is made on.
+        """

@@ -1,0 +1,60 @@
+"""The control plane under torchrun."""
+
+import functools
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from comm_ops.control.placement import Placement
+from comm_ops.control.torch_groups import NO_DEADLINE, import_distributed
+
+
+class GlooEngine:
+    def __init__(self, store: Any, name: str, rank: int, size: int) -> None:
+        distributed = import_distributed()
+        self._store = store
+        self._rank = rank
+        self._size = size
+        self._group = distributed.ProcessGroupGloo(
+            distributed.PrefixStore(name, store), rank, size, NO_DEADLINE
+        )
+
+    def all_gather(self, send: memoryview, receive: memoryview) -> None:
+        parts = list(_tensor(receive).chunk(self._size))
+        self._group.allgather([parts], [_tensor(send)]).wait()
+
+    def all_to_all(self, send: memoryview, receive: memoryview) -> None:
+        self._group.alltoall_base(_tensor(receive), _tensor(send), [], []).wait()
+
+    def split(self, name: str, ranks: Sequence[int] | None) -> "GlooEngine | None":
+        if ranks is None:
+            return None
+        return GlooEngine(self._store, name, ranks.index(self._rank), len(ranks))
+
+
+@functools.cache
+def launcher_store(placement: Placement) -> Any:
+    """Our corner of the store at MASTER_ADDR, which torchrun hosts, or else rank 0."""
+    distributed = import_distributed()
+    store, _, _ = next(
+        distributed.rendezvous("env://", placement.rank, placement.size, timeout=NO_DEADLINE)
+    )
+    # torchrun keeps its store when it restarts the ranks.
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    return distributed.PrefixStore(f"comm-ops/{attempt}", store)
+
+
+def share(placement: Placement, value: Any) -> Any:
+    """Rank 0's `value`. It needs only the store, so it works where gloo cannot connect."""
+    store = launcher_store(placement)
+    if placement.rank == 0:
+        store.set("shared", json.dumps(value))
+    return json.loads(store.get("shared"))
+
+
+def _tensor(memory: memoryview) -> Any:
+    import torch
+
+    # torch has no read-only tensors, and warns about such memory.
+    return torch.frombuffer(bytearray(memory) if memory.readonly else memory, dtype=torch.uint8)

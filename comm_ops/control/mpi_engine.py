@@ -1,0 +1,78 @@
+"""The control plane under mpirun. It imports no torch."""
+
+import functools
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from comm_ops.control.mpi_segments import MPICH_SEGMENT, remove_segments
+from comm_ops.control.placement import Placement
+from comm_ops.errors import UsageError
+
+_SPIN_SECONDS = 200e-6
+_LONGEST_NAP_SECONDS = 5e-3
+# MPI before version 4 counts in 32 bits.
+_MOST_BYTES = 2**31 - 1
+
+
+class MpiEngine:
+    def __init__(self, communicator: Any) -> None:
+        self._communicator = communicator
+
+    def all_gather(self, send: memoryview, receive: memoryview) -> None:
+        self._move(self._communicator.Iallgather, send, receive)
+
+    def all_to_all(self, send: memoryview, receive: memoryview) -> None:
+        self._move(self._communicator.Ialltoall, send, receive)
+
+    def split(self, name: str, ranks: Sequence[int] | None) -> "MpiEngine | None":
+        from mpi4py import MPI
+
+        colour = MPI.UNDEFINED if ranks is None else ranks[0]
+        communicator = self._communicator.Split(colour, self._communicator.rank)
+        return None if ranks is None else MpiEngine(communicator)
+
+    def _move(self, start: Callable[..., Any], send: memoryview, receive: memoryview) -> None:
+        if receive.nbytes // self._communicator.size > _MOST_BYTES:
+            raise ValueError(f"one collective moves at most {_MOST_BYTES} bytes per rank")
+        _wait(start(send, receive))
+
+
+@functools.cache
+def mpi_world(placement: Placement) -> Any:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise UsageError(
+            f"running under mpirun needs mpi4py: {error} (try `comm-ops doctor`)"
+        ) from None
+    if MPI.COMM_WORLD.size != placement.size:
+        library = MPI.Get_library_version().splitlines()[0].strip("\0")
+        raise UsageError(
+            f"mpirun started {placement.size} ranks, but mpi4py loaded another MPI "
+            f"({' '.join(library.split())}): use the mpirun of that one (try `comm-ops doctor`)"
+        )
+    # Our own copy, so that an operator may use COMM_WORLD as it likes.
+    world, made = MPI.COMM_WORLD.Idup()
+    _wait(made)
+    _wait(world.Ibarrier())
+    # All have mapped MPICH's segment by now, and a killed job would leave its name behind.
+    remove_segments(os.getpid(), MPICH_SEGMENT)
+    return world
+
+
+def share(placement: Placement, value: Any) -> Any:
+    """Rank 0's `value`."""
+    return mpi_world(placement).bcast(value)
+
+
+def _wait(request: Any) -> None:
+    # MPI's own waits spin, which starves the awaited rank when ranks outnumber cores.
+    start = time.monotonic()
+    while not request.Test():
+        waited = time.monotonic() - start
+        if waited < _SPIN_SECONDS:
+            os.sched_yield()
+        else:
+            time.sleep(min(waited / 16, _LONGEST_NAP_SECONDS))
