@@ -2,10 +2,14 @@
 
 import dataclasses
 import functools
+import json
 import math
 import types
 import typing
+from pathlib import Path
 from typing import Any, Literal, TypeVar
+
+from comm_ops.errors import UsageError
 
 T = TypeVar("T")
 
@@ -32,6 +36,23 @@ def to_json(value: Any) -> Any:
 def from_json(kind: type[T], value: Any) -> T:
     """Keys that `kind` lacks are ignored, so that a format can grow within one version."""
     return _convert(kind, value, "")
+
+
+def read_versioned(path: Path, what: str, version_key: str, version: int) -> dict[str, Any]:
+    """The JSON object in a file of ours, such as a "report". UsageError says why it is not one."""
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"cannot read the {what} {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not a {what}, or is damaged: {error}") from None
+    found = content.get(version_key) if isinstance(content, dict) else None
+    if type(found) is not int:
+        raise UsageError(f"{path} is not a {what}: it has no {version_key!r} version")
+    if found != version:
+        remedy = "upgrade comm-ops" if found > version else "use the comm-ops that wrote it"
+        raise UsageError(f"{path} is a version {found} {what}, and we read {version}; {remedy}")
+    return content
 
 
 def _convert(kind: Any, value: Any, where: str) -> Any:

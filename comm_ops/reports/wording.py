@@ -1,0 +1,123 @@
+"""The sentences about a result that every kind of report shares."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from comm_ops.results import CaseResult, JobResult, Mismatch, RankResult
+
+# Control characters drive terminals and are illegal in XML; direction marks reorder what is shown.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_OUTCOMES = (
+    ("pass", "passed"),
+    ("fail", "failed"),
+    ("error", "with an error"),
+    ("skip", "skipped"),
+)
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that would not stay text, as \\x1b."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def name_ranks(ranks: Iterable[int]) -> str:
+    """`rank 3`, or `ranks 0-2, 5`."""
+    ordered = sorted(ranks)
+    starts = [rank for rank in ordered if rank - 1 not in ordered]
+    ends = [rank for rank in ordered if rank + 1 not in ordered]
+    spans = (str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
+    return f"rank{'' if len(ordered) == 1 else 's'} {', '.join(spans)}"
+
+
+def headline(result: JobResult) -> str:
+    """What ran, and where."""
+    plan = result.plan
+    chip = f" ({plan.soc})" if plan and plan.soc and plan.soc != result.device else ""
+    impl = f", impl {plan.impl}" if plan else ""
+    return f"{result.op} on {result.device}{chip}, {plural(result.world_size, 'rank')}{impl}"
+
+
+def tally(result: JobResult) -> str:
+    verdicts = Counter[str](case.verdict for case in result.cases)
+    parts = [f"{verdicts[verdict]} {words}" for verdict, words in _OUTCOMES if verdicts[verdict]]
+    if unreached := result.not_run():
+        parts.append(f"{len(unreached)} not run")
+    return ", ".join(parts) or "no case ran"
+
+
+def job_notes(result: JobResult) -> list[str]:
+    """Each rank's remarks about the kernel and the transport, once."""
+    notes = [note for plan in result.plans for note in plan.notes]
+    notes += [f"transport: {plan.transport}" for plan in result.plans if plan.transport]
+    return list(dict.fromkeys(notes))
+
+
+def job_warnings(result: JobResult) -> list[str]:
+    ranks = (rank for case in result.cases for rank in case.ranks)
+    return list(dict.fromkeys(warning for rank in ranks for warning in rank.warnings))
+
+
+def case_notes(result: JobResult) -> dict[str, str]:
+    """By case id, the note that its row in a case table had."""
+    if result.plan is None:
+        return {}
+    cases = zip(result.plan.case_ids, result.plan.cases, strict=False)
+    return {case_id: str(case["note"]) for case_id, case in cases if case.get("note")}
+
+
+def skip_reason(case: CaseResult) -> str:
+    return case.reason or next((rank.reason for rank in case.ranks if rank.reason), "skipped")
+
+
+def describe_mismatch(mismatch: Mismatch) -> str:
+    allowed = "must match exactly" if mismatch.bound is None else f"allowed {mismatch.bound:.3g}"
+    return (
+        f"output {mismatch.output}, call {mismatch.call}: "
+        f"{mismatch.count} of {mismatch.total} elements wrong; worst at {mismatch.index}: "
+        f"got {mismatch.actual:.9g}, expected {mismatch.expected:.9g} ({allowed})\n"
+        f"pattern: {mismatch.diagnosis}"
+    )
+
+
+def rank_faults(rank: RankResult) -> list[str]:
+    faults = [problem.text for problem in rank.problems]
+    faults += [describe_mismatch(mismatch) for mismatch in rank.mismatches]
+    if rank.reason and rank.verdict in ("fail", "error") and rank.reason not in faults:
+        faults.insert(0, rank.reason)
+    return faults
+
+
+def failure_rate(case: CaseResult) -> str | None:
+    worst = max(case.ranks, key=lambda rank: rank.failed_runs, default=None)
+    if worst is None or worst.runs < 2 or not worst.failed_runs:
+        return None
+    return f"failed {worst.failed_runs} of {worst.runs} runs ({worst.failed_runs / worst.runs:.1%})"
+
+
+def describe_failure(
+    case: CaseResult, *, job_message: str = "", most_faults: int | None = None
+) -> list[str]:
+    """The lines that say what went wrong. A fault that several ranks share is given once."""
+    if case.verdict == "error" and job_message:
+        return job_message.splitlines()  # It tells of the crash in full.
+    ranks_by_fault: dict[str, list[int]] = {}
+    for rank in case.ranks:
+        for fault in dict.fromkeys(rank_faults(rank)):
+            ranks_by_fault.setdefault(fault, []).append(rank.rank)
+    lines = case.reason.splitlines() if case.reason not in ranks_by_fault else []
+    shown = list(ranks_by_fault.items())[:most_faults]
+    for fault, ranks in shown:
+        first, *rest = fault.splitlines() or [""]
+        lines += [f"{name_ranks(ranks)}: {first}", *(f"  {line}" for line in rest)]
+    if hidden := len(ranks_by_fault) - len(shown):
+        lines.append(f"and {hidden} more; --verbose and the reports have them all")
+    if rate := failure_rate(case):
+        lines.append(rate)
+    return lines or ["no rank said why"]
