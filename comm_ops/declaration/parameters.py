@@ -58,6 +58,8 @@ class Output(Tensor):
     """How many terms one rank adds up for an element, as a size such as `K`."""
     reduced: bool = False
     """The ranks' results are summed too."""
+    roundings: int = 1
+    """How often one rank may round to the output dtype on the way to an element."""
 
 
 @dataclass(frozen=True)
