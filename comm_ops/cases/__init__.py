@@ -1,0 +1,1 @@
+"""Which calls to make, and with what data. All of it follows from the declaration."""

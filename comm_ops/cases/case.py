@@ -1,0 +1,123 @@
+"""One test case: everything that decides its calls and their data."""
+
+import math
+import re
+import zlib
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from comm_ops import records
+from comm_ops.declaration.dtypes import DTYPES
+from comm_ops.declaration.shapes import Shape, format_shape
+from comm_ops.errors import UsageError, unknown_name
+
+AttributeValue = bool | int | float | str
+Level = Literal["l0", "l1", "l2"]
+Layout = Literal["contiguous", "transposed", "sliced", "offset", "declared_transposed"]
+CallSequence = Literal["single", "in_a_row", "resized", "back_to_back", "delayed", "overwritten"]
+Split = Literal["whole", "halves", "interleaved"]
+
+DATA_KINDS = (
+    "uniform",
+    "normal",
+    "positive",
+    "wide",
+    "exact",
+    "coded",
+    "nan",
+    "inf",
+    "overflow",
+    "subnormal",
+)
+VARIED = "varied"
+"""In place of a kind of data: successive calls take different kinds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    op: str
+    level: Level
+    shape: Shape
+    """As `--shape` gives it."""
+    dtype: str
+    data: str = "uniform"
+    layout: Layout = "contiguous"
+    """How inputs lie in memory. `declared_transposed` turns only those declared transposable."""
+    sequence: CallSequence = "single"
+    split: Split = "whole"
+    absent: tuple[str, ...] = ()
+    """Optional inputs that are left out."""
+    attributes: dict[str, AttributeValue] = field(default_factory=dict)
+    """Those that differ from their defaults."""
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """By input, a range to draw from in place of `data`."""
+    invalid: str | None = None
+    """The name of the mistake that an L2 case makes."""
+    ranks: int | None = None
+    """The only rank count that the case applies to."""
+
+    # The rest do not change what the case is, so they are no part of its id.
+    note: str = ""
+    seed: int = 0
+    schedule: int = 0
+
+    def __post_init__(self) -> None:
+        if self.dtype not in DTYPES:
+            raise UsageError(unknown_name("dtype", self.dtype, DTYPES))
+        if self.data not in (*DATA_KINDS, VARIED):
+            raise UsageError(unknown_name("kind of data", self.data, (*DATA_KINDS, VARIED)))
+        if min((*self.shape, self.seed, self.schedule)) < 0:
+            raise UsageError("a case's sizes, seed and schedule cannot be negative")
+        if self.ranks is not None and self.ranks < 1:
+            raise UsageError(f"a case needs at least 1 rank, not {self.ranks}")
+        for name, ends in self.ranges.items():
+            if len(ends) != 2 or not -math.inf < ends[0] <= ends[1] < math.inf:
+                raise UsageError(f"the range of {name} must be finite (low, high), not {ends}")
+
+    @property
+    def id(self) -> str:
+        short_dtype = DTYPES[self.dtype].short
+        if self.invalid:
+            return f"{self.level}_{self.invalid}_{short_dtype}"
+        parts = [self.level, format_shape(self.shape), short_dtype, self.data]
+        forms = (self.layout, self.sequence, self.split)
+        parts += [form for form in forms if form not in ("contiguous", "single", "whole")]
+        parts += [f"no_{name}" for name in sorted(self.absent)]
+        parts += [f"{name}_{_word(value)}" for name, value in sorted(self.attributes.items())]
+        if self.ranges:
+            ranges = sorted((name, *map(float, ends)) for name, ends in self.ranges.items())
+            parts.append(f"ranges_{zlib.crc32(repr(ranges).encode()):08x}")
+        if self.ranks is not None:
+            parts.append(f"{self.ranks}ranks")
+        return "_".join(parts)
+
+    def __hash__(self) -> int:
+        return hash((self.op, self.id, self.seed, self.schedule))
+
+    def groups(self, world_size: int) -> list[tuple[int, ...]]:
+        """The ranks of each communicator that runs the case. They all run at once."""
+        ranks = tuple(range(world_size))
+        parts = {
+            "whole": [ranks],
+            "halves": [ranks[: world_size // 2], ranks[world_size // 2 :]],
+            "interleaved": [ranks[::2], ranks[1::2]],
+        }
+        return [part for part in parts[self.split] if part]
+
+    def to_json(self) -> dict[str, Any]:
+        return records.to_json(self)
+
+    @classmethod
+    def from_json(cls, value: Any) -> "Case":
+        try:
+            return records.from_json(cls, value)
+        except records.RecordError as error:
+            raise UsageError(f"not a case: {error}") from None
+
+
+def _word(value: AttributeValue) -> str:
+    """Ids go in file names and in `pytest -k`, so odd text is replaced by its checksum."""
+    text = str(value)
+    return (
+        text if re.fullmatch(r"[A-Za-z0-9.-]{1,24}", text) else f"{zlib.crc32(text.encode()):08x}"
+    )
