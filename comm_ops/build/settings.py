@@ -1,9 +1,12 @@
 """What a build is asked for, and what it gives back."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-DEFAULT_SOC = "ascend910b"
+from comm_ops.declaration.socs import DEFAULT_SOC
+from comm_ops.errors import UsageError
+
 DEFAULT_VENDOR = "custom"
 
 
@@ -23,3 +26,13 @@ class BuiltOperator:
     library: Path  # exports aclnn<Op>GetWorkspaceSize and aclnn<Op>
     header: Path  # aclnn_<op>.h
     extra_headers: tuple[Path, ...] = ()  # what `header` includes from its own folder
+
+
+def checked_vendor(name: str) -> str:
+    """A vendor's name becomes a folder, a CMake target and a Python module."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
+        raise UsageError(
+            f"the vendor name {name!r} must be a plain identifier: at most 64 letters, digits "
+            "and underscores, not starting with a digit"
+        )
+    return name

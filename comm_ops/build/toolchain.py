@@ -149,7 +149,8 @@ def _link(
             *(compiled.path for compiled in objects),
             f"-L{folder}",
             *(f"-l:{library.name}" for library in target.libraries),
-            "-Wl,-rpath,$ORIGIN:$ORIGIN/..",
+            # RPATH, unlike RUNPATH, outranks the LD_LIBRARY_PATH of someone else's package.
+            "-Wl,--disable-new-dtags,-rpath,$ORIGIN:$ORIGIN/..",
             *target.link_flags,
             "-o",
             folder / target.name,

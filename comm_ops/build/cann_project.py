@@ -1,0 +1,193 @@
+"""Builds operators for a card with CANN's own CMake functions.
+
+Written from the sources of CANN's asc-devkit (cmake/asc/fwk_modules). It has not met a toolkit.
+"""
+
+import logging
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from comm_ops.build.cache import cached_folder, digest
+from comm_ops.build.cann_toolkit import CMAKE_MODULES, Toolkit
+from comm_ops.build.compiler import BuildError
+from comm_ops.build.settings import BuildSettings
+from comm_ops.build.source_hash import HEADER_SUFFIXES, include_dirs, source_files, source_hash
+from comm_ops.declaration import Operator
+from comm_ops.errors import UsageError
+
+log = logging.getLogger("comm_ops.build")
+
+_PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)
+_PROJECT = """\
+cmake_minimum_required(VERSION 3.19)
+project(opp)
+find_package(ASC REQUIRED HINTS ${{ASCEND_CANN_PACKAGE_PATH}}/{modules})
+
+set(host_sources {host_sources})
+set(host_includes {host_includes})
+include_directories(${{host_includes}})
+list(TRANSFORM host_includes PREPEND -I OUTPUT_VARIABLE host_options)
+
+npu_op_package(${{vendor_name}} TYPE RUN CONFIG INSTALL_PATH ${{CMAKE_BINARY_DIR}}/installed)
+npu_op_code_gen(SRC ${{host_sources}} PACKAGE ${{vendor_name}} OUT_DIR ${{ASCEND_AUTOGEN_PATH}}
+                COMPILE_OPTIONS -std=c++17 ${{host_options}})
+file(GLOB aclnn_sources ${{ASCEND_AUTOGEN_PATH}}/aclnn_*.cpp)
+file(GLOB proto_sources ${{ASCEND_AUTOGEN_PATH}}/op_proto.cc)
+file(GLOB fallback_sources ${{ASCEND_AUTOGEN_PATH}}/fallback_*.cpp)
+npu_op_library(cust_opapi ACLNN ${{aclnn_sources}})
+npu_op_library(cust_op_proto GRAPH ${{host_sources}} ${{proto_sources}})
+npu_op_library(cust_optiling TILING ${{host_sources}} ${{fallback_sources}})
+
+{kernels}
+npu_op_kernel_library(kernels SRC_BASE ${{CMAKE_SOURCE_DIR}}/src TILING_LIBRARY cust_optiling)
+
+npu_op_package_add(${{vendor_name}} LIBRARY cust_optiling cust_opapi cust_op_proto)
+npu_op_package_add(${{vendor_name}} LIBRARY kernels)
+"""
+
+
+def why_cann_cannot_build(operator: Operator) -> str | None:
+    """Operators that need more than the standalone CMake project offers."""
+    if operator.builtin:
+        return "CANN ships it"
+    if not operator.has_ascendc:
+        return "it has no Ascend C source"
+    if not operator.source_dir.is_relative_to(operator.directory.resolve()):
+        return f"its sources in {operator.source_dir} belong to another project's build"
+    if any((operator.source_dir / name).is_dir() for name in ("op_api", "op_host/op_api")):
+        return "its hand-written op_api needs the build of ops-transformer"
+    return None
+
+
+def build_with_cann(
+    operators: Sequence[Operator], settings: BuildSettings, toolkit: Toolkit, package: str
+) -> Path:
+    """The vendor folder named `package`, holding these operators, in the cache."""
+    if not os.environ.get("ASCEND_HOME_PATH"):
+        raise UsageError(
+            f"the CANN toolkit in {toolkit.home} is not active: source its set_env.sh first"
+        )
+
+    def fill(folder: Path) -> None:
+        # CANN's scripts split paths at spaces, so they get a copy of the sources under a plain one.
+        parent = tempfile.gettempdir()
+        with tempfile.TemporaryDirectory(dir=parent if _is_plain(parent) else "/tmp") as scratch:
+            project = Path(scratch)
+            write_project(project, operators, settings)
+            for command in cmake_commands(project, settings, toolkit, package):
+                _run(command)
+            made = project / "build/installed/packages/vendors" / package
+            if not (made / "op_api/lib/libcust_opapi.so").is_file():
+                raise UsageError(f"CANN's build succeeded but made no libcust_opapi.so in {made}")
+            shutil.copytree(made, folder / package, symlinks=True)
+
+    key = digest(
+        _PROJECT,
+        [(operator.op_type, source_hash(operator, "npu")) for operator in operators],
+        (toolkit.compiler.resolve(), toolkit.compiler.stat().st_mtime_ns),
+        (settings.soc, settings.debug, package),
+    )
+    return cached_folder("cann", key, fill) / package
+
+
+def write_project(project: Path, operators: Sequence[Operator], settings: BuildSettings) -> None:
+    """A standalone CMake project, with each operator's sources in src/<name>/."""
+    host_sources: list[Path] = []
+    host_includes: list[Path] = []
+    kernel_lines: list[str] = []
+    for operator in operators:
+        home = Path("src", operator.name)
+        for name in ("op_host", "op_kernel"):
+            _copy(source_files(operator.source_dir / name), operator.source_dir, project / home)
+        # CANN copies only a kernel's own folder, so shared headers have to be in it.
+        for folder in reversed(include_dirs(operator)):
+            _copy(source_files(folder, HEADER_SUFFIXES), folder, project / home / "op_kernel")
+        _copy(source_files(operator.source_dir / "op_kernel"), operator.source_dir, project / home)
+        compiled = source_files(project / home / "op_host", (".cpp", ".cc"))
+        host_sources += [path.relative_to(project) for path in compiled]
+        host_includes += [home / "op_host", home / "op_kernel"]
+        kernel_lines += _kernel_lines(operator, settings)
+    text = _PROJECT.format(
+        modules=CMAKE_MODULES,
+        host_sources=_source_list(host_sources),
+        host_includes=_source_list(host_includes),
+        kernels="\n".join(kernel_lines),
+    )
+    (project / "CMakeLists.txt").write_text(text, encoding="utf-8")
+
+
+def cmake_commands(
+    project: Path, settings: BuildSettings, toolkit: Toolkit, package: str
+) -> list[list[str]]:
+    beside_python = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+    cmake = shutil.which("cmake", path=beside_python)
+    if cmake is None:
+        raise UsageError("building for an NPU needs CMake 3.19 or newer: pip install cmake")
+    binary_dir = str(project / "build")
+    jobs = f"-j{settings.jobs or len(os.sched_getaffinity(0))}"
+    configure = [
+        *(cmake, "-S", str(project), "-B", binary_dir),
+        *("-G", "Unix Makefiles"),  # CANN's rules call $(MAKE)
+        f"-DCMAKE_BUILD_TYPE={'Debug' if settings.debug else 'Release'}",
+        "-DCMAKE_CXX_STANDARD=17",
+        f"-DASCEND_CANN_PACKAGE_PATH={toolkit.home}",
+        f"-DASCEND_COMPUTE_UNIT={settings.soc}",
+        f"-DASCEND_PYTHON_EXECUTABLE={sys.executable if _is_plain(sys.executable) else 'python3'}",
+        f"-Dvendor_name={package}",
+    ]
+    steps = [[cmake, "--build", binary_dir, "--target", t, jobs] for t in ("binary", "install")]
+    return [configure, *steps]
+
+
+def _kernel_lines(operator: Operator, settings: BuildSettings) -> list[str]:
+    files = sorted(path.name for path in (operator.source_dir / "op_kernel").glob("*.cpp"))
+    entry = files[0] if len(files) == 1 else f"{operator.name}.cpp"
+    if entry not in files:
+        raise UsageError(f"{operator.name}: CANN needs the kernel's entry in op_kernel/{entry}")
+    lines = [
+        f"npu_op_kernel_sources(kernels OP_TYPE {operator.op_type} "
+        f"KERNEL_DIR {operator.name}/op_kernel KERNEL_FILE {_quoted(entry)})"
+    ]
+    options = [*operator.kernel_options, *(["-g", "-O0"] if settings.debug else [])]
+    if options:
+        listed = " ".join(map(_quoted, options))
+        lines.append(f"npu_op_kernel_options(kernels {operator.op_type} OPTIONS {listed})")
+    return lines
+
+
+def _copy(files: Sequence[Path], origin: Path, destination: Path) -> None:
+    for path in files:
+        relative = path.relative_to(origin)
+        if not _is_plain(str(relative)):
+            raise UsageError(f"CANN's build cannot take a file named {relative}: rename {path}")
+        (destination / relative).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, destination / relative)
+
+
+def _source_list(paths: Sequence[Path]) -> str:
+    return "".join(f"\n    ${{CMAKE_SOURCE_DIR}}/{path}" for path in paths)
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'([\\"$;])', r"\\\1", text) + '"'
+
+
+def _is_plain(path: str) -> bool:
+    return _PLAIN_PATH.fullmatch(path) is not None
+
+
+def _run(command: list[str]) -> None:
+    log.info("%s", shlex.join(command))
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    if done.returncode != 0:
+        output = done.stdout.decode(errors="replace")
+        raise BuildError(f"CANN's build failed in `{shlex.join(command)}`", output)

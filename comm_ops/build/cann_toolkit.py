@@ -1,0 +1,43 @@
+"""Finds a CANN toolkit. It is known by its Ascend C compiler, since a variable proves nothing."""
+
+import os
+import platform
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+COMPILER_NAMES = ("bisheng", "ccec")
+COMPILER_FOLDERS = (
+    "compiler/ccec_compiler/bin",
+    "tools/bisheng_compiler/bin",
+    "tools/ccec_compiler/bin",
+    f"{platform.machine()}-linux/ccec_compiler/bin",
+    "compiler/bin",
+    "bin",
+)
+CMAKE_MODULES = "compiler/tikcpp/ascendc_kernel_cmake"
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    home: Path
+    compiler: Path
+
+
+def find_toolkit() -> Toolkit | None:
+    """The toolkit at $ASCEND_HOME_PATH; if that is unset, one on PATH or in a usual place."""
+    for home in _possible_homes():
+        for path in (home / folder / n for folder in COMPILER_FOLDERS for n in COMPILER_NAMES):
+            if os.path.isfile(path) and os.access(path, os.X_OK):
+                return Toolkit(home, path)
+    return None
+
+
+def _possible_homes() -> list[Path]:
+    if chosen := os.environ.get("ASCEND_HOME_PATH"):
+        return [Path(chosen).absolute()]
+    on_path = [Path(found) for name in COMPILER_NAMES if (found := shutil.which(name))]
+    homes = [up for path in on_path for up in path.parents if (up / CMAKE_MODULES).is_dir()]
+    for base in (Path.home() / "Ascend", Path("/usr/local/Ascend")):
+        homes += [base / "cann", base / "ascend-toolkit/latest"]
+    return homes

@@ -1,0 +1,47 @@
+"""Hashes that tell whether a binary was built from the sources at hand."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from comm_ops.build.cache import digest, file_sha256
+from comm_ops.build.toolchain import NATIVE_DIR
+from comm_ops.declaration import Operator
+
+ASCENDC_FOLDERS = ("op_host", "op_kernel", "op_api")
+HEADER_SUFFIXES = (".h", ".hpp", ".inc")
+SOURCE_SUFFIXES = (".cpp", ".cc", ".c", *HEADER_SUFFIXES)
+
+
+def source_hash(operator: Operator, device: str) -> str:
+    """Of what the operator's binary for `device` is made from, wherever that lies."""
+    if device == "cpu":
+        kernels = _contents([operator.directory / "op_cpu", NATIVE_DIR / "cpu"], SOURCE_SUFFIXES)
+        return digest(kernels, file_sha256(operator.directory / "op.py"))
+    # Folders outside the project can be a whole checkout, too large to read on every run.
+    shared = [path for path in include_dirs(operator) if path.is_relative_to(operator.root)]
+    return digest(
+        _contents([operator.source_dir / name for name in ASCENDC_FOLDERS], SOURCE_SUFFIXES),
+        _contents(shared, HEADER_SUFFIXES),
+        operator.kernel_options,
+    )
+
+
+def runtime_abi(device: str) -> str:
+    """Of the headers through which a cpu or sim operator reaches our libraries."""
+    names = ("include", "sim") if device == "sim" else ("include",)
+    return digest(_contents([NATIVE_DIR / name for name in names], HEADER_SUFFIXES))
+
+
+def include_dirs(operator: Operator) -> list[Path]:
+    return [(operator.directory / folder).resolve() for folder in operator.include_dirs]
+
+
+def source_files(folder: Path, suffixes: tuple[str, ...] = SOURCE_SUFFIXES) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix in suffixes and path.is_file())
+
+
+def _contents(folders: Iterable[Path], suffixes: tuple[str, ...]) -> list[dict[str, str]]:
+    return [
+        {str(path.relative_to(top)): file_sha256(path) for path in source_files(top, suffixes)}
+        for top in folders
+    ]
