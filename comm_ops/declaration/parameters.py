@@ -90,6 +90,8 @@ class Scalar(Parameter):
     _: KW_ONLY
     also: tuple[ScalarValue, ...] = ()
     """Other values that the C call accepts."""
+    transposes: str | None = None
+    """When it is true, this input is passed with its two dims swapped."""
 
 
 GROUP = Scalar("group", FromCommunicator.NAME)

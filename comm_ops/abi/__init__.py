@@ -1,0 +1,1 @@
+"""The ACL, aclnn and HCCL C ABI, as Python calls it."""

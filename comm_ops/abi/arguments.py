@@ -1,0 +1,105 @@
+"""Turns Python values into the C arguments of stage one."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from comm_ops.abi.binding import INT_ARRAY, STRING, TENSOR, Binding, Slot
+from comm_ops.abi.library import FORMAT_ND, PARAM_INVALID, Acl
+from comm_ops.declaration import Attribute, Scalar
+from comm_ops.declaration.dtypes import DTYPES
+from comm_ops.declaration.parameters import FromCommunicator
+from comm_ops.errors import CallRefused
+
+
+@dataclass(frozen=True)
+class TensorArgument:
+    """A view of the device memory at `address`. Strides and offset count elements."""
+
+    address: int
+    shape: Sequence[int]
+    dtype: str
+    strides: Sequence[int] | None = None
+    offset: int = 0
+
+
+class Arguments:
+    """`values` holds one C value per slot. `release` frees the handles among them."""
+
+    def __init__(
+        self,
+        acl: Acl,
+        binding: Binding,
+        given: Mapping[str, Any],
+        group_name: str | None,
+        rank_count: int,
+    ) -> None:
+        self._acl = acl
+        self._from_communicator = {
+            FromCommunicator.NAME: group_name,
+            FromCommunicator.SIZE: rank_count,
+        }
+        self._int_arrays: list[int] = []
+        self.tensors: dict[str, int] = {}
+        try:
+            self.values = [self._convert(slot, given) for slot in binding.slots]
+        except BaseException:
+            self.release()
+            raise
+
+    def release(self) -> None:
+        while self.tensors:
+            self._acl.aclDestroyTensor(self.tensors.popitem()[1])
+        while self._int_arrays:
+            self._acl.aclDestroyIntArray(self._int_arrays.pop())
+
+    def _convert(self, slot: Slot, given: Mapping[str, Any]) -> Any:
+        name = slot.declared.name
+        value = given[name] if name in given else self._default(slot)
+        if value is None:
+            return None
+        if slot.c.type == TENSOR:
+            self.tensors[name] = self._create_tensor(name, value)
+            return self.tensors[name]
+        if slot.c.type == INT_ARRAY:
+            self._int_arrays.append(self._acl.aclCreateIntArray(_int64s(value), len(value)))
+            return self._int_arrays[-1]
+        return value.encode() if slot.c.type == STRING else value
+
+    def _default(self, slot: Slot) -> Any:
+        if isinstance(slot.declared, Attribute):
+            return slot.declared.default
+        if not isinstance(slot.declared, Scalar):
+            return None
+        value = slot.declared.value
+        return self._from_communicator[value] if isinstance(value, FromCommunicator) else value
+
+    def _create_tensor(self, name: str, tensor: TensorArgument) -> int:
+        shape = tensor.shape
+        dense = contiguous_strides(shape)
+        strides = dense if tensor.strides is None else tuple(tensor.strides)
+        storage = shape
+        if (strides != dense or tensor.offset) and 0 not in shape:
+            last = sum((length - 1) * step for length, step in zip(shape, strides, strict=True))
+            storage = (tensor.offset + last + 1,)
+        handle = self._acl.aclCreateTensor(
+            *(_int64s(shape), len(shape), DTYPES[tensor.dtype].acl_code, _int64s(strides)),
+            *(tensor.offset, FORMAT_ND, _int64s(storage), len(storage), tensor.address),
+        )
+        if not handle:
+            detail = f"{name}: {self._acl.recent_error()}"
+            raise CallRefused("aclCreateTensor", PARAM_INVALID, detail)
+        return handle
+
+
+def contiguous_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    strides, step = [], 1
+    for length in reversed(shape):
+        strides.append(step)
+        step *= max(length, 1)
+    return tuple(reversed(strides))
+
+
+def _int64s(values: Sequence[int]) -> Any:
+    return (ctypes.c_int64 * len(values))(*values)

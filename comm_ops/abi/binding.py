@@ -1,0 +1,135 @@
+"""Matches a header's parameters with a declaration's, by name.
+
+Public builds of one operator differ in their parameters and even swap the outputs, so position
+proves nothing. What cannot be matched is refused before anything is called.
+"""
+
+import ctypes
+from dataclasses import dataclass
+from typing import Any
+
+from comm_ops.abi.header import CParameter
+from comm_ops.declaration import Attribute, Input, Operator, Scalar
+from comm_ops.declaration.parameters import FromCommunicator, Parameter, Tensor
+from comm_ops.errors import UsageError
+
+TENSOR = "aclTensor*"
+INT_ARRAY = "aclIntArray*"
+STRING = "char*"
+
+_INTEGERS = {
+    "int64_t": ctypes.c_int64,
+    "uint64_t": ctypes.c_uint64,
+    "size_t": ctypes.c_size_t,
+    "long": ctypes.c_long,
+    "int32_t": ctypes.c_int32,
+    "int": ctypes.c_int,
+    "uint32_t": ctypes.c_uint32,
+    "int8_t": ctypes.c_int8,
+    "uint8_t": ctypes.c_uint8,
+}
+_REALS = {"double": ctypes.c_double, "float": ctypes.c_float}
+C_TYPES: dict[str, Any] = {
+    TENSOR: ctypes.c_void_p,
+    INT_ARRAY: ctypes.c_void_p,
+    STRING: ctypes.c_char_p,
+    "bool": ctypes.c_bool,
+    **_INTEGERS,
+    **_REALS,
+}
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One parameter of the C function, and the declared one that fills it."""
+
+    c: CParameter
+    declared: Parameter
+
+
+@dataclass(frozen=True)
+class Binding:
+    slots: tuple[Slot, ...]
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        """The declared names of what this build takes, in its order."""
+        return tuple(slot.declared.name for slot in self.slots)
+
+
+def bind(operator: Operator, prototype: tuple[CParameter, ...]) -> Binding:
+    others = [Scalar(name, value) for name, value in operator.other_scalars.items()]
+    free: list[Parameter] = [*operator.parameters, *others]
+    matches: dict[int, Parameter] = {}
+    # Exact names first, so that `gatherOut` is never taken for an input named `gather`.
+    for spellings in (_exact, _without_suffixes):
+        for index, c in enumerate(prototype):
+            fits = [each for each in free if spellings(c.name) & _names(each)]
+            if index not in matches and len(fits) == 1:
+                matches[index] = fits[0]
+                free.remove(fits[0])
+
+    problems = [f"nothing declared is named {c.name}" for c in _unmatched(prototype, matches)]
+    problems += [f"it has no parameter for {each.name}" for each in free if _is_needed(each)]
+    slots = tuple(Slot(prototype[index], matches[index]) for index in sorted(matches))
+    problems += filter(None, map(_type_problem, slots))
+    if problems:
+        raise UsageError(
+            f"{operator.aclnn_name}GetWorkspaceSize({', '.join(map(str, prototype))}, ...) does "
+            f"not fit the declaration: {'; '.join(problems)}. In {operator.directory / 'op.py'}, "
+            "give a parameter more names with aclnn=(...), or an extra scalar its value in "
+            "other_scalars"
+        )
+    return Binding(slots)
+
+
+def _unmatched(prototype: tuple[CParameter, ...], matches: dict[int, Any]) -> list[CParameter]:
+    return [c for index, c in enumerate(prototype) if index not in matches]
+
+
+def _is_needed(parameter: Parameter) -> bool:
+    """A build may leave out a fixed scalar; all else would change what is being checked."""
+    return not isinstance(parameter, Scalar) or parameter.value is FromCommunicator.NAME
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _names(parameter: Parameter) -> set[str]:
+    return {_plain(name) for name in (parameter.name, *parameter.aclnn)}
+
+
+def _exact(name: str) -> set[str]:
+    return {_plain(name)}
+
+
+def _without_suffixes(name: str) -> set[str]:
+    """CANN's generator appends Out to outputs and Optional to what may be NULL."""
+    required = _plain(name).removesuffix("optional")
+    return {required, required.removesuffix("out")}
+
+
+def _type_problem(slot: Slot) -> str | None:
+    if slot.c.type in _accepted_types(slot.declared):
+        writes_input = isinstance(slot.declared, Input) and slot.c.name.endswith("Out")
+        if not writes_input or _plain(slot.c.name) in _names(slot.declared):
+            return None
+        return f"{slot.c.name} is an output, but {slot.declared.name} is an input"
+    return f"{slot.declared.name} cannot be passed as {slot.c.type}"
+
+
+def _accepted_types(parameter: Parameter) -> set[str]:
+    if isinstance(parameter, Tensor):
+        return {TENSOR}
+    assert isinstance(parameter, Attribute | Scalar)
+    value = parameter.default if isinstance(parameter, Attribute) else parameter.value
+    if isinstance(value, str) or value is FromCommunicator.NAME:
+        return {STRING}
+    if isinstance(value, bool):
+        return {"bool", *_INTEGERS}
+    if isinstance(value, int) or value is FromCommunicator.SIZE:
+        return set(_INTEGERS)
+    if isinstance(value, float):
+        return set(_REALS)
+    return {INT_ARRAY} if value is not None else {INT_ARRAY, TENSOR, STRING}

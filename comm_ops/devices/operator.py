@@ -1,0 +1,121 @@
+"""An operator's library, bound by its header and called in two stages."""
+
+import ctypes
+from collections.abc import Mapping
+from typing import Any
+
+from comm_ops.abi.arguments import Arguments
+from comm_ops.abi.binding import C_TYPES, bind
+from comm_ops.abi.header import read_prototype
+from comm_ops.abi.library import Acl
+from comm_ops.declaration import Operator
+from comm_ops.devices.communicator import Communicator
+from comm_ops.devices.device import Device
+from comm_ops.errors import CallRefused, UsageError
+from comm_ops.packaging.providers import Provider
+
+
+class OperatorLibrary:
+    """The two C functions of one build of an operator."""
+
+    def __init__(self, acl: Acl, operator: Operator, provider: Provider) -> None:
+        self.acl = acl
+        self.operator = operator
+        prototype = read_prototype(provider.header, operator.aclnn_name)
+        try:
+            self.binding = bind(operator, prototype)
+        except UsageError as error:
+            raise UsageError(f"{provider.header}: {error}") from None
+        try:
+            # Local and by handle, because every package exports the same names.
+            library = ctypes.CDLL(str(provider.library), ctypes.RTLD_LOCAL)
+        except OSError as error:
+            raise UsageError(f"{provider.library} did not load: {error}") from None
+        handle = ctypes.c_void_p
+        parameters = [C_TYPES[slot.c.type] for slot in self.binding.slots]
+        self.first = _function(library, self.first_name, [*parameters, handle, handle])
+        self.second = _function(
+            library, operator.aclnn_name, [handle, ctypes.c_uint64, handle, handle]
+        )
+        if acl.is_ours:
+            _provide_gemm(acl, library)
+
+    @property
+    def first_name(self) -> str:
+        return f"{self.operator.aclnn_name}GetWorkspaceSize"
+
+    def stage_one(self, arguments: Arguments) -> tuple[int, int]:
+        """The workspace size and the executor."""
+        size, executor = ctypes.c_uint64(), ctypes.c_void_p()
+        code = self.first(*arguments.values, ctypes.byref(size), ctypes.byref(executor))
+        if code:
+            raise CallRefused(self.first_name, code, self.acl.recent_error())
+        return size.value, executor.value or 0
+
+
+class AclnnOperator:
+    def __init__(self, device: Device, operator: Operator, provider: Provider) -> None:
+        self.device = device
+        self.library = OperatorLibrary(device.acl, operator, provider)
+        self.binding = self.library.binding
+
+    def stage_one(
+        self, values: Mapping[str, Any], communicator: Communicator | None
+    ) -> "StagedCall":
+        """`values` are by declared name: a TensorArgument or None, or a scalar to override."""
+        group = (communicator.name, communicator.size) if communicator else (None, 1)
+        arguments = Arguments(self.device.acl, self.binding, values, *group)
+        try:
+            return StagedCall(self, arguments, *self.library.stage_one(arguments))
+        except BaseException:
+            arguments.release()
+            raise
+
+
+class StagedCall:
+    """A call that passed stage one. Launch it once, or discard it."""
+
+    def __init__(self, call: AclnnOperator, arguments: Arguments, size: int, executor: int) -> None:
+        self._call = call
+        self._arguments = arguments
+        self._executor: int | None = executor
+        self.workspace_size = size
+
+    def launch(self, workspace: int | None) -> None:
+        """Stage two. It does not synchronise."""
+        if self._executor is None:
+            raise RuntimeError("stage two frees the executor, so each launch needs a stage one")
+        executor, self._executor = self._executor, None
+        device, library = self._call.device, self._call.library
+        try:
+            code = library.second(workspace, self.workspace_size, executor, device.stream)
+            device.check(library.operator.aclnn_name, code)
+        finally:
+            self._arguments.release()
+
+    def discard(self) -> None:
+        executor, self._executor = self._executor, None
+        acl = self._call.device.acl
+        # Only a repeatable executor is the caller's to destroy.
+        if executor and acl.aclSetAclOpExecutorRepeatable(executor) == 0:
+            acl.aclDestroyAclOpExecutor(executor)
+        self._arguments.release()
+
+
+def _function(library: ctypes.CDLL, name: str, parameters: list[Any]) -> Any:
+    try:
+        function = library[name]
+    except AttributeError:
+        raise UsageError(f"{library._name} loaded, but has no symbol {name}") from None
+    function.restype = ctypes.c_int32
+    function.argtypes = parameters
+    return function
+
+
+def _provide_gemm(acl: Acl, library: ctypes.CDLL) -> None:
+    from comm_ops.build.cpu_operator import needs_gemm
+
+    if needs_gemm(library):
+        from comm_ops.devices.gemm import register_gemm
+
+        register_gemm(acl.libraries[0])
