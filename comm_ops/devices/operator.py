@@ -12,7 +12,7 @@ from comm_ops.declaration import Operator
 from comm_ops.devices.communicator import Communicator
 from comm_ops.devices.device import Device
 from comm_ops.errors import CallRefused, UsageError
-from comm_ops.packaging.providers import Provider
+from comm_ops.packaging.provider import Provider
 
 
 class OperatorLibrary:
@@ -26,11 +26,7 @@ class OperatorLibrary:
             self.binding = bind(operator, prototype)
         except UsageError as error:
             raise UsageError(f"{provider.header}: {error}") from None
-        try:
-            # Local and by handle, because every package exports the same names.
-            library = ctypes.CDLL(str(provider.library), ctypes.RTLD_LOCAL)
-        except OSError as error:
-            raise UsageError(f"{provider.library} did not load: {error}") from None
+        library = provider.load()
         handle = ctypes.c_void_p
         parameters = [C_TYPES[slot.c.type] for slot in self.binding.slots]
         self.first = _function(library, self.first_name, [*parameters, handle, handle])
@@ -103,10 +99,7 @@ class StagedCall:
 
 
 def _function(library: ctypes.CDLL, name: str, parameters: list[Any]) -> Any:
-    try:
-        function = library[name]
-    except AttributeError:
-        raise UsageError(f"{library._name} loaded, but has no symbol {name}") from None
+    function = library[name]
     function.restype = ctypes.c_int32
     function.argtypes = parameters
     return function
