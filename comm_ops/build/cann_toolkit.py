@@ -6,6 +6,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from comm_ops.errors import UsageError
+
 COMPILER_NAMES = ("bisheng", "ccec")
 COMPILER_FOLDERS = (
     "compiler/ccec_compiler/bin",
@@ -31,6 +33,17 @@ def find_toolkit() -> Toolkit | None:
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 return Toolkit(home, path)
     return None
+
+
+def require_toolkit() -> Toolkit:
+    toolkit = find_toolkit()
+    if toolkit is None:
+        homes = ", ".join(map(str, _possible_homes()))
+        raise UsageError(
+            f"no CANN toolkit: its compiler (bisheng or ccec) is not in {homes}. "
+            "Install the toolkit and source its set_env.sh."
+        )
+    return toolkit
 
 
 def _possible_homes() -> list[Path]:

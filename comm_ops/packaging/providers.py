@@ -54,10 +54,10 @@ def find_provider(
         hidden = [f"the package {package}" for package in usable]
     elif usable:
         chosen = (outranking or usable)[0]
-        provider = _from_package(operator, device, chosen)
+        provider = package_provider(operator, device, chosen)
         hidden = [f"the package {package}" for package in usable if package != chosen]
         hidden += [] if no_sources else [f"the sources in {operator.source_dir}"]
-    elif device == "npu" and not vendor and (builtin := _from_cann(operator)):
+    elif device == "npu" and not vendor and (builtin := builtin_provider(operator)):
         provider, hidden = builtin, []
     else:
         raise UsageError(_no_library(operator, device, passed_over, no_sources))
@@ -119,7 +119,7 @@ def _from_sources(operator: Operator, settings: BuildSettings, origin: Origin) -
     if toolkit:
         name = installed.package_name(settings.vendor)
         folder = build_with_cann([operator], settings, toolkit, name)
-        made = _from_package(operator, "npu", InstalledPackage(folder, "in the build cache"))
+        made = package_provider(operator, "npu", InstalledPackage(folder, "in the build cache"))
         library, header = made.library, made.header
     else:
         built = build_operator(operator, settings)
@@ -138,7 +138,7 @@ def _from_sources(operator: Operator, settings: BuildSettings, origin: Origin) -
     )
 
 
-def _from_package(operator: Operator, device: str, package: InstalledPackage) -> Provider:
+def package_provider(operator: Operator, device: str, package: InstalledPackage) -> Provider:
     record = package.record
     description = f"the package {package}"
     remedy = "Rebuild and reinstall it, or uninstall it."
@@ -173,7 +173,7 @@ def _from_package(operator: Operator, device: str, package: InstalledPackage) ->
         socs=tuple(package.socs),
         vendor=record.vendor if record else package.folder.name,
         source_hash=packed.source_hash if packed else None,
-        notes=tuple(package_warnings(operator, package)),
+        notes=tuple(_package_warnings(operator, package)),
     )
 
 
@@ -183,7 +183,7 @@ def _existing(library: Path, remedy: str) -> Path:
     return library
 
 
-def package_warnings(operator: Operator, package: InstalledPackage) -> list[str]:
+def _package_warnings(operator: Operator, package: InstalledPackage) -> list[str]:
     """What makes a package's result say little about the sources at hand."""
     record = package.record
     if record is None:
@@ -211,7 +211,7 @@ def _cann_folders() -> list[Path]:
     return homes + [root / "built-in/op_impl/ai_core/tbe/op_api" for root in installed.opp_roots()]
 
 
-def _from_cann(operator: Operator) -> Provider | None:
+def builtin_provider(operator: Operator) -> Provider | None:
     folders = _cann_folders()
     headers = (
         folder / include / f"aclnn_{operator.name}.h"
