@@ -26,7 +26,7 @@ struct Array {
   char* data;
 };
 
-Array Read(size_t count, size_t size) {
+Array read_array(size_t count, size_t size) {
   Array array(count, size);
   if (fread(array.data, size, count, stdin) != count) exit(1);
   return array;
@@ -35,15 +35,15 @@ Array Read(size_t count, size_t size) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc == 1) return puts(BestInstructionSet().name) < 0;
-  const InstructionSet* set = FindInstructionSet(argv[1]);
+  if (argc == 1) return puts(best_instruction_set().name) < 0;
+  const InstructionSet* set = find_instruction_set(argv[1]);
   if (!set) return kUnsupported;
   const int element = atoi(argv[2]);
   const Passes& passes = set->by_element[element];
-  const size_t count = atol(argv[3]), size = SizeOf(static_cast<Element>(element));
+  const size_t count = atol(argv[3]), size = size_of(static_cast<Element>(element));
 
-  const Array a = Read(count, size), b = Read(count, size), c = Read(count, size);
-  const Array d = Read(count, size), wide = Read(count, 4), bias = Read(count, 4);
+  const Array a = read_array(count, size), b = read_array(count, size), c = read_array(count, size);
+  const Array d = read_array(count, size), wide = read_array(count, 4), bias = read_array(count, 4);
   std::vector<Array> out;
   for (int index = 0; index < 13; ++index) out.emplace_back(count + 1, index < 11 ? size : 4);
 
@@ -53,7 +53,7 @@ int main(int argc, char** argv) {
     passes.copy_add({a[at], b[at], out[0][at], out[1][at], out[2][at], length, false});
     passes.copy_add({a[at], b[at], out[3][at], out[4][at], nullptr, length, true});
     passes.copy_add({a[at], b[at], out[5][at + 1], out[6][at], nullptr, length, true});
-    passes.sum({parts, 3, at, bias.floats(at), d[at], out[7][at], out[11].floats(at), length});
+    passes.sum({length, parts, 3, at, bias.floats(at), d[at], out[7][at], out[11].floats(at)});
     passes.narrow(wide.floats(at), nullptr, out[8][at], length);
     passes.narrow(wide.floats(at), bias.floats(at), out[9][at], length);
     passes.rms_norm(bias.floats(at), b[at], 1e-3, out[10][at], length);

@@ -15,14 +15,14 @@ namespace {
 using Floats = float __attribute__((vector_size(64)));
 using Words = uint32_t __attribute__((vector_size(64)));
 
-COMM_OPS_INLINE __m512i Raw(Words bits) { return reinterpret_cast<__m512i>(bits); }
+COMM_OPS_INLINE __m512i raw(Words bits) { return reinterpret_cast<__m512i>(bits); }
 
-COMM_OPS_INLINE void WidenHalves(Words bits, Floats& low, Floats& high) {
-  low = _mm512_cvtph_ps(_mm512_castsi512_si256(Raw(bits)));
-  high = _mm512_cvtph_ps(_mm512_extracti64x4_epi64(Raw(bits), 1));
+COMM_OPS_INLINE void widen_halves(Words bits, Floats& low, Floats& high) {
+  low = _mm512_cvtph_ps(_mm512_castsi512_si256(raw(bits)));
+  high = _mm512_cvtph_ps(_mm512_extracti64x4_epi64(raw(bits), 1));
 }
 
-COMM_OPS_INLINE Words NarrowToHalves(Floats low, Floats high) {
+COMM_OPS_INLINE Words narrow_to_halves(Floats low, Floats high) {
   const __m512i first = _mm512_castsi256_si512(_mm512_cvtps_ph(low, _MM_FROUND_TO_NEAREST_INT));
   return reinterpret_cast<Words>(
       _mm512_inserti64x4(first, _mm512_cvtps_ph(high, _MM_FROUND_TO_NEAREST_INT), 1));
@@ -30,31 +30,31 @@ COMM_OPS_INLINE Words NarrowToHalves(Floats low, Floats high) {
 
 constexpr Words kLaneNumbers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
-COMM_OPS_INLINE void WidenBrainFloats(Words bits, Floats& low, Floats& high) {
+COMM_OPS_INLINE void widen_brain_floats(Words bits, Floats& low, Floats& high) {
   constexpr __mmask32 kUpperHalves = 0xAAAAAAAA;
   low = _mm512_castsi512_ps(
-      _mm512_maskz_permutexvar_epi16(kUpperHalves, Raw(kLaneNumbers << 16), Raw(bits)));
+      _mm512_maskz_permutexvar_epi16(kUpperHalves, raw(kLaneNumbers << 16), raw(bits)));
   high = _mm512_castsi512_ps(
-      _mm512_maskz_permutexvar_epi16(kUpperHalves, Raw((kLaneNumbers + 16) << 16), Raw(bits)));
+      _mm512_maskz_permutexvar_epi16(kUpperHalves, raw((kLaneNumbers + 16) << 16), raw(bits)));
 }
 
-COMM_OPS_INLINE Words UpperHalves(Words low, Words high) {
+COMM_OPS_INLINE Words upper_halves(Words low, Words high) {
   const Words odd_halves = (kLaneNumbers * 4 + 1) | (kLaneNumbers * 4 + 3) << 16;
-  return reinterpret_cast<Words>(_mm512_permutex2var_epi16(Raw(low), Raw(odd_halves), Raw(high)));
+  return reinterpret_cast<Words>(_mm512_permutex2var_epi16(raw(low), raw(odd_halves), raw(high)));
 }
 
-COMM_OPS_INLINE void StoreBypassingCache(void* to, Words bits) {
-  _mm512_stream_si512(static_cast<__m512i*>(to), Raw(bits));
+COMM_OPS_INLINE void store_bypassing_cache(void* to, Words bits) {
+  _mm512_stream_si512(static_cast<__m512i*>(to), raw(bits));
 }
 
-COMM_OPS_INLINE void FinishBypassing() { _mm_sfence(); }
+COMM_OPS_INLINE void finish_bypassing() { _mm_sfence(); }
 
 #include "loops.h"
 
 }  // namespace
 COMM_OPS_END_TARGET
 
-constexpr InstructionSet kAvx512 = Named("avx512");
+constexpr InstructionSet kAvx512 = named("avx512");
 
 }  // namespace comm_ops::cpu
 #endif

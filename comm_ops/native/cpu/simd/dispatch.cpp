@@ -9,7 +9,7 @@ namespace comm_ops::cpu {
 namespace {
 
 #ifdef __x86_64__
-bool HasF16c() {
+bool has_f16c() {
   unsigned eax, ebx, ecx, edx;
   return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
@@ -17,14 +17,14 @@ bool HasF16c() {
 
 // The first that `wanted` accepts, widest first.
 template <class Predicate>
-const InstructionSet* FirstSupported(Predicate wanted) {
+const InstructionSet* first_supported(Predicate wanted) {
 #ifdef __x86_64__
   // These also check that the operating system saves the wide registers.
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512vl") && wanted(kAvx512)) {
     return &kAvx512;
   }
-  if (__builtin_cpu_supports("avx2") && HasF16c() && wanted(kAvx2)) return &kAvx2;
+  if (__builtin_cpu_supports("avx2") && has_f16c() && wanted(kAvx2)) return &kAvx2;
 #elif defined(__aarch64__)
   if (wanted(kNeon)) return &kNeon;
 #endif
@@ -33,12 +33,12 @@ const InstructionSet* FirstSupported(Predicate wanted) {
 
 }  // namespace
 
-const InstructionSet* FindInstructionSet(const char* name) {
-  return FirstSupported([name](const InstructionSet& set) { return strcmp(set.name, name) == 0; });
+const InstructionSet* find_instruction_set(const char* name) {
+  return first_supported([name](const InstructionSet& set) { return strcmp(set.name, name) == 0; });
 }
 
-const InstructionSet& BestInstructionSet() {
-  return *FirstSupported([](const InstructionSet&) { return true; });
+const InstructionSet& best_instruction_set() {
+  return *first_supported([](const InstructionSet&) { return true; });
 }
 
 }  // namespace comm_ops::cpu

@@ -10,36 +10,36 @@ namespace {
 using Floats = float32x4_t;
 using Words = uint32x4_t;
 
-COMM_OPS_INLINE void WidenHalves(Words bits, Floats& low, Floats& high) {
+COMM_OPS_INLINE void widen_halves(Words bits, Floats& low, Floats& high) {
   const float16x8_t halves = vreinterpretq_f16_u32(bits);
   low = vcvt_f32_f16(vget_low_f16(halves));
   high = vcvt_high_f32_f16(halves);
 }
 
-COMM_OPS_INLINE Words NarrowToHalves(Floats low, Floats high) {
+COMM_OPS_INLINE Words narrow_to_halves(Floats low, Floats high) {
   return vreinterpretq_u32_f16(vcvt_high_f16_f32(vcvt_f16_f32(low), high));
 }
 
-COMM_OPS_INLINE void WidenBrainFloats(Words bits, Floats& low, Floats& high) {
+COMM_OPS_INLINE void widen_brain_floats(Words bits, Floats& low, Floats& high) {
   const uint16x8_t halves = vreinterpretq_u16_u32(bits);
   low = vreinterpretq_f32_u32(vshll_n_u16(vget_low_u16(halves), 16));
   high = vreinterpretq_f32_u32(vshll_high_n_u16(halves, 16));
 }
 
-COMM_OPS_INLINE Words UpperHalves(Words low, Words high) {
+COMM_OPS_INLINE Words upper_halves(Words low, Words high) {
   return vreinterpretq_u32_u16(vuzp2q_u16(vreinterpretq_u16_u32(low), vreinterpretq_u16_u32(high)));
 }
 
 // Arm cores notice a run of whole-line stores and stop allocating by themselves.
-COMM_OPS_INLINE void StoreBypassingCache(void* to, Words bits) { memcpy(to, &bits, sizeof bits); }
+COMM_OPS_INLINE void store_bypassing_cache(void* to, Words bits) { memcpy(to, &bits, sizeof bits); }
 
-COMM_OPS_INLINE void FinishBypassing() {}
+COMM_OPS_INLINE void finish_bypassing() {}
 
 #include "loops.h"
 
 }  // namespace
 
-constexpr InstructionSet kNeon = Named("neon");
+constexpr InstructionSet kNeon = named("neon");
 
 }  // namespace comm_ops::cpu
 #endif

@@ -10,7 +10,7 @@ namespace comm_ops::cpu {
 
 enum class Element { kFloat16, kBFloat16, kFloat32 };
 
-constexpr size_t SizeOf(Element element) { return element == Element::kFloat32 ? 4 : 2; }
+constexpr size_t size_of(Element element) { return element == Element::kFloat32 ? 4 : 2; }
 
 // copy = staged = a; sum = a + b.
 struct CopyAdd {
@@ -24,15 +24,16 @@ struct CopyAdd {
 };
 
 // sum = parts[0] + parts[1] + ... + bias + residual, in that order, in float32, rounded once.
+// What is null is left out.
 struct Sum {
-  const void* const* parts;
-  size_t part_count;
-  size_t first;          // the element of each part at which to start
-  const float* bias;     // may be null
-  const void* residual;  // may be null
-  void* sum;             // may be the same memory as a part
-  float* unrounded;      // may be null
   size_t count;
+  const void* const* parts = nullptr;
+  size_t part_count = 0;
+  size_t first = 0;  // the element of each part at which to start
+  const float* bias = nullptr;
+  const void* residual = nullptr;
+  void* sum = nullptr;  // may be the same memory as a part
+  float* unrounded = nullptr;
 };
 
 struct Passes {
@@ -51,13 +52,13 @@ struct InstructionSet {
 };
 
 // The instruction set of that name, or null if this processor cannot run it.
-const InstructionSet* FindInstructionSet(const char* name);
+const InstructionSet* find_instruction_set(const char* name);
 
 // The widest that this processor can run.
-const InstructionSet& BestInstructionSet();
+const InstructionSet& best_instruction_set();
 
-inline const Passes& PassesFor(Element element) {
-  static const InstructionSet& best = BestInstructionSet();
+inline const Passes& passes_for(Element element) {
+  static const InstructionSet& best = best_instruction_set();
   return best.by_element[static_cast<int>(element)];
 }
 

@@ -13,13 +13,13 @@ constexpr uint32_t kSmallestNormalHalf = 113u << 23;
 constexpr uint32_t kBeyondHalf = 143u << 23;
 constexpr uint32_t kExponentShift = 112u << 23;  // between the two formats' biases
 
-COMM_OPS_INLINE void Spread(Words bits, Words& low, Words& high) {
+COMM_OPS_INLINE void spread(Words bits, Words& low, Words& high) {
   const Shorts shorts = reinterpret_cast<Shorts>(bits);
   low = Words{shorts[0], shorts[1], shorts[2], shorts[3]};
   high = Words{shorts[4], shorts[5], shorts[6], shorts[7]};
 }
 
-COMM_OPS_INLINE Words LowerHalves(Words low, Words high) {
+COMM_OPS_INLINE Words lower_halves(Words low, Words high) {
   Shorts shorts{};
   for (int lane = 0; lane < 4; ++lane) {
     shorts[lane] = static_cast<uint16_t>(low[lane]);
@@ -28,7 +28,7 @@ COMM_OPS_INLINE Words LowerHalves(Words low, Words high) {
   return reinterpret_cast<Words>(shorts);
 }
 
-COMM_OPS_INLINE Floats FromHalves(Words halves) {
+COMM_OPS_INLINE Floats from_halves(Words halves) {
   const Words magnitude = halves & 0x7FFF;
   const Words normal = (magnitude << 13) + kExponentShift;
   const Words subnormal =
@@ -38,7 +38,7 @@ COMM_OPS_INLINE Floats FromHalves(Words halves) {
   return reinterpret_cast<Floats>(bits | (halves & 0x8000) << 16);
 }
 
-COMM_OPS_INLINE Words ToHalves(Floats values) {
+COMM_OPS_INLINE Words to_halves(Floats values) {
   const Words bits = reinterpret_cast<Words>(values);
   const Words magnitude = bits & 0x7FFFFFFF;
   const Words normal = (magnitude - kExponentShift + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
@@ -50,36 +50,36 @@ COMM_OPS_INLINE Words ToHalves(Floats values) {
   return (magnitude < kBeyondHalf ? finite : special) | ((bits >> 16) & 0x8000);
 }
 
-COMM_OPS_INLINE void WidenHalves(Words bits, Floats& low, Floats& high) {
+COMM_OPS_INLINE void widen_halves(Words bits, Floats& low, Floats& high) {
   Words first, second;
-  Spread(bits, first, second);
-  low = FromHalves(first);
-  high = FromHalves(second);
+  spread(bits, first, second);
+  low = from_halves(first);
+  high = from_halves(second);
 }
 
-COMM_OPS_INLINE Words NarrowToHalves(Floats low, Floats high) {
-  return LowerHalves(ToHalves(low), ToHalves(high));
+COMM_OPS_INLINE Words narrow_to_halves(Floats low, Floats high) {
+  return lower_halves(to_halves(low), to_halves(high));
 }
 
-COMM_OPS_INLINE void WidenBrainFloats(Words bits, Floats& low, Floats& high) {
+COMM_OPS_INLINE void widen_brain_floats(Words bits, Floats& low, Floats& high) {
   Words first, second;
-  Spread(bits, first, second);
+  spread(bits, first, second);
   low = reinterpret_cast<Floats>(first << 16);
   high = reinterpret_cast<Floats>(second << 16);
 }
 
-COMM_OPS_INLINE Words UpperHalves(Words low, Words high) {
-  return LowerHalves(low >> 16, high >> 16);
+COMM_OPS_INLINE Words upper_halves(Words low, Words high) {
+  return lower_halves(low >> 16, high >> 16);
 }
 
-COMM_OPS_INLINE void StoreBypassingCache(void* to, Words bits) { memcpy(to, &bits, sizeof bits); }
+COMM_OPS_INLINE void store_bypassing_cache(void* to, Words bits) { memcpy(to, &bits, sizeof bits); }
 
-COMM_OPS_INLINE void FinishBypassing() {}
+COMM_OPS_INLINE void finish_bypassing() {}
 
 #include "loops.h"
 
 }  // namespace
 
-constexpr InstructionSet kPortable = Named("portable");
+constexpr InstructionSet kPortable = named("portable");
 
 }  // namespace comm_ops::cpu
