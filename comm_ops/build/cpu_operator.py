@@ -1,0 +1,55 @@
+"""Builds an operator's op_cpu/ into a library that exports its two aclnn functions."""
+
+import ctypes
+import re
+
+from comm_ops.build.cache import generated_folder
+from comm_ops.build.cpu_entry import arguments_text, entry_text, gemm_flag_name
+from comm_ops.build.cpu_header import header_name, header_text
+from comm_ops.build.runtime import runtime_include_dir, runtime_library
+from comm_ops.build.settings import BuildSettings, BuiltOperator
+from comm_ops.build.toolchain import NATIVE_DIR, Source, Target, build
+from comm_ops.declaration.operator import Operator
+from comm_ops.errors import UsageError
+
+CPU_DIR = NATIVE_DIR / "cpu"
+_INCLUDES_MATMUL = re.compile(rb'^\s*#\s*include\s*["<]matmul/', re.MULTILINE)
+
+
+def build_cpu_operator(operator: Operator, settings: BuildSettings) -> BuiltOperator:
+    folder = operator.directory / "op_cpu"
+    own = sorted(folder.rglob("*.cpp"))
+    if not own:
+        raise UsageError(f"{operator.name} has no CPU kernel: there is no .cpp file in {folder}")
+    texts = (path.read_bytes() for path in (*own, *folder.rglob("*.h")))
+    uses_gemm = any(map(_INCLUDES_MATMUL.search, texts))
+    generated = generated_folder(
+        {
+            header_name(operator): header_text(operator),
+            "arguments.h": arguments_text(operator),
+            "entry.cpp": entry_text(operator, uses_gemm=uses_gemm),
+        }
+    )
+    # The shared sources get no folder of the operator's, so all operators reuse their objects.
+    own_dirs = [generated, *(operator.directory / each for each in operator.include_dirs)]
+    shared = [*CPU_DIR.glob("*.cpp"), *(CPU_DIR.glob("matmul/*.cpp") if uses_gemm else [])]
+    target = Target(
+        f"libcomm_ops_cpu_{operator.name}.so",
+        sources=[
+            *(Source(path, include_dirs=own_dirs) for path in (*own, generated / "entry.cpp")),
+            *sorted(shared),
+            *(Source(path, flags=["-O3"]) for path in sorted(CPU_DIR.glob("simd/*.cpp"))),
+        ],
+        include_dirs=[CPU_DIR, runtime_include_dir()],
+        flags=["-fvisibility=hidden"],
+        libraries=[runtime_library()],
+        link_flags=["-Wl,--no-undefined"],
+        debug=settings.debug,
+        root=operator.directory,
+    )
+    return BuiltOperator(build(target, settings.jobs), generated / header_name(operator))
+
+
+def needs_gemm(library: ctypes.CDLL, operator: Operator) -> bool:
+    """Whether this build of the operator calls the GEMM. Finding out does not import torch."""
+    return hasattr(library, gemm_flag_name(operator))

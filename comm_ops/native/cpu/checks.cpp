@@ -1,0 +1,303 @@
+#include "checks.h"
+
+#include <cstdio>
+#include <cstring>
+#include <string>
+
+namespace comm_ops::cpu {
+namespace {
+
+constexpr int64_t kUnknown = -1;
+
+// Stage one is on the fast path, so no message is made until it is needed.
+std::string text_of(const char* text) { return text; }
+std::string text_of(const std::string& text) { return text; }
+std::string text_of(int64_t number) { return std::to_string(number); }
+std::string text_of(size_t number) { return std::to_string(number); }
+std::string text_of(aclDataType dtype) { return dtype_name(dtype); }
+std::string text_of(double number) {
+  char text[32];
+  snprintf(text, sizeof text, "%g", number);
+  return text;
+}
+
+template <class Values>
+std::string joined(const Values& values, const char* separator) {
+  std::string text;
+  for (const auto& value : values) text += (text.empty() ? "" : separator) + text_of(value);
+  return text;
+}
+
+std::string text_of(const Dims& dims) { return "(" + joined(dims, ", ") + ")"; }
+
+template <class... Pieces>
+[[noreturn, gnu::cold]] void refuse(const Pieces&... pieces) {
+  std::string message;
+  (message.append(text_of(pieces)), ...);
+  throw Error(ACLNN_ERR_PARAM_INVALID, message);
+}
+
+template <class Values, class Value>
+bool contains(const Values& values, const Value& value) {
+  return std::find(values.begin(), values.end(), value) != values.end();
+}
+
+int64_t times(int64_t left, int64_t right) {
+  int64_t product;
+  if (__builtin_mul_overflow(left, right, &product)) refuse("a size does not fit in 64 bits");
+  return product;
+}
+
+// Learns the symbols' values from the tensors' shapes, one tensor after another.
+class ShapeMatcher {
+ public:
+  ShapeMatcher(const Rules& rules, int64_t* sizes) : rules_(rules), sizes_(sizes) {}
+
+  void match(const TensorRule& rule, const Dims& shape) {
+    if (shape.size() < rule.min_axes || shape.size() > rule.max_axes) {
+      const std::string upper =
+          rule.max_axes > rule.min_axes ? " to " + text_of(rule.max_axes) : "";
+      refuse(rule.name, " has shape ", shape, ", but must have ", rule.min_axes, upper,
+             " dimensions: (", rule.shape, ")");
+    }
+    const size_t leading = shape.size() + 1 - rule.sizes.size();
+    bool fits = true;
+    for (size_t index = 0, axis = 0; index < rule.sizes.size(); ++index) {
+      int64_t length = 1;
+      for (; axis < leading + index; ++axis) length = times(length, shape[axis]);
+      learn(rule.sizes[index], length);
+      fits = fits && evaluate(rule.sizes[index]) == length;
+    }
+    if (!fits) {
+      refuse(rule.name, " has shape ", shape, ", but must be (", rule.shape, ") with ", known());
+    }
+    if (rule.flags & kFolded) match_leading_axes(rule, shape, leading);
+  }
+
+  int64_t evaluate(const SizeRule& size) const {
+    const int64_t above = product(size.times), below = product(size.over);
+    if (below == 1) return above;
+    if (below == 0 || above % below) refuse(size.text, " must be a whole number, with ", known());
+    return above / below;
+  }
+
+ private:
+  struct Folded {
+    const TensorRule* rule;
+    const Dims* shape;
+    size_t axes;
+  };
+
+  // Leaves out the symbols that have no value yet.
+  int64_t product(const std::vector<Factor>& factors) const {
+    int64_t result = 1;
+    for (const Factor& factor : factors) {
+      const int64_t value = factor.symbol < 0 ? factor.number : sizes_[factor.symbol];
+      if (value != kUnknown) result = times(result, value);
+    }
+    return result;
+  }
+
+  void learn(const SizeRule& size, int64_t length) {
+    for (const Factor& factor : size.times) {
+      if (factor.symbol < 0 || sizes_[factor.symbol] != kUnknown) continue;
+      const int64_t rest = std::max<int64_t>(product(size.times), 1);
+      sizes_[factor.symbol] = times(length, product(size.over)) / rest;
+    }
+  }
+
+  // (2, 3, N) and (3, 2, N) have the same M, but do not belong together.
+  void match_leading_axes(const TensorRule& rule, const Dims& shape, size_t axes) {
+    for (const Folded& other : folded_) {
+      if (other.axes == axes && strcmp(other.rule->sizes[0].text, rule.sizes[0].text) == 0 &&
+          !std::equal(shape.begin(), shape.begin() + axes, other.shape->begin())) {
+        refuse(rule.name, " has shape ", shape, ", but its leading axes must be those of ",
+               other.rule->name, ", ", *other.shape);
+      }
+    }
+    if (axes > 1) folded_.push_back({&rule, &shape, axes});
+  }
+
+  std::string known() const {
+    std::vector<std::string> values;
+    for (size_t symbol = 0; symbol < rules_.symbols.size(); ++symbol) {
+      if (sizes_[symbol] == kUnknown) continue;
+      values.push_back(rules_.symbols[symbol] + (" = " + text_of(sizes_[symbol])));
+    }
+    return joined(values, ", ");
+  }
+
+  const Rules& rules_;
+  int64_t* sizes_;
+  std::vector<Folded> folded_;
+};
+
+// The elements from the view's first to its last.
+int64_t extent(const Tensor& tensor) {
+  int64_t last = 0;
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    if (tensor.shape[axis] == 0) return 0;
+    last += times(tensor.shape[axis] - 1, tensor.strides[axis]);
+  }
+  return last + 1;
+}
+
+// As a GEMM takes it: rows or columns are contiguous, and do not overlap.
+bool is_strided_matrix(const Tensor& tensor) {
+  if (tensor.shape.size() != 2) return false;
+  const auto lines_along = [&](size_t axis) {
+    return (tensor.shape[axis] == 1 || tensor.strides[axis] == 1) &&
+           (tensor.shape[1 - axis] == 1 || tensor.strides[1 - axis] >= tensor.shape[axis]);
+  };
+  return lines_along(0) || lines_along(1);
+}
+
+void check_layout(const TensorRule& rule, const Tensor& tensor) {
+  if (tensor.format != ACL_FORMAT_ND) refuse(rule.name, " must have the format ACL_FORMAT_ND");
+  const bool transposable = rule.flags & kTransposable;
+  if (!tensor.is_contiguous() && !(transposable && is_strided_matrix(tensor))) {
+    refuse(rule.name, " has shape ", tensor.shape, " and strides ", tensor.strides, ", but must ",
+           transposable ? "have contiguous rows or columns" : "be contiguous");
+  }
+  if (tensor.elements() == 0) return;
+  if (!tensor.storage) {
+    throw Error(ACLNN_ERR_PARAM_NULLPTR,
+                text_of(rule.name) + " has elements, but its data is NULL");
+  }
+  if (reinterpret_cast<uintptr_t>(tensor.storage) & (aclDataTypeSize(tensor.dtype) - 1)) {
+    refuse(rule.name, " is not aligned to the size of a ", tensor.dtype);
+  }
+  int64_t stored = 1;
+  for (int64_t length : tensor.storage_shape) stored = times(stored, length);
+  if (tensor.storage_shape.size() > 0 && extent(tensor) > stored - tensor.offset) {
+    refuse(rule.name, " reaches beyond its storage of ", stored, " elements");
+  }
+}
+
+void check_overlaps(const Rules& rules, const std::optional<Tensor>* tensors) {
+  const auto bounds = [](const Tensor& tensor) {
+    const uintptr_t start = reinterpret_cast<uintptr_t>(tensor.data());
+    return std::pair(start, start + extent(tensor) * aclDataTypeSize(tensor.dtype));
+  };
+  for (size_t output = 0; output < rules.tensors.size(); ++output) {
+    if (!(rules.tensors[output].flags & kOutput) || !tensors[output]) continue;
+    const auto [start, end] = bounds(*tensors[output]);
+    for (size_t other = 0; other < output; ++other) {
+      if (!tensors[other]) continue;
+      const auto [other_start, other_end] = bounds(*tensors[other]);
+      if (std::max(start, other_start) < std::min(end, other_end)) {
+        refuse(rules.tensors[output].name, " overlaps ", rules.tensors[other].name,
+               ", but an output must have memory of its own");
+      }
+    }
+  }
+}
+
+void check_limits(const Rules& rules, const ShapeMatcher& matcher) {
+  for (const auto& [size, least, most, multiple_of] : rules.limits) {
+    const int64_t value = matcher.evaluate(size);
+    if (value < least) refuse(size.text, " must be at least ", least, ", not ", value);
+    if (value > most) refuse(size.text, " must be at most ", most, ", not ", value);
+    if (value % multiple_of) {
+      refuse(size.text, " must be a multiple of ", multiple_of, ", not ", value);
+    }
+  }
+}
+
+// The place of the call's dtype in Rules::dtypes.
+size_t find_dtype(const Rules& rules, const std::optional<Tensor>* tensors) {
+  const TensorRule& rule = rules.tensors[rules.dtype_tensor];
+  const aclDataType dtype = tensors[rules.dtype_tensor]->dtype;
+  if (!contains(rule.dtypes, dtype)) {
+    refuse(rule.name, " is ", dtype, ", but must be ", joined(rule.dtypes, " or "));
+  }
+  return std::find(rule.dtypes.begin(), rule.dtypes.end(), dtype) - rule.dtypes.begin();
+}
+
+}  // namespace
+
+void require_not_null(const char* name, const void* pointer) {
+  if (!pointer) throw Error(ACLNN_ERR_PARAM_NULLPTR, text_of(name) + " must not be NULL");
+}
+
+std::optional<Tensor> copy_of(const aclTensor* handle) {
+  return handle ? std::optional(*unwrap(handle)) : std::nullopt;
+}
+
+void transpose(std::optional<Tensor>& tensor) {
+  if (!tensor || tensor->shape.size() != 2) return;
+  std::swap(tensor->shape.values[0], tensor->shape.values[1]);
+  std::swap(tensor->strides.values[0], tensor->strides.values[1]);
+}
+
+Checked check_tensors(const Rules& rules, std::optional<Tensor>* tensors, int64_t ranks) {
+  if (!rules.rank_counts.empty() && !contains(rules.rank_counts, ranks)) {
+    refuse("the rank count must be ", joined(rules.rank_counts, " or "), ", not ", ranks);
+  }
+  const size_t dtype_index = find_dtype(rules, tensors);
+  Checked checked{rules.dtypes[dtype_index], {ranks}};
+  std::fill(checked.sizes + 1, checked.sizes + kMaxSymbols, kUnknown);
+  ShapeMatcher matcher(rules, checked.sizes);
+  for (size_t index = 0; index < rules.tensors.size(); ++index) {
+    const TensorRule& rule = rules.tensors[index];
+    std::optional<Tensor>& tensor = tensors[index];
+    if (tensor && (rule.flags & kOutput) && (rule.flags & kOptional) && tensor->elements() == 0) {
+      tensor.reset();
+    }
+    if (!tensor) continue;
+    if (rule.flags & kUnsupported) refuse(rule.name, " is not supported on cpu: pass NULL");
+    const aclDataType wanted = rule.dtypes[dtype_index];
+    const bool or_float32 = (rule.flags & kOrFloat32) && wanted != ACL_FLOAT;
+    if (tensor->dtype != wanted && !(or_float32 && tensor->dtype == ACL_FLOAT)) {
+      refuse(rule.name, " is ", tensor->dtype, ", but must be ", wanted,
+             or_float32 ? " or float32" : "", " in a call of ", checked.dtype);
+    }
+    matcher.match(rule, tensor->shape);
+    check_layout(rule, *tensor);
+  }
+  check_limits(rules, matcher);
+  check_overlaps(rules, tensors);
+  return checked;
+}
+
+void require_integer(const char* name, int64_t value, std::initializer_list<int64_t> allowed) {
+  if (!contains(allowed, value))
+    refuse(name, " must be ", joined(allowed, " or "), ", not ", value);
+}
+
+void require_real(const char* name, double value, std::initializer_list<double> allowed) {
+  if (!contains(allowed, value))
+    refuse(name, " must be ", joined(allowed, " or "), ", not ", value);
+}
+
+void require_text(const char* name, const char* value, std::initializer_list<const char*> allowed) {
+  for (const char* text : allowed) {
+    if (strcmp(text, value) == 0) return;
+  }
+  refuse(name, " must be \"", joined(allowed, "\" or \""), "\", not \"", value, "\"");
+}
+
+void require_array(const char* name, const aclIntArray* value,
+                   std::initializer_list<std::optional<std::vector<int64_t>>> allowed) {
+  const auto given = value ? std::optional(unwrap(value)->values) : std::nullopt;
+  if (contains(allowed, given)) return;
+  const auto shown = [](const auto& array) {
+    return array ? "[" + joined(*array, ", ") + "]" : "NULL";
+  };
+  if (!value) require_not_null(name, value);
+  std::vector<std::string> choices;
+  for (const auto& array : allowed) choices.push_back(shown(array));
+  refuse(name, " must be ", joined(choices, " or "), ", not ", shown(given));
+}
+
+void require_rank_count(const char* name, int64_t value, int64_t ranks) {
+  if (value != ranks) refuse(name, " is ", value, ", but the group has ", ranks, " ranks");
+}
+
+void require_between(const char* name, double value, double low, double high) {
+  if (!(low < value && value < high)) {
+    refuse(name, " must be above ", low, " and below ", high, ", not ", value);
+  }
+}
+
+}  // namespace comm_ops::cpu

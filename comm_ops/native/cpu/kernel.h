@@ -1,0 +1,45 @@
+// What a CPU kernel is written with. The generated "arguments.h" includes it.
+#pragma once
+
+#include <cstring>
+#include <optional>
+
+#include "comm_ops/call.h"
+#include "comm_ops/device.h"
+#include "simd/passes.h"
+
+namespace comm_ops::cpu {
+
+inline Element element_of(aclDataType dtype) {
+  if (dtype == ACL_FLOAT16) return Element::kFloat16;
+  if (dtype == ACL_BF16) return Element::kBFloat16;
+  if (dtype == ACL_FLOAT) return Element::kFloat32;
+  throw Error(ACLNN_ERR_INNER, std::string("there are no vector passes for ") + dtype_name(dtype));
+}
+
+inline const Passes& passes_for(aclDataType dtype) { return passes_for(element_of(dtype)); }
+
+inline char* bytes_of(const Tensor& tensor) { return static_cast<char*>(tensor.data()); }
+
+// Whether a call that touches this many bytes on each rank should write past the cache: its
+// outputs would not stay there anyway, and a line that is not cached need not be read first.
+bool exceeds_cache(uint64_t bytes_per_rank, uint32_t ranks);
+
+// Memory for the length of a scope, aligned to a cache line and not cleared. Each thread keeps
+// some for later calls, since fresh pages cost more than most kernels.
+class Scratch {
+ public:
+  explicit Scratch(uint64_t bytes);
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  char* bytes() const { return data_; }
+  float* floats() const { return reinterpret_cast<float*>(data_); }
+
+ private:
+  char* data_ = nullptr;
+  uint64_t capacity_ = 0;
+};
+
+}  // namespace comm_ops::cpu
