@@ -1,0 +1,162 @@
+#include "matmul/reduction.h"
+
+namespace comm_ops::cpu {
+namespace {
+
+// A header is one line that says whether there is a bias, then the bias. A bias on only some
+// ranks is common, as it is the way to add it once.
+constexpr uint64_t kLine = 64;
+// Below this much reading per rank, a second exchange costs more than it saves.
+constexpr uint64_t kMostBytesInOneStep = 256 << 10;
+
+uint64_t header_bytes(const Call& call, const Communicator& communicator, const Product& product) {
+  const uint64_t row_bytes = product.out_row_bytes();
+  const uint64_t bytes = kLine + (product.columns() * sizeof(float) + kLine - 1) / kLine * kLine;
+  const bool fits = bytes + 2 * call.size() * row_bytes <= call.window_bytes();
+  return communicator.shares_memory() && fits ? bytes : 0;
+}
+
+int64_t divide_up(int64_t count, int64_t parts) { return (count + parts - 1) / parts; }
+
+}  // namespace
+
+FinishRow store_rows_in(const Tensor& output) {
+  const Element element = element_of(output.dtype);
+  return [data = bytes_of(output), element](int64_t row, Sum terms) {
+    terms.sum = data + row * terms.count * size_of(element);
+    passes_for(element).sum(terms);
+  };
+}
+
+Reduction::Reduction(Call& call, const Communicator& communicator, const Product& product)
+    : call_(call),
+      mailbox_(call),
+      product_(product),
+      row_bytes_(product.out_row_bytes()),
+      header_bytes_(header_bytes(call, communicator, product)),
+      partial_(header_bytes_ ? product.without_bias() : product) {}
+
+void Reduction::all_reduce(const char* x1, int64_t rows, Totals totals, const FinishRow& finish) {
+  if (rows == 0 || row_bytes_ == 0) return call_.barrier();
+  const int64_t ranks = call_.size();
+  // The reserve lets a turn be padded to a multiple of the rank count.
+  const int64_t step = mailbox_.rows_per_turn(rows, row_bytes_, header_bytes_ + ranks * row_bytes_);
+  for (int64_t first = 0; first < rows; first += step) {
+    const int64_t count = std::min(step, rows - first);
+    const bool in_two_steps =
+        ranks > 2 && count > 2 && ranks * count * row_bytes_ > kMostBytesInOneStep;
+    char* partial = start_turn(in_two_steps ? divide_up(count, ranks) * ranks : count);
+    partial_.multiply(x1 + first * product_.in_row_bytes(), count, partial);
+    if (in_two_steps) {
+      reduce_then_gather(first, count, totals, finish);
+    } else {
+      finish_rows(exchange_all(count), first, count, finish);
+    }
+  }
+}
+
+void Reduction::reduce_scatter(const char* x1, int64_t rows, const FinishRow& finish) {
+  if (rows == 0 || row_bytes_ == 0) return call_.barrier();
+  const int64_t ranks = call_.size(), share = rows / ranks;
+  const int64_t step = mailbox_.rows_per_turn(share, ranks * row_bytes_, header_bytes_);
+  for (int64_t first = 0; first < share; first += step) {
+    const int64_t count = std::min(step, share - first);
+    char* partial = start_turn(ranks * count);
+    if (count == share) {
+      partial_.multiply(x1, rows, partial);
+    } else {
+      for (int64_t rank = 0; rank < ranks; ++rank) {
+        partial_.multiply(x1 + (rank * share + first) * product_.in_row_bytes(), count,
+                          partial + rank * count * row_bytes_);
+      }
+    }
+    finish_rows(exchange_shares(count), first, count, finish);
+  }
+}
+
+// Each rank sums a share of the rows, so it reads two messages' worth, not one from every rank.
+void Reduction::reduce_then_gather(int64_t first, int64_t rows, Totals totals,
+                                   const FinishRow& finish) {
+  const int64_t share = divide_up(rows, call_.size());
+  const auto rows_of = [&](int64_t rank) {
+    return std::clamp<int64_t>(rows - rank * share, 0, share);
+  };
+  const size_t columns = product_.columns();
+  const bool rounded = totals == Totals::kStored;
+  const uint64_t total_bytes = rounded ? row_bytes_ : columns * sizeof(float);
+
+  const Sum shares = exchange_shares(share);
+  char* mine = mailbox_.outbox(share * total_bytes);
+  finish_rows(shares, 0, rows_of(call_.rank()), [&](int64_t row, Sum terms) {
+    void* total = mine + row * total_bytes;
+    terms.sum = rounded ? total : nullptr;
+    terms.unrounded = rounded ? nullptr : static_cast<float*>(total);
+    passes_for(product_.dtype()).sum(terms);
+  });
+
+  const Parts gathered = mailbox_.all_gather(mine, share * total_bytes);
+  Span span(Activity::kCompute, "store", rows * total_bytes);
+  for (int64_t row = 0; row < rows; ++row) {
+    const void* total = static_cast<const char*>(gathered[row / share]) + row % share * total_bytes;
+    const float* unrounded = rounded ? nullptr : static_cast<const float*>(total);
+    finish(first + row, {columns, &total, rounded ? 1u : 0u, 0, unrounded});
+  }
+}
+
+// Where the GEMM is to write `rows` rows.
+char* Reduction::start_turn(int64_t rows) {
+  message_ = mailbox_.outbox(header_bytes_ + rows * row_bytes_);
+  if (header_bytes_) {
+    const Tensor* bias = product_.bias();
+    message_[0] = bias != nullptr;
+    float* widened = reinterpret_cast<float*>(message_ + kLine);
+    if (bias) passes_for(bias->dtype).widen(bias->data(), widened, product_.columns());
+  }
+  return message_ + header_bytes_;
+}
+
+// The terms of the turn's first row.
+Sum Reduction::exchange_all(int64_t rows) {
+  const Parts parts = mailbox_.all_gather(message_, header_bytes_ + rows * row_bytes_);
+  if (header_bytes_ && !bias_total_) sum_biases(parts);
+  const size_t first = header_bytes_ / aclDataTypeSize(product_.dtype());
+  const float* bias = bias_total_ ? bias_total_->floats() : nullptr;
+  const size_t columns = product_.columns();
+  return {columns, parts, call_.size(), first, bias};
+}
+
+// The terms of the first row of this rank's share.
+Sum Reduction::exchange_shares(int64_t share) {
+  const size_t columns = product_.columns();
+  if (!header_bytes_) {
+    const Parts parts = mailbox_.all_to_all(message_, share * row_bytes_);
+    return {columns, parts, call_.size()};
+  }
+  Sum terms = exchange_all(share * call_.size());
+  terms.first += call_.rank() * share * columns;
+  return terms;
+}
+
+void Reduction::sum_biases(Parts headers) {
+  const void* biases[kMaxRanks];
+  size_t count = 0;
+  for (uint32_t rank = 0; rank < call_.size(); ++rank) {
+    const char* header = static_cast<const char*>(headers[rank]);
+    if (header[0]) biases[count++] = header + kLine;
+  }
+  if (count == 0) return;
+  const size_t columns = product_.columns();
+  Sum terms{columns, biases, count};
+  terms.sum = bias_total_.emplace(columns * sizeof(float)).floats();
+  passes_for(Element::kFloat32).sum(terms);
+}
+
+void Reduction::finish_rows(Sum terms, int64_t first, int64_t count,
+                            const FinishRow& finish) const {
+  Span span(Activity::kCompute, "reduce", count * row_bytes_ * terms.part_count);
+  for (int64_t row = first; row < first + count; ++row, terms.first += terms.count) {
+    finish(row, terms);
+  }
+}
+
+}  // namespace comm_ops::cpu

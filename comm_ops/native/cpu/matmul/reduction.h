@@ -1,0 +1,50 @@
+// The sum over ranks of x1 @ x2 + bias. Each rank's GEMM writes where its peers read, and the
+// operator then makes each output row in one pass: in float32, in rank order, rounded once.
+#pragma once
+
+#include <functional>
+
+#include "matmul/mailbox.h"
+#include "matmul/product.h"
+
+namespace comm_ops::cpu {
+
+// `terms` holds all that adds up to the row. The operator says where the sum goes, adds what else
+// it needs, and runs Passes::sum.
+using FinishRow = std::function<void(int64_t row, Sum terms)>;
+
+FinishRow store_rows_in(const Tensor& output);
+
+// Whether the operator only stores the sum. If so, it can travel between ranks rounded.
+enum class Totals { kStored, kComputedWith };
+
+class Reduction {
+ public:
+  Reduction(Call& call, const Communicator& communicator, const Product& product);
+
+  // x1 has `rows` rows. Finishes them all.
+  void all_reduce(const char* x1, int64_t rows, Totals totals, const FinishRow& finish);
+  // Finishes this rank's share of them, counted from the share's start.
+  void reduce_scatter(const char* x1, int64_t rows, const FinishRow& finish);
+
+ private:
+  char* start_turn(int64_t rows);
+  Sum exchange_all(int64_t rows);
+  Sum exchange_shares(int64_t share);
+  void sum_biases(Parts headers);
+  void finish_rows(Sum terms, int64_t first, int64_t count, const FinishRow& finish) const;
+  void reduce_then_gather(int64_t first, int64_t rows, Totals totals, const FinishRow& finish);
+
+  Call& call_;
+  Mailbox mailbox_;
+  const Product& product_;
+  const uint64_t row_bytes_;
+  // Where peers read the window in place, each message starts with the rank's bias, at no cost.
+  // Elsewhere this is 0, and the GEMM adds the bias.
+  const uint64_t header_bytes_;
+  const Product partial_;
+  char* message_ = nullptr;
+  std::optional<Scratch> bias_total_;
+};
+
+}  // namespace comm_ops::cpu

@@ -1,0 +1,1 @@
+"""The operators that CANN has built in, each with a kernel for CPU ranks."""

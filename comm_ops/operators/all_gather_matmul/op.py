@@ -1,0 +1,24 @@
+from comm_ops.declaration import GROUP, Input, Limits, Operator, Output, Scalar
+from comm_ops.operators.matmul_family import BIAS, COMM_TURN, HALF_DTYPES, SAMPLE, STREAM_MODE, X2
+
+OPERATOR = Operator(
+    name="all_gather_matmul",
+    summary="gather_out = every rank's x1, joined along axis 0; output = gather_out @ x2 + bias",
+    inputs=(Input("x1", "M, K"), X2, BIAS),
+    scalars=(GROUP, Scalar("gather_index", 0), COMM_TURN, STREAM_MODE),
+    outputs=(
+        Output("output", "R*M, N", terms="K"),
+        Output("gather_out", "R*M, K", moved=True, shared=True, optional=True),
+    ),
+    collective="all_gather",
+    shape="M, K, N",
+    sample=SAMPLE,
+    separable=("M", "N"),
+    builtin=True,
+    limits={
+        "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}),
+        "npu/ascend910b": Limits(ranks=(2, 4, 8), absent=("bias",)),
+        "npu/ascend910_93": Limits(ranks=(2, 4, 8, 16, 32), absent=("bias",)),
+        "npu/ascend950": Limits(ranks=(2, 4, 8, 16, 32, 64)),
+    },
+)

@@ -1,0 +1,16 @@
+import torch
+import torch.distributed as dist
+
+from comm_ops.operators.torch_product import product
+
+
+def unfused(
+    x1: torch.Tensor,
+    x2: torch.Tensor,
+    bias: torch.Tensor | None,
+    *,
+    group: dist.ProcessGroup | None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    gather_out = x1.new_empty(dist.get_world_size(group) * x1.shape[0], x1.shape[1])
+    dist.all_gather_into_tensor(gather_out, x1.contiguous(), group=group)
+    return product(gather_out, x2, bias), gather_out

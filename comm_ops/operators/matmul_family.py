@@ -1,0 +1,29 @@
+"""The parameters and vendor limits that the matmul operators have in common."""
+
+from comm_ops.declaration import GROUP, Input, Limits, Scalar
+
+X2 = Input("x2", "K, N", transposable=True)
+BIAS = Input("bias", "N", optional=True)
+
+COMM_TURN = Scalar("comm_turn", 0)
+STREAM_MODE = Scalar("stream_mode", 1)
+REDUCING_SCALARS = (GROUP, Scalar("reduce_op", "sum"), COMM_TURN, STREAM_MODE)
+
+SAMPLE = (192, 256, 384)
+"""M and N divide among 1, 2, 3, 4, 6, 8, 16, 32 or 64 ranks; K is the least that CANN takes."""
+
+HALF_DTYPES = ("float16", "bfloat16")
+INT32_MAX = 2**31 - 1
+NOT_ON_A3 = Limits(unsupported="CANN does not have this operator on ascend910_93")
+
+ALLTOALL_BIAS = Input("bias", "N", optional=True, or_float32=True, aclnn=("biasOptional",))
+FLOAT32_BIAS_FOR_BFLOAT16 = {"bias": {"bfloat16": "float32"}}
+
+
+def alltoall_scalars(axes: tuple[int, int]) -> tuple[Scalar, ...]:
+    return (
+        Scalar("axes", None, also=(axes,), aclnn=("alltoAllAxesOptional",)),
+        GROUP,
+        Scalar("transpose_x1", False),
+        Scalar("transpose_x2", False, also=(True,), transposes="x2"),
+    )

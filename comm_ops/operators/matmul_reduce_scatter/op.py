@@ -1,0 +1,20 @@
+from comm_ops.declaration import Input, Limits, Operator, Output
+from comm_ops.operators.matmul_family import BIAS, HALF_DTYPES, REDUCING_SCALARS, SAMPLE, X2
+
+OPERATOR = Operator(
+    name="matmul_reduce_scatter",
+    summary="output = this rank's block of rows of the sum over ranks of x1 @ x2 + bias",
+    inputs=(Input("x1", "M, K"), X2, BIAS),
+    scalars=REDUCING_SCALARS,
+    outputs=(Output("output", "M/R, N", terms="K", reduced=True),),
+    collective="reduce_scatter",
+    shape="M, K, N",
+    sample=SAMPLE,
+    separable=("N",),
+    builtin=True,
+    limits={
+        "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}, absent=("bias",)),
+        "npu/ascend910b": Limits(ranks=(2, 4, 8)),
+        "npu/ascend910_93": Limits(ranks=(2, 4, 8, 16, 32)),
+    },
+)

@@ -1,0 +1,12 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+ByRank = Sequence[np.ndarray]
+
+
+def golden(x1: ByRank, x2: ByRank, bias: ByRank | None, *, rank: int) -> np.ndarray:
+    """x1 is (..., K), x2 (K, N), bias (N), counted once per rank. Returns (..., N)."""
+    return sum(
+        x1[source] @ x2[source] + (0 if bias is None else bias[source]) for source in range(len(x1))
+    )
