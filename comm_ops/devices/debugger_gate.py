@@ -1,0 +1,64 @@
+"""Where a process started by `comm-ops debug` waits for gdb to attach."""
+
+import os
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from comm_ops.control.placement import read_placement
+from comm_ops.files import write_atomically
+
+VARIABLE = "COMM_OPS_DEBUGGER"
+POLL_SECONDS = 0.02
+_PR_SET_PTRACER = 0x59616D61
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A private folder in which the debugger and the rank that it wants leave each other word."""
+
+    folder: Path
+    rank: int
+
+    def __str__(self) -> str:
+        return f"{self.rank}:{self.folder}"
+
+    def waiting_pid(self) -> int | None:
+        path = self.folder / "pid"
+        return int(path.read_text()) if path.exists() else None
+
+    def open(self) -> None:
+        (self.folder / "open").touch()
+
+    def wait(self) -> None:
+        import ctypes
+
+        # Under Yama only an ancestor may attach, unless the process allows it; gdb is none.
+        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(-1), 0, 0, 0)
+        write_atomically(self.folder / "pid", str(os.getpid()))
+        while self.folder.exists() and not (self.folder / "open").exists():
+            time.sleep(POLL_SECONDS)
+
+
+def under_debugger() -> bool:
+    """On every rank of a debugged program: build with -g -O0, and never time out."""
+    return VARIABLE in os.environ
+
+
+def wait_for_debugger() -> None:
+    """Call it when an operator's library has loaded, so that gdb finds the kernel's lines."""
+    rank, _, folder = os.environ.get(VARIABLE, "").partition(":")
+    if folder and int(rank) == _own_rank():
+        gate = Gate(Path(folder), int(rank))
+        if gate.folder.is_dir() and gate.waiting_pid() is None:
+            gate.wait()
+
+
+def _own_rank() -> int:
+    placement = read_placement()
+    distributed = sys.modules.get("torch.distributed")
+    # torch.multiprocessing starts ranks without a launcher's variables.
+    if placement.engine == "none" and distributed and distributed.is_initialized():
+        return distributed.get_rank()
+    return placement.rank
