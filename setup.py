@@ -1,4 +1,4 @@
-"""What pyproject.toml cannot say: the wheel also holds the bundled operators and built libraries."""
+"""What pyproject.toml cannot say: the wheel holds the bundled operators and built libraries."""
 
 import shutil
 import sys

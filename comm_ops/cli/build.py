@@ -77,7 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def parse_arguments(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """Words that are not ours go to `rest`: options for the run or pytest, or the example's mode."""
+    """Other words go to `rest`: options for the run or for pytest, or the example's mode."""
     if "--test" in words:
         # pytest has -v, --debug and others of its own, so only --wheels is ours after --test.
         start = words.index("--test") + 1
