@@ -12,15 +12,19 @@ _LENGTH = struct.Struct("<Q")
 # Most values fit in the first round, which also carries the length of those that do not.
 _FIRST_ROUND_BYTES = 256
 
+Kind = Literal["control", "data"]
+
 
 class Meeting(TypedDict):
     """How many collectives of one group a rank has entered."""
 
     name: str
-    kind: Literal["control", "data"]
+    kind: Kind
     """`data` for the collectives that an operator waits in."""
     members: list[int]
     entered: int
+    inside: bool
+    """It is known not to have left the last one."""
 
 
 class Engine(Protocol):
@@ -52,12 +56,12 @@ class CountedGroup:
         self._placement = placement
         self._torch_groups = torch_groups
         self._name = name
-        self._entered: dict[Literal["control", "data"], int] = {"control": 0, "data": 0}
+        self._entered: dict[Kind, int] = {"control": 0, "data": 0}
+        self._inside: Kind | None = None
         self._splits = 0
         self._subgroups: list[CountedGroup] = []
 
     def all_gather(self, value: Any) -> list[Any]:
-        self._entered["control"] += 1
         text = json.dumps(value).encode()
         heads = self._gather_padded(_LENGTH.pack(len(text)) + text, _FIRST_ROUND_BYTES)
         lengths = [_LENGTH.unpack_from(head)[0] for head in heads]
@@ -90,14 +94,14 @@ class CountedGroup:
     def all_gather_bytes(self, send: memoryview, receive: memoryview) -> None:
         if receive.nbytes != send.nbytes * self.size:
             raise ValueError(f"{self.size} x {send.nbytes} bytes do not fill {receive.nbytes}")
-        self._move(self._engine.all_gather, send, receive)
+        self._move("data", self._engine.all_gather, send, receive)
 
     def all_to_all_bytes(self, send: memoryview, receive: memoryview) -> None:
         if receive.nbytes != send.nbytes or send.nbytes % self.size:
             raise ValueError(
                 f"{send.nbytes} and {receive.nbytes} bytes must be one multiple of {self.size}"
             )
-        self._move(self._engine.all_to_all, send, receive)
+        self._move("data", self._engine.all_to_all, send, receive)
 
     def torch_group(self, backend: str) -> Any:
         return self._torch_groups.get(backend, self.members)
@@ -106,27 +110,38 @@ class CountedGroup:
         """The counts of this group and all made from it. Safe to call from another thread."""
         members = list(self.members)
         found = [
-            Meeting(name=self._name, kind=kind, members=members, entered=entered)
+            Meeting(
+                name=self._name,
+                kind=kind,
+                members=members,
+                entered=entered,
+                inside=self._inside == kind,
+            )
             for kind, entered in self._entered.items()
         ]
         found += [
-            Meeting(name=f"torch {name}", kind="data", members=members, entered=entered)
+            Meeting(
+                name=f"torch {name}", kind="data", members=members, entered=entered, inside=False
+            )
             for name, entered in self._torch_groups.entered(self.members).items()
         ]
         return found + [each for group in list(self._subgroups) for each in group.meetings()]
 
     def _move(
         self,
+        kind: Kind,
         collective: Callable[[memoryview, memoryview], None],
         send: memoryview,
         receive: memoryview,
     ) -> None:
         if send.nbytes:
-            self._entered["data"] += 1
+            self._entered[kind] += 1
+            self._inside = kind
             collective(send.cast("B"), receive.cast("B"))
+            self._inside = None
 
     def _gather_padded(self, data: bytes, width: int) -> list[bytearray]:
         send = bytearray(data[:width].ljust(width))
         receive = bytearray(width * self.size)
-        self._engine.all_gather(memoryview(send), memoryview(receive))
+        self._move("control", self._engine.all_gather, memoryview(send), memoryview(receive))
         return [receive[start : start + width] for start in range(0, len(receive), width)]

@@ -33,7 +33,6 @@ class Placement:
     local_rank: int = 0
     local_size: int | None = 1
     """None where the launcher does not say."""
-    rank_variable: str | None = None
 
     @property
     def one_host(self) -> bool:
@@ -51,7 +50,6 @@ def read_placement(environment: Mapping[str, str] = os.environ) -> Placement:
             size=_number(environment, size),
             local_rank=_number(environment, local_rank),
             local_size=_number(environment, local_size) if local_size in environment else None,
-            rank_variable=rank,
         )
         if placement.rank >= placement.size:
             raise UsageError(f"{rank}={placement.rank} must be below {size}={placement.size}")

@@ -1,0 +1,75 @@
+"""`comm-ops run`, and `launch/run.py`, which is the same for one rank under a bare launcher."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from comm_ops.cli.main import COMMANDS, Parser
+from comm_ops.control.placement import read_placement
+from comm_ops.declaration.catalog import find_operator
+from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError
+from comm_ops.job.start import (
+    DEFAULT_RANKS,
+    add_launch_arguments,
+    join_job,
+    refuse,
+    start_or_join,
+    under_launcher,
+)
+from comm_ops.options import RunOptions, add_run_arguments
+from comm_ops.results import JobResult
+
+if TYPE_CHECKING:
+    from comm_ops.job.coordinator import Reporting
+
+TASK = "comm_ops.harness.rank:run_rank"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_arguments(parser)
+    add_launch_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    options = RunOptions.from_arguments(arguments)
+    if not under_launcher():
+        _check_operator(options, arguments.nproc or DEFAULT_RANKS)
+    return start_or_join(TASK, options, arguments.nproc, arguments.launcher, make_reporter)
+
+
+def make_reporter(options: RunOptions) -> "Reporting":
+    from comm_ops.reports.reporter import Reporter, check_report_paths
+
+    check_report_paths(options)
+    return Reporter(options)
+
+
+def rank_main(argv: Sequence[str]) -> int:
+    """Without a launcher, this is a job of one rank."""
+    parser = Parser(prog="launch/run.py", description=COMMANDS["run"], allow_abbrev=False)
+    add_run_arguments(parser)
+    try:
+        if {"-h", "--help"} & set(argv) and read_placement().rank != 0:
+            return EXIT_PASS
+        try:
+            options = RunOptions.from_arguments(parser.parse_args(argv))
+        except UsageError as error:
+            return refuse(error)
+        return join_job(TASK, options, make_reporter)
+    except UsageError as error:
+        print(f"comm-ops: error: {error}", file=sys.stderr)
+        return EXIT_USAGE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _check_operator(options: RunOptions, nproc: int) -> None:
+    """The commonest mistake is worth finding before the seconds that a launcher takes."""
+    try:
+        find_operator(options.op, options.project)
+    except UsageError as error:
+        result = JobResult(options.op, options.device, nproc, "error", message=str(error))
+        make_reporter(options).refused(result)
+        raise

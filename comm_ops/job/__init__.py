@@ -1,0 +1,1 @@
+"""Starting ranks, watching them, and folding what they find into one verdict."""
