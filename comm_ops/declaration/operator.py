@@ -147,7 +147,7 @@ class Operator:
         for limits in self.limits_on(device, soc):
             if dtype in limits.tensor_dtypes.get(tensor.name, {}):
                 return limits.tensor_dtypes[tensor.name][dtype]
-        return canonical_dtype(tensor.dtype) if tensor.dtype else dtype
+        return tensor.dtype or dtype
 
     def _require_whole(self, sizes: Sizes) -> None:
         for tensor in self.tensors:

@@ -3,6 +3,7 @@
 import enum
 from dataclasses import KW_ONLY, dataclass
 
+from comm_ops.declaration.dtypes import canonical_dtype
 from comm_ops.declaration.shapes import ShapeRule, parse_rule
 
 
@@ -30,6 +31,10 @@ class Tensor(Parameter):
     """A fixed dtype. By default a tensor has the dtype of the call."""
     optional: bool = False
     """The C call accepts NULL for it."""
+
+    def __post_init__(self) -> None:
+        if self.dtype:
+            object.__setattr__(self, "dtype", canonical_dtype(self.dtype))
 
     @property
     def rule(self) -> ShapeRule:

@@ -17,7 +17,7 @@ from comm_ops.abi.library import (
 )
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Facts, PeerError
-from comm_ops.devices.memory import host_bytes
+from comm_ops.devices.memory import host_array
 from comm_ops.errors import DeviceError
 
 SHARED_MEMORY = "shared memory"
@@ -133,7 +133,7 @@ def _callback(
     # The engine keeps its own deadline: a process group has one, and a job has its supervisors.
     def collective(send: int, receive: int, block: int, _timeout: float) -> int:
         try:
-            move(host_bytes(send, sent * block), host_bytes(receive, received * block))
+            move(host_array(send, sent * block).data, host_array(receive, received * block).data)
         except BaseException as error:  # An exception cannot cross the C frames.
             acl.commOpsRecordError(f"{type(error).__name__}: {error}".encode(errors="replace"))
             return _ENGINE_TIMEOUT if "timed out" in str(error).lower() else _ENGINE_FAILED

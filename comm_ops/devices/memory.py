@@ -38,9 +38,7 @@ class Buffer:
 
     def view(self) -> np.ndarray | None:
         """The bytes in place until `free`, or None where the host cannot address them."""
-        if not self._host_visible:
-            return None
-        return np.asarray(_HostMemory(self.address, self.size))
+        return host_array(self.address, self.size) if self._host_visible else None
 
     def free(self) -> None:
         address, self.address, self.size = self.address, 0, 0
@@ -62,5 +60,6 @@ class _HostMemory:
         self.__array_interface__ = interface
 
 
-def host_bytes(address: int, size: int) -> memoryview:
-    return np.asarray(_HostMemory(address, size)).data
+def host_array(address: int, size: int) -> np.ndarray:
+    """The bytes at `address`, in place."""
+    return np.asarray(_HostMemory(address, size)) if size else np.empty(0, np.uint8)

@@ -40,6 +40,10 @@ class OperatorLibrary:
     def first_name(self) -> str:
         return f"{self.operator.aclnn_name}GetWorkspaceSize"
 
+    def arguments(self, values: Mapping[str, Any], communicator: Communicator | None) -> Arguments:
+        group = (communicator.name, communicator.size) if communicator else (None, 1)
+        return Arguments(self.acl, self.binding, values, *group)
+
     def stage_one(self, arguments: Arguments) -> tuple[int, int]:
         """The workspace size and the executor."""
         size, executor = ctypes.c_uint64(), ctypes.c_void_p()
@@ -59,30 +63,35 @@ class AclnnOperator:
         self, values: Mapping[str, Any], communicator: Communicator | None
     ) -> "StagedCall":
         """`values` are by declared name: a TensorArgument or None, or a scalar to override."""
-        group = (communicator.name, communicator.size) if communicator else (None, 1)
-        arguments = Arguments(self.device.acl, self.binding, values, *group)
-        try:
-            return StagedCall(self, arguments, *self.library.stage_one(arguments))
-        except BaseException:
-            arguments.release()
-            raise
+        return StagedCall(self.device, self.library, values, communicator)
 
 
 class StagedCall:
     """A call that passed stage one. Launch it once, or discard it."""
 
-    def __init__(self, call: AclnnOperator, arguments: Arguments, size: int, executor: int) -> None:
-        self._call = call
-        self._arguments = arguments
-        self._executor: int | None = executor
-        self.workspace_size = size
+    def __init__(
+        self,
+        device: Device,
+        library: OperatorLibrary,
+        values: Mapping[str, Any],
+        communicator: Communicator | None,
+    ) -> None:
+        self._device = device
+        self._library = library
+        self._arguments = library.arguments(values, communicator)
+        self._executor: int | None
+        try:
+            self.workspace_size, self._executor = library.stage_one(self._arguments)
+        except BaseException:
+            self._arguments.release()
+            raise
 
     def launch(self, workspace: int | None) -> None:
         """Stage two. It does not synchronise."""
         if self._executor is None:
             raise RuntimeError("stage two frees the executor, so each launch needs a stage one")
         executor, self._executor = self._executor, None
-        device, library = self._call.device, self._call.library
+        device, library = self._device, self._library
         try:
             code = library.second(workspace, self.workspace_size, executor, device.stream)
             device.check(library.operator.aclnn_name, code)
@@ -91,7 +100,7 @@ class StagedCall:
 
     def discard(self) -> None:
         executor, self._executor = self._executor, None
-        acl = self._call.device.acl
+        acl = self._device.acl
         # Only a repeatable executor is the caller's to destroy.
         if executor and acl.aclSetAclOpExecutorRepeatable(executor) == 0:
             acl.aclDestroyAclOpExecutor(executor)

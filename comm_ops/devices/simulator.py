@@ -1,17 +1,24 @@
 """The simulator's switches, and what its sanitizer found."""
 
 import ctypes
+import functools
 import json
 from typing import Any
 
 from comm_ops.build.sim_library import simulator_library
 
 
+@functools.cache
+def load_simulator() -> ctypes.CDLL:
+    """Load it before any package, which carries a copy of its own under the same name."""
+    return ctypes.CDLL(str(simulator_library()))
+
+
 class Simulator:
     """Its settings must be equal on all ranks."""
 
     def __init__(self) -> None:
-        self._library = ctypes.CDLL(str(simulator_library()))
+        self._library = load_simulator()
         self._library.comm_ops_sim_take_findings.restype = ctypes.c_char_p
         self._library.comm_ops_sim_collect_findings(1)
 

@@ -1,0 +1,10 @@
+from torch import Tensor
+
+from comm_ops.pytorch.collectives import all_gather
+from comm_ops.pytorch.linear_gradient import linear_gradient
+
+
+def gradient(
+    x1: Tensor, x2: Tensor, bias: Tensor | None, d_output: Tensor, group_name: str
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    return linear_gradient(x1, x2, bias, all_gather(d_output, group_name))

@@ -1,0 +1,1 @@
+"""The operators as PyTorch functions, derived from their declarations."""

@@ -1,0 +1,84 @@
+"""The names that `comm_ops` offers to PyTorch programs."""
+
+import functools
+import math
+import operator as python_operator
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from comm_ops.declaration import Operator, find_operator, list_operators
+from comm_ops.devices.memory import host_array
+from comm_ops.errors import unknown_name
+from comm_ops.pytorch import eager
+from comm_ops.pytorch.connection import ALONE
+from comm_ops.pytorch.functions import as_outputs, call, make_function
+from comm_ops.pytorch.groups import member_group
+from comm_ops.pytorch.kernels import use_kernel
+from comm_ops.pytorch.torch_ops import OPERATORS, register
+
+__all__ = ["empty", "function_of", "load_project", "plan", "register", "use_kernel"]
+
+
+def function_of(name: str) -> Callable[..., Any]:
+    return _function(OPERATORS.get(name) or find_operator(name), call)
+
+
+def load_project(folder: Path | str) -> None:
+    """Offer a project's operators as `comm_ops.<name>` and `torch.ops.comm_ops.<name>`."""
+    package = sys.modules["comm_ops"]
+    for operator in list_operators(folder):
+        if not operator.bundled:
+            if operator.name not in OPERATORS and operator.name in dir(package):
+                raise ValueError(f"{operator.directory}: comm_ops.{operator.name} is taken")
+            register(operator)
+            setattr(package, operator.name, function_of(operator.name))
+
+
+def plan(name: str, /, *arguments: Any, **keywords: Any) -> Callable[[], Any]:
+    """Check and prepare a call of `comm_ops.<name>` once.
+
+    Each call of the result runs it on what the same tensors hold then, and returns the outputs.
+    It records no gradient.
+    """
+    if name not in OPERATORS:
+        raise ValueError(unknown_name("operator", name, OPERATORS))
+    return _function(OPERATORS[name], _plan)(*arguments, **keywords)
+
+
+def empty(
+    shape: Sequence[int] | int,
+    dtype: torch.dtype | None = None,
+    group: dist.ProcessGroup | None = None,
+) -> torch.Tensor:
+    """An uninitialised CPU tensor that the ranks of this host can read in place, with no copy."""
+    if group is not None:
+        member_group(group)
+    lengths = tuple(map(python_operator.index, [shape] if isinstance(shape, int) else shape))
+    if any(length < 0 for length in lengths):
+        raise ValueError(f"shape is {lengths}, but no length may be negative")
+    dtype = dtype or torch.get_default_dtype()
+    size = math.prod(lengths) * dtype.itemsize
+    if size == 0:
+        return torch.empty(lengths, dtype=dtype, device="cpu")
+    if size > sys.maxsize:
+        raise ValueError(f"shape is {lengths}, which is too large to address")
+    device = ALONE.device("cpu")
+    device.acl.commOpsSetSimulation(False)
+    buffer = device.allocate(size)
+    memory = host_array(buffer.address, size)
+    weakref.finalize(memory, buffer.free).atexit = False
+    # Detached, so that autograd sees a tensor of its own and not a view.
+    return torch.frombuffer(memory, dtype=dtype).view(lengths).detach()
+
+
+_function = functools.cache(make_function)
+
+
+def _plan(operator: Operator, inputs: Any, attributes: Any, group: Any, out: Any) -> Any:
+    return eager.plan(operator, inputs, attributes, group, None if out is None else as_outputs(out))

@@ -1,0 +1,179 @@
+"""A call on real tensors. Its checks and preparation are remembered by what the tensors look like."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.distributed.distributed_c10d import _world
+
+from comm_ops.declaration import Input, Operator
+from comm_ops.pytorch.checks import CheckedCall, Inputs, refuse_overlap
+from comm_ops.pytorch.connection import ALONE, CONNECTIONS, Connection, connection_of
+from comm_ops.pytorch.groups import member_group, rank_count
+from comm_ops.pytorch.kernels import choice, kernel_for, library_for
+from comm_ops.pytorch.launchers import CpuLauncher, SimLauncher
+from comm_ops.pytorch.npu import launch_on_npu
+
+Outputs = Sequence[torch.Tensor]
+
+_REMEMBERED_CALLS = 128
+_address = torch.Tensor.data_ptr
+
+
+class _Prepared:
+    def __init__(
+        self, checked: CheckedCall, launcher: Any, tensors: Sequence[torch.Tensor]
+    ) -> None:
+        self.new_outputs = checked.new_outputs
+        self.launcher = launcher
+        sizes = [tensor.nbytes for tensor in tensors]
+        # Pairs that must not overlap, with how far apart each may start on either side.
+        self.apart = [
+            (output, other, sizes[output], -sizes[other])
+            for output in range(len(tensors) - len(checked.outputs), len(tensors))
+            for other in range(output)
+            if sizes[output] and sizes[other]
+        ]
+
+
+def run(
+    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
+) -> Outputs:
+    connection = CONNECTIONS.get(id(_world.default_pg if group is None else group), ALONE)
+    try:
+        prepared = connection.calls[_key(operator, inputs, attributes, out)]
+    except (KeyError, AttributeError, TypeError, RuntimeError):
+        return _first_run(operator, inputs, attributes, group, out)
+    outputs = out or prepared.new_outputs()
+    tensors = [tensor for tensor in inputs if tensor is not None]
+    tensors += outputs
+    addresses = list(map(_address, tensors))
+    if out:
+        for output, other, above, below in prepared.apart:
+            if below < addresses[other] - addresses[output] < above:
+                refuse_overlap(operator, inputs, out)
+    prepared.launcher(tensors, addresses)
+    return outputs
+
+
+def plan(
+    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
+) -> Callable[[], Any]:
+    checked, outputs = _check(operator, inputs, attributes, group, out)
+    for declared, tensor in zip(operator.inputs, inputs, strict=True):
+        if tensor is not None and not _usable_in_place(declared, tensor):
+            raise ValueError(f"{declared.name} must be contiguous, since a plan reads it in place")
+    result = outputs[0] if len(outputs) == 1 else tuple(outputs)
+    if checked.device.type == "npu":
+
+        def launch() -> Any:
+            _run_on_npu(operator, inputs, attributes, group, outputs)
+            return result
+
+        return launch
+    connection = _connection(operator, group)
+    launcher = _launcher(checked, connection, inputs, attributes, outputs)
+    return launcher.repeater(list(_by_name(operator, inputs, outputs).values()), result)
+
+
+def _key(operator: Operator, inputs: Inputs, attributes: Any, out: Outputs | None) -> Any:
+    looks = [
+        None if tensor is None else (tensor.shape, tensor.stride(), tensor.dtype, tensor.is_cpu)
+        for tensor in (inputs if out is None else (*inputs, None, *out))
+    ]
+    return (operator, attributes, *looks)
+
+
+def _first_run(
+    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
+) -> Outputs:
+    checked, outputs = _check(operator, inputs, attributes, group, out)
+    inputs = [
+        tensor if tensor is None or _usable_in_place(declared, tensor) else tensor.contiguous()
+        for declared, tensor in zip(operator.inputs, inputs, strict=True)
+    ]
+    if checked.device.type == "npu":
+        _run_on_npu(operator, inputs, attributes, group, outputs)
+        return outputs
+    connection = _connection(operator, group)
+    tensors = list(_by_name(operator, inputs, outputs).values())
+    key = _key(operator, inputs, attributes, out)
+    prepared = connection.calls.get(key)
+    if prepared is None:
+        launcher = _launcher(checked, connection, inputs, attributes, outputs)
+        prepared = connection.calls[key] = _Prepared(checked, launcher, tensors)
+        if len(connection.calls) > _REMEMBERED_CALLS:
+            del connection.calls[next(iter(connection.calls))]
+    prepared.launcher(tensors, list(map(_address, tensors)))
+    return outputs
+
+
+def check_arguments(
+    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
+) -> CheckedCall:
+    checked = CheckedCall(operator, inputs, attributes, rank_count(operator, group))
+    if out is not None:
+        checked.check_out(out)
+    return checked
+
+
+def _check(
+    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
+) -> tuple[CheckedCall, Outputs]:
+    checked = check_arguments(operator, inputs, attributes, group, out)
+    if checked.device.type not in ("cpu", "npu"):
+        name = operator.inputs[0].name
+        raise ValueError(f"{name} is on device {checked.device}, but must be on cpu or npu")
+    if out is None:
+        return checked, checked.new_outputs()
+    refuse_overlap(operator, inputs, out)
+    return checked, out
+
+
+def _usable_in_place(declared: Input, tensor: torch.Tensor) -> bool:
+    transposed = declared.transposable and tensor.dim() >= 2 and tensor.mT.is_contiguous()
+    return transposed or tensor.is_contiguous()
+
+
+def _connection(operator: Operator, group: Any) -> Connection:
+    return connection_of(group) if operator.communicates else ALONE
+
+
+def _by_name(operator: Operator, inputs: Inputs, outputs: Outputs) -> dict[str, torch.Tensor]:
+    pairs = zip(operator.tensors, (*inputs, *outputs), strict=True)
+    return {declared.name: tensor for declared, tensor in pairs if tensor is not None}
+
+
+def _attributes_by_name(operator: Operator, values: tuple[Any, ...]) -> dict[str, Any]:
+    return {each.name: value for each, value in zip(operator.attributes, values, strict=True)}
+
+
+def _launcher(
+    checked: CheckedCall,
+    connection: Connection,
+    inputs: Inputs,
+    attributes: tuple[Any, ...],
+    outputs: Outputs,
+) -> CpuLauncher | SimLauncher:
+    operator, kernel = checked.operator, kernel_for(checked.operator)
+    soc = choice().soc if kernel == "sim" else None
+    if reason := operator.excludes(kernel, soc, checked.dtype, checked.sizes):
+        raise ValueError(f"{operator.name} on {kernel}: {reason}")
+    kind = SimLauncher if kernel == "sim" else CpuLauncher
+    return kind(
+        library_for(operator, kernel, choice()),
+        connection,
+        _by_name(operator, inputs, outputs),
+        _attributes_by_name(operator, attributes),
+    )
+
+
+def _run_on_npu(
+    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, outputs: Outputs
+) -> None:
+    launch_on_npu(
+        library_for(operator, "npu", choice()),
+        member_group(group) if operator.communicates else None,
+        _by_name(operator, inputs, outputs),
+        _attributes_by_name(operator, attributes),
+    )

@@ -1,0 +1,80 @@
+"""Which kernel serves CPU tensors, and the library that holds it."""
+
+import functools
+import os
+from dataclasses import dataclass
+
+from comm_ops.declaration import Operator
+from comm_ops.declaration.socs import DEFAULT_SOC, SOCS, canonical_soc
+from comm_ops.devices import cann
+from comm_ops.devices.operator import OperatorLibrary
+from comm_ops.devices.runtime import load_runtime
+from comm_ops.errors import UsageError, unknown_name
+from comm_ops.packaging.providers import find_provider
+from comm_ops.pytorch.connection import ALONE, CONNECTIONS
+
+KERNELS = ("auto", "cpu", "sim")
+
+
+@dataclass(frozen=True)
+class Choice:
+    kernel: str
+    soc: str
+    cores: int
+    vendor: str | None
+    debug: bool
+
+
+_chosen: list[Choice] = []
+
+
+def use_kernel(
+    kernel: str,
+    *,
+    soc: str | None = None,
+    cores: int | None = None,
+    vendor: str | None = None,
+    debug: bool | None = None,
+) -> None:
+    """Choose what runs on CPU tensors from now on. All ranks must choose alike.
+
+    `cpu` is the tuned kernel, `sim` the Ascend C source in the simulator, and `auto` the first
+    that the operator has. The defaults come from COMM_OPS_KERNEL, COMM_OPS_SOC and COMM_OPS_DEBUG.
+    """
+    if kernel not in KERNELS:
+        raise ValueError(unknown_name("kernel", kernel, KERNELS))
+    try:
+        soc = canonical_soc(soc or os.environ.get("COMM_OPS_SOC") or DEFAULT_SOC)
+        soc = DEFAULT_SOC if soc == "cpu" else soc
+        cores = SOCS[soc].vector_cores(cores)
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+    if debug is None:
+        debug = os.environ.get("COMM_OPS_DEBUG", "0") not in ("", "0")
+    _chosen[:] = [Choice(kernel, soc, cores, vendor, debug)]
+    for connection in (ALONE, *CONNECTIONS.values()):
+        connection.calls.clear()
+
+
+def choice() -> Choice:
+    if not _chosen:
+        use_kernel(os.environ.get("COMM_OPS_KERNEL") or "auto")
+    return _chosen[0]
+
+
+def kernel_for(operator: Operator) -> str:
+    if choice().kernel != "auto":
+        return choice().kernel
+    return "sim" if operator.has_ascendc and not operator.has_cpu_kernel else "cpu"
+
+
+@functools.cache
+def library_for(operator: Operator, device: str, chosen: Choice) -> OperatorLibrary:
+    soc = chosen.soc if device == "sim" else None
+    provider = find_provider(operator, device, soc=soc, vendor=chosen.vendor, debug=chosen.debug)
+    acl = cann.load_cann() if device == "npu" else load_runtime()
+    if device == "sim":
+        from comm_ops.devices.simulator import load_simulator
+
+        load_simulator()
+    return OperatorLibrary(acl, operator, provider)
