@@ -10,6 +10,7 @@ from comm_ops.abi.header import read_prototype
 from comm_ops.abi.library import Acl
 from comm_ops.declaration import Operator
 from comm_ops.devices.communicator import Communicator
+from comm_ops.devices.debugger_gate import wait_for_debugger
 from comm_ops.devices.device import Device
 from comm_ops.errors import CallRefused, UsageError
 from comm_ops.packaging.provider import Provider
@@ -34,7 +35,8 @@ class OperatorLibrary:
             library, operator.aclnn_name, [handle, ctypes.c_uint64, handle, handle]
         )
         if acl.is_ours:
-            _provide_gemm(acl, library)
+            _provide_gemm(acl, library, operator)
+        wait_for_debugger()
 
     @property
     def first_name(self) -> str:
@@ -114,10 +116,10 @@ def _function(library: ctypes.CDLL, name: str, parameters: list[Any]) -> Any:
     return function
 
 
-def _provide_gemm(acl: Acl, library: ctypes.CDLL) -> None:
+def _provide_gemm(acl: Acl, library: ctypes.CDLL, operator: Operator) -> None:
     from comm_ops.build.cpu_operator import needs_gemm
 
-    if needs_gemm(library):
+    if needs_gemm(library, operator):
         from comm_ops.devices.gemm import register_gemm
 
         register_gemm(acl.libraries[0])

@@ -7,6 +7,7 @@ from pathlib import Path
 from comm_ops.abi.library import Acl
 from comm_ops.build.runtime import runtime_library
 from comm_ops.devices.cann import initialise
+from comm_ops.devices.debugger_gate import under_debugger
 from comm_ops.errors import UsageError
 
 
@@ -20,4 +21,6 @@ def load_runtime() -> Acl:
         )
     acl = Acl([ctypes.CDLL(str(runtime_library()))])
     initialise(acl)
+    if under_debugger():
+        acl.call("commOpsSetTimeout", 0)
     return acl

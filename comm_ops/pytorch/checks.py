@@ -110,7 +110,7 @@ def _common_device(given: list[tuple[Tensor, torch.Tensor]]) -> torch.device:
     for declared, tensor in given:
         if tensor.device != device:
             raise ValueError(
-                f"{declared.name} is on device {tensor.device}, but must be on {device} like {first}"
+                f"{declared.name} is on device {tensor.device}, but {first} is on {device}"
             )
     return device
 

@@ -1,4 +1,4 @@
-"""A call on real tensors. Its checks and preparation are remembered by what the tensors look like."""
+"""A call on real tensors. Checks and preparation are remembered by what the tensors look like."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from comm_ops.declaration import Operator
 from comm_ops.declaration.socs import DEFAULT_SOC, SOCS, canonical_soc
 from comm_ops.devices import cann
+from comm_ops.devices.debugger_gate import under_debugger
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.devices.runtime import load_runtime
 from comm_ops.errors import UsageError, unknown_name
@@ -34,12 +35,12 @@ def use_kernel(
     soc: str | None = None,
     cores: int | None = None,
     vendor: str | None = None,
-    debug: bool | None = None,
+    debug: bool = False,
 ) -> None:
     """Choose what runs on CPU tensors from now on. All ranks must choose alike.
 
     `cpu` is the tuned kernel, `sim` the Ascend C source in the simulator, and `auto` the first
-    that the operator has. The defaults come from COMM_OPS_KERNEL, COMM_OPS_SOC and COMM_OPS_DEBUG.
+    that the operator has. The defaults come from COMM_OPS_KERNEL and COMM_OPS_SOC.
     """
     if kernel not in KERNELS:
         raise ValueError(unknown_name("kernel", kernel, KERNELS))
@@ -49,9 +50,7 @@ def use_kernel(
         cores = SOCS[soc].vector_cores(cores)
     except UsageError as error:
         raise ValueError(str(error)) from None
-    if debug is None:
-        debug = os.environ.get("COMM_OPS_DEBUG", "0") not in ("", "0")
-    _chosen[:] = [Choice(kernel, soc, cores, vendor, debug)]
+    _chosen[:] = [Choice(kernel, soc, cores, vendor, debug or under_debugger())]
     for connection in (ALONE, *CONNECTIONS.values()):
         connection.calls.clear()
 
