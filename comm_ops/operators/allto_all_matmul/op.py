@@ -23,7 +23,7 @@ OPERATOR = Operator(
     collective="all_to_all",
     shape="M, K, N",
     sample=SAMPLE,
-    separable=("N",),
+    separable=("M", "N"),
     builtin=True,
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"R*K": (1, 65535), "N": (1, None)}),

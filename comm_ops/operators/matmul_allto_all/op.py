@@ -18,7 +18,7 @@ OPERATOR = Operator(
     collective="all_to_all",
     shape="M, K, N",
     sample=SAMPLE,
-    separable=("M",),
+    separable=("M", "N"),
     builtin=True,
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (1, 65535), "N": (2, None)}),

@@ -10,7 +10,7 @@ OPERATOR = Operator(
     collective="reduce_scatter",
     shape="M, K, N",
     sample=SAMPLE,
-    separable=("N",),
+    separable=("M", "N"),
     builtin=True,
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}, absent=("bias",)),
