@@ -35,7 +35,7 @@ def accuracy_cases(operator: Operator, world_size: int, shape: Shape | None = No
             cases += _subgroup_cases(operator, world_size, new)
         for each in [shape] if shape else [usual, shapes.sample()]:
             cases += _data_cases(operator, each, dtype, new)
-        cases += _view_cases(operator, usual, new)
+        cases += _view_cases(operator, usual if len(usual) > 1 else shape or shapes.sample(), new)
         cases += _sequence_cases(operator, shape or shapes.sample(), shape or shapes.large(), new)
         cases += _attribute_cases(operator, usual, new)
     return list(dict.fromkeys(cases))

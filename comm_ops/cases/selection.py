@@ -7,6 +7,7 @@ from comm_ops.cases import levels
 from comm_ops.cases.case import Case
 from comm_ops.cases.custom import validate_case
 from comm_ops.cases.shapes import ShapeMaker
+from comm_ops.cases.table import read_case_table
 from comm_ops.declaration import Operator
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import ShapeError, UsageError
@@ -17,8 +18,9 @@ def select_cases(
     operator: Operator, options: RunOptions, device: str, world_size: int
 ) -> list[Case]:
     """The cases in the order they run, those that will skip included."""
+    soc = options.soc or DEFAULT_SOC
     if options.cases:
-        cases = _table_cases(operator, options)
+        cases = _table_cases(operator, options, None if device == "cpu" else soc)
     else:
         cases = _builtin_cases(operator, options, device, world_size)
     if options.case_ids:
@@ -56,15 +58,13 @@ def skip_reason(
     return None
 
 
-def _table_cases(operator: Operator, options: RunOptions) -> list[Case]:
-    from comm_ops.cases.table import read_case_table
-
+def _table_cases(operator: Operator, options: RunOptions, soc: str | None) -> list[Case]:
     if options.shape is not None or options.dtype is not None:
         raise UsageError(
             "--cases gives each shape and dtype, so it cannot go with --shape or --dtype"
         )
     assert options.cases
-    return list(dict.fromkeys(read_case_table(options.cases, operator)))
+    return read_case_table(options.cases, operator, project=options.project, soc=soc)
 
 
 def _builtin_cases(

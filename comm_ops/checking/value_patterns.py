@@ -1,0 +1,125 @@
+"""Explanations that the wrong values give away by themselves."""
+
+import numpy as np
+
+from comm_ops.cases.formats import bits, float_format, is_float, rounded, widened
+from comm_ops.checking import poison
+from comm_ops.checking.evidence import CONVINCING_COUNT, Evidence, Pattern
+from comm_ops.declaration import Input
+
+ROUNDING_STEPS = 4
+_POISONS = (
+    (poison.OUTPUT, "never_written", "never written"),
+    (poison.WORKSPACE, "workspace_read", "holds workspace memory that was never written"),
+    (poison.GUARD, "outside_read", "holds memory from outside an input"),
+    (poison.STALE_INPUT, "late_read", "holds an input read after its rank's call had completed"),
+)
+
+
+def poisoned(evidence: Evidence) -> Pattern | None:
+    wrong = evidence.actual[evidence.wrong]
+    for bit_pattern, key, text in _POISONS:
+        held = poison.holds_poison(wrong, bit_pattern)
+        if held.all():
+            return Pattern(key, text)
+        # In an integer dtype, a few wrong elements can equal the poison by chance.
+        if held.any() and is_float(evidence.reference.dtype(evidence.output)):
+            return Pattern(key, f"in part, {text}")
+    return None
+
+
+def specials_lost(evidence: Evidence) -> Pattern | None:
+    dtype = evidence.reference.dtype(evidence.output)
+    nearest = widened(rounded(evidence.expected[evidence.wrong], dtype))
+    values = evidence.values[evidence.wrong]
+    if np.isfinite(nearest).any() or not np.isfinite(values).all():
+        return None
+    if np.isinf(nearest).all() and (np.abs(values) == float_format(dtype).largest).all():
+        return Pattern("saturated", "Inf is clamped to the largest finite number")
+    lost = "NaN" if np.isnan(nearest).all() else "Inf" if np.isinf(nearest).all() else "NaN or Inf"
+    return Pattern("special_lost", f"{lost} became {'a number' if values.any() else 'zero'}")
+
+
+def zero_sign_lost(evidence: Evidence) -> Pattern | None:
+    if evidence.values[evidence.wrong].any() or evidence.expected[evidence.wrong].any():
+        return None
+    return Pattern("zero_sign", "only the sign of zero differs")
+
+
+def flushed(evidence: Evidence) -> Pattern | None:
+    dtype = evidence.reference.dtype(evidence.output)
+    if not is_float(dtype):
+        return None
+    least = float_format(dtype).smallest_normal
+    pattern = Pattern("flushed", "subnormal numbers are flushed to zero")
+    vanished = (evidence.values == 0) & (np.abs(evidence.expected) < least)
+    survivors = (evidence.values != 0) & (np.abs(evidence.values) < least)
+    if vanished[evidence.wrong].all() and evidence.expected[evidence.wrong].all():
+        return None if survivors.any() else pattern
+
+    def supply(tensor: Input, rank: int) -> np.ndarray:
+        values = evidence.input(tensor, rank)
+        return np.where(np.abs(values) < least, values * 0, values)
+
+    return pattern if evidence.explained_by(evidence.suppose(supply)) else None
+
+
+def another_output(evidence: Evidence) -> Pattern | None:
+    dtype = evidence.reference.dtype(evidence.output)
+    for name, expected in evidence.reference.expected.items():
+        alike = name != evidence.output.name and expected.shape == evidence.actual.shape
+        if alike and np.array_equal(bits(rounded(expected, dtype)), bits(evidence.actual)):
+            return Pattern("other_output", f"holds the values of {name}")
+    return None
+
+
+def zeros(evidence: Evidence) -> Pattern | None:
+    if evidence.values[evidence.wrong].any():
+        return None
+    return Pattern("zeros", "every wrong element is zero: cleared, and then never written")
+
+
+def scaled(evidence: Evidence) -> Pattern | None:
+    dtype = evidence.reference.dtype(evidence.output)
+    usable = np.isfinite(evidence.expected) & (evidence.expected != 0)
+    enough = np.count_nonzero(usable & evidence.wrong) >= CONVINCING_COUNT
+    if not (is_float(dtype) and enough and np.isfinite(evidence.values[usable]).all()):
+        return None
+    values, expected = evidence.values[usable], evidence.expected[usable]
+    factor = float(np.median(values / expected))
+    slack = ROUNDING_STEPS * float_format(dtype).roundoff
+    if abs(factor - 1) <= slack or factor == 0:
+        return None
+    if (np.abs(values / factor - expected) <= slack * _scale(evidence)[usable]).all():
+        return Pattern("scaled", f"scaled by {factor:.4g}")
+    return None
+
+
+def rounding_only(evidence: Evidence) -> Pattern | None:
+    dtype = evidence.reference.dtype(evidence.output)
+    if not is_float(dtype):
+        return None
+    if not evidence.reference.wrong(evidence.output, evidence.actual).any():
+        return Pattern("rounding", "rounding only, within the default bound")
+    errors = np.abs(evidence.values - evidence.expected)[evidence.wrong]
+    scale = _scale(evidence)[evidence.wrong]
+    own = float_format(dtype)
+    for name in (dtype, "float16", "bfloat16"):
+        form = float_format(name)
+        coarser = form.digits < own.digits
+        slack = ROUNDING_STEPS * form.roundoff * scale + own.smallest_subnormal
+        # A step through a coarser dtype spoils most elements. A few near misses are something else.
+        plausible = name == dtype or (coarser and 4 * errors.size >= evidence.wrong.size)
+        if plausible and (errors <= slack).all():
+            return Pattern("rounding", "rounding only" + (f", as if in {name}" if coarser else ""))
+    return None
+
+
+def _scale(evidence: Evidence) -> np.ndarray:
+    """What rounding errors are relative to: the value, or for one that cancelled, a usual value."""
+    sizes = np.abs(evidence.expected)
+    finite = sizes[np.isfinite(sizes)]
+    if evidence.reference.is_exact(evidence.output) or not finite.size:
+        return sizes
+    magnitude = evidence.reference.allowance(evidence.output).magnitude
+    return np.maximum(sizes, np.minimum(magnitude, 2 * np.median(finite)))

@@ -1,0 +1,112 @@
+"""Refusing a case that cannot fit in memory, before anything is allocated for it."""
+
+import math
+import os
+import resource
+from pathlib import Path
+
+import psutil
+
+from comm_ops.cases.blocks import blocks_of, element_count
+from comm_ops.cases.calls import CALL_COUNTS
+from comm_ops.cases.case import Case
+from comm_ops.control.group import Group
+from comm_ops.declaration import Operator
+from comm_ops.declaration.dtypes import DTYPES, canonical_dtype
+from comm_ops.errors import UsageError
+
+LONGEST_AXIS = 2**40
+# The golden, its bounds and their temporaries, in float64.
+BYTES_PER_BLOCK_ELEMENT = 32
+# Files that give a control group's limit and use: version 2, then version 1.
+_CONTROL_GROUPS = (
+    ("/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
+    (
+        "/sys/fs/cgroup/memory",
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        "total_inactive_file",
+    ),
+)
+
+
+def require_host_memory(operator: Operator, cases: list[Case], device: str, group: Group) -> None:
+    """Collective, so that all ranks refuse together and with one message."""
+    hosts = group.all_gather([_host_name(), available_memory(), _address_space_left()])
+    for case in cases:
+        # The host holds a copy of each tensor, and the tensor itself unless a card does.
+        each = tensor_bytes(operator, case, group.size) * (1 if device == "npu" else 2)
+        if each <= max(free for _, free, _ in hosts) and max(case.shape, default=0) <= LONGEST_AXIS:
+            each += _checking_bytes(operator, case, group.size)
+        for host in dict.fromkeys(name for name, _, _ in hosts):
+            ranks = [(free, space) for name, free, space in hosts if name == host]
+            free = min(min(free, space * len(ranks)) for free, space in ranks)
+            if each * len(ranks) > free:
+                raise UsageError(
+                    f"case {case.id} does not fit in memory: it needs "
+                    f"{format_bytes(each * len(ranks))} for {len(ranks)} rank(s) on one host, "
+                    f"and {format_bytes(free)} is available. Use a smaller shape or fewer ranks"
+                )
+        # Only an empty tensor gets this far with such an axis.
+        if max(case.shape, default=0) > LONGEST_AXIS:
+            raise UsageError(f"case {case.id}: no axis may be longer than {LONGEST_AXIS}")
+
+
+def require_card_memory(operator: Operator, cases: list[Case], free: int, group: Group) -> None:
+    free = min(group.all_gather(free))
+    for case in cases:
+        if (needed := tensor_bytes(operator, case, group.size)) > free:
+            raise UsageError(
+                f"case {case.id} does not fit in a card's memory: it needs "
+                f"{format_bytes(needed)}, and {format_bytes(free)} is available"
+            )
+
+
+def tensor_bytes(operator: Operator, case: Case, world_size: int) -> int:
+    """Of one rank's tensors, for all the calls that are held at once."""
+    ranks = max(map(len, case.groups(world_size)))
+    sizes = operator.sizes_of(case.shape, ranks)
+    held = {"delayed": ranks + 1, "in_a_row": 1, "resized": 1}
+    return (held.get(case.sequence) or CALL_COUNTS[case.sequence]) * sum(
+        math.prod(tensor.rule.shape(sizes))
+        * DTYPES[canonical_dtype(tensor.dtype or case.dtype)].itemsize
+        for tensor in operator.tensors
+    )
+
+
+def available_memory() -> int:
+    """What the host has free, or what a container's limit leaves if that is less."""
+    free = psutil.virtual_memory().available
+    for folder, limit, usage, reclaimable in _CONTROL_GROUPS:
+        try:
+            most, used = (int((Path(folder) / name).read_text()) for name in (limit, usage))
+            facts = dict(map(str.split, (Path(folder) / "memory.stat").read_text().splitlines()))
+            free = min(free, most - used + int(facts.get(reclaimable, 0)))
+        except (OSError, ValueError):
+            continue  # No such control group, or its limit is "max".
+    return max(free, 0)
+
+
+def format_bytes(count: int) -> str:
+    units = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+    power = min(max(count.bit_length() - 1, 0) // 10, len(units) - 1)
+    return f"{count / 1024**power:.1f} {units[power]}"
+
+
+def _checking_bytes(operator: Operator, case: Case, world_size: int) -> int:
+    sizes = operator.sizes_of(case.shape, max(map(len, case.groups(world_size))))
+    block = next(blocks_of(operator, sizes))
+    return BYTES_PER_BLOCK_ELEMENT * element_count(operator, block.sizes)
+
+
+def _address_space_left() -> int:
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit == resource.RLIM_INFINITY:
+        return 2**63
+    return max(0, limit - psutil.Process().memory_info().vms)
+
+
+def _host_name() -> str:
+    """Containers and namespaces on one machine have names of their own, but share its memory."""
+    boot_id = Path("/proc/sys/kernel/random/boot_id")
+    return boot_id.read_text() if boot_id.exists() else os.uname().nodename

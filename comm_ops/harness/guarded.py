@@ -1,0 +1,109 @@
+"""Memory for one tensor, with guard bytes on both sides."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from comm_ops.cases.calls import Call
+from comm_ops.checking import poison
+from comm_ops.declaration.shapes import Shape
+from comm_ops.results import Problem
+
+GUARD_BYTES = 4096
+CHUNK_BYTES = 2**20
+# Odd, so that neither the rows of a slice nor the start of an offset view stay aligned.
+VIEW_PADDING = 3
+
+
+class Memory(Protocol):
+    size: int
+
+    def upload(self, array: np.ndarray, offset: int = 0) -> None: ...
+
+    def download(self, nbytes: int | None = None, offset: int = 0) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class View:
+    """How a tensor lies in its storage, in elements."""
+
+    shape: Shape
+    strides: Shape
+    offset: int
+    length: int
+
+    @classmethod
+    def of(cls, call: Call, name: str, shape: Shape) -> "View":
+        layout = call.case.layout if name == call.viewed else "contiguous"
+        if "transposed" in layout:
+            strides = _dense((*shape[:-2], shape[-1], shape[-2]))
+            return cls(shape, (*strides[:-2], strides[-1], strides[-2]), 0, math.prod(shape))
+        if layout == "sliced" and len(shape) == 1:
+            return cls(shape, (2,), 0, 2 * shape[0])
+        if layout == "sliced":
+            padded = (*shape[:-1], shape[-1] + VIEW_PADDING)
+            return cls(shape, _dense(padded), 0, math.prod(padded))
+        offset = VIEW_PADDING if layout == "offset" else 0
+        return cls(shape, _dense(shape), offset, offset + math.prod(shape))
+
+    def storage(self, values: np.ndarray) -> np.ndarray:
+        """The storage's bytes, with poison wherever the view does not reach."""
+        if self.length == values.size and self.strides == _dense(self.shape):
+            return values.reshape(-1).view(np.uint8)
+        raw = poison.poison_bytes(poison.GUARD, self.length * values.itemsize)
+        strides = [stride * values.itemsize for stride in self.strides]
+        if values.size:
+            start = self.offset * values.itemsize
+            np.ndarray(self.shape, values.dtype, raw.data, start, strides)[...] = values
+        return raw
+
+
+class Guarded:
+    """The `nbytes` after the first GUARD_BYTES of `memory`."""
+
+    def __init__(self, name: str, memory: Memory, nbytes: int) -> None:
+        self.name, self.memory, self.nbytes = name, memory, nbytes
+        self._guard = poison.poison_bytes(poison.GUARD, GUARD_BYTES)
+        self._written: np.ndarray | None = None
+        memory.upload(self._guard, 0)
+        memory.upload(self._guard, GUARD_BYTES + nbytes)
+
+    def write(self, raw: np.ndarray) -> None:
+        """Put in bytes that the operator must leave as they are."""
+        self.memory.upload(raw, GUARD_BYTES)
+        self._written = raw
+
+    def fill(self, pattern: int) -> None:
+        self._written = None
+        chunk = poison.poison_bytes(pattern, min(self.nbytes, CHUNK_BYTES))
+        for start in range(0, self.nbytes, CHUNK_BYTES):
+            self.memory.upload(chunk[: self.nbytes - start], GUARD_BYTES + start)
+
+    def read(self) -> np.ndarray:
+        return self.memory.download(self.nbytes, GUARD_BYTES)
+
+    def damage(self, call: int) -> list[Problem]:
+        """Writes to the guards, and to what `write` put in."""
+        problems = []
+        for side, start in (("before the start", 0), ("past the end", GUARD_BYTES + self.nbytes)):
+            touched = np.flatnonzero(self.memory.download(GUARD_BYTES, start) != self._guard)
+            if touched.size:
+                reach = int(touched[-1]) + 1 if start else GUARD_BYTES - int(touched[0])
+                text = f"call {call} wrote up to {reach} bytes {side} of {self.name}"
+                problems.append(Problem("guard", text))
+        written, self._written = self._written, None
+        for start in range(0, self.nbytes if written is not None else 0, CHUNK_BYTES):
+            assert written is not None
+            before = written[start : start + CHUNK_BYTES]
+            changed = self.memory.download(before.size, GUARD_BYTES + start) != before
+            if changed.any():
+                first = start + int(changed.argmax())
+                text = f"call {call} changed its input {self.name}, first at byte {first}"
+                return [*problems, Problem("input_changed", text)]
+        return problems
+
+
+def _dense(shape: Shape) -> Shape:
+    return tuple(math.prod(max(n, 1) for n in shape[axis + 1 :]) for axis in range(len(shape)))

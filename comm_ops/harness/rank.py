@@ -1,0 +1,101 @@
+"""The task of `comm-ops run`: what each rank of a job does."""
+
+import dataclasses
+from collections.abc import Callable
+
+from comm_ops.cases.arithmetic import arithmetic_of
+from comm_ops.cases.case import Case
+from comm_ops.cases.custom import validate_case
+from comm_ops.cases.selection import select_cases, skip_reason
+from comm_ops.checking.standards import Standard
+from comm_ops.control.group import Group
+from comm_ops.control.progress import Progress
+from comm_ops.declaration import Operator, find_operator
+from comm_ops.devices import choose_device, choose_soc
+from comm_ops.harness.capacity import require_card_memory, require_host_memory
+from comm_ops.harness.session import Session
+from comm_ops.harness.subject import find_kernel, load_subject
+from comm_ops.options import RunOptions
+from comm_ops.results import RunPlan
+
+
+def run_rank(options: RunOptions, group: Group, progress: Progress) -> None:
+    def choose(operator: Operator, settled: RunOptions) -> list[Case]:
+        return select_cases(operator, settled, settled.device, group.size)
+
+    _run(choose, options, group, progress)
+
+
+def run_cases(cases: list[Case], options: RunOptions, group: Group, progress: Progress) -> None:
+    """Run these cases in place of those that `options` select."""
+    _run(lambda *_: cases, options, group, progress)
+
+
+def _run(
+    choose: Callable[[Operator, RunOptions], list[Case]],
+    asked: RunOptions,
+    group: Group,
+    progress: Progress,
+) -> None:
+    operator = find_operator(asked.op, asked.project)
+    standard = Standard.from_options(asked)
+    with progress.unhurried("looking for the device"):
+        device = choose_device(operator, asked)
+        options = dataclasses.replace(asked, device=device, soc=choose_soc(device, asked))
+
+    # Whatever can be refused is refused before the build, which may take a while.
+    cases = choose(operator, options)
+    for case in cases:
+        validate_case(operator, case)
+    arithmetic_of(operator, group.size)
+    require_host_memory(operator, _runnable(operator, cases, options, group), device, group)
+
+    with progress.unhurried("building"):
+        # With no --soc, a simulator package decides the chip.
+        open_chip = device == "sim" and asked.soc is None
+        wanted = dataclasses.replace(options, soc=None) if open_chip else options
+        provider = find_kernel(operator, wanted, device)
+    if open_chip and provider and provider.socs and options.soc not in provider.socs:
+        options = dataclasses.replace(options, soc=provider.socs[0])
+        cases = choose(operator, options)
+    subject = load_subject(operator, provider, options, group, progress)
+    if subject.device and device == "npu":
+        runnable = _runnable(operator, cases, options, group)
+        require_card_memory(operator, runnable, subject.device.free_memory(), group)
+
+    progress.announce(
+        RunPlan(
+            op=operator.name,
+            aclnn_name=operator.aclnn_name,
+            impl=options.impl,
+            device=device,
+            case_ids=[case.id for case in cases],
+            soc=options.soc,
+            transport=subject.transport,
+            provider=subject.provider,
+            notes=[*subject.notes, *_notes(options, standard)],
+            cases=[case.to_json() for case in cases],
+        )
+    )
+    session = Session(operator, subject, options, group, progress)
+    for case in cases:
+        progress.finished(case.id, session.run(case))
+    if subject.device:
+        progress.step("closing the device")
+        subject.device.close()
+
+
+def _runnable(
+    operator: Operator, cases: list[Case], options: RunOptions, group: Group
+) -> list[Case]:
+    place = (options.impl, options.device, options.soc, group.size)
+    return [case for case in cases if skip_reason(operator, case, *place) is None]
+
+
+def _notes(options: RunOptions, standard: Standard) -> list[str]:
+    notes = [] if standard.name == "default" else [f"precision standard: {standard.name}"]
+    if options.schedules > 1 and options.device != "sim":
+        notes.append(f"--schedules has no effect on {options.device}")
+    if options.repeat > 1:
+        notes.append(f"each case ran with {options.repeat} seeds")
+    return notes

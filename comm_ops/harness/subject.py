@@ -1,0 +1,203 @@
+"""Loading what `--impl` names, on the chosen device."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from comm_ops.control.group import Group
+from comm_ops.control.progress import Progress
+from comm_ops.declaration import Operator
+from comm_ops.declaration.catalog import load_function, load_unfused
+from comm_ops.declaration.socs import SOCS
+from comm_ops.devices import AclnnOperator, Device, choose_card, open_device, runtime_facts
+from comm_ops.devices.debugger_gate import wait_for_debugger
+from comm_ops.devices.device import limit_hccl_wait
+from comm_ops.errors import UsageError
+from comm_ops.harness.aclnn_caller import AclnnCaller
+from comm_ops.harness.caller import Caller
+from comm_ops.options import RunOptions
+from comm_ops.packaging.provider import Provider, require_same_binaries
+from comm_ops.packaging.providers import find_provider
+
+if TYPE_CHECKING:
+    from comm_ops.devices.simulator import Simulator
+
+
+@dataclass
+class Subject:
+    """The implementation under test, and what the report should say of it."""
+
+    caller: Caller
+    baseline: Caller | None = None
+    """The unfused form, for `--standard dual`."""
+    device: Device | None = None
+    simulator: "Simulator | None" = None
+    provider: dict[str, Any] | None = None
+    transport: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provider | None:
+    """The binary that `--impl` runs, built if need be. None for a function written in Python."""
+    if options.impl not in ("aclnn", "torch"):
+        return None
+    return find_provider(
+        operator,
+        device,
+        soc=None if device == "cpu" else options.soc,
+        vendor=options.vendor_name,
+        project=options.project,
+        debug=options.debug,
+    )
+
+
+def load_subject(
+    operator: Operator,
+    provider: Provider | None,
+    options: RunOptions,
+    group: Group,
+    progress: Progress,
+) -> Subject:
+    """Collective. `options` name a real device and chip, not `auto`."""
+    with progress.unhurried("loading the operator"):
+        subject = _load(operator, provider, options, group.local_rank)
+        if options.standard == "dual":
+            subject.baseline = _torch_caller(load_unfused(operator), options, group.local_rank)
+        wait_for_debugger()
+        # Within the unhurried part, since another host may still be compiling.
+        records = group.all_gather(subject.provider)
+    if provider:
+        require_same_binaries(records)
+        progress.watch(runtime_facts)
+    progress.step("making the communicator")
+    for caller in filter(None, (subject.caller, subject.baseline)):
+        caller.connect(group)
+    if isinstance(subject.caller, AclnnCaller) and subject.caller.communicator:
+        subject.transport = subject.caller.communicator.transport
+    elif provider is None and operator.communicates:
+        subject.transport = "hccl" if options.device == "npu" else "gloo"
+    return subject
+
+
+def _load(
+    operator: Operator, provider: Provider | None, options: RunOptions, local_rank: int
+) -> Subject:
+    if provider is None:
+        caller = _torch_caller(_python_function(operator, options.impl), options, local_rank)
+        ran = "the unfused form" if options.impl == "unfused" else options.impl
+        return Subject(caller, notes=[f"ran: {ran}", *_other_kernels(operator, None)])
+    notes = [_kernel_note(provider, options), *_other_kernels(operator, options.device)]
+    notes += provider.notes
+    if options.impl == "torch":
+        return _through_torch_ops(operator, provider, options, local_rank, notes)
+    device = open_device(options.device, options, local_rank)
+    return Subject(
+        AclnnCaller(operator, AclnnOperator(device, operator, provider)),
+        device=device,
+        simulator=device.simulator,
+        provider=provider.record(),
+        notes=notes + device.notes,
+    )
+
+
+def _through_torch_ops(
+    operator: Operator, provider: Provider, options: RunOptions, local_rank: int, notes: list[str]
+) -> Subject:
+    import torch
+
+    from comm_ops.harness.torch_caller import TorchCaller
+    from comm_ops.pytorch import api
+
+    on_card = options.device == "npu"
+    torch_device = _torch_device(options, local_rank)
+    # On a card, torch_npu owns the device. The API makes its own communicators in either case.
+    device = None if on_card else open_device(options.device, options, local_rank)
+    api.register(operator)
+    api.use_kernel(
+        "auto" if on_card else options.device,
+        soc=options.soc,
+        cores=options.cores,
+        vendor=options.vendor_name,
+        debug=options.debug,
+    )
+    overload = getattr(torch.ops.comm_ops, operator.name)
+
+    def function(*inputs: Any, group: Any, **attributes: Any) -> Any:
+        group_name = [group.group_name] if operator.communicates else []
+        return overload(*inputs, *attributes.values(), *group_name)
+
+    dtype_of = functools.partial(operator.dtype_of, device=options.device, soc=options.soc)
+    return Subject(
+        TorchCaller(function, torch_device, dtype_of),
+        simulator=device.simulator if device else None,
+        provider=provider.record(),
+        notes=notes,
+    )
+
+
+def _python_function(operator: Operator, impl: str) -> Callable[..., Any]:
+    if impl == "unfused":
+        return load_unfused(operator)
+    file, _, name = impl.rpartition(":")
+    path = Path(file).expanduser().resolve()
+    if not path.is_file():
+        raise UsageError(f"--impl {impl}: there is no file {path}")
+    # As for a script, the modules beside it can be imported.
+    sys.path.insert(0, str(path.parent))
+    function = load_function(path, name)
+    inputs = [tensor.name for tensor in operator.inputs]
+    keywords = ["group", *(attribute.name for attribute in operator.attributes)]
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*inputs, **dict.fromkeys(keywords))
+    except TypeError as error:
+        wanted = ", ".join([*inputs, "*", *keywords])
+        raise UsageError(f"--impl {impl} must be callable as {name}({wanted}): {error}") from None
+    except ValueError:
+        pass  # A built-in function has no signature to check.
+    return function
+
+
+def _torch_caller(function: Callable[..., Any], options: RunOptions, local_rank: int) -> Caller:
+    from comm_ops.harness.torch_caller import TorchCaller
+
+    return TorchCaller(function, _torch_device(options, local_rank))
+
+
+def _torch_device(options: RunOptions, local_rank: int) -> str:
+    if options.device != "npu":
+        return "cpu"
+    limit_hccl_wait(options.timeout)
+    try:
+        import torch_npu
+    except ImportError as error:
+        raise UsageError(
+            f"torch tensors on an NPU need torch_npu, which did not import: {error}. "
+            "`comm-ops doctor` checks the set-up"
+        ) from None
+    card = choose_card("npu", options, local_rank)
+    torch_npu.npu.set_device(card)
+    return f"npu:{card}"
+
+
+def _kernel_note(provider: Provider, options: RunOptions) -> str:
+    kernel = "the CPU kernel" if options.device == "cpu" else "the NPU kernel"
+    if options.device == "sim":
+        assert options.soc
+        cores = SOCS[options.soc].vector_cores(options.cores)
+        sanitizer = "on" if options.sanitize else "off"
+        kernel = f"the Ascend C kernel on {cores} simulated vector cores, sanitizer {sanitizer},"
+    return f"ran: {kernel} from {provider.description}"
+
+
+def _other_kernels(operator: Operator, device: str | None) -> list[str]:
+    kernels = (
+        (operator.has_ascendc and device not in ("sim", "npu"), "Ascend C (--device sim or npu)"),
+        (operator.has_cpu_kernel and device != "cpu", "the CPU kernel (--device cpu)"),
+        (operator.builtin and device != "npu", "CANN's built-in operator (--device npu)"),
+    )
+    others = [kernel for exists, kernel in kernels if exists]
+    return [f"other kernels, not run: {', '.join(others)}"] if others else []

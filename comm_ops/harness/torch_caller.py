@@ -1,0 +1,197 @@
+"""Every `--impl` that is a Python function of torch tensors."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from comm_ops.cases.calls import Call
+from comm_ops.cases.inputs import make_input
+from comm_ops.checking import poison
+from comm_ops.control.group import Group
+from comm_ops.control.progress import PeerError
+from comm_ops.declaration import Output
+from comm_ops.declaration.dtypes import canonical_dtype, numpy_dtype
+from comm_ops.declaration.parameters import Tensor
+from comm_ops.errors import DeviceError
+from comm_ops.harness.caller import Arrays, Observation
+from comm_ops.harness.guarded import GUARD_BYTES, Guarded, View
+from comm_ops.results import Problem
+
+_REFUSALS = (ValueError, TypeError, RuntimeError, AssertionError)
+_ALLOCATORS = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
+
+
+class TorchCaller:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        device: str,
+        dtype_of: Callable[[Tensor, str], str] = lambda each, dtype: each.dtype or dtype,
+    ) -> None:
+        """`device` is torch's name for it. `dtype_of` gives a tensor's dtype from the call's."""
+        self.function, self.device = function, torch.device(device)
+        self.process_group: Any = None
+        self._dtype_of = dtype_of
+        self._memory: dict[tuple[int, str], _TorchMemory] = {}
+
+    def connect(self, group: Group) -> None:
+        self.process_group = group.torch_group("gloo" if self.device.type == "cpu" else "hccl")
+
+    def dtype_of(self, tensor: Tensor, call: Call) -> str:
+        return canonical_dtype(self._dtype_of(tensor, call.case.dtype))
+
+    def inputs_of(self, call: Call, rank: int) -> Arrays:
+        return {
+            tensor.name: make_input(call, tensor, rank, self.dtype_of(tensor, call))
+            for tensor in call.inputs
+        }
+
+    def prepare(self, call: Call, inputs: Arrays, slot: int) -> "TorchInvocation":
+        return TorchInvocation(self, call, inputs, slot)
+
+    def reserve(self, slot: int, name: str, nbytes: int) -> "_TorchMemory":
+        memory = self._memory.get((slot, name))
+        if memory is None or memory.size < nbytes + 2 * GUARD_BYTES:
+            memory = self._memory[slot, name] = _TorchMemory(nbytes + 2 * GUARD_BYTES, self.device)
+        return memory
+
+    def synchronize(self) -> None:
+        if self.device.type != "cpu":
+            getattr(torch, self.device.type).synchronize()
+
+    def release(self) -> None:
+        self._memory.clear()
+
+
+class TorchInvocation:
+    def __init__(self, caller: TorchCaller, call: Call, inputs: Arrays, slot: int) -> None:
+        self._caller, self._call = caller, call
+        self._guarded: list[Guarded] = []
+        self._tensors: dict[str, torch.Tensor] = {}
+        self._returned: list[Any] = []
+        for name, values in inputs.items():
+            view = View.of(call, name, values.shape)
+            raw = view.storage(values)
+            memory = caller.reserve(slot, name, raw.size)
+            self._guarded.append(Guarded(name, memory, raw.size))
+            self._guarded[-1].write(raw)
+            self._tensors[name] = memory.tensor(view, getattr(torch, values.dtype.name))
+
+    def stage(self) -> str | None:
+        """A function has no stage one, so one that may refuse a view is run to its end here."""
+        if self._call.viewed is None:
+            return None
+        try:
+            self._run()
+        except (PeerError, DeviceError):
+            raise
+        except _REFUSALS as refusal:
+            return f"{type(refusal).__name__}: {str(refusal).strip().partition(chr(10))[0]}"
+        return None
+
+    def launch(self) -> None:
+        if not self._returned:
+            self._run()
+
+    def abandon(self) -> None:
+        self._returned.clear()
+
+    def overwrite_inputs(self) -> None:
+        for guarded in self._guarded:
+            guarded.fill(poison.STALE_INPUT)
+
+    def observe(self) -> Observation:
+        seen, outputs = Observation(), self._call.operator.outputs
+        for returned in self._returned:
+            values = list(returned) if isinstance(returned, tuple | list) else [returned]
+            if len(values) != len(outputs):
+                given = "None" if returned is None else f"{len(values)} value(s)"
+                names = ", ".join(output.name for output in outputs)
+                seen.problems.append(Problem("outputs", f"returned {given} in place of {names}"))
+                break
+            for output, value in zip(outputs, values, strict=True):
+                if fault := self._malformed(output, value):
+                    seen.problems.append(Problem("outputs", f"output {output.name} {fault}"))
+                else:
+                    seen.outputs[output.name] = _as_array(value)
+        for guarded in self._guarded:
+            seen.problems += guarded.damage(self._call.number)
+        return seen
+
+    def _run(self) -> None:
+        caller, call = self._caller, self._call
+        tensors = [self._tensors.get(tensor.name) for tensor in call.operator.inputs]
+        with _PoisonFreshMemory():
+            self._returned = [
+                caller.function(*tensors, group=caller.process_group, **call.attributes)
+            ]
+
+    def _malformed(self, output: Output, value: Any) -> str | None:
+        if not isinstance(value, torch.Tensor):
+            return f"is {type(value).__name__}, not a tensor"
+        facts = (
+            ("shape", tuple(value.shape), output.rule.shape(self._call.sizes)),
+            ("dtype", value.dtype, getattr(torch, self._caller.dtype_of(output, self._call))),
+            ("device", value.device, self._caller.device),
+            ("layout", value.layout, torch.strided),
+        )
+        faults = (
+            f"{fact} {given}, not {wanted}" for fact, given, wanted in facts if given != wanted
+        )
+        return next((f"has {fault}" for fault in faults), None)
+
+
+class _TorchMemory:
+    def __init__(self, size: int, device: torch.device) -> None:
+        self.size = size
+        self._bytes = torch.empty(size, dtype=torch.uint8, device=device)
+
+    def upload(self, array: np.ndarray, offset: int = 0) -> None:
+        self._bytes[offset : offset + array.size].copy_(torch.from_numpy(array))
+
+    def download(self, nbytes: int | None = None, offset: int = 0) -> np.ndarray:
+        return self._bytes[offset:][:nbytes].cpu().numpy()
+
+    def tensor(self, view: View, dtype: torch.dtype) -> torch.Tensor:
+        inside = self._bytes[GUARD_BYTES:][: view.length * dtype.itemsize]
+        if not view.length:
+            return torch.empty(view.shape, dtype=dtype, device=inside.device)
+        if inside.device.type == "cpu":
+            # A storage of its own, so that the only offset is one that the case asks for.
+            inside = torch.from_numpy(inside.numpy())
+        elements = inside.view(dtype)
+        return elements.as_strided(
+            view.shape, view.strides, elements.storage_offset() + view.offset
+        )
+
+
+class _PoisonFreshMemory(torch.overrides.TorchFunctionMode):
+    """The function makes its own outputs, so they are poisoned as it asks for them."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func in _ALLOCATORS and not torch.compiler.is_compiling():
+            _poison(result)
+        return result
+
+
+def _poison(fresh: torch.Tensor) -> None:
+    if type(fresh) is torch.Tensor and fresh.is_floating_point() and fresh.element_size() > 1:
+        width = fresh.element_size()
+        word = poison.poison_bytes(poison.OUTPUT, width).view(f"i{width}")
+        # Some layouts cannot be filled, and then fresh data in each call is the only safeguard.
+        with contextlib.suppress(RuntimeError):
+            fresh.detach().view(getattr(torch, word.dtype.name)).fill_(int(word[0]))
+
+
+def _as_array(tensor: torch.Tensor) -> np.ndarray:
+    dtype = numpy_dtype(canonical_dtype(str(tensor.dtype)))
+    if not tensor.numel():
+        return np.empty(tuple(tensor.shape), dtype)
+    # The result of a functional collective is a wrapper that waits when it is used.
+    plain = tensor.wait() if hasattr(tensor, "wait") else tensor
+    same_size = getattr(torch, f"int{8 * dtype.itemsize}")
+    return plain.detach().resolve_neg().cpu().contiguous().view(same_size).numpy().view(dtype)

@@ -1,0 +1,219 @@
+"""One run of one case on one rank: its calls in their sequence, and the checks on each."""
+
+import time
+from dataclasses import dataclass, field
+
+from comm_ops.cases.calls import Call
+from comm_ops.cases.invalid import mistakes
+from comm_ops.checking.compare import compare_outputs
+from comm_ops.checking.standards import Standard
+from comm_ops.control.group import Group
+from comm_ops.control.progress import PeerError, Progress
+from comm_ops.errors import DeviceError, UsageError
+from comm_ops.harness.aclnn_caller import AclnnInvocation
+from comm_ops.harness.caller import Arrays, Invocation, Observation
+from comm_ops.harness.history import CallHistory
+from comm_ops.harness.shared_outputs import differences_between_ranks
+from comm_ops.harness.subject import Subject
+from comm_ops.results import Mismatch, Problem
+
+LATE_SECONDS = 0.03
+
+
+@dataclass
+class Findings:
+    mismatches: dict[str, Mismatch] = field(default_factory=dict)
+    """By output: its first wrong call, or a later one if only that shows a pattern."""
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.mismatches or self.problems)
+
+
+@dataclass
+class Trial:
+    subject: Subject
+    standard: Standard
+    group: Group
+    progress: Progress
+    history: CallHistory
+    calls: list[Call]
+    explain: bool
+    """Look for patterns. Once a case has failed, its other runs are only counted."""
+    findings: Findings = field(default_factory=Findings)
+
+    def run(self) -> Findings:
+        case = self.calls[0].case
+        try:
+            if case.invalid:
+                self._invalid_call(self.calls[0], case.invalid)
+            if case.sequence == "back_to_back":
+                self._back_to_back()
+            elif case.sequence in ("delayed", "overwritten"):
+                self._staggered()
+            else:
+                for call in self.calls:
+                    self._alone(call)
+        except DeviceError as error:
+            raise self._device_failure(error) from None
+        return self.findings
+
+    def _alone(self, call: Call) -> None:
+        invocation = self._prepare(call)
+        if self._accepted_everywhere(call, invocation):
+            self._launch(call, invocation)
+            self._wait(call)
+            self._check(call, invocation.observe())
+
+    def _back_to_back(self) -> None:
+        """Nothing holds a rank back between the calls: no barrier, no wait and no checking."""
+        invocations = [self._prepare(call, slot=call.number) for call in self.calls]
+        if not self._accepted_everywhere(self.calls[0], invocations[0]):
+            return
+        for call, invocation in zip(self.calls, invocations, strict=True):
+            if call.number:
+                self._stage_again(call, invocation)
+            self._launch(call, invocation)
+        self._wait(self.calls[-1])
+        for call, invocation in zip(self.calls, invocations, strict=True):
+            self._check(call, invocation.observe())
+
+    def _staggered(self) -> None:
+        """The late rank's buffers keep its previous data until it arrives, for peers to misread."""
+        caller, observations = self.subject.caller, []
+        inputs = [caller.inputs_of(call, self.group.rank) for call in self.calls]
+        for call in self.calls:
+            if call.late_rank == self.group.rank:
+                self._step("arriving late on purpose", call)
+                time.sleep(LATE_SECONDS)
+            invocation = caller.prepare(call, inputs[call.number], 0)
+            if call.number:
+                self._stage_again(call, invocation)
+            elif not self._accepted_everywhere(call, invocation):
+                return
+            self._launch(call, invocation)
+            self._wait(call)
+            if call.case.sequence == "overwritten":
+                invocation.overwrite_inputs()
+            seen = invocation.observe()
+            seen.outputs = {name: values.copy() for name, values in seen.outputs.items()}
+            observations.append(seen)
+        for call, seen in zip(self.calls, observations, strict=True):
+            self._check(call, seen)
+
+    def _invalid_call(self, call: Call, name: str) -> None:
+        invocation = self._prepare(call)
+        assert isinstance(invocation, AclnnInvocation)
+        self._step("stage one of an invalid call", call)
+        mistake = mistakes(call.operator, call.shape, call.case.dtype, self.group.size)[name]
+        self._add(invocation.stage_wrongly(mistake))
+        self._wait(call)
+        self._add(invocation.observe().problems)
+
+    def _prepare(self, call: Call, slot: int = 0) -> Invocation:
+        self._step("making inputs", call)
+        caller = self.subject.caller
+        return caller.prepare(call, caller.inputs_of(call, self.group.rank), slot)
+
+    def _accepted_everywhere(self, call: Call, invocation: Invocation) -> bool:
+        """Ranks agree before stage two, or one that refused would leave the others waiting."""
+        self._step("stage one", call)
+        refusal = invocation.stage()
+        self._step("agreeing on stage one", call)
+        refusals = self.group.all_gather(refusal is not None)
+        if not any(refusals):
+            return True
+        invocation.abandon()
+        self._wait(call)
+        self._add(invocation.observe().problems)
+        if refusal is None:
+            return False
+        if not all(refusals):
+            text = f"call {call.number} was refused here but not on every rank: {refusal}"
+            self._add([Problem("refused", text)])
+        elif call.viewed and not (
+            call.case.layout == "declared_transposed" and self.subject.provider
+        ):
+            self.findings.notes.append(f"refused {call.viewed} as a view")
+        else:
+            self._add(
+                [Problem("refused", f"call {call.number} is valid, but was refused: {refusal}")]
+            )
+        return False
+
+    def _stage_again(self, call: Call, invocation: Invocation) -> None:
+        self._step("stage one", call)
+        if refusal := invocation.stage():
+            text = f"call {call.number} was refused, though call 0 was just like it: {refusal}"
+            raise PeerError(text, [self.group.members[self.group.rank]])
+
+    def _launch(self, call: Call, invocation: Invocation) -> None:
+        self._step("stage two" if isinstance(invocation, AclnnInvocation) else "the function", call)
+        invocation.launch()
+
+    def _wait(self, call: Call) -> None:
+        self._step("synchronising", call)
+        self.subject.caller.synchronize()
+        for finding in self.subject.simulator.take_findings() if self.subject.simulator else []:
+            if finding["severity"] == "warning":
+                self.findings.warnings.append(finding["text"])
+            elif all(problem.text != finding["text"] for problem in self.findings.problems):
+                self.findings.problems.append(Problem("sanitizer", finding["text"]))
+
+    def _device_failure(self, error: DeviceError) -> PeerError:
+        """A kernel's fault is no fault of the harness, so it gets no traceback."""
+        found = self.subject.simulator.take_findings() if self.subject.simulator else []
+        own = [each for each in found if each["rule"] != "peer-failed"]
+        others = [each["text"] for each in own if each["message"] not in error.detail]
+        stopped_by_peer = any(each["rule"] == "peer-failed" for each in found)
+        culprits = [] if stopped_by_peer else [self.group.members[self.group.rank]]
+        return PeerError("\n".join([str(error), *others]), culprits)
+
+    def _check(self, call: Call, seen: Observation) -> None:
+        self._add(seen.problems)
+        baseline = self._baseline(call)
+        known = self.findings.mismatches
+        unexplained = {
+            name: values
+            for name, values in seen.outputs.items()
+            if name not in known or (self.explain and not known[name].patterns)
+        }
+        for mismatch in compare_outputs(
+            call,
+            self.group.rank,
+            unexplained,
+            self.standard,
+            baseline=baseline,
+            other_calls=self.history.others_like(call, self.calls),
+            explain=self.explain,
+            tick=lambda: self._step("comparing with the golden", call),
+        ):
+            if mismatch.patterns or mismatch.output not in known:
+                known[mismatch.output] = mismatch
+        self.history.add(call)
+        self._step("comparing with the other ranks", call)
+        self._add(differences_between_ranks(call, seen.outputs, self.group))
+
+    def _baseline(self, call: Call) -> Arrays | None:
+        caller = self.subject.baseline
+        if caller is None:
+            return None
+        self._step("the unfused form", call)
+        invocation = caller.prepare(call, caller.inputs_of(call, self.group.rank), 0)
+        invocation.launch()
+        caller.synchronize()
+        seen = invocation.observe()
+        for problem in seen.problems:
+            raise UsageError(f"--standard dual needs a sound unfused form, but: {problem.text}")
+        return seen.outputs
+
+    def _add(self, problems: list[Problem]) -> None:
+        """Later calls mostly repeat the faults of the first, which would only bury them."""
+        reported = {problem.kind for problem in self.findings.problems}
+        self.findings.problems += [each for each in problems if each.kind not in reported]
+
+    def _step(self, stage: str, call: Call) -> None:
+        self.progress.step(stage, call.case.id, call.number)
