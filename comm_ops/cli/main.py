@@ -1,6 +1,7 @@
 """Picks the command, and turns bad input into one message and status 2."""
 
 import argparse
+import contextlib
 import importlib
 import os
 import signal
@@ -36,8 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except UsageError as error:
-        print(f"comm-ops: error: {error}", file=sys.stderr)
-        return EXIT_USAGE
+        return _refuse(error)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
@@ -63,6 +63,16 @@ def _dispatch(words: list[str]) -> int:
     # A command that wraps another program splits its own words at `--`.
     parse = getattr(command, "parse_arguments", argparse.ArgumentParser.parse_args)
     return command.main(parse(parser, rest))
+
+
+def _refuse(error: UsageError) -> int:
+    from comm_ops.job.start import refuse, under_launcher
+
+    with contextlib.suppress(UsageError):
+        if under_launcher():
+            return refuse(error)
+    print(f"comm-ops: error: {error}", file=sys.stderr)
+    return EXIT_USAGE
 
 
 def _overview() -> str:

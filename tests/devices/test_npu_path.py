@@ -1,0 +1,69 @@
+"""`--device npu` against our runtime laid out as CANN."""
+
+import json
+import sys
+
+import pytest
+from support.cann_stand_in import stand_in_environment
+from support.packages import CHECKOUT, execute, succeed, without_packages
+
+RUN = [sys.executable, "-m", "comm_ops", "run", "all_gather_add", "--launcher", "mpi"]
+
+RECORD_CALLS = """
+import os, runpy, sys
+from comm_ops.abi.library import Acl
+from comm_ops.devices import operator
+
+def recorded(name, function):
+    def call(*arguments):
+        limits = [os.environ.get("HCCL_EXEC_TIMEOUT"), arguments[-1]] if "Sync" in name else []
+        with open(os.environ["CALLS"], "a") as calls:
+            print(name, *limits, file=calls)
+        return function(*arguments)
+    return call
+
+look_up, typed = Acl.__getattr__, operator._function
+def record(self, name):
+    setattr(self, name, recorded(name, look_up(self, name)))
+    return getattr(self, name)
+Acl.__getattr__ = record
+operator._function = lambda library, name, types: recorded(name, typed(library, name, types))
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.mark.multidevice
+def test_two_ranks_pass_and_the_summary_says_no_card_ran(tmp_path):
+    report = tmp_path / "report.json"
+    output = succeed([*RUN, "--device", "npu", "--report", report], stand_in_environment(tmp_path))
+    assert "device_1 aclnnAllGatherAdd golden compare successfully." in output
+    assert "no card was used" in output
+    assert json.loads(report.read_text())["device"] == "npu"
+
+
+def test_the_calls_come_in_the_vendors_order(tmp_path):
+    env = {**stand_in_environment(tmp_path), "CALLS": str(tmp_path / "calls")}
+    rank = [CHECKOUT / "launch/run.py", "all_gather_add", "--device", "npu", "--timeout", "170"]
+    succeed([sys.executable, "-c", RECORD_CALLS, *rank], env)
+    calls = (tmp_path / "calls").read_text().splitlines()
+    order = [
+        *("aclInit", "aclrtSetDevice", "aclrtCreateStream", "HcclGetRootInfo"),
+        *("HcclCommInitRootInfo", "HcclGetCommName", "aclCreateTensor"),
+        *("aclnnAllGatherAddGetWorkspaceSize", "aclnnAllGatherAdd"),
+        "aclrtSynchronizeStreamWithTimeout 170 170000",
+        *("HcclCommDestroy", "aclrtDestroyStream", "aclrtResetDevice"),
+    ]
+    assert [name for name in dict.fromkeys(calls) if name in order] == order
+    assert not [name for name in calls if name.startswith("commOps")]
+    assert calls.count("aclrtMalloc") == calls.count("aclrtFree")
+    assert calls.count("aclCreateTensor") == calls.count("aclDestroyTensor")
+
+
+@pytest.mark.multidevice
+def test_no_cann_is_said_once(tmp_path):
+    done = execute([*RUN, "--device", "npu"], without_packages(tmp_path))
+    assert done.returncode == 2
+    assert done.stdout.count("CANN was not found") == 1
+    assert "comm-ops doctor" in done.stdout
+    assert "Traceback" not in done.stdout
