@@ -107,16 +107,17 @@ class COMM_OPS_API Call {
 
   Endpoint& endpoint_;
   const Signature& signature_;
-  const Signature* outer_signature_;
   uint32_t rank_;
   uint32_t size_;
   uint64_t window_bytes_;
-  bool agreed_ = false;
+  uint64_t exchanges_ = 0;
   bool read_in_place_ = false;  // the last exchange lent some rank's own memory
   bool over_ = false;
 };
 
 // 0 for a value that names no type.
 COMM_OPS_API uint64_t element_bytes(HcclDataType type);
+// Throws unless all_reduce and reduce_scatter take this pair.
+COMM_OPS_API void check_reduction(HcclDataType type, HcclReduceOp operation);
 
 }  // namespace comm_ops

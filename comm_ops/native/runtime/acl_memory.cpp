@@ -1,0 +1,124 @@
+// ACL's allocation, copy and fill.
+#include <cstdlib>
+#include <cstring>
+
+#include "acl/acl.h"
+#include "comm_ops/executor.h"
+#include "context.h"
+#include "heap.h"
+#include "settings.h"
+#include "text.h"
+
+using namespace comm_ops;
+
+namespace {
+
+// NaN in every floating-point type.
+constexpr int kPoison = 0xff;
+
+// Ordinary host memory may stand in for device memory, but has no bounds that we know.
+void check_range(const void* address, size_t bytes, const char* argument) {
+  if (bytes == 0) return;
+  require(address, argument);
+  Heap* const heap = Heap::existing();
+  if (heap == nullptr || !heap->contains(address)) return;
+  const auto block = heap->find(address);
+  if (!block)
+    fail(ACL_ERROR_RT_PARAM_INVALID, "%s points at device memory that is not allocated", argument);
+  const size_t room = block->start + block->bytes - static_cast<const char*>(address);
+  if (bytes > room)
+    fail(ACL_ERROR_RT_PARAM_INVALID, "%zu bytes at %s overrun its allocation by %zu", bytes,
+         argument, bytes - room);
+}
+
+void check_destination(const void* address, size_t room, size_t count, const char* argument) {
+  if (count > room)
+    fail(ACL_ERROR_RT_PARAM_INVALID, "count is %zu, but %s has room for %zu", count, argument,
+         room);
+  check_range(address, count, argument);
+}
+
+auto checked_copy(void* destination, size_t room, const void* source, size_t count,
+                  aclrtMemcpyKind kind) {
+  if (kind > ACL_MEMCPY_DEFAULT)
+    fail(ACL_ERROR_INVALID_PARAM, "%d is no supported aclrtMemcpyKind", kind);
+  check_destination(destination, room, count, "dst");
+  check_range(source, count, "src");
+  return [=] {
+    if (count > 0) std::memmove(destination, source, count);
+  };
+}
+
+auto checked_fill(void* destination, size_t room, int32_t value, size_t count) {
+  check_destination(destination, room, count, "devPtr");
+  return [=] {
+    if (count > 0) std::memset(destination, value, count);
+  };
+}
+
+void check_request(void** result, const char* argument, size_t size) {
+  require(result, argument);
+  if (size == 0) fail(ACL_ERROR_INVALID_PARAM, "size is 0");
+}
+
+}  // namespace
+
+aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy) {
+  return entry_point(__func__, [&] {
+    check_request(devPtr, "devPtr", size);
+    require_device();
+    *devPtr = Heap::instance().allocate(size, policy != ACL_MEM_MALLOC_NORMAL_ONLY);
+    if (simulating()) std::memset(*devPtr, kPoison, size);
+  });
+}
+
+aclError aclrtFree(void* devPtr) {
+  return entry_point(__func__, [&] {
+    require(devPtr, "devPtr");
+    Heap::instance().release(devPtr);
+  });
+}
+
+aclError aclrtMallocHost(void** hostPtr, size_t size) {
+  return entry_point(__func__, [&] {
+    check_request(hostPtr, "hostPtr", size);
+    if (posix_memalign(hostPtr, 64, size) != 0) throw std::bad_alloc();
+  });
+}
+
+aclError aclrtFreeHost(void* hostPtr) {
+  return entry_point(__func__, [&] {
+    require(hostPtr, "hostPtr");
+    std::free(hostPtr);
+  });
+}
+
+aclError aclrtGetMemInfo(aclrtMemAttr, size_t* free, size_t* total) {
+  return entry_point(__func__, [&] {
+    require(free, "free");
+    require(total, "total");
+    *total = Heap::instance().capacity();
+    *free = *total - Heap::instance().used_bytes();
+  });
+}
+
+aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count,
+                     aclrtMemcpyKind kind) {
+  return entry_point(__func__, [&] { checked_copy(dst, destMax, src, count, kind)(); });
+}
+
+aclError aclrtMemcpyAsync(void* dst, size_t destMax, const void* src, size_t count,
+                          aclrtMemcpyKind kind, aclrtStream stream) {
+  return entry_point(__func__,
+                     [&] { enqueue(stream, checked_copy(dst, destMax, src, count, kind)); });
+}
+
+aclError aclrtMemset(void* devPtr, size_t maxCount, int32_t value, size_t count) {
+  return entry_point(__func__, [&] { checked_fill(devPtr, maxCount, value, count)(); });
+}
+
+aclError aclrtMemsetAsync(void* devPtr, size_t maxCount, int32_t value, size_t count,
+                          aclrtStream stream) {
+  return entry_point(__func__,
+                     [&] { enqueue(stream, checked_fill(devPtr, maxCount, value, count)); });
+}

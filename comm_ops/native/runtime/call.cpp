@@ -1,0 +1,92 @@
+#include "comm_ops/call.h"
+
+#include <cinttypes>
+
+#include "endpoint.h"
+#include "hash.h"
+#include "settings.h"
+
+namespace comm_ops {
+
+Call::Call(Communicator& communicator, const Signature& signature)
+    : endpoint_(static_cast<Endpoint&>(communicator)),
+      signature_(signature),
+      rank_(endpoint_.rank()),
+      size_(endpoint_.size()),
+      window_bytes_(endpoint_.window_bytes()) {
+  endpoint_.begin_call(signature);
+}
+
+Call::~Call() {
+  if (!over_) endpoint_.abort("its kernel failed");
+  endpoint_.end_call();
+}
+
+void* Call::window() { return endpoint_.transport().window(); }
+
+Parts Call::exchange(const void* mine, uint64_t bytes) {
+  return step({mine, bytes, 0, 1}, 0, bytes).parts;
+}
+
+Parts Call::exchange_blocks(const void* mine, uint64_t block_bytes, uint64_t stride) {
+  return step({mine, block_bytes, stride, 1}, 0, block_bytes).parts;
+}
+
+Turn Call::next_turn(const Message& message, uint64_t offset) {
+  const uint64_t blocks = message.stride == 0 ? 1 : size_;
+  const uint64_t best = std::min(endpoint_.transport().turn_bytes(), window_bytes_ / blocks);
+  uint64_t bytes = message.bytes - offset;
+  if (bytes > best) {
+    const uint64_t granule = std::max<uint64_t>(message.granule, 1);
+    bytes = std::min(bytes, std::max(best / granule * granule, granule));
+  }
+  return step(message, offset, bytes);
+}
+
+Turn Call::step(const Message& message, uint64_t offset, uint64_t bytes) {
+  if (over_) fail(ACLNN_ERR_INNER, "an exchange follows the end of its call");
+  if (bytes > window_bytes_ || (message.stride != 0 && bytes * size_ > window_bytes_)) {
+    fail(ACLNN_ERR_INNER,
+         "one exchange of %" PRIu64 " bytes a rank does not fit the window of %" PRIu64
+         "; raise HCCL_BUFFSIZE",
+         bytes, window_bytes_);
+  }
+  const uint64_t rest = message.bytes - offset;
+  const uint64_t position = mix(mix(signature_.hash(), endpoint_.call_number()), exchanges_);
+  const uint64_t agreement =
+      mix(mix(position, rest), 2 * bytes + (bytes > 0 && message.stride != 0));
+  const Offer offer{agreement, static_cast<const char*>(message.data) + offset, bytes,
+                    message.stride, message.may_lend ? rest : 0};
+
+  const uint64_t start = profiling() ? profile_clock() : 0;
+  const Outcome outcome = endpoint_.transport().exchange(offer, endpoint_.parts(), endpoint_);
+  count_progress();
+  if (!outcome.agreed) {
+    over_ = true;
+    Account::Fields fields = signature_.fields();
+    fields.insert(fields.begin() + 1,
+                  {"call number", formatted("%" PRIu64, endpoint_.call_number())});
+    fields.emplace_back("number of exchanges so far", formatted("%" PRIu64, exchanges_));
+    fields.emplace_back("bytes to exchange", formatted("%" PRIu64, rest));
+    endpoint_.refuse(Account(endpoint_.name(), endpoint_.call_number(), exchanges_, fields));
+  }
+  ++exchanges_;
+  read_in_place_ = outcome.any_lent;
+  if (outcome.all_lent) bytes = rest;
+  if (start != 0) {
+    record_span(Activity::kCommunication,
+                bytes == 0         ? "barrier"
+                : outcome.all_lent ? "exchange in place"
+                                   : "exchange",
+                start, profile_clock(), bytes * (size_ - 1));
+  }
+  return {offset, bytes, endpoint_.parts()};
+}
+
+void Call::finish() {
+  if (over_) return;
+  if (exchanges_ == 0 || read_in_place_) barrier();
+  over_ = true;
+}
+
+}  // namespace comm_ops

@@ -1,0 +1,95 @@
+#include "disagreement.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstring>
+
+namespace comm_ops {
+namespace {
+
+struct Camp {
+  std::string value;
+  RankSet ranks;
+};
+
+std::string value_of(const Account::Fields& fields, const std::string& name) {
+  const auto found = std::find_if(fields.begin(), fields.end(),
+                                  [&](const auto& field) { return field.first == name; });
+  return found == fields.end() ? "none" : found->second;
+}
+
+// The largest comes last.
+std::vector<Camp> camps_on(const std::string& name, const std::vector<Account::Fields>& by_rank) {
+  std::vector<Camp> camps;
+  for (uint32_t rank = 0; rank < by_rank.size(); ++rank) {
+    const std::string value = value_of(by_rank[rank], name);
+    auto camp = std::find_if(camps.begin(), camps.end(),
+                             [&](const Camp& known) { return known.value == value; });
+    if (camp == camps.end()) camp = camps.insert(camp, {value, 0});
+    camp->ranks |= only(rank);
+  }
+  std::stable_sort(camps.begin(), camps.end(), [](const Camp& left, const Camp& right) {
+    return __builtin_popcountll(left.ranks) < __builtin_popcountll(right.ranks);
+  });
+  return camps;
+}
+
+Fault fault_of(const std::string& field, const std::vector<Camp>& camps,
+               const std::vector<Account>& accounts) {
+  const RankSet largest = camps.back().ranks;
+  const bool leads =
+      __builtin_popcountll(largest) > __builtin_popcountll(camps[camps.size() - 2].ranks);
+  const RankSet everyone = all_ranks(static_cast<uint32_t>(accounts.size()));
+
+  std::string message = "ranks disagree about the " + field;
+  if (field != "group" && field != "operator" && field != "call number") {
+    const Account& any = accounts.front();
+    message += formatted(" in call %" PRIu64 " (%s)", any.call_number,
+                         value_of(any.fields(), "operator").c_str());
+  }
+  const char* separator = ": ";
+  for (const Camp& camp : camps) {
+    const char* const verb = __builtin_popcountll(camp.ranks) == 1 ? " has " : " have ";
+    message += std::exchange(separator, "; ") + ranks_text(camp.ranks) + verb + camp.value;
+  }
+  return {FaultKind::kDisagreement, leads ? everyone & ~largest : everyone, field, message};
+}
+
+}  // namespace
+
+Account::Account(const std::string& group_name, uint64_t call_number, uint64_t exchange_index,
+                 const Fields& fields)
+    : call_number(call_number), exchange_index(exchange_index) {
+  group_name.copy(group, sizeof group - 1);
+  std::string packed;
+  for (const auto& [name, value] : fields) {
+    const std::string entry = std::string(name.c_str()) + '\0' + value.c_str() + '\0';
+    if (!name.empty() && packed.size() + entry.size() < sizeof packed_fields) packed += entry;
+  }
+  packed.copy(packed_fields, packed.size());
+}
+
+Account::Fields Account::fields() const {
+  Fields fields{{"group", group}};
+  for (const char* next = packed_fields; *next != '\0';) {
+    const char* const value = next + std::strlen(next) + 1;
+    fields.emplace_back(next, value);
+    next = value + std::strlen(value) + 1;
+  }
+  return fields;
+}
+
+Fault explain_disagreement(const std::vector<Account>& accounts) {
+  std::vector<Account::Fields> by_rank;
+  for (const Account& account : accounts) by_rank.push_back(account.fields());
+  for (const Account::Fields& fields : by_rank) {
+    for (const auto& field : fields) {
+      const std::vector<Camp> camps = camps_on(field.first, by_rank);
+      if (camps.size() > 1) return fault_of(field.first, camps, accounts);
+    }
+  }
+  return {FaultKind::kDisagreement, all_ranks(static_cast<uint32_t>(accounts.size())), "arguments",
+          "ranks disagree about the arguments"};
+}
+
+}  // namespace comm_ops

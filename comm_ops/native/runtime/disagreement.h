@@ -1,0 +1,29 @@
+// Ranks whose hashes differ swap full accounts of their call, to name the field and the odd rank.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "transport.h"
+
+namespace comm_ops {
+
+struct Account {
+  using Fields = std::vector<std::pair<std::string, std::string>>;
+
+  // `fields` are compared in order; what does not fit is left out.
+  Account(const std::string& group, uint64_t call_number, uint64_t exchange_index,
+          const Fields& fields);
+  Fields fields() const;
+
+  char group[COMM_NAME_MAX_LENGTH] = {};  // the one that the caller named
+  uint64_t call_number;
+  uint64_t exchange_index;  // within the call
+  char packed_fields[3072] = {};
+};
+
+// The culprits are those outside the majority, or all ranks if there is none.
+Fault explain_disagreement(const std::vector<Account>& accounts);
+
+}  // namespace comm_ops

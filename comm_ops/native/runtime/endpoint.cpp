@@ -1,0 +1,165 @@
+#include "endpoint.h"
+
+#include <cinttypes>
+
+#include "comm_ops/call.h"
+#include "groups.h"
+#include "hash.h"
+
+namespace comm_ops {
+
+Endpoint::Endpoint(std::unique_ptr<Transport> transport, int32_t device)
+    : transport_(std::move(transport)), device_(device), caller_(thread_context().caller) {
+  transport_->set_calling_thread(caller_);
+}
+
+void Endpoint::begin_call(const Signature& signature) {
+  if (closed_)
+    fail(ACLNN_ERR_PARAM_INVALID, "the communicator %s has been destroyed", name().c_str());
+  const ThreadContext& thread = thread_context();
+  if (depth_.fetch_add(1) > 0) {
+    // A kernel's own helper threads are outside stream work, and may make calls inside its call.
+    if (!thread.in_stream_work || owner_ == &thread) return;
+    --depth_;
+    fail(ACLNN_ERR_PARAM_INVALID,
+         "another thread or stream is inside %s; a communicator takes one call at a time",
+         describe_call().c_str());
+  }
+  owner_.store(&thread, std::memory_order_relaxed);
+  call_number_.store(call_number() + 1, std::memory_order_relaxed);
+  if (caller_ != thread.caller) {
+    caller_ = thread.caller;
+    transport_->set_calling_thread(thread.caller);
+  }
+  if (std::exchange(noted_signature_, signature.hash()) != signature.hash()) {
+    const std::lock_guard lock(status_mutex_);
+    operator_name_ = signature.operator_name();
+    disagreement_.reset();
+  }
+}
+
+void Endpoint::end_call() { --depth_; }
+
+void Endpoint::set_next_call_number(uint64_t number) {
+  if (depth_ > 0) fail(ACLNN_ERR_PARAM_INVALID, "%s is still running", describe_call().c_str());
+  call_number_ = number - 1;
+}
+
+// Swaps accounts, keeps the explanation, and leaves the ranks ready for another call if it can.
+std::vector<Account> Endpoint::settle(const Account& mine) {
+  if (!transport_->exchange({0, &mine, sizeof mine, 0, 0}, parts_, *this).agreed) {
+    transport_->break_with(
+        {FaultKind::kDisagreement, all_ranks(size()), "protocol", "the ranks are out of step"});
+  }
+  std::vector<Account> accounts(size(), mine);
+  bool data_has_moved = false;
+  for (uint32_t member = 0; member < size(); ++member) {
+    std::memcpy(&accounts[member], parts_[member], sizeof mine);
+    call_number_ = std::max(call_number(), accounts[member].call_number);
+    data_has_moved = data_has_moved || accounts[member].exchange_index > 0;
+  }
+  const Fault fault = explain_disagreement(accounts);
+  if (data_has_moved) transport_->break_with(fault);
+  noted_signature_ = 0;
+  const std::lock_guard lock(status_mutex_);
+  disagreement_ = fault;
+  return accounts;
+}
+
+void Endpoint::refuse(const Account& mine) {
+  const std::vector<Account> accounts = settle(mine);
+  // Ranks that named another group are still waiting there for this one.
+  std::map<std::string, std::shared_ptr<Endpoint>> others;
+  for (const Account& account : accounts) {
+    for (const auto& other : groups_of_caller(caller_)) {
+      if (other.get() != this && other->name() == account.group) others[other->name()] = other;
+    }
+  }
+  for (const auto& other : others) other.second->dissent(name());
+  const Fault fault = explain_disagreement(accounts);
+  throw Error(fault.code(), fault.message);
+}
+
+// Joins the call that peers are waiting in, only to say that this rank's call is on another group.
+void Endpoint::dissent(const std::string& intended_group) {
+  uint32_t idle = 0;
+  if (!depth_.compare_exchange_strong(idle, 1)) return;
+  try {
+    const uint64_t agreement = mix_bytes(rank(), intended_group.data(), intended_group.size());
+    transport_->exchange({agreement, nullptr, 0, 0, 0}, parts_, *this);
+    settle(Account(intended_group, call_number(), 0, {}));
+  } catch (const Error&) {
+    // This group's fault is kept for its own next call; the caller is in another one.
+  }
+  end_call();
+}
+
+// If the thread that we wait for is itself waiting for us in another group, neither will ever move.
+// Only the side in the later-named group acts, so that the two do not cross again.
+void Endpoint::still_waiting_for(const std::vector<Caller>& callers) {
+  for (const auto& other : groups_of_caller(caller_)) {
+    if (other->name() >= name() || other->depth_ > 0 || other->transport_->fault()) continue;
+    for (const Caller& caller : callers) {
+      if (other->transport_->keeps_waiting(caller)) return other->dissent(name());
+    }
+  }
+}
+
+const std::vector<void*>& Endpoint::persistent_windows(const std::string& key, uint64_t bytes) {
+  auto found = persistent_.find(key);
+  if (found == persistent_.end()) {
+    Signature signature("peer windows");
+    signature.text("purpose", key).integer("window size", static_cast<int64_t>(bytes));
+    Call(*this, signature).finish();
+    found = persistent_.emplace(key, PersistentWindows{bytes, transport_->add_shared_blocks(bytes)})
+                .first;
+  }
+  if (bytes > found->second.bytes) {
+    fail(ACLNN_ERR_PARAM_INVALID,
+         "the peer windows \"%s\" hold %" PRIu64 " bytes and cannot grow to %" PRIu64, key.c_str(),
+         found->second.bytes, bytes);
+  }
+  return found->second.blocks;
+}
+
+void Endpoint::check_health() {
+  transport_->check_peers();
+  transport_->throw_if_broken();
+}
+
+void Endpoint::abort(const std::string& reason) {
+  const std::string where = depth_ > 0 ? " in " + describe_call() : "";
+  transport_->raise({FaultKind::kAbort, only(rank()), "",
+                     formatted("rank %u gave up%s: %s", rank(), where.c_str(), reason.c_str())});
+}
+
+void Endpoint::close() {
+  closed_ = true;
+  transport_->leave();
+}
+
+std::string Endpoint::describe_call() const {
+  const std::lock_guard lock(status_mutex_);
+  return formatted("call %" PRIu64 " (%s)", call_number(), operator_name_.c_str());
+}
+
+std::string Endpoint::status_json() const {
+  std::optional<Fault> fault = transport_->fault();
+  const bool in_call = depth_ > 0;
+  const std::lock_guard lock(status_mutex_);
+  if (!fault) fault = disagreement_;
+  const std::string fault_json =
+      !fault ? "null"
+             : formatted(R"({"kind": "%s", "culprits": %s, "field": %s, "message": %s})",
+                         fault->kind_name(), json_ranks(fault->culprits).c_str(),
+                         json_string(fault->field).c_str(), json_string(fault->message).c_str());
+  return formatted(R"({"name": "%s", "rank": %u, "size": %u, "shares_memory": %s, "call": %)" PRIu64
+                   R"(, "operator": %s, "in_call": %s, "exchanges": %)" PRIu64
+                   R"(, "waiting_for": %s, "fault": %s})",
+                   name().c_str(), rank(), size(), shares_memory() ? "true" : "false",
+                   call_number(), json_string(operator_name_).c_str(), in_call ? "true" : "false",
+                   transport_->exchanges_entered(),
+                   json_ranks(in_call ? transport_->waiting_for() : 0).c_str(), fault_json.c_str());
+}
+
+}  // namespace comm_ops

@@ -1,0 +1,176 @@
+#include "heap.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cinttypes>
+
+#include "text.h"
+
+namespace comm_ops {
+namespace {
+
+constexpr uint64_t kBlockAlignment = 512;
+// The heartbeat lives before the first block.
+constexpr uint64_t kHeaderBytes = 4096;
+// Freed memory up to this much is kept, so that a loop of malloc and free takes no page faults.
+constexpr uint64_t kMaxIdleBytes = 64 * kMebibyte;
+constexpr uint64_t kFirstPeerViewBytes = 256 * kMebibyte;
+
+using Heartbeat = std::atomic<uint64_t>;
+
+flock life_lock() {
+  flock lock{};
+  lock.l_type = F_WRLCK;
+  lock.l_len = 1;
+  return lock;
+}
+
+uint64_t usable_bytes() {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  return std::min<uint64_t>(physical_memory_bytes(), limit.rlim_cur / 8);
+}
+
+}  // namespace
+
+std::atomic<Heap*> Heap::current_{nullptr};
+
+Heap& Heap::instance() {
+  if (Heap* const heap = existing()) return *heap;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { current_ = nullptr; });
+  if (existing() == nullptr) current_ = new Heap;
+  return *existing();
+}
+
+Heap::Heap() : capacity_(usable_bytes()) {
+  // Twice the capacity in addresses, so that fragmentation is not what runs out.
+  const uint64_t span = round_up(2 * capacity_, kHugePageBytes);
+  file_ = make_memory_file("comm-ops device memory", span);
+  mapping_ = Mapping(file_, 0, span, Mapping::Access::kReadWrite);
+  flock lock = life_lock();
+  if (fcntl(file_.number(), F_SETLK, &lock) != 0) fail_system_call("lock device memory");
+  free_[kHeaderBytes] = span - kHeaderBytes;
+}
+
+void* Heap::allocate(uint64_t bytes, bool huge_pages) {
+  huge_pages = huge_pages && bytes >= kHugePageBytes;
+  const uint64_t alignment = huge_pages ? kHugePageBytes : kBlockAlignment;
+  const uint64_t length = round_up(bytes, kBlockAlignment);
+  const std::lock_guard lock(mutex_);
+  const auto hole = std::find_if(free_.begin(), free_.end(), [&](const auto& range) {
+    return round_up(range.first, alignment) + length <= range.first + range.second;
+  });
+  if (bytes > capacity_ - used_bytes_ || hole == free_.end()) {
+    fail(ACL_ERROR_RT_MEMORY_ALLOCATION,
+         "out of device memory: %" PRIu64 " bytes needed, %" PRIu64 " available", bytes,
+         capacity_ - used_bytes_);
+  }
+  const auto [hole_start, hole_length] = *hole;
+  const uint64_t offset = round_up(hole_start, alignment);
+  free_.erase(hole);
+  if (offset > hole_start) free_[hole_start] = offset - hole_start;
+  if (const uint64_t rest = hole_start + hole_length - offset - length)
+    free_[offset + length] = rest;
+  live_[offset] = bytes;
+  used_bytes_ += bytes;
+  idle_bytes_ -= std::min(idle_bytes_, length);
+  if (huge_pages)
+    madvise(start() + offset, length / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  return start() + offset;
+}
+
+void Heap::release(void* address) {
+  const std::lock_guard lock(mutex_);
+  const auto block =
+      contains(address) ? live_.find(static_cast<char*>(address) - start()) : live_.end();
+  if (block == live_.end())
+    fail(ACL_ERROR_RT_PARAM_INVALID, "%p is not from aclrtMalloc, or is already freed", address);
+  const uint64_t length = round_up(block->second, kBlockAlignment);
+  auto hole = free_.emplace(block->first, length).first;
+  used_bytes_ -= block->second;
+  live_.erase(block);
+
+  const auto join_next = [&](auto left) {
+    const auto right = std::next(left);
+    if (right == free_.end() || left->first + left->second != right->first) return;
+    left->second += right->second;
+    free_.erase(right);
+  };
+  join_next(hole);
+  if (hole != free_.begin()) join_next(std::prev(hole));
+
+  idle_bytes_ += length;
+  if (idle_bytes_ > kMaxIdleBytes) return_idle_pages();
+}
+
+void Heap::return_idle_pages() {
+  for (const auto& [offset, length] : free_) {
+    fallocate(file_.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              static_cast<off_t>(offset), static_cast<off_t>(length));
+  }
+  idle_bytes_ = 0;
+}
+
+std::optional<Allocation> Heap::find(const void* address) {
+  if (!contains(address)) return std::nullopt;
+  const uint64_t offset = static_cast<const char*>(address) - start();
+  const std::lock_guard lock(mutex_);
+  auto block = live_.upper_bound(offset);
+  if (block == live_.begin()) return std::nullopt;
+  --block;
+  if (offset - block->first >= block->second) return std::nullopt;
+  return Allocation{start() + block->first, block->second};
+}
+
+uint64_t Heap::used_bytes() {
+  const std::lock_guard lock(mutex_);
+  return used_bytes_;
+}
+
+void Heap::beat() {
+  reinterpret_cast<Heartbeat*>(start())->fetch_add(1, std::memory_order_relaxed);
+}
+
+std::optional<Allocation> find_allocation(const void* address) {
+  Heap* const heap = Heap::existing();
+  return heap == nullptr ? std::nullopt : heap->find(address);
+}
+
+std::shared_ptr<PeerHeap> PeerHeap::adopt(uint64_t id, Descriptor file) {
+  static std::mutex mutex;
+  static auto& known = *new std::map<uint64_t, std::weak_ptr<PeerHeap>>;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<PeerHeap> heap = known[id].lock();
+  if (!heap) known[id] = heap = std::make_shared<PeerHeap>(id, std::move(file));
+  return heap;
+}
+
+// Unlike a PID, the lock goes the moment the process ends, reaped or not, and no fork inherits it.
+bool PeerHeap::alive() const {
+  flock lock = life_lock();
+  return !file_ || fcntl(file_.number(), F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+uint64_t PeerHeap::heartbeat() {
+  return reinterpret_cast<const Heartbeat*>(view(kHeaderBytes).start)
+      ->load(std::memory_order_relaxed);
+}
+
+PeerHeap::View PeerHeap::view(uint64_t bytes) {
+  if (!file_) return {Heap::instance().start(), UINT64_MAX};
+  const std::lock_guard lock(mutex_);
+  if (mappings_.empty() || mappings_.back().bytes() < bytes) {
+    mappings_.emplace_back(file_, 0, std::max(2 * bytes, kFirstPeerViewBytes),
+                           Mapping::Access::kRead);
+  }
+  return {mappings_.back().start(), mappings_.back().bytes()};
+}
+
+}  // namespace comm_ops

@@ -1,0 +1,86 @@
+// Device memory: one sparse memory file per process, which peers map to read tensors in place.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "comm_ops/device.h"
+#include "system.h"
+
+namespace comm_ops {
+
+class Heap {
+ public:
+  // This process's heap. A forked child gets a new one and leaves its parent's alone.
+  static Heap& instance();
+  static Heap* existing() { return current_.load(std::memory_order_acquire); }
+
+  // Random, so it names the process even across PID namespaces.
+  uint64_t id() const { return id_; }
+  // The process holds a record lock on this file as its sign of life. Closing any other descriptor
+  // of the same file would drop that lock, so a process is never sent its own.
+  const Descriptor& file() const { return file_; }
+  char* start() const { return mapping_.start(); }
+  bool contains(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(start()) <
+           mapping_.bytes();
+  }
+
+  void* allocate(uint64_t bytes, bool huge_pages);
+  void release(void* address);
+  std::optional<Allocation> find(const void* address);
+  uint64_t capacity() const { return capacity_; }
+  uint64_t used_bytes();
+
+  // Shows waiting peers that this process is working.
+  void beat();
+
+ private:
+  Heap();
+  void return_idle_pages();
+
+  static std::atomic<Heap*> current_;
+
+  const uint64_t id_ = random_word();
+  uint64_t capacity_;
+  Descriptor file_;
+  Mapping mapping_;
+
+  std::mutex mutex_;
+  std::map<uint64_t, uint64_t> free_;  // offset to length, never adjacent
+  std::map<uint64_t, uint64_t> live_;  // offset to the bytes asked for
+  uint64_t used_bytes_ = 0;
+  uint64_t idle_bytes_ = 0;  // freed, but probably still resident
+};
+
+// The heap of a rank's process, which may be this one. Communicators share these objects.
+class PeerHeap {
+ public:
+  struct View {
+    const char* start = nullptr;
+    uint64_t bytes = 0;
+  };
+
+  // `file` is not needed for this process's own id.
+  static std::shared_ptr<PeerHeap> adopt(uint64_t id, Descriptor file);
+  PeerHeap(uint64_t id, Descriptor file) : id_(id), file_(std::move(file)) {}
+
+  uint64_t id() const { return id_; }
+  const Descriptor& file() const { return file_; }
+  bool alive() const;
+  uint64_t heartbeat();
+  // At least the first `bytes`, read-only. Earlier views stay valid.
+  View view(uint64_t bytes);
+
+ private:
+  const uint64_t id_;
+  const Descriptor file_;
+  std::mutex mutex_;
+  std::vector<Mapping> mappings_;
+};
+
+}  // namespace comm_ops

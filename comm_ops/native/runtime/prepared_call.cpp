@@ -1,0 +1,140 @@
+// Both stages of an operator behind one foreign call, since ctypes charges for every argument.
+#include <array>
+#include <utility>
+
+#include "comm_ops/extensions.h"
+#include "comm_ops/tensor.h"
+#include "heap.h"
+#include "stream.h"
+#include "text.h"
+
+#if !defined(__x86_64__) && !defined(__aarch64__)
+#error "call_stage_one relies on the x86-64 or AArch64 calling convention"
+#endif
+
+using namespace comm_ops;
+
+namespace {
+
+constexpr size_t kMaxWords = 40;
+constexpr size_t kMaxReals = 8;
+
+using Words = std::array<uint64_t, kMaxWords>;
+using Reals = std::array<double, kMaxReals>;
+using StageTwo = aclnnStatus (*)(void*, uint64_t, aclOpExecutor*, aclrtStream);
+
+// Both conventions hand out integer and floating-point registers independently, give each further
+// word an 8-byte stack slot, and let the callee ignore surplus arguments. So one prototype fits
+// all.
+template <size_t... kWord, size_t... kReal>
+aclnnStatus call_stage_one(void* function, const Words& words, const Reals& reals,
+                           std::index_sequence<kWord...>, std::index_sequence<kReal...>) {
+  using StageOne = aclnnStatus (*)(decltype(+reals[kReal])..., decltype(+words[kWord])...);
+  return reinterpret_cast<StageOne>(function)(reals[kReal]..., words[kWord]...);
+}
+
+}  // namespace
+
+struct CommOpsPreparedCall {
+  void* stage_one = nullptr;
+  StageTwo stage_two = nullptr;
+  Words words{};
+  Reals reals{};
+  std::vector<Tensor*> tensors;
+  aclrtStream stream_handle = nullptr;
+  std::shared_ptr<Stream> stream;
+
+  // Stage one's results; the last two words point here.
+  uint64_t workspace_bytes = 0;
+  aclOpExecutor* executor = nullptr;
+
+  void* workspace = nullptr;
+  uint64_t workspace_capacity = 0;
+
+  void drop_executor() {
+    if (executor != nullptr) aclDestroyAclOpExecutor(std::exchange(executor, nullptr));
+  }
+
+  void drop_workspace() {
+    if (workspace != nullptr) aclrtFree(std::exchange(workspace, nullptr));
+    workspace_capacity = 0;
+  }
+
+  void rebind(void* const* addresses) {
+    for (Tensor* tensor : tensors) {
+      void* const address = *addresses++;
+      if (tensor == nullptr || tensor->storage == address) continue;
+      tensor->storage = address;
+      drop_executor();
+    }
+  }
+
+  aclnnStatus prepare() {
+    if (const aclnnStatus status =
+            call_stage_one(stage_one, words, reals, std::make_index_sequence<kMaxWords>(),
+                           std::make_index_sequence<kMaxReals>())) {
+      executor = nullptr;
+      return status;
+    }
+    aclnnStatus status = aclSetAclOpExecutorRepeatable(executor);
+    if (status == ACLNN_SUCCESS && workspace_bytes > workspace_capacity) {
+      drop_workspace();
+      status = guarded([&] {
+        workspace = Heap::instance().allocate(workspace_bytes, /*huge_pages=*/true);
+        workspace_capacity = workspace_bytes;
+      });
+    }
+    if (status != ACLNN_SUCCESS) drop_executor();
+    return status;
+  }
+};
+
+aclError commOpsPrepareCall(void* stageOne, void* stageTwo, const uint64_t* words,
+                            uint32_t wordCount, const double* reals, uint32_t realCount,
+                            aclTensor* const* tensors, uint32_t tensorCount, aclrtStream stream,
+                            CommOpsPreparedCall** call) {
+  return entry_point(__func__, [&] {
+    require(stageOne, "stageOne");
+    require(stageTwo, "stageTwo");
+    require(call, "call");
+    if (wordCount > 0) require(words, "words");
+    if (realCount > 0) require(reals, "reals");
+    if (tensorCount > 0) require(tensors, "tensors");
+    if (wordCount > kMaxWords - 2 || realCount > kMaxReals) {
+      fail(ACL_ERROR_INVALID_PARAM, "stage one may take at most %zu words and %zu reals",
+           kMaxWords - 2, kMaxReals);
+    }
+    auto prepared = std::make_unique<CommOpsPreparedCall>();
+    prepared->stage_one = stageOne;
+    prepared->stage_two = reinterpret_cast<StageTwo>(stageTwo);
+    std::copy_n(words, wordCount, prepared->words.begin());
+    prepared->words[wordCount] = reinterpret_cast<uintptr_t>(&prepared->workspace_bytes);
+    prepared->words[wordCount + 1] = reinterpret_cast<uintptr_t>(&prepared->executor);
+    std::copy_n(reals, realCount, prepared->reals.begin());
+    for (uint32_t index = 0; index < tensorCount; ++index) {
+      prepared->tensors.push_back(reinterpret_cast<Tensor*>(tensors[index]));
+    }
+    prepared->stream_handle = stream;
+    prepared->stream = find_stream(stream);
+    *call = prepared.release();
+  });
+}
+
+aclError commOpsRunCall(CommOpsPreparedCall* call, void* const* addresses) {
+  if (call == nullptr) return record_error(ACL_ERROR_INVALID_PARAM, "commOpsRunCall: call is NULL");
+  if (addresses != nullptr) call->rebind(addresses);
+  if (call->executor == nullptr) {
+    if (const aclnnStatus status = call->prepare()) return status;
+  }
+  const aclnnStatus status =
+      call->stage_two(call->workspace, call->workspace_bytes, call->executor, call->stream_handle);
+  if (status != ACLNN_SUCCESS || !call->stream->asynchronous()) return status;
+  return guarded([&] { call->stream->synchronize(); });
+}
+
+void commOpsDestroyCall(CommOpsPreparedCall* call) {
+  if (call == nullptr) return;
+  call->drop_executor();
+  call->drop_workspace();
+  delete call;
+}

@@ -1,0 +1,82 @@
+// The memory that a communicator's ranks share: a control block, two windows per rank, and then
+// any persistent blocks. It is a file of its own, so it lasts until the slowest rank is done.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "comm_ops/communicator.h"
+#include "heap.h"
+#include "transport.h"
+
+namespace comm_ops {
+
+// Ranks built from different layouts refuse each other. Raise it with any change here or in the
+// rendezvous messages.
+constexpr uint32_t kProtocolVersion = 1;
+
+// What a rank shows for one exchange. Its two mailboxes and windows alternate: nobody can start
+// exchange n + 2 before everybody has entered n + 1, and so is done with n.
+struct alignas(128) Mailbox {
+  std::atomic<uint64_t> step;
+  uint64_t agreement;
+  uint64_t offset;  // in the rank's heap if lent, else in the segment
+  uint64_t stride;
+  uint64_t lent_end;  // 0 if the data is in the window
+};
+
+struct RankSlot {
+  Mailbox mailboxes[2];
+  // Changes seldom, so that reading it costs waiters nothing.
+  alignas(128) std::atomic<int32_t> cpu;
+  std::atomic<uint32_t> has_left;
+  std::atomic<uint64_t> thread;
+  // Written once, before ControlBlock::first_fault names this rank.
+  FaultKind fault_kind;
+  RankSet fault_culprits;
+  char fault_field[64];
+  char fault_message[1024];
+};
+
+struct ControlBlock {
+  uint64_t window_bytes;
+  std::atomic<uint32_t> first_fault;  // 1 + the rank that raised it
+  // A futex. Odd while someone sleeps on it; each waking moves it on.
+  alignas(128) std::atomic<uint32_t> bell;
+  RankSlot slots[kMaxRanks];
+};
+
+class Segment {
+ public:
+  static std::shared_ptr<Segment> create(uint32_t rank_count, uint64_t window_bytes);
+  Segment(Descriptor file, uint32_t rank_count);
+
+  const Descriptor& file() const { return file_; }
+  char* start() const { return mapping_.start(); }
+  uint64_t bytes() const { return mapping_.bytes(); }
+  ControlBlock& control() const { return *reinterpret_cast<ControlBlock*>(start()); }
+  uint64_t window_offset(uint32_t rank, uint64_t step) const;
+  // Grows the file. Ranks that are threads get the same address.
+  char* extend(uint64_t offset, uint64_t bytes);
+
+ private:
+  Descriptor file_;
+  uint64_t window_pitch_;
+  Mapping mapping_;
+  std::mutex mutex_;
+  std::map<uint64_t, Mapping> extensions_;
+};
+
+// All that a rank needs to take part.
+struct Membership {
+  std::string name;
+  uint32_t rank;
+  std::shared_ptr<Segment> segment;
+  std::vector<std::shared_ptr<PeerHeap>> heaps;  // by rank
+};
+
+std::unique_ptr<Transport> make_shared_memory_transport(Membership membership);
+
+}  // namespace comm_ops

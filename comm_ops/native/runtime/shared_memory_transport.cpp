@@ -1,0 +1,332 @@
+// Exchanges between ranks of one host. Each rank fills its mailbox and waits for all the others'.
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstring>
+
+#include "comm_ops/profile.h"
+#include "segment.h"
+
+namespace comm_ops {
+namespace {
+
+// Every communicator passes 2^32 early in its life, so a 32-bit slip could not stay hidden.
+constexpr uint64_t kFirstStep = (uint64_t{1} << 32) - 64;
+constexpr uint64_t kTurnBytes = 128 * 1024;
+constexpr uint64_t kCacheLineBytes = 64;
+
+// Waking a sleeper costs some tens of microseconds, so spinning pays for several times that.
+constexpr double kSpinSeconds = 500e-6;
+constexpr int kSpinsPerLook = 32;
+constexpr int kYieldsBeforeSleep = 4;
+constexpr double kWatchSeconds = 0.05;
+constexpr double kLongWaitSeconds = 1;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+class SharedMemoryTransport final : public Transport {
+ public:
+  explicit SharedMemoryTransport(Membership membership)
+      : Transport(membership.name, membership.rank, static_cast<uint32_t>(membership.heaps.size())),
+        segment_(std::move(membership.segment)),
+        control_(segment_->control()),
+        mine_(control_.slots[rank]),
+        heap_(Heap::instance()),
+        heaps_(std::move(membership.heaps)),
+        views_(size),
+        peers_(all_ranks(size) & ~only(rank)),
+        next_block_offset_(segment_->bytes()),
+        spin_seconds_(size <= sysconf(_SC_NPROCESSORS_ONLN) ? kSpinSeconds : 0) {}
+
+  bool shares_memory() const override { return true; }
+  uint64_t window_bytes() const override { return control_.window_bytes; }
+  uint64_t turn_bytes() const override { return kTurnBytes; }
+  void* window() override { return segment_->start() + segment_->window_offset(rank, step() + 1); }
+
+  Outcome exchange(const Offer& offer, const void** parts, Waiter& waiter) override {
+    if (in_forked_child())
+      fail(ACL_ERROR_RT_INVALID_HANDLE, "a forked process cannot use its parent's communicator");
+    check_fault();
+    const void* const own_part = post(offer);
+    if (const RankSet missing = still_missing(peers_)) wait_for(missing, waiter);
+    ring_bell();
+    // A rank that gave up may have reused memory that we were reading, so this comes last.
+    check_fault();
+    const Outcome outcome = collect(offer.agreement, parts);
+    parts[rank] = own_part;
+    return outcome;
+  }
+
+  void raise(const Fault& fault) override {
+    const std::lock_guard lock(fault_mutex_);
+    if (in_forked_child() || control_.first_fault != 0) return;
+    mine_.fault_kind = fault.kind;
+    mine_.fault_culprits = fault.culprits;
+    std::snprintf(mine_.fault_field, sizeof mine_.fault_field, "%s", fault.field.c_str());
+    std::snprintf(mine_.fault_message, sizeof mine_.fault_message, "%s", fault.message.c_str());
+    uint32_t none = 0;
+    control_.first_fault.compare_exchange_strong(none, rank + 1);
+    ring_bell();
+  }
+
+  std::optional<Fault> fault() const override {
+    const uint32_t first = control_.first_fault;
+    if (first == 0) return std::nullopt;
+    const RankSlot& slot = control_.slots[first - 1];
+    return Fault{slot.fault_kind, slot.fault_culprits, slot.fault_field, slot.fault_message};
+  }
+
+  uint64_t exchanges_entered() const override { return step() - kFirstStep; }
+  RankSet waiting_for() const override { return step() == kFirstStep ? 0 : still_missing(peers_); }
+
+  void check_peers() override {
+    const RankSet dead = ranks_where(peers_, [&](uint32_t peer) {
+      return !heaps_[peer]->alive() && !control_.slots[peer].has_left;
+    });
+    if (dead != 0) raise({FaultKind::kDeath, dead, "", ranks_text(dead) + " died"});
+  }
+
+  void leave() override {
+    if (in_forked_child()) return;
+    mine_.has_left = 1;
+    ring_bell();
+  }
+
+  void set_calling_thread(uint64_t thread) override {
+    mine_.thread.store(thread, std::memory_order_relaxed);
+  }
+
+  bool keeps_waiting(const Caller& caller) const override {
+    const uint64_t next = step() + 1;
+    return 0 != ranks_where(peers_, [&](uint32_t peer) {
+             return mailbox(peer, next).step == next && heaps_[peer]->id() == caller.process &&
+                    control_.slots[peer].thread == caller.thread;
+           });
+  }
+
+  std::vector<void*> add_shared_blocks(uint64_t bytes) override {
+    const uint64_t pitch = round_up(std::max<uint64_t>(bytes, 1), kHugePageBytes);
+    char* const first = segment_->extend(next_block_offset_, pitch * size);
+    next_block_offset_ += pitch * size;
+    std::vector<void*> blocks;
+    for (uint32_t owner = 0; owner < size; ++owner) blocks.push_back(first + owner * pitch);
+    return blocks;
+  }
+
+ private:
+  uint64_t step() const { return step_.load(std::memory_order_relaxed); }
+  Mailbox& mailbox(uint32_t owner, uint64_t step) const {
+    return control_.slots[owner].mailboxes[step % 2];
+  }
+  bool in_forked_child() const { return Heap::existing() != &heap_; }
+
+  void check_fault() const {
+    if (control_.first_fault != 0) throw_if_broken();
+  }
+
+  template <class Test>
+  static RankSet ranks_where(RankSet candidates, Test&& test) {
+    RankSet found = 0;
+    for (; candidates != 0; candidates &= candidates - 1) {
+      if (test(lowest(candidates))) found |= only(lowest(candidates));
+    }
+    return found;
+  }
+
+  RankSet still_missing(RankSet candidates) const {
+    return ranks_where(
+        candidates, [this, now = step()](uint32_t peer) { return mailbox(peer, now).step < now; });
+  }
+
+  // Returns where this rank reads its own part.
+  const void* post(const Offer& offer) {
+    const uint64_t next = step() + 1;
+    const char* const data = static_cast<const char*>(offer.data);
+    const char* own_part = data + rank * offer.stride;
+    uint64_t offset = segment_->window_offset(rank, next);
+    char* const window = segment_->start() + offset;
+    uint64_t stride = offer.stride;
+    uint64_t lent_end = 0;
+
+    if (offer.bytes == 0 || (size == 1 && offer.lendable_bytes > 0)) {
+      // Nothing for a peer to read.
+    } else if (data >= window && data < window + window_bytes()) {
+      offset += data - window;
+    } else if (offer.lendable_bytes > 0 && heap_.contains(data)) {
+      offset = data - heap_.start();
+      lent_end = offset + (size - 1) * stride + offer.lendable_bytes;
+    } else {
+      const bool own_part_stays = offer.lendable_bytes > 0;
+      if (stride == 0) {
+        std::memcpy(window, data, offer.bytes);
+      } else {
+        const uint64_t aligned = round_up(offer.bytes, kCacheLineBytes);
+        stride = aligned * size <= window_bytes() ? aligned : offer.bytes;
+        pack_blocks(offer, window, stride, size, own_part_stays ? rank : size);
+      }
+      if (!own_part_stays) own_part = window + rank * stride;
+    }
+
+    if (const int32_t cpu = sched_getcpu() + 1; cpu != cpu_) {
+      cpu_ = cpu;
+      mine_.cpu.store(cpu, std::memory_order_relaxed);
+    }
+    step_.store(next, std::memory_order_relaxed);
+    Mailbox& box = mailbox(rank, next);
+    box.agreement = offer.agreement;
+    box.offset = offset;
+    box.stride = stride;
+    box.lent_end = lent_end;
+    lent_ = lent_end != 0;
+    // Sequentially consistent, so the last rank to arrive sees all the others and rings the bell.
+    box.step = next;
+    return own_part;
+  }
+
+  Outcome collect(uint64_t agreement, const void** parts) {
+    Outcome outcome{true, lent_, lent_};
+    for (RankSet rest = peers_; rest != 0; rest &= rest - 1) {
+      const uint32_t peer = lowest(rest);
+      const Mailbox& box = mailbox(peer, step());
+      if (box.agreement != agreement) return {false, false, false};
+      const char* start = segment_->start();
+      if (box.lent_end != 0) {
+        if (views_[peer].bytes < box.lent_end) views_[peer] = heaps_[peer]->view(box.lent_end);
+        start = views_[peer].start;
+      }
+      outcome.any_lent |= box.lent_end != 0;
+      outcome.all_lent &= box.lent_end != 0;
+      parts[peer] = start + box.offset + rank * box.stride;
+    }
+    return outcome;
+  }
+
+  void wait_for(RankSet missing, Waiter& waiter) {
+    const Span span(Activity::kWait, "wait for peers");
+    missing = spin(missing);
+    // With more ranks than cores, handing the core over is quicker than sleeping and being woken.
+    for (int turn = 0; missing != 0 && spin_seconds_ == 0 && turn < kYieldsBeforeSleep; ++turn) {
+      sched_yield();
+      missing = still_missing(missing);
+    }
+    if (missing != 0) sleep_until_all_arrive(missing, waiter);
+  }
+
+  RankSet spin(RankSet missing) const {
+    double until = 0;
+    // Spinning on the core that the awaited rank needs would only delay it.
+    while (spin_seconds_ > 0 &&
+           control_.slots[lowest(missing)].cpu.load(std::memory_order_relaxed) != cpu_) {
+      for (int look = 0; look < kSpinsPerLook; ++look) {
+        relax();
+        missing = still_missing(missing);
+        if (missing == 0) return 0;
+      }
+      const double now = monotonic_seconds();
+      if (until == 0) until = now + spin_seconds_;
+      if (now > until) break;
+    }
+    return missing;
+  }
+
+  void sleep_until_all_arrive(RankSet missing, Waiter& waiter) {
+    const double began = monotonic_seconds();
+    double watched = began;
+    double silent_seconds = 0;
+    uint64_t last_sign_of_progress = 0;
+    while (true) {
+      const uint32_t bell = control_.bell.fetch_or(1) | 1;
+      const RankSet left = ranks_where(missing | only(rank), [&](uint32_t member) {
+        return control_.slots[member].has_left != 0;
+      });
+      missing = still_missing(missing);
+      if (missing == 0) return;
+      check_fault();
+      blame(FaultKind::kDeath, left & (missing | only(rank)), "destroyed the communicator", waiter);
+
+      const timespec nap{0, static_cast<long>(kWatchSeconds * 1e9)};
+      syscall(SYS_futex, &control_.bell, FUTEX_WAIT, bell, &nap, nullptr, 0);
+      const double now = monotonic_seconds();
+      if (now - watched < kWatchSeconds) continue;
+
+      const RankSet dead =
+          ranks_where(missing, [&](uint32_t peer) { return !heaps_[peer]->alive(); });
+      missing = still_missing(missing);
+      if (missing == 0) return;
+      blame(FaultKind::kDeath, dead & missing, "died", waiter);
+
+      // Time that the whole job spent suspended (Ctrl-Z) is nobody's fault.
+      silent_seconds += std::min(now - watched, kLongWaitSeconds);
+      watched = now;
+      const uint64_t sign = sign_of_progress(missing);
+      if (std::exchange(last_sign_of_progress, sign) != sign) silent_seconds = 0;
+      if (const double limit = timeout_seconds(); limit > 0 && silent_seconds >= limit) {
+        blame(FaultKind::kTimeout, missing, formatted("did not arrive within %g s", limit), waiter);
+      }
+      if (now - began >= kLongWaitSeconds) waiter.still_waiting_for(callers_of(missing));
+    }
+  }
+
+  // Changes when an awaited rank arrives or notes progress.
+  uint64_t sign_of_progress(RankSet missing) const {
+    uint64_t sign = missing * 0x9e3779b97f4a7c15;
+    for (; missing != 0; missing &= missing - 1) sign += heaps_[lowest(missing)]->heartbeat();
+    return sign;
+  }
+
+  std::vector<Caller> callers_of(RankSet ranks) const {
+    std::vector<Caller> callers;
+    for (; ranks != 0; ranks &= ranks - 1) {
+      callers.push_back({heaps_[lowest(ranks)]->id(), control_.slots[lowest(ranks)].thread});
+    }
+    return callers;
+  }
+
+  void blame(FaultKind kind, RankSet culprits, const std::string& deed, const Waiter& waiter) {
+    if (culprits == 0) return;
+    const RankSet waiting = all_ranks(size) & ~still_missing(peers_);
+    break_with(
+        {kind, culprits, "",
+         formatted("%s %s, while %s waited in %s", ranks_text(culprits).c_str(), deed.c_str(),
+                   ranks_text(waiting).c_str(), waiter.describe_call().c_str())});
+  }
+
+  void ring_bell() {
+    uint32_t bell = control_.bell;
+    if (bell % 2 == 1 && control_.bell.compare_exchange_strong(bell, bell + 1)) {
+      syscall(SYS_futex, &control_.bell, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+    }
+  }
+
+  const std::shared_ptr<Segment> segment_;
+  ControlBlock& control_;
+  RankSlot& mine_;
+  Heap& heap_;
+  const std::vector<std::shared_ptr<PeerHeap>> heaps_;
+  std::vector<PeerHeap::View> views_;
+  const RankSet peers_;
+  uint64_t next_block_offset_;
+  const double spin_seconds_;
+  std::atomic<uint64_t> step_{kFirstStep};
+  int32_t cpu_ = 0;  // counted from 1, so that a fresh slot matches no core
+  bool lent_ = false;
+  std::mutex fault_mutex_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_shared_memory_transport(Membership membership) {
+  return std::make_unique<SharedMemoryTransport>(std::move(membership));
+}
+
+}  // namespace comm_ops

@@ -1,0 +1,111 @@
+#include "comm_ops/signature.h"
+
+#include <cinttypes>
+
+#include "hash.h"
+#include "text.h"
+
+namespace comm_ops {
+namespace {
+
+// A packed field is its kind, the lengths of its name and value (a byte each), and those two.
+enum Kind : char { kText, kInteger, kReal, kTensor };
+constexpr size_t kPrefixBytes = 3;
+constexpr size_t kMaxPartBytes = 128;
+
+struct PackedField {
+  char kind;
+  std::string_view name;
+  std::string_view value;
+};
+
+PackedField unpack(const char* packed) {
+  const size_t name_bytes = static_cast<unsigned char>(packed[1]);
+  const size_t value_bytes = static_cast<unsigned char>(packed[2]);
+  return {packed[0],
+          {packed + kPrefixBytes, name_bytes},
+          {packed + kPrefixBytes + name_bytes, value_bytes}};
+}
+
+template <class Number>
+Number read(std::string_view bytes, size_t index = 0) {
+  Number number;
+  std::memcpy(&number, bytes.data() + index * sizeof number, sizeof number);
+  return number;
+}
+
+}  // namespace
+
+Signature::Signature(std::string_view operator_name) { text("operator", operator_name); }
+
+Signature& Signature::tensor(std::string_view name, const Tensor* tensor) {
+  int64_t words[1 + Dims::kCapacity] = {};
+  size_t count = 0;
+  if (tensor != nullptr) {
+    words[count++] = tensor->dtype;
+    for (const int64_t size : tensor->shape) words[count++] = size;
+  }
+  append(kTensor, name, words, count * sizeof(int64_t));
+  return *this;
+}
+
+Signature& Signature::integer(std::string_view name, int64_t value) {
+  append(kInteger, name, &value, sizeof value);
+  return *this;
+}
+
+Signature& Signature::real(std::string_view name, double value) {
+  append(kReal, name, &value, sizeof value);
+  return *this;
+}
+
+Signature& Signature::text(std::string_view name, std::string_view value) {
+  append(kText, name, value.data(), value.size());
+  return *this;
+}
+
+void Signature::append(char kind, std::string_view name, const void* value, size_t value_bytes) {
+  hash_ = mix_bytes(mix_bytes(hash_, name.data(), name.size()), value, value_bytes);
+  name = name.substr(0, kMaxPartBytes);
+  value_bytes = std::min(value_bytes, kMaxPartBytes);
+  if (packed_bytes_ + kPrefixBytes + name.size() + value_bytes > sizeof packed_) return;
+  char* next = packed_ + packed_bytes_;
+  *next++ = kind;
+  *next++ = static_cast<char>(name.size());
+  *next++ = static_cast<char>(value_bytes);
+  next = std::copy(name.begin(), name.end(), next);
+  next = std::copy_n(static_cast<const char*>(value), value_bytes, next);
+  packed_bytes_ = static_cast<uint32_t>(next - packed_);
+}
+
+std::string_view Signature::operator_name() const { return unpack(packed_).value; }
+
+std::vector<std::pair<std::string, std::string>> Signature::fields() const {
+  std::vector<std::pair<std::string, std::string>> fields;
+  for (const char* next = packed_; next < packed_ + packed_bytes_;) {
+    const auto [kind, packed_name, value] = unpack(next);
+    next = value.data() + value.size();
+    const std::string name(packed_name);
+    if (kind == kText) {
+      fields.emplace_back(name, value);
+    } else if (kind == kInteger) {
+      fields.emplace_back(name, formatted("%" PRId64, read<int64_t>(value)));
+    } else if (kind == kReal) {
+      fields.emplace_back(name, formatted("%.15g", read<double>(value)));
+    } else if (value.empty()) {
+      fields.emplace_back("shape of " + name, "no tensor");
+      fields.emplace_back("dtype of " + name, "no tensor");
+    } else {
+      Dims shape;
+      shape.count = value.size() / sizeof(int64_t) - 1;
+      for (size_t axis = 0; axis < shape.count; ++axis)
+        shape.values[axis] = read<int64_t>(value, axis + 1);
+      fields.emplace_back("shape of " + name, to_string(shape));
+      fields.emplace_back("dtype of " + name,
+                          dtype_name(static_cast<aclDataType>(read<int64_t>(value))));
+    }
+  }
+  return fields;
+}
+
+}  // namespace comm_ops

@@ -1,0 +1,51 @@
+#include "transport.h"
+
+#include <cstring>
+
+namespace comm_ops {
+
+const char* Fault::kind_name() const {
+  constexpr const char* kNames[] = {"disagreement", "timeout", "death", "abort", "link"};
+  return kNames[static_cast<uint32_t>(kind)];
+}
+
+int32_t Fault::code() const {
+  switch (kind) {
+    case FaultKind::kDisagreement:
+      return ACLNN_ERR_PARAM_INVALID;
+    case FaultKind::kTimeout:
+      return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
+    case FaultKind::kLink:
+      return ACL_ERROR_RT_LINK_ERROR;
+    default:
+      return ACL_ERROR_RT_SUSPECT_REMOTE_ERROR;
+  }
+}
+
+std::vector<void*> Transport::add_shared_blocks(uint64_t) {
+  fail(ACL_ERROR_RT_FEATURE_NOT_SUPPORT,
+       "peer windows need ranks that share memory, and these are on several hosts");
+}
+
+void Transport::throw_if_broken() const {
+  if (const auto found = fault()) {
+    fail(found->code(), "%s. The communicator is broken; make a new one", found->message.c_str());
+  }
+}
+
+void Transport::break_with(const Fault& fault) {
+  raise(fault);
+  throw_if_broken();
+  throw Error(fault.code(), fault.message);
+}
+
+void pack_blocks(const Offer& offer, char* destination, uint64_t pitch, uint32_t size,
+                 uint32_t skipped) {
+  for (uint32_t block = 0; block < size; ++block) {
+    if (block == skipped) continue;
+    std::memcpy(destination + block * pitch,
+                static_cast<const char*>(offer.data) + block * offer.stride, offer.bytes);
+  }
+}
+
+}  // namespace comm_ops
