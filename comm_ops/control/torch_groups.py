@@ -13,6 +13,7 @@ from comm_ops.errors import UsageError
 
 # The supervisors end a hang, and know whom to blame; torch's own deadline must not come first.
 NO_DEADLINE = datetime.timedelta(days=20)
+AUTOLOAD_VARIABLE = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 
 def import_distributed() -> Any:

@@ -10,6 +10,7 @@ import sys
 import sysconfig
 
 from comm_ops.control.placement import without_placement
+from comm_ops.control.torch_groups import AUTOLOAD_VARIABLE
 from comm_ops.errors import UsageError
 from comm_ops.job import processes
 
@@ -45,6 +46,11 @@ def find_mpiexec() -> str | None:
     return next(filter(None, found), None)
 
 
+def quickest_launcher() -> str:
+    """MPI where it is installed: its ranks start in a fifth of the time, as they need no torch."""
+    return "mpi" if find_mpiexec() and importlib.util.find_spec("mpi4py") else "torchrun"
+
+
 def launcher_command(launcher: str, nproc: int) -> list[str]:
     """The words that go before a rank's own command."""
     if launcher == "mpi":
@@ -74,6 +80,7 @@ class LauncherProcess:
             **(_OPEN_MPI_SETTINGS if launcher == "mpi" else {}),
             "OMP_NUM_THREADS": str(threads_per_rank(nproc)),
             **without_placement(os.environ),
+            AUTOLOAD_VARIABLE: "0",
             JOB_VARIABLE: json.dumps({"name": job_name, "path": list(map(str, sys.path))}),
         }
         self.name = "mpiexec" if launcher == "mpi" else launcher

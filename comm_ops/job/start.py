@@ -28,10 +28,12 @@ if TYPE_CHECKING:
 DEFAULT_RANKS = 2
 
 
-def add_launch_arguments(parser: argparse.ArgumentParser) -> None:
+def add_launch_arguments(
+    parser: argparse.ArgumentParser, default_launcher: str = LAUNCHERS[0]
+) -> None:
     add = parser.add_argument_group("ranks").add_argument
     add("--nproc", type=positive_int, metavar="N", help="ranks to start (default: 2)")
-    add("--launcher", choices=LAUNCHERS, help="what starts them (default: torchrun)")
+    add("--launcher", choices=LAUNCHERS, help=f"what starts them (default: {default_launcher})")
 
 
 def under_launcher() -> bool:

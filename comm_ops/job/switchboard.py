@@ -44,7 +44,7 @@ class Switchboard:
 
     def hear(self, seconds: float, *others: Any) -> Iterator[tuple[int, Message]]:
         """Wait for news, or for one of `others` to be readable. A hang-up comes as `lost`."""
-        sources = [*self._listeners, *self._strangers, *self._channels.values(), *others]
+        sources: list[Any] = [*self._listeners, *self._strangers, *self._channels.values(), *others]
         poll = select.poll()
         for source in sources:
             poll.register(source, select.POLLIN)
@@ -84,8 +84,10 @@ class Switchboard:
                     os.kill(pid, signal.SIGCONT)
 
     def close(self) -> None:
-        for each in [*self._listeners, *self._strangers, *self._channels.values()]:
-            each.close()
+        for listener in self._listeners:
+            listener.close()
+        for channel in [*self._strangers, *self._channels.values()]:
+            channel.close()
         self._hangups.close()
 
     def _accept(self, listener: socket.socket) -> None:

@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from comm_ops.control.placement import Placement
 from comm_ops.control.progress import Probe
+from comm_ops.control.torch_groups import AUTOLOAD_VARIABLE
 from comm_ops.control.world import World, share_from_first_rank
 from comm_ops.errors import EXIT_CRASH, EXIT_PASS, UsageError
 from comm_ops.job.channel import Channel, Message
@@ -86,6 +87,8 @@ class Worker:
 
     def run(self, assignment: Assignment, invitation: Invitation | None, dump: int) -> NoReturn:
         """`invitation` is None on one host; otherwise rank 0's is the one that counts."""
+        # Left to itself, torch loads torch_npu and CANN before the vendor's variables are set.
+        os.environ[AUTOLOAD_VARIABLE] = "0"
         faulthandler.enable(dump)
         faulthandler.register(STACK_SIGNAL, dump)
         for stream in (sys.stdout, sys.stderr):

@@ -1,0 +1,1 @@
+"""`comm-ops doctor`: what this host has, and whether ranks can connect."""
