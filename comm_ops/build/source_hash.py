@@ -18,7 +18,8 @@ def source_hash(operator: Operator, device: str) -> str:
         kernels = _contents([operator.directory / "op_cpu", NATIVE_DIR / "cpu"], SOURCE_SUFFIXES)
         return digest(kernels, file_sha256(operator.directory / "op.py"))
     # Folders outside the project can be a whole checkout, too large to read on every run.
-    shared = [path for path in include_dirs(operator) if path.is_relative_to(operator.root)]
+    near = (operator.root, NATIVE_DIR)
+    shared = [path for path in include_dirs(operator) if any(map(path.is_relative_to, near))]
     return digest(
         _contents([operator.source_dir / name for name in ASCENDC_FOLDERS], SOURCE_SUFFIXES),
         _contents(shared, HEADER_SUFFIXES),

@@ -15,12 +15,14 @@ from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import require_toolkit
 from comm_ops.build.operators import build_operator
 from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor
+from comm_ops.cli import run
+from comm_ops.cli.main import Parser
 from comm_ops.declaration import Operator, find_operator
 from comm_ops.declaration.catalog import PACKAGE, bundled_root
 from comm_ops.declaration.socs import DEFAULT_SOC, canonical_soc
 from comm_ops.errors import EXIT_PASS, UsageError
-from comm_ops.files import require_writable
-from comm_ops.options import add_run_arguments, checked, positive_int
+from comm_ops.files import require_writable, write_atomically
+from comm_ops.options import checked, positive_int
 from comm_ops.packaging.environment import activated, prepare_environment
 from comm_ops.packaging.example import run_example
 from comm_ops.packaging.installed import package_name
@@ -81,7 +83,7 @@ def parse_arguments(parser: argparse.ArgumentParser, words: list[str]) -> argpar
     if "--test" in words:
         # pytest has -v, --debug and others of its own, so only --wheels is ours after --test.
         start = words.index("--test") + 1
-        wheels = type(parser)(prog=parser.prog, add_help=False, allow_abbrev=False)
+        wheels = Parser(prog=parser.prog, add_help=False, allow_abbrev=False)
         wheels.add_argument("--wheels")
         arguments, rest = wheels.parse_known_args(words[start:], parser.parse_args(words[:start]))
     else:
@@ -157,6 +159,8 @@ def _pack(operators: list[Operator], settings: BuildSettings, out: Path, *, full
         folder, record = make_vendor_folder(Path(scratch), operators, settings, full=full)
         path = out / run_file_name(record)
         write_run_file(path, folder, record)
+    if out.parent != CHECKOUT and not (out / ".gitignore").exists():
+        write_atomically(out / ".gitignore", "*\n")
     print(f'Self-extractable archive "{path.name}" successfully created.')
     print(f"It is in {_shown(out)}/. Run it to install.")
 
@@ -171,7 +175,7 @@ def _run_example(arguments: argparse.Namespace, project: Path | None) -> int:
     if arguments.vendor_name and not custom:
         raise UsageError("--vendor_name names a custom package: say --run_example OP eager cust")
     vendor = (arguments.vendor_name or DEFAULT_VENDOR) if custom else None
-    return run_example(operator, vendor, arguments.soc)
+    return run_example(operator, vendor, arguments.soc, arguments.debug)
 
 
 def _wheel(arguments: argparse.Namespace) -> None:
@@ -193,9 +197,9 @@ def _verify(arguments: argparse.Namespace, project: Path | None) -> NoReturn:
     words += [f"--{name}" for name in ("debug", "verbose") if getattr(arguments, name)]
     # A typing mistake should not cost a set-up.
     operator = find_operator(arguments.verify, project)
-    run_parser = argparse.ArgumentParser(prog="comm-ops run", allow_abbrev=False, add_help=False)
-    add_run_arguments(run_parser)
-    run_parser.parse_known_args([*words, *arguments.rest])
+    run_parser = Parser(prog="comm-ops run", allow_abbrev=False)
+    run.add_arguments(run_parser)
+    run_parser.parse_args([*words, *arguments.rest])
     if arguments.vendor_name:
         remember_local_build(operator, arguments.vendor_name)
     python = _python(arguments, for_tests=False)

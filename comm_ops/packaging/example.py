@@ -18,18 +18,22 @@ from comm_ops.packaging.vendor_folder import RUNTIME_FOLDER, RUNTIME_LINK_NAMES
 EXAMPLE_HEADERS = NATIVE_DIR / "example"
 
 
-def run_example(operator: Operator, vendor: str | None, soc: str | None = None) -> int:
+def run_example(operator: Operator, vendor: str | None, soc: str | None, debug: bool) -> int:
     """Against `vendor`'s custom package, or with None the full one. Returns the exit status."""
-    source = operator.source_dir / "examples" / f"test_aclnn_{operator.name}.cpp"
-    if not source.is_file():
-        raise UsageError(f"{operator.name} has no example: there is no {source}")
+    named = operator.source_dir / "examples" / f"test_aclnn_{operator.name}.cpp"
+    # An adopted operator's example has the name that its own project gave it.
+    source = named if named.is_file() else min(named.parent.glob("test_aclnn_*.cpp"), default=None)
+    if source is None:
+        raise UsageError(f"{operator.name} has no example: there is no {named}")
     provider = _installed_provider(operator, vendor)
     if soc and provider.device != "cpu":
         provider.require_soc(soc)
     print(f"Running {source.name} on {provider.device}, against {provider.description}", flush=True)
     for note in provider.notes:
         print(note, file=sys.stderr, flush=True)
-    status = subprocess.run([_compile(source, provider)]).returncode
+    program = _compile(source, provider, debug)
+    print(f"Example program: {program}", file=sys.stderr, flush=True)
+    status = subprocess.run([program]).returncode
     if status < 0:
         print(f"{source.name} died: {signal.strsignal(-status)}", file=sys.stderr)
         return EXIT_CRASH
@@ -59,7 +63,7 @@ def _installed_provider(operator: Operator, vendor: str | None) -> Provider:
     )
 
 
-def _compile(source: Path, provider: Provider) -> Path:
+def _compile(source: Path, provider: Provider, debug: bool) -> Path:
     lib = provider.library.parent
     if provider.device == "npu":
         runtime = require_toolkit().home
@@ -77,6 +81,7 @@ def _compile(source: Path, provider: Provider) -> Path:
             [source],
             [*includes, EXAMPLE_HEADERS],
             link_flags=link_flags,
+            debug=debug,
             warnings=provider.operator.bundled and provider.device != "npu",
         )
     )

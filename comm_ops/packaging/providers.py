@@ -10,7 +10,7 @@ from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import find_toolkit
 from comm_ops.build.operators import build_operator, why_not_buildable
 from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor
-from comm_ops.build.source_hash import runtime_abi, source_hash
+from comm_ops.build.source_hash import ASCENDC_FOLDERS, runtime_abi, source_files, source_hash
 from comm_ops.declaration import Operator
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
@@ -186,22 +186,29 @@ def _existing(library: Path, remedy: str) -> Path:
 def _package_warnings(operator: Operator, package: InstalledPackage) -> list[str]:
     """What makes a package's result say little about the sources at hand."""
     record = package.record
-    if record is None:
-        return []
     warnings = []
-    has_sources = operator.has_cpu_kernel if record.device == "cpu" else operator.has_ascendc
-    packed = record.operators[operator.name]
-    if has_sources and packed.source_hash != source_hash(operator, record.device):
+    if _is_stale(operator, package):
         warnings.append(
             f"warning: the package {package.folder} is stale: it is older than the sources in "
             f"{operator.source_dir}, and the old code is what runs. Rebuild and reinstall it."
         )
-    if changed := record.changed_files(package.folder):
+    if changed := record and record.changed_files(package.folder):
         warnings.append(
             f"warning: files of the package {package.folder} changed after it was built: "
             + ", ".join(changed)
         )
     return warnings
+
+
+def _is_stale(operator: Operator, package: InstalledPackage) -> bool:
+    if record := package.record:
+        has_sources = operator.has_cpu_kernel if record.device == "cpu" else operator.has_ascendc
+        packed = record.operators[operator.name]
+        return has_sources and packed.source_hash != source_hash(operator, record.device)
+    # With no record there are only the times, and they say nothing of the operators that we ship.
+    folders = [] if operator.bundled else [operator.source_dir / name for name in ASCENDC_FOLDERS]
+    built = package.library.stat().st_mtime
+    return any(path.stat().st_mtime > built for top in folders for path in source_files(top))
 
 
 def _cann_folders() -> list[Path]:

@@ -1,6 +1,7 @@
 """Keeps tests of packages away from what is installed on the machine."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -51,3 +52,13 @@ def snapshot(folder):
         str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
         for path in folder.rglob("*")
     }
+
+
+def copy_checkout(destination):
+    """What a fresh clone would need to build and run, without the tests and docs."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    for name in ("comm_ops", "experimental", "golden", "launch"):
+        shutil.copytree(CHECKOUT / name, destination / name, ignore=ignored)
+    for name in "build.sh pyproject.toml setup.py MANIFEST.in README.md LICENSE .gitignore".split():
+        shutil.copy(CHECKOUT / name, destination)
+    return destination
