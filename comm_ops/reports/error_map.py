@@ -65,8 +65,8 @@ def _source(band: Band, error_map: ErrorMap) -> Iterator[Markup]:
     scale = _SIDE / (error_map.columns if band.axis else error_map.rows)
     start, length = band.start * scale, (band.stop - band.start) * scale
     middle = start + length / 2
-    # The golden angle keeps neighbouring ranks far apart in hue.
-    colour = f"hsl({(210 + band.rank * 137.5) % 360:.0f} 55% 50%)"
+    # Golden-ratio steps keep neighbouring ranks apart in hue. Red is left to the errors.
+    colour = f"hsl({50 + 240 * ((0.67 + band.rank * 0.618) % 1):.0f} 55% 48%)"
     what = "columns" if band.axis else "rows"
     hint = tag("title", f"{what} {band.start} to {band.stop - 1} come from rank {band.rank}")
     if band.axis:

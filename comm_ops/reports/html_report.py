@@ -58,7 +58,10 @@ def _grid(result: JobResult) -> Iterator[Markup]:
     key = [(verdict, "no result" if verdict == "missing" else verdict) for verdict in _MARKS]
     entries = (tag("span", f"{_MARKS[verdict]} {words}", class_=verdict) for verdict, words in key)
     yield tag("span", *entries, class_="key")
-    ranks = [tag("th", str(rank), title=f"rank {rank}") for rank in range(result.world_size)]
+    prefix = "rank " if result.world_size <= 8 else ""
+    ranks = [
+        tag("th", f"{prefix}{rank}", title=f"rank {rank}") for rank in range(result.world_size)
+    ]
     heading = tag("tr", tag("th", "case"), *ranks, tag("th", "seconds"), tag("th", "remark"))
     notes = wording.case_notes(result)
     rows = [_grid_row(case, result, notes.get(case.id)) for case in result.cases]

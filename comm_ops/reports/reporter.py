@@ -25,14 +25,17 @@ def check_report_paths(options: RunOptions) -> None:
 
 
 class Reporter:
-    def __init__(self, options: RunOptions) -> None:
+    def __init__(self, options: RunOptions, *, quiet: bool = False) -> None:
+        """A quiet reporter writes the files and prints nothing."""
+        self._quiet = quiet
         self._options = options
         self._started = time.monotonic()
         self._progress = ProgressDisplay(sys.stderr)
 
     def case_finished(self, result: JobResult) -> None:
         """`result` holds the cases that are done so far."""
-        self._progress.update(result)
+        if not self._quiet:
+            self._progress.update(result)
 
     def finish(self, result: JobResult) -> None:
         """Write the files, then print: a closed stdout must not cost the reports."""
@@ -40,13 +43,9 @@ class Reporter:
         seconds = time.monotonic() - self._started
         replays, remarks = self._write_bundle(result)
         written, problems = self._write_files(result, replays, seconds)
-        print_summary(
-            result,
-            seconds=seconds,
-            replays=replays,
-            files=remarks + written,
-            verbose=self._options.verbose,
-        )
+        if not self._quiet:
+            files, verbose = remarks + written, self._options.verbose
+            print_summary(result, seconds=seconds, replays=replays, files=files, verbose=verbose)
         if problems:
             raise UsageError("; ".join(problems))
 
@@ -57,7 +56,16 @@ class Reporter:
 
     def _write_bundle(self, result: JobResult) -> tuple[dict[str, str], list[str]]:
         """The replay commands by case id, and a remark if there can be none."""
-        return {}, []
+        if not any(case.failed for case in result.cases):
+            return {}, []
+        # Only now: a supervisor whose job passes has no need of numpy.
+        from comm_ops.replay.bundle import save_bundle
+
+        try:
+            return save_bundle(result, self._options), []
+        except OSError as error:
+            folder = self._options.bundle_dir
+            return {}, [f"no replay bundle: --bundle-dir {folder}: {error.strerror}"]
 
     def _write_files(
         self, result: JobResult, replays: Mapping[str, str], seconds: float

@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support.mutations import mutations_of, seeded
 
@@ -204,7 +204,7 @@ def test_no_cell_is_run_as_code(read, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@settings(seeded(60))
+@seeded(60)
 @given(
     shape=st.tuples(st.integers(0, 99999), st.integers(0, 99999)),
     note=st.text(st.characters(categories=("L", "N", "P", "S"), max_codepoint=0x9FFF)),
@@ -219,7 +219,7 @@ def test_whatever_csv_writes_is_read_back(read, shape, note, encoding, delimiter
     assert (case.shape, case.note) == (shape, note)
 
 
-@settings(seeded(300))
+@seeded(300)
 @given(content=mutations_of(TABLE.encode(), KIT_TABLE.encode(), TABLE.encode("utf-16")))
 def test_a_damaged_table_gives_cases_or_one_message(read, content):
     try:

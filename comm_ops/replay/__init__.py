@@ -1,0 +1,1 @@
+"""Bundles: what it takes to run a failure again."""
