@@ -40,7 +40,7 @@ class SplitMlp(torch.nn.Module):
         rank, ranks = dist.get_rank(), dist.get_world_size()
         self.up = whole.c_fc.weight.tensor_split(ranks, dim=1)[rank].contiguous()
         self.up_bias = whole.c_fc.bias.tensor_split(ranks)[rank]
-        self.down = whole.c_proj.weight.tensor_split(ranks)[rank].contiguous()
+        self.down = whole.c_proj.weight.tensor_split(ranks)[rank].clone()
         # The bias is inside the sum over ranks, so only one of them may add it.
         self.down_bias = whole.c_proj.bias * (rank == 0)
         self.activation = whole.act

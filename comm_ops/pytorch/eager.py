@@ -7,6 +7,7 @@ import torch
 from torch.distributed.distributed_c10d import _world
 
 from comm_ops.declaration import Input, Operator
+from comm_ops.errors import DeviceError
 from comm_ops.pytorch.checks import CheckedCall, Inputs, refuse_overlap
 from comm_ops.pytorch.connection import ALONE, CONNECTIONS, Connection, connection_of
 from comm_ops.pytorch.groups import member_group, rank_count
@@ -52,7 +53,13 @@ def run(
         for output, other, above, below in prepared.apart:
             if below < addresses[other] - addresses[output] < above:
                 refuse_overlap(operator, inputs, out)
-    prepared.launcher(tensors, addresses)
+    try:
+        prepared.launcher(tensors, addresses)
+    except DeviceError:
+        # Stage one refuses these before peers hear of the call. Looking first would slow all calls.
+        if all(map(_is_aligned, tensors)):
+            raise
+        return _first_run(operator, inputs, attributes, group, out)
     return outputs
 
 
@@ -62,7 +69,9 @@ def plan(
     checked, outputs = _check(operator, inputs, attributes, group, out)
     for declared, tensor in zip(operator.inputs, inputs, strict=True):
         if tensor is not None and not _usable_in_place(declared, tensor):
-            raise ValueError(f"{declared.name} must be contiguous, since a plan reads it in place")
+            raise ValueError(
+                f"{declared.name} must be contiguous and aligned: a plan makes no copy"
+            )
     result = outputs[0] if len(outputs) == 1 else tuple(outputs)
     if checked.device.type == "npu":
 
@@ -89,7 +98,7 @@ def _first_run(
 ) -> Outputs:
     checked, outputs = _check(operator, inputs, attributes, group, out)
     inputs = [
-        tensor if tensor is None or _usable_in_place(declared, tensor) else tensor.contiguous()
+        tensor if tensor is None or _usable_in_place(declared, tensor) else _dense_copy(tensor)
         for declared, tensor in zip(operator.inputs, inputs, strict=True)
     ]
     if checked.device.type == "npu":
@@ -132,7 +141,16 @@ def _check(
 
 def _usable_in_place(declared: Input, tensor: torch.Tensor) -> bool:
     transposed = declared.transposable and tensor.dim() >= 2 and tensor.mT.is_contiguous()
-    return transposed or tensor.is_contiguous()
+    return (transposed or tensor.is_contiguous()) and _is_aligned(tensor)
+
+
+def _is_aligned(tensor: torch.Tensor) -> bool:
+    """Weights mapped from a checkpoint file may not be."""
+    return tensor.data_ptr() % tensor.element_size() == 0
+
+
+def _dense_copy(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format)
 
 
 def _connection(operator: Operator, group: Any) -> Connection:

@@ -40,6 +40,7 @@ def test_auto_stops_when_a_driver_has_no_usable_cann(host):
 def test_auto_takes_the_card_and_its_chip(host, monkeypatch):
     (host / "davinci0").touch()
     monkeypatch.setenv("ASCEND_HOME_PATH", str(runtime_as_cann_install()))
+    monkeypatch.setenv("COMM_OPS_SOC", "ascend910b")
     assert device_of("abs") == "npu"
     assert choose_soc("npu", RunOptions(op="abs")) == "ascend910b"
     with pytest.raises(UsageError, match="--soc ascend950, but the card is"):

@@ -67,6 +67,8 @@ def check_views_and_empty_tensors():
     a, b = inputs_of("all_gather_add", torch.float16)
     for view in (a.T.contiguous().T, torch.cat([a, a], 1)[:, :4], torch.cat([a[:1], a])[1:]):
         assert_same(comm_ops.all_gather_add(view, b), unfused("all_gather_add", (a, b)))
+    unaligned = torch.frombuffer(bytearray(a.nbytes + 1), dtype=a.dtype, offset=1).view(a.shape)
+    assert_same(comm_ops.all_gather_add(unaligned.copy_(a), b), unfused("all_gather_add", (a, b)))
     assert comm_ops.all_gather_add(a[:0], b[:0])[0].shape == (0, 4)
     x1, x2, _ = inputs_of("matmul_all_reduce", torch.bfloat16)
     expected = unfused("matmul_all_reduce", (x1, x2, None))

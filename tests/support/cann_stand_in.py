@@ -18,4 +18,6 @@ def stand_in_environment(folder, name="all_gather_add"):
     shutil.copy(built.library, vendor / "op_api/lib/libcust_opapi.so")
     shutil.copy(built.header, vendor / "op_api/include")
     home = runtime_as_cann_install()
-    return without_packages(folder, ASCEND_HOME_PATH=home, ASCEND_CUSTOM_OPP_PATH=vendor)
+    return without_packages(
+        folder, ASCEND_HOME_PATH=home, ASCEND_CUSTOM_OPP_PATH=vendor, COMM_OPS_SOC="ascend910b"
+    )
