@@ -18,6 +18,7 @@ struct Account {
   Fields fields() const;
 
   char group[COMM_NAME_MAX_LENGTH] = {};  // the one that the caller named
+  bool waits_in_group = false;            // if that is another one
   uint64_t call_number;
   uint64_t exchange_index;  // within the call
   char packed_fields[3072] = {};

@@ -72,22 +72,24 @@ void Endpoint::refuse(const Account& mine) {
   std::map<std::string, std::shared_ptr<Endpoint>> others;
   for (const Account& account : accounts) {
     for (const auto& other : groups_of_caller(caller_)) {
-      if (other.get() != this && other->name() == account.group) others[other->name()] = other;
+      if (account.waits_in_group && other->name() == account.group) others[other->name()] = other;
     }
   }
-  for (const auto& other : others) other.second->dissent(name());
+  for (const auto& other : others) other.second->dissent(name(), /*waits_there=*/false);
   const Fault fault = explain_disagreement(accounts);
   throw Error(fault.code(), fault.message);
 }
 
 // Joins the call that peers are waiting in, only to say that this rank's call is on another group.
-void Endpoint::dissent(const std::string& intended_group) {
+void Endpoint::dissent(const std::string& intended_group, bool waits_there) {
   uint32_t idle = 0;
   if (!depth_.compare_exchange_strong(idle, 1)) return;
   try {
     const uint64_t agreement = mix_bytes(rank(), intended_group.data(), intended_group.size());
     transport_->exchange({agreement, nullptr, 0, 0, 0}, parts_, *this);
-    settle(Account(intended_group, call_number(), 0, {}));
+    Account mine(intended_group, call_number(), 0, {});
+    mine.waits_in_group = waits_there;
+    settle(mine);
   } catch (const Error&) {
     // This group's fault is kept for its own next call; the caller is in another one.
   }
@@ -100,7 +102,8 @@ void Endpoint::still_waiting_for(const std::vector<Caller>& callers) {
   for (const auto& other : groups_of_caller(caller_)) {
     if (other->name() >= name() || other->depth_ > 0 || other->transport_->fault()) continue;
     for (const Caller& caller : callers) {
-      if (other->transport_->keeps_waiting(caller)) return other->dissent(name());
+      if (other->transport_->keeps_waiting(caller))
+        return other->dissent(name(), /*waits_there=*/true);
     }
   }
 }

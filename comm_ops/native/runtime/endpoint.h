@@ -50,7 +50,7 @@ class Endpoint final : public Communicator, public Waiter {
 
   void still_waiting_for(const std::vector<Caller>& callers) override;
   std::vector<Account> settle(const Account& mine);
-  void dissent(const std::string& intended_group);
+  void dissent(const std::string& intended_group, bool waits_there);
 
   const std::unique_ptr<Transport> transport_;
   const int32_t device_;

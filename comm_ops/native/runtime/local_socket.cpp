@@ -91,7 +91,8 @@ std::vector<size_t> wait_readable(const std::vector<int>& sockets, double deadli
   for (const int socket : sockets) watched.push_back({socket, POLLIN, 0});
   std::vector<size_t> ready;
   for (double left; ready.empty() && (left = deadline - monotonic_seconds()) > 0;) {
-    if (poll(watched.data(), watched.size(), static_cast<int>(left * 1000) + 1) < 0) {
+    if (poll(watched.data(), watched.size(), static_cast<int>(std::min(left, 60.0) * 1000) + 1) <
+        0) {
       if (errno == EINTR) continue;
       fail_system_call("wait on a local socket");
     }

@@ -35,6 +35,7 @@ struct RankSlot {
   std::atomic<uint64_t> thread;
   // Written once, before ControlBlock::first_fault names this rank.
   FaultKind fault_kind;
+  uint64_t fault_after_step;  // all ranks had entered this one before the fault
   RankSet fault_culprits;
   char fault_field[64];
   char fault_message[1024];

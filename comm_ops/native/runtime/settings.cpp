@@ -48,6 +48,11 @@ uint32_t chosen_cores = 0;
 
 bool simulating() { return simulation.load(std::memory_order_relaxed); }
 
+bool debugging() {
+  static const bool set = std::getenv("COMM_OPS_DEBUGGER") != nullptr;
+  return set;
+}
+
 uint64_t configured_window_bytes() {
   return static_cast<uint64_t>(
              number_variable("HCCL_BUFFSIZE", kDefaultWindowMebibytes, 1, 65536)) *
@@ -55,10 +60,12 @@ uint64_t configured_window_bytes() {
 }
 
 double connect_timeout_seconds() {
+  if (debugging()) return HUGE_VAL;
   return number_variable("HCCL_CONNECT_TIMEOUT", kDefaultConnectSeconds, 1, 7200);
 }
 
 double timeout_seconds() {
+  if (debugging()) return 0;
   const double chosen = chosen_timeout.load(std::memory_order_relaxed);
   return chosen != kUnset
              ? chosen

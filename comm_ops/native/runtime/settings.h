@@ -6,6 +6,8 @@
 namespace comm_ops {
 
 bool simulating();
+// COMM_OPS_DEBUGGER is set: some rank may sit at a breakpoint, so nothing has a deadline.
+bool debugging();
 // HCCL_BUFFSIZE and HCCL_CONNECT_TIMEOUT.
 uint64_t configured_window_bytes();
 double connect_timeout_seconds();

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <cstring>
@@ -20,7 +21,9 @@ constexpr uint64_t kTurnBytes = 128 * 1024;
 constexpr uint64_t kCacheLineBytes = 64;
 
 // Waking a sleeper costs some tens of microseconds, so spinning pays for several times that.
-constexpr double kSpinSeconds = 500e-6;
+// While waits outlast the longest spin, as on a busy machine, it shrinks to the shortest.
+constexpr double kLongestSpinSeconds = 500e-6;
+constexpr double kShortestSpinSeconds = 4e-6;
 constexpr int kSpinsPerLook = 32;
 constexpr int kYieldsBeforeSleep = 4;
 constexpr double kWatchSeconds = 0.05;
@@ -46,12 +49,17 @@ class SharedMemoryTransport final : public Transport {
         views_(size),
         peers_(all_ranks(size) & ~only(rank)),
         next_block_offset_(segment_->bytes()),
-        spin_seconds_(size <= sysconf(_SC_NPROCESSORS_ONLN) ? kSpinSeconds : 0) {}
+        spin_seconds_(size <= sysconf(_SC_NPROCESSORS_ONLN) ? kLongestSpinSeconds : 0) {}
 
   bool shares_memory() const override { return true; }
   uint64_t window_bytes() const override { return control_.window_bytes; }
   uint64_t turn_bytes() const override { return kTurnBytes; }
-  void* window() override { return segment_->start() + segment_->window_offset(rank, step() + 1); }
+
+  void* window() override {
+    // After a fault, a slow peer may still be reading either window.
+    check_fault();
+    return segment_->start() + segment_->window_offset(rank, step() + 1);
+  }
 
   Outcome exchange(const Offer& offer, const void** parts, Waiter& waiter) override {
     if (in_forked_child())
@@ -60,8 +68,11 @@ class SharedMemoryTransport final : public Transport {
     const void* const own_part = post(offer);
     if (const RankSet missing = still_missing(peers_)) wait_for(missing, waiter);
     ring_bell();
-    // A rank that gave up may have reused memory that we were reading, so this comes last.
-    check_fault();
+    // A rank that gave up on this exchange may have reused memory that we were reading. A later
+    // fault takes nothing from it.
+    if (const uint32_t first = control_.first_fault;
+        first != 0 && control_.slots[first - 1].fault_after_step < step())
+      throw_if_broken();
     const Outcome outcome = collect(offer.agreement, parts);
     parts[rank] = own_part;
     return outcome;
@@ -70,6 +81,8 @@ class SharedMemoryTransport final : public Transport {
   void raise(const Fault& fault) override {
     const std::lock_guard lock(fault_mutex_);
     if (in_forked_child() || control_.first_fault != 0) return;
+    const uint64_t entered = step();
+    mine_.fault_after_step = missing_from(entered, all_ranks(size)) == 0 ? entered : entered - 1;
     mine_.fault_kind = fault.kind;
     mine_.fault_culprits = fault.culprits;
     std::snprintf(mine_.fault_field, sizeof mine_.fault_field, "%s", fault.field.c_str());
@@ -143,10 +156,11 @@ class SharedMemoryTransport final : public Transport {
     return found;
   }
 
-  RankSet still_missing(RankSet candidates) const {
-    return ranks_where(
-        candidates, [this, now = step()](uint32_t peer) { return mailbox(peer, now).step < now; });
+  RankSet missing_from(uint64_t step, RankSet candidates) const {
+    return ranks_where(candidates,
+                       [&](uint32_t member) { return mailbox(member, step).step < step; });
   }
+  RankSet still_missing(RankSet candidates) const { return missing_from(step(), candidates); }
 
   // Returns where this rank reads its own part.
   const void* post(const Offer& offer) {
@@ -219,7 +233,13 @@ class SharedMemoryTransport final : public Transport {
       sched_yield();
       missing = still_missing(missing);
     }
-    if (missing != 0) sleep_until_all_arrive(missing, waiter);
+    if (missing == 0) return;
+    const double began = monotonic_seconds();
+    sleep_until_all_arrive(missing, began, waiter);
+    if (spin_seconds_ == 0) return;
+    const bool near_miss = monotonic_seconds() - began < kLongestSpinSeconds;
+    spin_seconds_ = std::clamp(spin_seconds_ * (near_miss ? 2 : 0.25), kShortestSpinSeconds,
+                               kLongestSpinSeconds);
   }
 
   RankSet spin(RankSet missing) const {
@@ -239,8 +259,7 @@ class SharedMemoryTransport final : public Transport {
     return missing;
   }
 
-  void sleep_until_all_arrive(RankSet missing, Waiter& waiter) {
-    const double began = monotonic_seconds();
+  void sleep_until_all_arrive(RankSet missing, double began, Waiter& waiter) {
     double watched = began;
     double silent_seconds = 0;
     uint64_t last_sign_of_progress = 0;
@@ -249,9 +268,10 @@ class SharedMemoryTransport final : public Transport {
       const RankSet left = ranks_where(missing | only(rank), [&](uint32_t member) {
         return control_.slots[member].has_left != 0;
       });
+      const bool broken = control_.first_fault != 0;
       missing = still_missing(missing);
       if (missing == 0) return;
-      check_fault();
+      if (broken) throw_if_broken();
       blame(FaultKind::kDeath, left & (missing | only(rank)), "destroyed the communicator", waiter);
 
       const timespec nap{0, static_cast<long>(kWatchSeconds * 1e9)};
@@ -316,7 +336,7 @@ class SharedMemoryTransport final : public Transport {
   std::vector<PeerHeap::View> views_;
   const RankSet peers_;
   uint64_t next_block_offset_;
-  const double spin_seconds_;
+  double spin_seconds_;  // 0 if ranks outnumber cores
   std::atomic<uint64_t> step_{kFirstStep};
   int32_t cpu_ = 0;  // counted from 1, so that a fresh slot matches no core
   bool lent_ = false;

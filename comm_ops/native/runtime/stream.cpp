@@ -78,7 +78,7 @@ void Stream::synchronize(int32_t timeout_milliseconds) {
   if (!asynchronous_) return;
   std::unique_lock lock(mutex_);
   const auto done = [this, target = submitted_] { return finished_ >= target; };
-  if (timeout_milliseconds < 0) {
+  if (timeout_milliseconds < 0 || debugging()) {
     changed_.wait(lock, done);
   } else if (!changed_.wait_for(lock, std::chrono::milliseconds(timeout_milliseconds), done)) {
     lock.unlock();
