@@ -1,0 +1,164 @@
+"""A suite's nodes: one for each device, rank count and case."""
+
+import dataclasses
+import functools
+import json
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from comm_ops.cases.case import Case
+from comm_ops.cases.selection import select_cases
+from comm_ops.declaration import Operator
+from comm_ops.declaration.catalog import bundled_root, find_operator
+from comm_ops.declaration.dtypes import canonical_dtype
+from comm_ops.declaration.limits import MAX_RANKS
+from comm_ops.declaration.operator import DEVICES
+from comm_ops.declaration.shapes import parse_shape
+from comm_ops.declaration.socs import canonical_soc
+from comm_ops.devices import choose_device
+from comm_ops.errors import UsageError, unknown_name
+from comm_ops.options import BUILTIN_IMPLS, RunOptions
+from comm_ops.pytest_plugin.suite import Suite
+
+_SET_BY_THE_PLUGIN = {"op", "device", "report", "junit", "html", "extra"}
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What pytest's command line asked for."""
+
+    devices: Sequence[str] | None
+    nproc: int | None
+    soc: str | None
+    launcher: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The settings of a job, which all its nodes share."""
+
+    options: RunOptions
+    nproc: int
+    launcher: str | None
+    missing: str | None
+    """Why the device is not here."""
+
+    @functools.cached_property
+    def key(self) -> str:
+        return json.dumps([self.options.to_json(), self.nproc])
+
+
+@dataclass(frozen=True)
+class Node:
+    batch: Batch
+    case_id: str
+
+
+def nodes_of(suite: Suite, folder: Path, chosen: Choices) -> Iterator[Any]:
+    """The pytest parameters of a suite that a test file in `folder` declared."""
+    base = _run_options(suite, folder, chosen)
+    operator = find_operator(suite.op, base.project)
+    offered = _devices(suite, operator, base.impl)
+    for device in dict.fromkeys(chosen.devices or offered):
+        if device not in offered:
+            reason = f"these tests of {suite.op} are for {', '.join(offered)}, not {device}"
+            yield pytest.param(None, id=device, marks=pytest.mark.skip(reason=reason))
+            continue
+        options = dataclasses.replace(
+            base, device=device, soc=None if device == "cpu" else base.soc
+        )
+        missing = _why_missing(operator, options)
+        marks = [pytest.mark.skip(reason=missing)] if missing and not chosen.devices else []
+        for nproc, is_soak in _rank_counts(suite, operator, chosen).items():
+            batch = Batch(options, nproc, chosen.launcher, missing)
+            cases = select_cases(operator, options, device, nproc)
+            quick = set() if is_soak else _sampled(cases, suite.sample.get(device))
+            shared = [*marks, pytest.mark.multidevice] if nproc > 1 else marks
+            for case in cases:
+                yield pytest.param(
+                    Node(batch, case.id),
+                    id=f"{device}-{nproc}ranks-{case.id}",
+                    marks=shared if case.id in quick else [*shared, pytest.mark.soak],
+                )
+
+
+def _run_options(suite: Suite, folder: Path, chosen: Choices) -> RunOptions:
+    known = {each.name for each in dataclasses.fields(RunOptions)} - _SET_BY_THE_PLUGIN
+    for name in suite.options.keys() - known:
+        raise UsageError(unknown_name("option", name, known))
+    values = {"op": suite.op, "level": "all", "project": _project_of(folder), **suite.options}
+    values["soc"] = chosen.soc or values.get("soc")
+    for name in ("project", "cases", "impl"):
+        if values.get(name) and not (name == "impl" and values[name] in BUILTIN_IMPLS):
+            values[name] = str(folder / values[name])
+    for name, read in (("soc", canonical_soc), ("dtype", canonical_dtype), ("shape", parse_shape)):
+        if isinstance(values.get(name), str):
+            values[name] = read(values[name])
+    return RunOptions.from_json(values)
+
+
+def _project_of(folder: Path) -> str | None:
+    roots = (up for up in (folder, *folder.parents) if (up / "experimental").is_dir())
+    root = next(roots, None)
+    # Naming our own checkout as a project would hide the packages installed from it.
+    return None if root is None or root.resolve() == bundled_root() else str(root)
+
+
+def _devices(suite: Suite, operator: Operator, impl: str) -> list[str]:
+    for device in {*(suite.devices or ()), *suite.sample} - set(DEVICES):
+        raise UsageError(unknown_name("device", device, DEVICES))
+    in_python = impl not in ("aclnn", "torch")
+    has_kernel = {
+        "cpu": in_python or operator.has_cpu_kernel,
+        "sim": not in_python and operator.has_ascendc,
+        "npu": in_python or operator.has_ascendc or operator.builtin,
+    }
+    devices = list(suite.devices or filter(has_kernel.get, has_kernel))
+    if not devices:
+        raise UsageError(f"{operator.name} has neither op_kernel/ nor op_cpu/; give devices=")
+    return devices
+
+
+def _why_missing(operator: Operator, options: RunOptions) -> str | None:
+    """Only a card can be missing. Trouble on cpu or sim is a failure, which the job reports."""
+    if options.device == "npu":
+        try:
+            choose_device(operator, options)
+        except UsageError as problem:
+            return str(problem)
+    return None
+
+
+def _rank_counts(suite: Suite, operator: Operator, chosen: Choices) -> dict[int, bool]:
+    """Each rank count, and whether it is a soak."""
+    usual = suite.ranks or (2 if operator.communicates else 1,)
+    counts = {**dict.fromkeys(suite.soak_ranks, True), **dict.fromkeys(usual, False)}
+    if chosen.nproc is not None:
+        counts = {chosen.nproc: False}
+    for count in counts:
+        if not 1 <= count <= MAX_RANKS:
+            raise UsageError(f"the rank count must be 1 to {MAX_RANKS}, not {count}")
+    return dict(sorted(counts.items()))
+
+
+def _sampled(cases: list[Case], most: int | None) -> set[str]:
+    """All of L0 and L2, and `most` cases of L1 that between them vary as much as they can."""
+    matrix = [case for case in cases if case.level == "l1"]
+    if most is None or most >= len(matrix):
+        return {case.id for case in cases}
+    random.Random(0).shuffle(matrix)
+    traits = {
+        case.id: {case.shape, case.dtype, case.data, case.layout, case.sequence, case.split}
+        for case in matrix
+    }
+    chosen, seen = {case.id for case in cases if case.level != "l1"}, set[object]()
+    for _ in range(most):
+        best = max(traits, key=lambda case_id: len(traits[case_id] - seen))
+        chosen.add(best)
+        seen |= traits.pop(best)
+    return chosen
