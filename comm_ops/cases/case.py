@@ -21,6 +21,7 @@ DATA_KINDS = (
     "uniform",
     "normal",
     "positive",
+    "small",
     "wide",
     "exact",
     "coded",

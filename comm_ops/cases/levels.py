@@ -109,6 +109,7 @@ def _attribute_cases(operator: Operator, shape: Shape, new: Callable[..., Case])
         for value in attribute.samples:
             chosen = {attribute.name: value}
             yield new(shape=shape, data=VARIED, sequence="in_a_row", attributes=chosen)
+            yield new(shape=shape, data="small", attributes=chosen)
 
 
 def _optional(operator: Operator) -> tuple[str, ...]:

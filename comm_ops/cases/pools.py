@@ -92,6 +92,11 @@ def _positive(recipe: Recipe, form: FloatFormat) -> np.ndarray:
     return _kept_finite(0.25 + 1.75 * _fractions(), recipe, form)
 
 
+def _small(recipe: Recipe, form: FloatFormat) -> np.ndarray:
+    """Small enough for an epsilon to matter, and for an absolute tolerance to hide any fault."""
+    return (2 * _fractions() - 1) / 2**9
+
+
 def _wide(recipe: Recipe, form: FloatFormat) -> np.ndarray:
     least = form.smallest_normal
     if not recipe.rounds_once:
@@ -182,6 +187,7 @@ _KINDS = {
     "uniform": _uniform,
     "normal": _normal,
     "positive": _positive,
+    "small": _small,
     "wide": _wide,
     "exact": _exact,
     "coded": _coded,

@@ -104,12 +104,16 @@ def rounding_only(evidence: Evidence) -> Pattern | None:
     errors = np.abs(evidence.values - evidence.expected)[evidence.wrong]
     scale = _scale(evidence)[evidence.wrong]
     own = float_format(dtype)
+    # Where the result is exact, nothing was there to round.
+    rounds = not evidence.reference.is_exact(evidence.output) and bool(
+        evidence.reference.allowance(evidence.output).bound[evidence.wrong].all()
+    )
     for name in (dtype, "float16", "bfloat16"):
         form = float_format(name)
         coarser = form.digits < own.digits
         slack = ROUNDING_STEPS * form.roundoff * scale + own.smallest_subnormal
         # A step through a coarser dtype spoils most elements. A few near misses are something else.
-        plausible = name == dtype or (coarser and 4 * errors.size >= evidence.wrong.size)
+        plausible = 4 * errors.size >= evidence.wrong.size if coarser else name == dtype and rounds
         if plausible and (errors <= slack).all():
             return Pattern("rounding", "rounding only" + (f", as if in {name}" if coarser else ""))
     return None

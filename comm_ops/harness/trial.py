@@ -191,7 +191,8 @@ class Trial:
             explain=self.explain,
             tick=lambda: self._step("comparing with the golden", call),
         ):
-            if mismatch.patterns or mismatch.output not in known:
+            # That one call was only a little off does not explain another that was far off.
+            if set(mismatch.patterns) - {"rounding"} or mismatch.output not in known:
                 known[mismatch.output] = mismatch
         self.history.add(call)
         self._step("comparing with the other ranks", call)
