@@ -1,5 +1,6 @@
 """Loading what `--impl` names, on the chosen device."""
 
+import contextlib
 import functools
 import inspect
 import sys
@@ -63,15 +64,15 @@ def load_subject(
     progress: Progress,
 ) -> Subject:
     """Collective. `options` name a real device and chip, not `auto`."""
-    with progress.unhurried("loading the operator"):
+    progress.step("loading the operator")
+    # Loading a kernel may build the runtime. A user's file that hangs on import must time out.
+    with progress.unhurried("loading the operator") if provider else contextlib.nullcontext():
         subject = _load(operator, provider, options, group.local_rank)
-        if options.standard == "dual":
-            subject.baseline = _torch_caller(load_unfused(operator), options, group.local_rank)
         wait_for_debugger()
-        # Within the unhurried part, since another host may still be compiling.
-        records = group.all_gather(subject.provider)
+    if options.standard == "dual":
+        subject.baseline = _torch_caller(load_unfused(operator), options, group.local_rank)
     if provider:
-        require_same_binaries(records)
+        require_same_binaries(group.all_gather(subject.provider))
         progress.watch(runtime_facts)
     progress.step("making the communicator")
     for caller in filter(None, (subject.caller, subject.baseline)):

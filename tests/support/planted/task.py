@@ -37,7 +37,9 @@ def run_planted(options, group, progress):
         cases = [case for case in cases if planted.cases in case.id and not case.invalid]
         if planted.finding is None:
             cases = cases[:: options.extra["stride"]]
-        session = Session(operator, Subject(TorchCaller(planted.make(), "cpu")), settled, group, progress)
+        session = Session(
+            operator, Subject(TorchCaller(planted.make(), "cpu")), settled, group, progress
+        )
         outcome = {"allclose": all(group.all_gather(_passes_allclose(planted, operator, group)))}
         for count, case in enumerate(cases, 1):
             ranks = group.all_gather(to_json(session.run(case)))
@@ -63,4 +65,6 @@ def _passes_allclose(planted, operator, group):
     expected = Reference(call, Block(call.sizes, {}), group.rank).expected.values()
     tolerances = REDUCTION_TOLERANCES if len(call.shape) > 2 else ELEMENTWISE_TOLERANCES
     pairs = zip(outputs, expected, strict=True)
-    return all(np.allclose(actual.double().numpy(), golden, **tolerances) for actual, golden in pairs)
+    return all(
+        np.allclose(actual.double().numpy(), golden, **tolerances) for actual, golden in pairs
+    )
