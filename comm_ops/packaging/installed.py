@@ -108,7 +108,7 @@ def active_packages() -> list[InstalledPackage]:
 def configured_packages(root: Path) -> list[InstalledPackage]:
     config = root / "vendors/config.ini"
     try:
-        text = os.fsdecode(config.read_bytes())
+        text = config.read_text(encoding="utf-8-sig", errors="surrogateescape")
     except OSError:
         return []
     line = re.search(r"^\s*load_priority\s*=(.*)$", text, re.MULTILINE)

@@ -128,13 +128,13 @@ Use another --vendor_name or --install-path, or give --force." 2
 new_config() {
     { cat "$vendors/config.ini" 2>/dev/null || [ ! -e "$vendors/config.ini" ]; } >"$work/config" ||
         return 1
-    awk -v name="$NAME" -v place="$1" '
+    LC_ALL=C awk -v name="$NAME" -v place="$1" '
         function priority(others) {
             if (place == "absent") return "load_priority=" others
             if (others == "") return "load_priority=" name
             return "load_priority=" (place == "first" ? name "," others : others "," name)
         }
-        /^[ \t]*load_priority[ \t]*=/ && !seen {
+        /^(\357\273\277)?[ \t]*load_priority[ \t]*=/ && !seen {
             seen = 1
             count = split(substr($0, index($0, "=") + 1), names, ",")
             others = ""

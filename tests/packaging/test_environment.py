@@ -13,11 +13,12 @@ from comm_ops.packaging.requirements import declared_requirements, unmet
 
 def write_wheel(folder, name, version, files):
     stem = f"{name.replace('-', '_')}-{version}"
+    info = f"{stem}.dist-info"
     with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
         own = {
-            f"{stem}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}",
-            f"{stem}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any",
-            f"{stem}.dist-info/RECORD": "",
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}",
+            f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any",
+            f"{info}/RECORD": "",
         }
         for path, content in {**files, **own}.items():
             wheel.writestr(path, content)

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from support.packages import AWKWARD, execute, snapshot, succeed, without_packages
 
+from comm_ops.packaging.installed import configured_packages
 from comm_ops.packaging.record import PackagedOperator, PackageRecord, hash_files, read_record
 from comm_ops.packaging.run_file import write_run_file
 
@@ -87,6 +88,14 @@ def test_a_reinstall_leaves_no_old_files_and_other_vendors_alone(tmp_path, env, 
     succeed([package, "--uninstall"], sourced)
     assert snapshot(vendors) == before
     assert "not installed" in execute([package, "--uninstall"], env).stdout
+
+
+def test_a_config_ini_saved_on_windows_keeps_its_vendors(tmp_path, env, vendors):
+    vendors.mkdir(parents=True)
+    (vendors / "config.ini").write_bytes(b"\xef\xbb\xbfload_priority = one, two\r\n")
+    assert [each.folder.name for each in configured_packages(vendors.parent)] == ["one", "two"]
+    succeed([make_run_file(tmp_path, ["abs"])], env)
+    assert (vendors / "config.ini").read_text() == "load_priority=custom_transformer,one,two\n"
 
 
 def test_the_full_package_goes_under_opp_and_ranks_last(tmp_path, home, env, vendors):

@@ -9,7 +9,7 @@ import comm_ops
 from comm_ops.build.cache import cache_root
 
 CHECKOUT = Path(comm_ops.__file__).parent.parent
-AWKWARD = "it's a \"目录\" $(touch pwned) `id`, ok"
+AWKWARD = 'it\'s a "目录" $(touch pwned) `id`, ok'
 
 
 def without_packages(home, **variables):
@@ -59,6 +59,14 @@ def copy_checkout(destination):
     ignored = shutil.ignore_patterns("__pycache__")
     for name in ("comm_ops", "experimental", "golden", "launch"):
         shutil.copytree(CHECKOUT / name, destination / name, ignore=ignored)
-    for name in "build.sh pyproject.toml setup.py MANIFEST.in README.md LICENSE .gitignore".split():
+    for name in [
+        "build.sh",
+        "pyproject.toml",
+        "setup.py",
+        "MANIFEST.in",
+        "README.md",
+        "LICENSE",
+        ".gitignore",
+    ]:
         shutil.copy(CHECKOUT / name, destination)
     return destination
