@@ -1,6 +1,7 @@
 import torch
 import torch.distributed as dist
 
+from comm_ops.operators.torch_collectives import reduce_scatter_into
 from comm_ops.operators.torch_product import product
 
 
@@ -12,5 +13,5 @@ def unfused(
     group: dist.ProcessGroup | None,
 ) -> torch.Tensor:
     output = x1.new_empty(x1.shape[0] // dist.get_world_size(group), x2.shape[1])
-    dist.reduce_scatter_tensor(output, product(x1, x2, bias), group=group)
+    reduce_scatter_into(output, product(x1, x2, bias), group=group)
     return output

@@ -1,0 +1,71 @@
+"""The table, printed a row at a time. As in nccl-tests, all other lines start with #."""
+
+import statistics
+
+from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY, UNFUSED, BenchResult, Row
+from comm_ops.declaration.dtypes import DTYPES
+from comm_ops.declaration.shapes import format_shape
+
+
+def heading(result: BenchResult, first: Row) -> list[str]:
+    pinning = "pinned" if result.pinned else "not pinned"
+    columns = _columns(result, first)
+    return [
+        f"# {result.op} ({result.impl}) on {result.device}: {result.world_size} rank(s), "
+        f"{result.threads} thread(s) each, {pinning}",
+        *(f"# {name}: {value}" for name, value in result.machine.items()),
+        "# From `median` on, times are those of the slowest rank.",
+        "#",
+        "#" + " ".join(name.rjust(width) for name, _, width, _ in columns),
+        "#" + " ".join(unit.rjust(width) for _, unit, width, _ in columns).rstrip(),
+    ]
+
+
+def line(result: BenchResult, row: Row) -> str:
+    return " " + " ".join(text.rjust(width) for _, _, width, text in _columns(result, row))
+
+
+def footer(result: BenchResult) -> list[str]:
+    timings = [timing for row in result.rows for timing in row.timings.values()]
+    if all(timing.wrong is None for timing in timings):
+        verdict = "not checked"
+    else:
+        verdict = f"{result.wrong} {'FAILED' if result.wrong else 'OK'}"
+    return [
+        f"# Out of bounds values : {verdict}",
+        f"# Avg bus bandwidth    : {statistics.fmean(row.busbw for row in result.rows):.2f}",
+    ]
+
+
+def _columns(result: BenchResult, row: Row) -> list[tuple[str, str, int, str]]:
+    """Each one's name, unit, width and text."""
+    fused = row.timings[FUSED]
+    columns = [
+        ("size", "(B)", 10, str(row.size)),
+        ("count", "(elements)", 10, str(row.count)),
+        ("type", "", 5, DTYPES[row.dtype].short),
+        ("redop", "", 5, result.redop),
+        ("root", "", 4, "-1"),
+        ("time", "(us)", 8, _time(fused.time)),
+        ("algbw", "(GB/s)", 6, f"{row.algbw:.2f}"),
+        ("busbw", "(GB/s)", 6, f"{row.busbw:.2f}"),
+        ("#wrong", "", 6, "N/A" if fused.wrong is None else str(fused.wrong)),
+        ("shape", "", 14, format_shape(row.shape)),
+        ("median", "(us)", 8, _time(fused.median)),
+        ("p99", "(us)", 8, _time(fused.p99)),
+    ]
+    others = [name for name in (ORDINARY, *UNFUSED, COMPUTE) if name in row.timings]
+    others += [name for name in row.timings if name not in (FUSED, *others)]
+    columns += [
+        (name, "(us)", max(8, len(name)), _time(row.timings[name].median)) for name in others
+    ]
+    if row.exposed is not None:
+        columns.append(("exposed", "(us)", 8, _time(row.exposed)))
+    if row.speed_up is not None:
+        columns.append(("speed-up", "", 8, f"{row.speed_up:.2f}x"))
+    return columns
+
+
+def _time(microseconds: float) -> str:
+    digits = 2 if abs(microseconds) < 100 else 1 if abs(microseconds) < 10_000 else 0
+    return f"{microseconds:.{digits}f}"

@@ -1,0 +1,105 @@
+"""`comm-ops bench` as users run it. Nothing here depends on how fast anything is."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from comm_ops.bench.results import load_result
+from comm_ops.cli.main import main
+
+BENCH = [sys.executable, "-m", "comm_ops", "bench"]
+BRIEF = ["-n", "3", "-w", "1", "--no-pin"]
+
+ONE_WRONG_ELEMENT = """
+import comm_ops
+
+def all_gather_add(a, b, *, group):
+    c, gather_out = comm_ops.all_gather_add(a, b, group=group)
+    if group.rank() == 1:
+        c[-1, -1] += 64
+    return c, gather_out
+"""
+
+
+def bench(*words, command=BENCH):
+    words = [*command, *map(str, words), *BRIEF]
+    return subprocess.run(words, capture_output=True, text=True, timeout=600, check=False)
+
+
+def table_of(output):
+    lines = output.splitlines()
+    names = next(line for line in lines if "#wrong" in line).split()[1:]
+    return [dict(zip(names, line.split(), strict=True)) for line in lines if line[0] != "#"]
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bench")
+    files = ["-J", folder / "run.json", "--plot", folder / "run.svg"]
+    done = bench("all_gather_add", "-b", "1K", "-e", "4K", "-f", "2", "--launcher", "mpi", *files)
+    assert done.returncode == 0, done.stderr
+    return folder, done
+
+
+@pytest.mark.multidevice
+def test_a_sweep_times_and_checks_every_contender(first_run):
+    folder, done = first_run
+    rows = table_of(done.stdout)
+    assert [(row["size"], row["shape"], row["#wrong"]) for row in rows] == [
+        ("1024", "1x256", "0"),
+        ("2048", "2x256", "0"),
+        ("4096", "4x256", "0"),
+    ]
+    assert done.stderr == ""
+    for row in load_result(folder / "run.json").rows:
+        wrong = {name: timing.wrong for name, timing in row.timings.items()}
+        assert wrong == {"fused": 0, "ordinary": 0, "gloo": 0, "mpi": 0, "compute": None}
+        assert row.fused.iterations == 3
+        assert row.busbw == pytest.approx(row.size / row.fused.time / 1e3 / 2)
+    assert "unfused, MPI" in (folder / "run.svg").read_text()
+
+
+@pytest.mark.multidevice
+def test_only_the_size_that_was_quicker_before_is_a_regression(first_run, tmp_path):
+    content = json.loads((first_run[0] / "run.json").read_text())
+    for row, time in zip(content["rows"], (1e12, 1e-6, 1e12), strict=True):
+        row["timings"]["fused"].update(median=time, round_medians=[time])
+    (tmp_path / "old.json").write_text(json.dumps(content))
+    done = bench(
+        "all_gather_add", "-b", "1K", "-e", "2K", "-f", "2", "--baseline", tmp_path / "old.json"
+    )
+    assert done.returncode == 1, done.stderr
+    assert "REGRESSION at 2x256 float16" in done.stdout
+    assert done.stdout.count("REGRESSION") == 1
+
+
+@pytest.mark.multidevice
+def test_a_wrong_element_fails_under_a_bare_torchrun(tmp_path):
+    (tmp_path / "mine.py").write_text(ONE_WRONG_ELEMENT)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc_per_node=2"]
+    words = ["all_gather_add", "--shape", "3x5", "--impl", f"{tmp_path}/mine.py:all_gather_add"]
+    done = bench(*words, command=[*torchrun, *BENCH[1:]])
+    assert done.returncode != 0
+    assert [row["#wrong"] for row in table_of(done.stdout)] == ["1"]
+    assert "fused is wrong at 3x5 float16: 1 element(s) of c on rank 1" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["all_gather_ad"], "Did you mean all_gather_add"),
+        (["all_gather_add", "--device", "sim"], "not the chip's"),
+        (["all_gather_add", "--impl", "unfused"], "leave it out"),
+        (["all_gather_add", "-d", "int8"], "takes float16, bfloat16, float32, not int8"),
+        (["all_gather_add", "-f", "1"], "at least 2"),
+        (["all_gather_add", "-f", "2", "-i", "1K"], "not allowed with"),
+        (["all_gather_add", "--plot", "times.gif"], "must end in .svg"),
+        (["all_gather_add", "--json", "."], "this is a folder"),
+        (["all_gather_add", "--baseline", "absent.json"], "cannot read the benchmark result"),
+    ],
+)
+def test_bad_input_is_refused_before_any_rank_starts(words, message, capsys):
+    assert main(["bench", *words]) == 2
+    assert message in capsys.readouterr().err

@@ -1,0 +1,89 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from comm_ops.bench import table
+from comm_ops.bench.baseline import regressions, require_comparable
+from comm_ops.bench.results import BenchResult, Row, Timing, load_result, save_result
+from comm_ops.bench.timing import summarise
+from comm_ops.errors import UsageError
+
+
+def timing(*rounds):
+    median = float(np.median(rounds))
+    return Timing(
+        time=median, median=median, p99=max(rounds), round_medians=rounds, iterations=9, wrong=0
+    )
+
+
+def result(**timings):
+    row = Row(shape=(8, 4), dtype="float16", size=128, count=64, algbw=2, busbw=1, timings=timings)
+    facts = {"op": "all_gather_add", "impl": "aclnn", "device": "cpu", "redop": "none"}
+    return BenchResult(**facts, world_size=2, threads=1, pinned=True, machine={}, rows=[row])
+
+
+@pytest.mark.parametrize(("average", "time"), [("rank0", 4), ("mean", 3.5), ("min", 3), ("max", 4)])
+def test_the_median_is_of_the_slowest_rank_in_each_iteration(average, time):
+    summary = summarise(np.array([[1.0, 5, 1, 9], [3, 1, 7, 1]]), [2], average)
+    assert (summary.time, summary.median, summary.round_medians) == (time, 6, (4, 8))
+    assert 8.9 < summary.p99 <= 9
+
+
+def test_the_table_compares_with_the_fastest_unfused_form():
+    run = result(fused=timing(10.0), gloo=timing(900.0), mpi=timing(25.0), compute=timing(7.0))
+    names = table.heading(run, run.rows[0])[-2].split()[1:]
+    cells = dict(zip(names, table.line(run, run.rows[0]).split(), strict=True))
+    assert (cells["speed-up"], cells["exposed"], cells["gloo"]) == ("2.50x", "3.00", "900.0")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "regressed"),
+    [
+        ((10, 10, 10), (10.9, 10.9, 10.9), False),
+        ((10, 10, 10), (11.1, 11.1, 11.1), True),
+        ((8, 10, 16), (13, 13, 13), False),
+        ((10, 10, 10), (10, 10, 11, 40, 50), False),
+        ((10,), (20,), True),
+        ((10, 10, 10), (5, 5, 5), False),
+    ],
+)
+def test_only_a_slow_down_beyond_the_noise_is_a_regression(old, new, regressed):
+    assert (
+        bool(regressions(result(fused=timing(*old)), result(fused=timing(*new)), 10)) is regressed
+    )
+
+
+def test_a_baseline_of_something_else_is_refused():
+    old = result(fused=timing(1.0))
+    with pytest.raises(UsageError, match="has world_size 2, but this run has 4"):
+        require_comparable(old, dataclasses.replace(old, world_size=4), [], "old.json")
+    with pytest.raises(UsageError, match="none of this run's shapes"):
+        require_comparable(old, old, [((8, 4), "float32")], "old.json")
+
+
+def test_a_result_survives_its_file(tmp_path):
+    run = result(fused=timing(1.0, 2.0), gloo=timing(3.0))
+    save_result(run, tmp_path / "run.json")
+    assert load_result(tmp_path / "run.json") == run
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: content.update(bench_schema=2), "upgrade comm-ops"),
+        (lambda content: content.pop("bench_schema"), "not a benchmark result"),
+        (lambda content: content.pop("op"), "op is missing"),
+        (lambda content: content["rows"][0]["timings"].clear(), "no fused time"),
+        (lambda content: content["rows"][0]["timings"]["fused"].update(median="nan"), "no fused"),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, damage, message):
+    path = tmp_path / "run.json"
+    save_result(result(fused=timing(1.0)), path)
+    content = json.loads(path.read_text())
+    damage(content)
+    path.write_text(json.dumps(content))
+    with pytest.raises(UsageError, match=message):
+        load_result(path)
