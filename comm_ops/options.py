@@ -69,9 +69,12 @@ class RunOptions:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "RunOptions":
         names = {each.name for each in dataclasses.fields(cls)}
-        given = {name: value for name, value in values.items() if value is not None}
-        plain = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
-        return cls(**{name: value for name, value in plain.items() if name in names})
+        given: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in values.items()
+            if name in names and value is not None
+        }
+        return cls(**given)
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

@@ -133,7 +133,7 @@ def _common_dtype(operator: Operator, given: list[tuple[Any, torch.Tensor]]) -> 
 
 
 def _check_attribute(attribute: Attribute, value: Any) -> None:
-    kind = type(attribute.default)
+    kind: Any = type(attribute.default)
     if not isinstance(value, (float, int) if kind is float else kind):
         raise TypeError(f"{attribute.name} must be a {kind.__name__}, not {type(value).__name__}")
     if attribute.between and not attribute.between[0] < value < attribute.between[1]:

@@ -80,7 +80,7 @@ def _needs_dispatcher(inputs: Inputs) -> bool:
 
 def _through_dispatcher(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Any
-) -> tuple[torch.Tensor, ...]:
+) -> eager.Outputs:
     if not _is_compiling():
         # The dispatcher's own complaints would name neither the rule nor, often, the argument.
         eager.check_arguments(operator, inputs, attributes, group, out)

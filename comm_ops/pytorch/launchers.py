@@ -49,7 +49,7 @@ class CpuLauncher:
             )
         )
         weakref.finalize(self, _destroy, acl, self._call, arguments).atexit = False
-        self._addresses = (ctypes.c_void_p * len(handles))()
+        self._addresses: Any = (ctypes.c_void_p * len(handles))()
         # Without argtypes ctypes converts nothing, which is a third quicker.
         self._run = acl.libraries[0]["commOpsRunCall"]
 
@@ -135,7 +135,7 @@ def _words_and_reals(
         if slot.c.type == "double":
             reals.append(value)
         elif isinstance(value, bytes):
-            words.append(ctypes.cast(value, ctypes.c_void_p).value or 0)
+            words.append(ctypes.cast(ctypes.c_char_p(value), ctypes.c_void_p).value or 0)
         else:
             words.append(int(value or 0) % 2**64)
     return words, reals

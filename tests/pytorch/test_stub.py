@@ -1,0 +1,16 @@
+import ast
+from pathlib import Path
+
+import comm_ops
+from comm_ops.declaration import find_operator
+from comm_ops.pytorch.functions import signature_text
+
+
+def test_the_stub_has_the_declared_signatures():
+    stub = ast.parse(Path(comm_ops.__file__).with_suffix(".pyi").read_text())
+    functions = [node for node in stub.body if isinstance(node, ast.FunctionDef)]
+    operators = [node for node in functions if not node.name.startswith("_")]
+    assert len(operators) >= 8
+    for node in operators:
+        declared = ast.parse(f"def {node.name}{signature_text(find_operator(node.name))}: ...")
+        assert ast.unparse(node) == ast.unparse(declared)
