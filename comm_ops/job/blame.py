@@ -2,13 +2,14 @@
 
 import signal
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from comm_ops.errors import EXIT_CRASH, EXIT_USAGE
 from comm_ops.job.processes import signal_name
 from comm_ops.job.state import Failure, RankState
 from comm_ops.job.waiting import Edges, all_edges, holdouts, waiting_ranks
+from comm_ops.reports.wording import name_ranks
 
 DOCTOR_HINT = "`comm-ops doctor` checks that ranks can connect."
 # What a library does to its own process when a peer is gone.
@@ -20,19 +21,6 @@ class Diagnosis:
     status: int
     message: str
     culprits: list[int] = field(default_factory=list)
-
-
-def name_ranks(ranks: Iterable[int]) -> str:
-    """ "rank 1", or "ranks 0, 2-5"."""
-    ordered = sorted(ranks)
-    runs: list[list[int]] = []
-    for rank in ordered:
-        if runs and runs[-1][-1] == rank - 1:
-            runs[-1].append(rank)
-        else:
-            runs.append([rank])
-    parts = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
-    return f"rank{'s' if len(ordered) > 1 else ''} {', '.join(parts)}"
 
 
 def interruption(number: int) -> Diagnosis:

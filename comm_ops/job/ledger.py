@@ -5,9 +5,10 @@ import dataclasses
 from collections.abc import Sequence
 
 from comm_ops.errors import EXIT_CRASH, EXIT_PASS, EXIT_USAGE, EXIT_WRONG
-from comm_ops.job.blame import Diagnosis, name_ranks
+from comm_ops.job.blame import Diagnosis
 from comm_ops.job.state import RankState
 from comm_ops.options import RunOptions
+from comm_ops.reports.wording import name_ranks
 from comm_ops.results import CaseResult, JobResult, RankResult, RunPlan, Verdict
 
 _WORST_FIRST: tuple[Verdict, ...] = ("error", "fail", "pass", "skip")

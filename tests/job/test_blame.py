@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from comm_ops.control.progress import PeerError
-from comm_ops.job.blame import blame_failure, blame_hang, name_ranks
+from comm_ops.job.blame import blame_failure, blame_hang
 from comm_ops.job.position import Position
 from comm_ops.job.state import Failure, RankState, Waits
 from comm_ops.job.tracebacks import failure_of
@@ -97,8 +97,3 @@ def test_an_operators_own_wrapper_does_not_hide_a_connection_error():
     error = ValueError("my all-gather failed")
     error.__cause__ = RuntimeError("Connection reset by peer")
     assert failure_of(error).kind == "peer"
-
-
-def test_ranks_are_named_in_runs():
-    assert name_ranks([7]) == "rank 7"
-    assert name_ranks([9, 0, 1, 3, 4, 5]) == "ranks 0, 1, 3-5, 9"

@@ -10,6 +10,7 @@ import uuid
 from pathlib import Path
 
 import psutil
+import pytest
 
 from comm_ops.job.launchers import find_mpiexec
 
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 RUN_SCRIPT = ROOT / "launch/run.py"
 # A virtual environment with Open MPI, since its mpi4py cannot share one with MPICH.
 OPEN_MPI = os.environ.get("COMM_OPS_TEST_OPENMPI")
+NEEDS_OPEN_MPI = pytest.mark.skipif(not OPEN_MPI, reason="COMM_OPS_TEST_OPENMPI is not set")
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 PATIENCE = 240
 _TAG = "COMM_OPS_TEST_JOB"
@@ -99,9 +101,9 @@ class Job:
                     found.append(process)
         return found
 
-    def leftovers(self):
+    def leftovers(self, seconds=20):
         """Its processes, staged files, and segments in /dev/shm that nobody has mapped."""
-        wait_until(lambda: not self.processes(), 20)
+        wait_until(lambda: not self.processes(), seconds)
         # Another job's segment is unmapped for a moment after it is made, and before it goes.
         wait_until(lambda: not self._orphaned_segments(), 2)
         staged = self.folder.rglob(".comm-ops-*")
