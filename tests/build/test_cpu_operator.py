@@ -6,11 +6,11 @@ import subprocess
 
 import numpy as np
 import pytest
-from comm_ops.build.runtime import runtime_include_dir
 from support.thread_ranks import describe, on_ranks
 
 from comm_ops.build.cpu_header import header_text
 from comm_ops.build.cpu_operator import build_cpu_operator, needs_gemm
+from comm_ops.build.runtime import runtime_include_dir
 from comm_ops.build.settings import BuildSettings
 from comm_ops.declaration import find_operator
 from comm_ops.devices import TensorArgument
