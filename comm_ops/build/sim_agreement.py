@@ -1,0 +1,146 @@
+"""Checks that an operator's OpDef and its declaration describe the same call."""
+
+from collections.abc import Iterator, Sequence
+
+from comm_ops.build.sim_opdef import GE_TYPES, OpDef, SocConfig, TensorDef
+from comm_ops.declaration.dtypes import DTYPES
+from comm_ops.declaration.operator import Operator
+from comm_ops.declaration.parameters import (
+    Attribute,
+    FromCommunicator,
+    Input,
+    Parameter,
+    ScalarValue,
+    Tensor,
+)
+from comm_ops.errors import UsageError
+
+
+def require_agreement(
+    operator: Operator, opdef: OpDef, config: SocConfig, *, has_op_api: bool
+) -> None:
+    """Hand-written op_api code may give callers other parameters than the OpDef has."""
+    problems: list[str] = []
+    if not has_op_api:
+        problems += _tensor_problems("input", operator.inputs, config.inputs)
+        problems += _tensor_problems("output", operator.outputs, config.outputs)
+        problems += _attribute_problems(operator, opdef)
+    if operator.communicates != bool(opdef.groups):
+        problems.append(
+            "op.py takes GROUP, but the OpDef lacks MC2().HcclGroup"
+            if operator.communicates
+            else "the OpDef has MC2().HcclGroup, but op.py lacks the scalar GROUP"
+        )
+    problems = problems or list(_dtype_problems(operator, config))
+    if problems:
+        raise UsageError(
+            f"the OpDef in {operator.source_dir / 'op_host'} and {operator.directory / 'op.py'} "
+            "disagree:" + "".join(f"\n  {problem}" for problem in problems)
+        )
+
+
+def declared_combinations(operator: Operator, config: SocConfig) -> list[int]:
+    """The OpDef's combinations of types that op.py allows on this SoC: those worth compiling."""
+    dtypes = _dtypes_on(operator, config.soc)
+    return [
+        index
+        for index in range(len(config.tensors[0].types))
+        if all(tensor.types[index] in GE_TYPES for tensor in config.tensors)
+        and any(_fits(operator, config, index, dtype, widened=True) for dtype in dtypes)
+    ]
+
+
+def _is_named(parameter: Parameter, name: str) -> bool:
+    known = {_plain(each) for each in (parameter.name, *parameter.aclnn)}
+    return bool(known & {_plain(name) + suffix for suffix in ("", "out", "ref", "optional")})
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _tensor_problems(
+    role: str, declared: Sequence[Tensor], defined: Sequence[TensorDef]
+) -> Iterator[str]:
+    pairs = list(zip(declared, defined, strict=False))
+    if len(declared) != len(defined) or not all(_is_named(a, b.name) for a, b in pairs):
+        yield (
+            f"the {role}s are ({', '.join(each.name for each in defined)}) in the OpDef, but "
+            f"({', '.join(each.name for each in declared)}) in op.py"
+        )
+        return
+    for ours, theirs in pairs:
+        if ours.optional != theirs.optional:
+            where = "op.py" if ours.optional else "the OpDef"
+            yield f"{role} {ours.name} is optional only in {where}"
+
+
+def _kinds_of(value: ScalarValue) -> tuple[str, ...]:
+    if isinstance(value, FromCommunicator):
+        return ("str",) if value is FromCommunicator.NAME else ("int",)
+    if value is None:
+        return ("listInt", "listFloat", "listBool", "str")
+    return ("listInt",) if isinstance(value, tuple) else (type(value).__name__,)
+
+
+def _attribute_problems(operator: Operator, opdef: OpDef) -> Iterator[str]:
+    unmatched = list(opdef.attributes)
+    for declared in (*operator.attributes, *operator.scalars):
+        defined = next((each for each in unmatched if _is_named(declared, each.name)), None)
+        if defined is None:
+            yield f"{declared.name} is in op.py, but is no attribute of the OpDef"
+            continue
+        unmatched.remove(defined)
+        value = declared.default if isinstance(declared, Attribute) else declared.value
+        if defined.kind not in _kinds_of(value):
+            yield f"{defined.name} is {defined.kind} in the OpDef, but {_kinds_of(value)[0]} in op.py"
+    others = {_plain(name) for name in operator.other_scalars}
+    for defined in unmatched:
+        if _plain(defined.name) not in others:
+            yield f"attribute {defined.name} is in the OpDef, but not in op.py"
+
+
+def _dtypes_on(operator: Operator, soc: str) -> list[str]:
+    limits = [each.dtypes for each in operator.limits_on("sim", soc) if each.dtypes is not None]
+    return [dtype for dtype in operator.dtypes if all(dtype in allowed for allowed in limits)]
+
+
+def _fits(operator: Operator, config: SocConfig, index: int, dtype: str, *, widened: bool) -> bool:
+    for declared, defined in _same_tensors(operator, config):
+        allowed = {operator.dtype_of(declared, dtype, "sim", config.soc)}
+        if widened and isinstance(declared, Input) and declared.or_float32:
+            allowed.add("float32")
+        if defined.dtypes[index] not in allowed:
+            return False
+    return True
+
+
+def _same_tensors(operator: Operator, config: SocConfig) -> list[tuple[Tensor, TensorDef]]:
+    sides = ((operator.inputs, config.inputs), (operator.outputs, config.outputs))
+    return [
+        (declared, defined)
+        for ours, theirs in sides
+        for declared in ours
+        for defined in theirs
+        if _is_named(declared, defined.name)
+    ]
+
+
+def _dtype_problems(operator: Operator, config: SocConfig) -> Iterator[str]:
+    combinations = range(len(config.tensors[0].types))
+    for dtype in _dtypes_on(operator, config.soc):
+        if not any(_fits(operator, config, i, dtype, widened=False) for i in combinations):
+            call = ", ".join(
+                f"{declared.name} {operator.dtype_of(declared, dtype, 'sim', config.soc)}"
+                for declared, _ in _same_tensors(operator, config)
+            )
+            yield f"op.py allows {dtype}, but the OpDef's DataType lists for {config.soc} lack: {call}"
+    if not _same_tensors(operator, config):
+        return
+    for dtype in sorted(DTYPES.keys() - set(operator.dtypes)):
+        follows_call = any(tensor.dtype is None for tensor, _ in _same_tensors(operator, config))
+        if follows_call and any(_fits(operator, config, i, dtype, widened=False) for i in combinations):
+            yield (
+                f"the OpDef allows {dtype}, but dtypes in op.py lacks it (to leave it unchecked, "
+                'declare it and narrow limits={"all": Limits(dtypes=...)})'
+            )

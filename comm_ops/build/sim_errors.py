@@ -1,0 +1,62 @@
+"""Turns a compiler's complaint about an unknown name into an error that names the missing API."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from comm_ops.build.cache import cache_root
+from comm_ops.build.compiler import BuildError
+
+_MISSING = [
+    re.compile(pattern)
+    for pattern in (
+        r"fatal error: (?P<name>\S+): No such file or directory",
+        r"error: '(?P<name>[\w:]+)' (was not|has not been) declared",
+        r"error: '(?P<name>\w+)' is not a member of '(?P<owner>[\w:]+)",
+        r"error: '(?P<name>\w+)' in namespace '(?P<owner>[\w:]+)' does not name a",
+        r"error: '(?P<name>[\w:]+)' does not name a type",
+        r"error: '(const )?(class |struct )?(?P<owner>[\w:]+).* has no member named '(?P<name>\w+)'",
+        r"error: there are no arguments to '(?P<name>\w+)' that depend on a template parameter",
+        r"undefined reference to `(?P<name>[\w:]+)",
+    )
+]
+_NO_TILING_TYPE = "COMM_OPS_TILING_TYPE"
+
+
+def _missing_name(output: str) -> str | None:
+    """The unknown name in the first error. Later errors often just follow from it."""
+    for line in output.splitlines():
+        for pattern in _MISSING:
+            if found := pattern.search(line):
+                owner = found.groupdict().get("owner")
+                return f"{owner}::{found['name']}" if owner else found["name"]
+        if "error: " in line:
+            break
+    return None
+
+
+@contextmanager
+def explained(kernel: Path | None = None) -> Iterator[None]:
+    """Rewords build errors. `kernel` is the operator's file that generated sources include."""
+    try:
+        yield
+    except BuildError as error:
+        generated = str(cache_root())
+        summary = error.summary
+        if kernel is not None and summary.startswith(generated):
+            summary = f"{kernel} does not compile"
+        name = _missing_name(error.output)
+        if name == _NO_TILING_TYPE:
+            summary += (
+                ". GET_TILING_DATA needs REGISTER_TILING_DEFAULT in the kernel, or "
+                "REGISTER_TILING_DATA_CLASS on the host"
+            )
+        elif name:
+            summary += (
+                f". {name} is unknown: if it is CANN's, the simulator lacks it "
+                "(docs/simulator.md and docs/simulator-host.md list what it has)"
+            )
+        included_from_generated = re.compile(rf" *(In file included )?from {re.escape(generated)}")
+        lines = [line for line in error.output.splitlines() if not included_from_generated.match(line)]
+        raise BuildError(summary, "\n".join(lines)) from None

@@ -1,0 +1,196 @@
+"""Reads an operator's OpDef as CANN does: by compiling its host code and running it."""
+
+from __future__ import annotations
+
+import json
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from comm_ops.build.cache import cached_folder, digest, generated_folder
+from comm_ops.build.compiler import BuildError
+from comm_ops.build.runtime import runtime_library
+from comm_ops.build.sim_errors import explained
+from comm_ops.build.sim_library import HOST_INCLUDES, simulator_library
+from comm_ops.build.toolchain import Source, Target, build
+from comm_ops.errors import UsageError
+from comm_ops.records import from_json
+
+DESCRIPTION_FORMAT = 1
+_READ_TIMEOUT_SECONDS = 120
+_READER = """\
+#include "comm_ops_host/registry.h"
+
+int main(int, char** arguments) {
+  return comm_ops::host::WriteRegistry(comm_ops::host::LibraryRegistry(), arguments[1]);
+}
+"""
+
+
+@dataclass(frozen=True)
+class GeType:
+    dtype: str  # numpy's name
+    in_kernel: str
+    code: int
+
+
+GE_TYPES = {
+    "DT_FLOAT": GeType("float32", "float", 0),
+    "DT_FLOAT16": GeType("float16", "half", 1),
+    "DT_INT8": GeType("int8", "int8_t", 2),
+    "DT_INT32": GeType("int32", "int32_t", 3),
+    "DT_UINT8": GeType("uint8", "uint8_t", 4),
+    "DT_INT16": GeType("int16", "int16_t", 6),
+    "DT_UINT16": GeType("uint16", "uint16_t", 7),
+    "DT_UINT32": GeType("uint32", "uint32_t", 8),
+    "DT_INT64": GeType("int64", "int64_t", 9),
+    "DT_UINT64": GeType("uint64", "uint64_t", 10),
+    "DT_DOUBLE": GeType("float64", "double", 11),
+    "DT_BOOL": GeType("bool", "bool", 12),
+    "DT_BF16": GeType("bfloat16", "bfloat16_t", 27),
+}
+
+
+@dataclass(frozen=True)
+class TensorDef:
+    name: str
+    optional: bool
+    types: tuple[str, ...]  # such as DT_FLOAT16; position i of every tensor is one combination
+    formats: tuple[str, ...]
+    takes_views: bool
+    unsupported: str  # a feature that it uses and the simulator lacks
+
+    @property
+    def dtypes(self) -> tuple[str, ...]:
+        return tuple(GE_TYPES[name].dtype if name in GE_TYPES else name for name in self.types)
+
+
+@dataclass(frozen=True)
+class AttributeDef:
+    name: str
+    kind: str  # bool, int, float, str, listBool, listInt or listFloat
+    optional: bool
+    default: Any
+
+
+@dataclass(frozen=True)
+class SocConfig:
+    soc: str
+    inputs: tuple[TensorDef, ...]
+    outputs: tuple[TensorDef, ...]
+    kernel_file: str  # opFile.value, if given
+    kernel_name: str  # opInterface.value, if given
+
+    @property
+    def tensors(self) -> tuple[TensorDef, ...]:
+        return self.inputs + self.outputs
+
+
+@dataclass(frozen=True)
+class OpDef:
+    op_type: str
+    attributes: tuple[AttributeDef, ...]
+    groups: tuple[str, ...]  # the attributes that name communicators
+    has_tiling: bool
+    configs: tuple[SocConfig, ...]
+
+    @property
+    def snake_name(self) -> str:
+        """The default name of its kernel and files. A run of capitals is one word."""
+        boundary = r"(?<=[^A-Z_])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
+        return re.sub(boundary, "_", self.op_type).lower()
+
+
+@dataclass(frozen=True)
+class TilingField:
+    name: str
+    type: str
+    count: int  # 0 unless an array
+    structure: TilingLayout | None
+
+
+@dataclass(frozen=True)
+class TilingLayout:
+    name: str
+    fields: tuple[TilingField, ...]
+
+
+@dataclass(frozen=True)
+class TilingClass:
+    name: str  # an operator type, which may be followed by _ and a tiling key
+    layout: TilingLayout
+
+
+@dataclass(frozen=True)
+class HostCode:
+    """What an op_host folder registers."""
+
+    operators: tuple[OpDef, ...]
+    tiling_classes: tuple[TilingClass, ...]
+
+
+def cpp_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix in (".cpp", ".cc"))
+
+
+def op_api_files(source_dir: Path) -> list[Path]:
+    return cpp_files(source_dir / "op_host" / "op_api") + cpp_files(source_dir / "op_api")
+
+
+def host_sources(source_dir: Path, include_dirs: Sequence[Path]) -> list[Source]:
+    """The OpDef, tiling and inference files. The reader and the operator share their objects."""
+    files = sorted({*cpp_files(source_dir / "op_host")} - {*op_api_files(source_dir)})
+    if not files:
+        raise UsageError(f"{source_dir / 'op_host'} has no .cpp file: write the OpDef there")
+    return [host_source(path, source_dir, include_dirs) for path in files]
+
+
+def host_source(path: Path, source_dir: Path, include_dirs: Sequence[Path]) -> Source:
+    own = [source_dir / "op_host", source_dir / "op_kernel"]
+    flags = ["-O0", "-fno-gnu-unique", "-fmax-errors=5"]
+    return Source(path, flags, [*own, *include_dirs, *HOST_INCLUDES])
+
+
+def read_host_code(
+    sources: Sequence[Source], *, debug: bool = False, warnings: bool = False, jobs: int | None = None
+) -> HostCode:
+    main = Source(generated_folder({"reader.cpp": _READER}) / "reader.cpp", (), HOST_INCLUDES)
+    libraries = [simulator_library(), runtime_library()]
+    target = Target("read_opdef", [*sources, main], libraries=libraries, debug=debug, warnings=warnings)
+    with explained():
+        reader = build(target, jobs)
+
+    def run_reader(folder: Path) -> None:
+        summary = f"the OpDef in {sources[0].path.parent} cannot be read"
+        try:
+            done = subprocess.run(
+                [reader, folder / "opdef.json"], capture_output=True, timeout=_READ_TIMEOUT_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            raise BuildError(summary, "its constructor does not return") from None
+        if done.returncode != 0:
+            crash = f"its constructor ended with status {done.returncode}"
+            raise BuildError(summary, done.stderr.decode(errors="replace") or crash)
+
+    folder = cached_folder("opdef", digest(DESCRIPTION_FORMAT, reader), run_reader)
+    return from_json(HostCode, json.loads((folder / "opdef.json").read_text(errors="replace")))
+
+
+def read_opdef(source_dir: Path, include_dirs: Sequence[Path] = ()) -> OpDef:
+    """The one OpDef under source_dir/op_host, even if the simulator cannot compile its tiling."""
+    sources = host_sources(source_dir, include_dirs)
+    defining = [source for source in sources if b"OP_ADD" in source.path.read_bytes()]
+    if not defining:
+        raise UsageError(f"no file in {source_dir / 'op_host'} registers an OpDef with OP_ADD")
+    try:
+        operators = read_host_code(defining).operators
+    except BuildError:
+        # The OpDef may name a tiling function from another file.
+        operators = read_host_code(sources).operators
+    if len(operators) != 1:
+        names = ", ".join(each.op_type for each in operators) or "none"
+        raise UsageError(f"{source_dir / 'op_host'} must define one operator, but has: {names}")
+    return operators[0]

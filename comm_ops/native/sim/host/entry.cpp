@@ -1,0 +1,167 @@
+// Stage one of every simulated operator: check the call, run its tiling, choose its kernel.
+#include "comm_ops_host/entry.h"
+
+#include "comm_ops/device.h"
+#include "comm_ops/executor.h"
+#include "comm_ops/profile.h"
+#include "host/planned_launch.h"
+#include "host/platform.h"
+#include "host/registry.h"
+#include "util/math_util.h"
+
+namespace comm_ops::host {
+namespace {
+
+constexpr uint32_t kMaxBlockDim = 65535;
+
+void RequireSoc(const Package& package) {
+  const std::string wanted = soc_name();
+  if (!wanted.empty() && wanted != package.soc) {
+    throw Error(ACLNN_ERR_INNER_OPP_KERNEL_PKG_NOT_FOUND,
+                std::string("it was built for ") + package.soc + ", but the device is " + wanted);
+  }
+  const uint32_t cores = vector_core_count();
+  const auto has_cores = [&](const ChipModel& model) { return model.vector_cores == cores; };
+  if (cores != 0 && std::none_of(package.models.begin(), package.models.end(), has_cores)) {
+    throw Error(ACLNN_ERR_PARAM_INVALID, std::string("no model of ") + package.soc + " has " +
+                                             std::to_string(cores) + " vector cores");
+  }
+}
+
+sim::TaskType TaskTypeNamed(const std::string& name) {
+  static const std::map<std::string, sim::TaskType> kTypes = {
+      {"KERNEL_TYPE_AIV_ONLY", sim::TaskType::kAivOnly},
+      {"KERNEL_TYPE_AIC_ONLY", sim::TaskType::kAicOnly},
+      {"KERNEL_TYPE_MIX_AIV_1_0", sim::TaskType::kMixAiv1To0},
+      {"KERNEL_TYPE_MIX_AIC_1_0", sim::TaskType::kMixAic1To0},
+      {"KERNEL_TYPE_MIX_AIC_1_1", sim::TaskType::kMixAic1To1},
+      {"KERNEL_TYPE_MIX_AIC_1_2", sim::TaskType::kMixAic1To2},
+  };
+  return kTypes.at(name);
+}
+
+const KernelBinary& FindKernel(const Package& package, size_t combination, uint64_t key) {
+  std::string known;
+  for (const KernelBinary& kernel : package.kernels) {
+    if (kernel.combination != combination) continue;
+    if (kernel.tiling_key == key) return kernel;
+    known += (known.empty() ? "" : ", ") + std::to_string(kernel.tiling_key);
+  }
+  if (known.empty()) {
+    throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "no kernel was built for these dtypes");
+  }
+  throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "tiling chose key " + std::to_string(key) +
+                                                     ", but the kernel's keys are: " + known);
+}
+
+std::shared_ptr<void> ParseCompileInfo(const TilingFunctions& functions, const char* op_type) {
+  if (functions.parse == nullptr) return nullptr;
+  std::shared_ptr<void> info = functions.new_compile_info();
+  gert::TilingParseContext context(op_type, &ActiveChip(), info.get());
+  if (functions.parse(&context) != ge::GRAPH_SUCCESS) {
+    throw Error(ACLNN_ERR_INNER_TILING_ERROR, "its TilingParse function failed");
+  }
+  return info;
+}
+
+void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch& plan) {
+  const Package& package = *registry.package;
+  fe::PlatFormInfos& chip = ActiveChip() = ChipOf(&registry);
+  const TilingFunctions functions = registry.TilingOf(definition);
+  const std::shared_ptr<void> compile_info = ParseCompileInfo(functions, package.op_type);
+  gert::TilingContext context(plan.arguments.description, &chip, compile_info.get());
+  if (functions.tiling(&context) != ge::GRAPH_SUCCESS) {
+    throw Error(ACLNN_ERR_INNER_TILING_ERROR, "its tiling function refused the call");
+  }
+  if (context.GetBlockDim() == 0 || context.GetBlockDim() > kMaxBlockDim) {
+    throw Error(ACLNN_ERR_INNER_TILING_ERROR, "tiling must call SetBlockDim with 1 to 65535, not " +
+                                                  std::to_string(context.GetBlockDim()));
+  }
+  const gert::TilingData& data = *context.GetRawTilingData();
+  if (data.GetDataSize() > data.GetCapacity()) {
+    throw Error(ACLNN_ERR_INNER_TILING_ERROR, "SetDataSize exceeds the tiling data's capacity");
+  }
+  const auto* bytes = static_cast<const uint8_t*>(data.GetData());
+  plan.tiling_data.assign(bytes, bytes + Ops::Base::CeilAlign<size_t>(data.GetDataSize(), 8));
+  const size_t count = context.GetWorkspaceNum();
+  const size_t* sizes = context.GetWorkspaceSizes(count);
+  for (size_t i = 0; i < count; ++i) plan.kernel_workspace_bytes += sizes[i];
+
+  const KernelBinary& kernel = FindKernel(package, plan.arguments.combination, context.GetTilingKey());
+  sim::Launch& launch = plan.launch;
+  launch.kernel_name = package.kernel_name;
+  launch.entry = kernel.entry;
+  launch.task_type = TaskTypeNamed(kernel.task_type);
+  launch.block_dim = static_cast<int>(context.GetBlockDim());
+  launch.auto_sync = package.auto_sync;
+  launch.group = plan.arguments.group.value_or("");
+  launch.chip = {static_cast<int>(package.architecture), static_cast<int>(chip.cube_cores),
+                 static_cast<int>(chip.vector_cores), chip.ub_bytes};
+}
+
+// CANN neither tiles nor launches for a call whose outputs are all empty.
+bool HasWork(const PlannedLaunch& plan) {
+  const auto& tensors = plan.arguments.tensors;
+  return std::any_of(tensors.begin() + plan.prototype.input_count, tensors.end(),
+                     [](const auto& tensor) { return tensor && tensor->elements() != 0; });
+}
+
+std::shared_ptr<PlannedLaunch> Plan(const Registry& registry,
+                                    const std::vector<const aclTensor*>& tensors,
+                                    std::initializer_list<const void*> attributes) {
+  const Package& package = *registry.package;
+  RequireSoc(package);
+  const ops::OpDef& definition = registry.definitions.at(package.op_type)();
+  Prototype prototype = PrototypeOn(definition, package.soc);
+  Arguments arguments = CheckArguments(definition, prototype, tensors, attributes);
+  auto communicator = arguments.group ? find_communicator(arguments.group->c_str()) : nullptr;
+  auto plan = std::make_shared<PlannedLaunch>(
+      PlannedLaunch{std::move(prototype), std::move(arguments), communicator, {}, {}, 0});
+  if (HasWork(*plan)) Tile(registry, definition, *plan);
+  return plan;
+}
+
+std::vector<const Tensor*> Unwrap(std::initializer_list<const aclTensor*> handles) {
+  std::vector<const Tensor*> tensors;
+  for (const aclTensor* handle : handles) tensors.push_back(unwrap(handle));
+  return tensors;
+}
+
+}  // namespace
+
+aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const aclTensor*> inputs,
+                             std::initializer_list<const void*> attributes,
+                             std::initializer_list<const aclTensor*> outputs,
+                             uint64_t* workspace_bytes, aclOpExecutor** executor) {
+  const char* op_type = registry->package->op_type;
+  return guarded([&] {
+    Span span(Activity::kStageOne, op_type);
+    std::vector<const aclTensor*> tensors(inputs);
+    tensors.insert(tensors.end(), outputs);
+    std::shared_ptr<PlannedLaunch> plan;
+    try {
+      if (workspace_bytes == nullptr || executor == nullptr) {
+        throw Error(ACLNN_ERR_PARAM_NULLPTR, "workspaceSize and executor must not be null");
+      }
+      plan = Plan(*registry, tensors, attributes);
+    } catch (const Error& error) {
+      throw Error(error.code(), std::string("aclnn") + op_type + ": " + error.what());
+    }
+    *workspace_bytes = plan->WorkspaceBytes();
+    *executor = make_executor(op_type, *workspace_bytes,
+                              [plan](void* workspace) { plan->Run(workspace); });
+    if (profiling()) {
+      describe_executor(*executor, Unwrap(inputs), Unwrap(outputs), plan->launch.block_dim);
+    }
+  });
+}
+
+aclnnStatus Run(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
+                aclrtStream stream) {
+  return launch(workspace, workspace_bytes, executor, stream);
+}
+
+}  // namespace comm_ops::host
+
+// Hand-written op_api code picks a server with this. One simulated server stands for all kinds.
+extern "C" COMM_OPS_API void NnopbaseSetHcclServerType(void* /*executor*/, uint32_t /*type*/) {}

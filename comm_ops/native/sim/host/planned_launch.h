@@ -1,0 +1,26 @@
+// What stage one decides and stage two carries out.
+#pragma once
+
+#include <memory>
+
+#include "comm_ops/communicator.h"
+#include "core/launch.h"
+#include "host/arguments.h"
+
+namespace comm_ops::host {
+
+// The workspace holds the system's 16 MiB, the kernel's own part, and then contiguous copies of
+// the inputs that are views.
+struct PlannedLaunch {
+  Prototype prototype;
+  Arguments arguments;
+  std::shared_ptr<Communicator> communicator;
+  sim::Launch launch;  // all but its buffers; no entry if there is nothing to compute
+  std::vector<uint8_t> tiling_data;
+  uint64_t kernel_workspace_bytes = 0;
+
+  uint64_t WorkspaceBytes() const;
+  void Run(void* workspace);
+};
+
+}  // namespace comm_ops::host

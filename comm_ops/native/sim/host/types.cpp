@@ -1,0 +1,56 @@
+#include "graph/utils/type_utils.h"
+#include "opdev/common_types.h"
+
+namespace ge {
+
+int GetSizeByDataType(DataType type) {
+  constexpr int kNarrowTypeOffset = 1000;
+  int bits = 0;
+#define COMM_OPS_CASE(name, value, size) \
+  if (type == name) bits = size;
+  COMM_OPS_GE_DATA_TYPES(COMM_OPS_CASE)
+#undef COMM_OPS_CASE
+  if (bits == 0) return -1;
+  return bits < 8 ? kNarrowTypeOffset + bits : bits / 8;
+}
+
+bool TypeUtils::GetDataTypeLength(DataType type, uint32_t& length) {
+  const int size = GetSizeByDataType(type);
+  if (size > 0) length = static_cast<uint32_t>(size);
+  return size > 0;
+}
+
+std::string TypeUtils::DataTypeToSerialString(DataType type) {
+#define COMM_OPS_CASE(name, value, bits) \
+  if (type == name) return #name;
+  COMM_OPS_GE_DATA_TYPES(COMM_OPS_CASE)
+#undef COMM_OPS_CASE
+  return "DT_UNDEFINED";
+}
+
+std::string TypeUtils::FormatToSerialString(Format format) {
+  constexpr size_t kPrefixLength = sizeof("FORMAT_") - 1;
+#define COMM_OPS_CASE(name, value) \
+  if (format == name) return std::string(#name).substr(kPrefixLength);
+  COMM_OPS_GE_FORMATS(COMM_OPS_CASE)
+#undef COMM_OPS_CASE
+  return "RESERVED";
+}
+
+AscendString TypeUtils::DataTypeToAscendString(DataType type) {
+  return DataTypeToSerialString(type).c_str();
+}
+
+AscendString TypeUtils::FormatToAscendString(Format format) {
+  return FormatToSerialString(format).c_str();
+}
+
+}  // namespace ge
+
+ge::AscendString op::ToString(const Shape& shape) {
+  std::string text = "[";
+  for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) {
+    text += (axis == 0 ? "" : ", ") + std::to_string(shape[axis]);
+  }
+  return (text + "]").c_str();
+}

@@ -1,0 +1,48 @@
+// What the generated aclnn entry of an operator calls. It is kept light, to compile quickly.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+#include "aclnn/acl_meta.h"
+#include "comm_ops_host/registry.h"
+
+namespace comm_ops::host {
+
+struct ChipModel {
+  const char* name;
+  uint32_t vector_cores;
+};
+
+struct KernelBinary {
+  size_t combination;  // a position in the OpDef's lists of data types
+  uint64_t tiling_key;  // 0 for a kernel that names no keys
+  const char* task_type;  // such as KERNEL_TYPE_AIV_ONLY
+  // Takes the inputs, outputs, workspace and tiling data.
+  void (*entry)(uint8_t** arguments);
+};
+
+struct Package {
+  const char* op_type;
+  const char* kernel_name;
+  const char* soc;
+  uint32_t architecture;
+  uint64_t ub_bytes;
+  bool auto_sync;
+  std::initializer_list<ChipModel> models;  // the default first
+  std::initializer_list<KernelBinary> kernels;
+};
+
+bool RegisterPackage(Registry* registry, const Package* package);
+
+// `attributes` holds, by the attribute's kind, the address of a bool, int64_t or double, or the
+// string or acl array itself.
+aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const aclTensor*> inputs,
+                             std::initializer_list<const void*> attributes,
+                             std::initializer_list<const aclTensor*> outputs,
+                             uint64_t* workspace_bytes, aclOpExecutor** executor);
+
+aclnnStatus Run(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
+                aclrtStream stream);
+
+}  // namespace comm_ops::host

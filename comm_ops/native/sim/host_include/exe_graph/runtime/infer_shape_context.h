@@ -1,0 +1,56 @@
+// Shape and type inference serves graph mode. An aclnn caller passes its outputs ready made, so
+// these functions are compiled and never called, here as in CANN.
+#pragma once
+
+#include <vector>
+
+#include "exe_graph/runtime/extended_kernel_context.h"
+
+namespace gert {
+
+class InferShapeContext : public ExtendedKernelContext {
+ public:
+  const Shape* GetInputShape(size_t index) const { return ShapeOf(GetInputTensor(index)); }
+  const Shape* GetOptionalInputShape(size_t ir_index) const {
+    return ShapeOf(GetOptionalInputTensor(ir_index));
+  }
+  const Shape* GetRequiredInputShape(size_t ir_index) const {
+    return GetOptionalInputShape(ir_index);
+  }
+  Shape* GetOutputShape(size_t index) {
+    return index < outputs_.size() ? &outputs_[index] : nullptr;
+  }
+
+ private:
+  static const Shape* ShapeOf(const Tensor* tensor) {
+    return tensor == nullptr ? nullptr : &tensor->GetOriginShape();
+  }
+  std::vector<Shape> outputs_;
+};
+
+class InferDataTypeContext : public ExtendedKernelContext {
+ public:
+  ge::DataType GetInputDataType(size_t index) const { return TypeOf(GetInputTensor(index)); }
+  ge::DataType GetOptionalInputDataType(size_t ir_index) const {
+    return TypeOf(GetOptionalInputTensor(ir_index));
+  }
+  ge::DataType GetRequiredInputDataType(size_t ir_index) const {
+    return GetOptionalInputDataType(ir_index);
+  }
+  ge::DataType GetOutputDataType(size_t index) const {
+    return index < outputs_.size() ? outputs_[index] : ge::DT_UNDEFINED;
+  }
+  ge::graphStatus SetOutputDataType(size_t index, ge::DataType type) {
+    if (index >= outputs_.size()) return ge::GRAPH_FAILED;
+    outputs_[index] = type;
+    return ge::GRAPH_SUCCESS;
+  }
+
+ private:
+  static ge::DataType TypeOf(const Tensor* tensor) {
+    return tensor == nullptr ? ge::DT_UNDEFINED : tensor->GetDataType();
+  }
+  std::vector<ge::DataType> outputs_;
+};
+
+}  // namespace gert

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "common/utils/hccl_util.h"

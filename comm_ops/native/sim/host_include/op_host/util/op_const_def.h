@@ -1,0 +1,11 @@
+#pragma once
+
+#include "platform/platform_info.h"
+
+namespace Ops::Base {
+
+constexpr NpuArch DAV_2002 = NpuArch::DAV_2002;
+constexpr NpuArch DAV_2201 = NpuArch::DAV_2201;
+constexpr NpuArch DAV_3510 = NpuArch::DAV_3510;
+
+}  // namespace Ops::Base

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "aclnn/opdev/op_errno.h"

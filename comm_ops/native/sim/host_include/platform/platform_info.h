@@ -1,0 +1,42 @@
+// The simulated chip, as CANN's platform files describe it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+enum class NpuArch : uint32_t {
+  DAV_1001 = 1001,
+  DAV_2002 = 2002,
+  DAV_2201 = 2201,
+  DAV_3002 = 3002,
+  DAV_3510 = 3510,
+  DAV_RESV = 0xFFFF
+};
+
+namespace fe {
+
+enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, RESERVED };
+
+class PlatFormInfos {
+ public:
+  bool GetPlatformResWithLock(const std::string& label, const std::string& key,
+                              std::string& value) const;
+  bool GetPlatformRes(const std::string& label, const std::string& key, std::string& value) const {
+    return GetPlatformResWithLock(label, key, value);
+  }
+  uint32_t GetCoreNum() const { return vector_cores; }
+  uint32_t GetCoreNumByType(const std::string& type) const {
+    return type == "VectorCore" ? vector_cores : cube_cores;
+  }
+  void GetLocalMemSize(const LocalMemType& type, uint64_t& size) const;
+
+  std::string family;         // ascend910b
+  std::string short_version;  // Ascend910B
+  std::string model;          // Ascend910B1
+  NpuArch arch = NpuArch::DAV_RESV;
+  uint32_t cube_cores = 0;
+  uint32_t vector_cores = 0;
+  uint64_t ub_bytes = 0;
+};
+
+}  // namespace fe
