@@ -75,7 +75,8 @@ void AddAttribute(const ops::OpDef& definition, const ops::OpAttrDef& attribute,
     arguments.signature.integer(attribute.name, *static_cast<const bool*>(given));
   } else if (attribute.kind == "int") {
     values.AppendValue(given, sizeof(int64_t));
-    // A rank's own number is a common attribute, so integers need not agree.
+    // Not in the signature: a rank's own number is a common attribute.
+    arguments.summary += ", " + attribute.name + " " + std::to_string(*static_cast<const int64_t*>(given));
   } else if (attribute.kind == "float") {
     const float value = static_cast<float>(*static_cast<const double*>(given));
     values.AppendValue(&value, sizeof value);
@@ -99,7 +100,7 @@ void AddAttribute(const ops::OpDef& definition, const ops::OpAttrDef& attribute,
 Arguments CheckArguments(const ops::OpDef& definition, const Prototype& prototype,
                          const std::vector<const aclTensor*>& tensors,
                          std::initializer_list<const void*> attributes) {
-  Arguments arguments{{}, 0, {}, {}, Signature(definition.op_type)};
+  Arguments arguments{{}, 0, {}, {}, Signature(definition.op_type), {}};
   CallDescription& description = arguments.description;
   description.op_type = definition.op_type.c_str();
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -112,6 +113,7 @@ Arguments CheckArguments(const ops::OpDef& definition, const Prototype& prototyp
     if (tensor == nullptr) continue;
     described.emplace(tensor->GetViewShape(), tensor->GetDataType(), tensor->GetViewFormat());
     kept = *tensor;
+    arguments.summary += (arguments.summary.empty() ? "" : ", ") + prototype.tensors[i].name + " " + tensor->ToString().GetString();
   }
   const void* const* given = attributes.begin();
   for (const ops::OpAttrDef& attribute : definition.attributes) {

@@ -15,6 +15,7 @@ struct Arguments {
   CallDescription description;
   std::optional<std::string> group;
   Signature signature;
+  std::string summary;  // the shapes and integers, for messages
 };
 
 // Throws Error if the call does not fit the OpDef.

@@ -71,7 +71,7 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   const std::shared_ptr<void> compile_info = ParseCompileInfo(functions, package.op_type);
   gert::TilingContext context(plan.arguments.description, &chip, compile_info.get());
   if (functions.tiling(&context) != ge::GRAPH_SUCCESS) {
-    throw Error(ACLNN_ERR_INNER_TILING_ERROR, "its tiling function refused the call");
+    throw Error(ACLNN_ERR_INNER_TILING_ERROR, "its tiling function refused " + plan.arguments.summary);
   }
   if (context.GetBlockDim() == 0 || context.GetBlockDim() > kMaxBlockDim) {
     throw Error(ACLNN_ERR_INNER_TILING_ERROR, "tiling must call SetBlockDim with 1 to 65535, not " +

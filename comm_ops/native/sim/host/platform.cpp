@@ -3,6 +3,7 @@
 #include "comm_ops/device.h"
 #include "host/registry.h"
 #include "log/log.h"
+#include "matmul/tiling_rules.h"
 #include "tiling/platform/platform_ascendc.h"
 
 namespace comm_ops::host {
@@ -38,29 +39,17 @@ namespace fe {
 
 void PlatFormInfos::GetLocalMemSize(const LocalMemType& type, uint64_t& size) const {
   const bool is_950 = arch == NpuArch::DAV_3510;
-  switch (type) {
-    case LocalMemType::L0_A:
-    case LocalMemType::L0_B:
-      size = 64 << 10;
-      break;
-    case LocalMemType::L0_C:
-      size = (is_950 ? 256 : 128) << 10;
-      break;
-    case LocalMemType::L1:
-      size = 512 << 10;
-      break;
-    case LocalMemType::L2:
-      size = (is_950 ? 128 : 192) << 20;
-      break;
-    case LocalMemType::UB:
-      size = ub_bytes;
-      break;
-    case LocalMemType::HBM:
-      size = uint64_t{64} << 30;
-      break;
-    default:
-      size = 0;
-  }
+  const comm_ops::sim::CubeMemory cube = comm_ops::sim::cube_memory(is_950);
+  const std::map<LocalMemType, uint64_t> sizes = {
+      {LocalMemType::L0_A, cube.l0a},
+      {LocalMemType::L0_B, cube.l0b},
+      {LocalMemType::L0_C, cube.l0c},
+      {LocalMemType::L1, cube.l1},
+      {LocalMemType::L2, (is_950 ? 128 : 192) << 20},
+      {LocalMemType::UB, ub_bytes},
+      {LocalMemType::HBM, uint64_t{64} << 30},
+  };
+  size = sizes.count(type) != 0 ? sizes.at(type) : 0;
 }
 
 bool PlatFormInfos::GetPlatformResWithLock(const std::string& label, const std::string& key,

@@ -1,0 +1,275 @@
+#include "tiling/matmul/matmul_tiling.h"
+
+#include "comm_ops_host/log.h"
+#include "matmul/tiling_rules.h"
+#include "util/math_util.h"
+
+namespace matmul_tiling {
+namespace {
+
+using Ops::Base::CeilAlign;
+using Ops::Base::CeilDiv;
+using Ops::Base::FloorAlign;
+using platform_ascendc::CoreMemType;
+using std::to_string;
+
+constexpr int64_t kFractal = 16;
+constexpr int64_t kDoubleBuffer = 2;
+// Loading a row of A or a column of B costs about as much as computing this many elements of C.
+constexpr int64_t kLoadCost = 64;
+
+int64_t BytesOf(DataType type) { return type == DataType::DT_FLOAT ? 4 : 2; }
+
+bool IsBfloat16(DataType type) { return type == DataType::DT_BF16 || type == DataType::DT_BFLOAT16; }
+
+int64_t Either(int64_t given, int64_t fallback) { return given == -1 ? fallback : given; }
+
+int32_t Refuse(const std::string& cause) {
+  COMM_OPS_LOG(kError, "Matmul tiling: %s", cause.c_str());
+  return -1;
+}
+
+}  // namespace
+
+MatmulApiTilingBase::MatmulApiTilingBase()
+    : platform_(*platform_ascendc::PlatformAscendCManager::GetInstance()) {}
+
+MatmulApiTilingBase::MatmulApiTilingBase(const platform_ascendc::PlatformAscendC& platform)
+    : platform_(platform) {}
+
+int32_t MatmulApiTilingBase::SetAType(TPosition position, CubeFormat format, DataType type,
+                                      bool transposed) {
+  a_ = {position, format, type, transposed};
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::SetBType(TPosition position, CubeFormat format, DataType type,
+                                      bool transposed) {
+  b_ = {position, format, type, transposed};
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::SetCType(TPosition position, CubeFormat format, DataType type) {
+  c_ = {position, format, type, false};
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::SetBiasType(TPosition position, CubeFormat format, DataType type) {
+  bias_ = {position, format, type, false};
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::SetShape(int32_t m, int32_t n, int32_t k) {
+  shape_ = {m, n, k};
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::SetOrgShape(int32_t m, int32_t n, int32_t ka, int32_t kb) {
+  whole_ = {m, n, ka};
+  whole_kb_ = kb;
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::EnableBias(bool enabled) {
+  has_bias_ = enabled;
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::SetFixSplit(int32_t baseM, int32_t baseN, int32_t baseK) {
+  for (int32_t size : {baseM, baseN, baseK}) {
+    if (size != -1 && (size < 1 || size % kFractal != 0)) {
+      return Refuse("SetFixSplit takes -1 or positive multiples of 16, not " + to_string(size));
+    }
+  }
+  base_ = {baseM, baseN, baseK};
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::SetBufferSpace(int32_t l1, int32_t l0c, int32_t, int32_t) {
+  l1_bytes_ = l1;
+  l0c_bytes_ = l0c;
+  return 0;
+}
+
+int32_t MatmulApiTilingBase::SetTraverse(MatrixTraverse traverse) {
+  traverse_ = traverse;
+  return 0;
+}
+
+int64_t MatmulApiTilingBase::GetTiling(::TCubeTiling& tiling) {
+  result_ = {};
+  if (const std::string cause = Compute(); !cause.empty()) return Refuse(cause);
+  tiling = result_;
+  return 0;
+}
+
+int64_t MatmulApiTilingBase::GetTiling(optiling::TCubeTiling& tiling) {
+  ::TCubeTiling plain;
+  if (GetTiling(plain) != 0) return -1;
+#define COMM_OPS_COPY(name) tiling.set_##name(plain.name);
+  COMM_OPS_CUBE_TILING_FIELDS(COMM_OPS_COPY)
+#undef COMM_OPS_COPY
+  return 0;
+}
+
+std::string MatmulApiTilingBase::Compute() {
+  if (std::string cause = CheckOperands(); !cause.empty()) return cause;
+  Sizes shape, whole;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::string name(1, "MNK"[axis]);
+    shape[axis] = Either(shape_[axis], Either(whole_[axis], part_[axis]));
+    whole[axis] = Either(whole_[axis], shape[axis]);
+    if (shape[axis] < 1) return name + " must be at least 1, not " + to_string(shape[axis]);
+    if (shape[axis] > whole[axis]) {
+      return name + " is " + to_string(shape[axis]) + " in SetShape, but only " +
+             to_string(whole[axis]) + " in SetOrgShape";
+    }
+  }
+  result_.M = whole[0];
+  result_.N = whole[1];
+  result_.Ka = whole[2];
+  result_.Kb = Either(whole_kb_, whole[2]);
+  result_.isBias = has_bias_;
+  result_.iterateOrder = traverse_ == MatrixTraverse::FIRSTN;
+  if (std::string cause = SplitAmongCores(shape); !cause.empty()) return cause;
+  return ChooseBaseBlock();
+}
+
+std::string MatmulApiTilingBase::CheckOperands() const {
+  const std::pair<std::string, const Operand*> operands[] = {
+      {"A", &a_}, {"B", &b_}, {"C", &c_}, {"the bias", has_bias_ ? &bias_ : &c_}};
+  for (const auto& [name, operand] : operands) {
+    if (operand->format != CubeFormat::ND) {
+      return name + " must be CubeFormat::ND: the simulator lacks NZ and other layouts";
+    }
+    const DataType type = operand->type;
+    if (type != DataType::DT_FLOAT && type != DataType::DT_FLOAT16 && !IsBfloat16(type)) {
+      return name + " must be DT_FLOAT16, DT_BF16 or DT_FLOAT: the simulator lacks other types";
+    }
+  }
+  if (a_.type != b_.type && !(IsBfloat16(a_.type) && IsBfloat16(b_.type))) {
+    return "A and B must have one data type";
+  }
+  if (has_bias_ && IsBfloat16(bias_.type) && platform_.GetCurNpuArch() != NpuArch::DAV_3510) {
+    return "this SoC takes no DT_BF16 bias; pass it as DT_FLOAT";
+  }
+  if (has_bias_ && split_k_) return "EnableMultiCoreSplitK allows no bias";
+  return "";
+}
+
+std::string MatmulApiTilingBase::SplitAmongCores(const Sizes& shape) {
+  // The lengths that a core's part may have along an axis, longest first.
+  const auto lengths = [&](size_t axis) {
+    if (part_[axis] != -1) return std::vector<int64_t>{std::min(part_[axis], shape[axis])};
+    const int64_t step = std::max(Either(base_[axis], kFractal), part_step_[axis]);
+    std::vector<int64_t> choices;
+    for (int64_t count = 1; count <= (axis < 2 || split_k_ ? cores_ : 1); ++count) {
+      const int64_t length = std::min(CeilAlign(CeilDiv(shape[axis], count), step), shape[axis]);
+      const bool in_range = length >= std::min(part_min_[axis], shape[axis]) &&
+                            length <= Either(part_max_[axis], length);
+      if (in_range && (choices.empty() || length != choices.back())) choices.push_back(length);
+    }
+    return choices;
+  };
+  double lowest_cost = INFINITY;
+  for (int64_t k : lengths(2)) {
+    for (int64_t m : lengths(0)) {
+      for (int64_t n : lengths(1)) {
+        const Sizes parts = {CeilDiv(shape[0], m), CeilDiv(shape[1], n),
+                             split_k_ ? CeilDiv(shape[2], k) : 1};
+        const double cost = static_cast<double>(m * n + kLoadCost * (m + n)) * k;
+        const bool is_fixed = part_[0] != -1 && part_[1] != -1;
+        if (cost >= lowest_cost || (!is_fixed && parts[0] * parts[1] * parts[2] > cores_)) continue;
+        lowest_cost = cost;
+        parts_ = parts;
+        // A kernel that fixes its parts may also deal out several to a core.
+        result_.usedCoreNum = std::min(parts[0] * parts[1] * parts[2], cores_);
+        result_.singleCoreM = m;
+        result_.singleCoreN = n;
+        result_.singleCoreK = k;
+      }
+    }
+  }
+  if (result_.usedCoreNum > 0) return "";
+  return "no split among " + to_string(cores_) + " cores fits SetSingleShape and SetSingleRange";
+}
+
+std::string MatmulApiTilingBase::ChooseBaseBlock() {
+  const auto capacity = [&](CoreMemType type, int64_t limit = -1) {
+    uint64_t bytes = 0;
+    platform_.GetCoreMemSize(type, bytes);
+    return std::min<int64_t>(bytes, Either(limit, bytes));
+  };
+  comm_ops::sim::CubeMemory memory{capacity(CoreMemType::L1, l1_bytes_), capacity(CoreMemType::L0_A),
+                                   capacity(CoreMemType::L0_B),
+                                   capacity(CoreMemType::L0_C, l0c_bytes_)};
+  const auto fit = [](int64_t size, int64_t most) {
+    return std::max(kFractal, std::min(CeilAlign(size, kFractal), FloorAlign(most, kFractal)));
+  };
+  ::TCubeTiling& t = result_;
+  const int64_t sums = memory.l0c / static_cast<int64_t>(sizeof(float));
+  t.baseM = Either(base_[0], fit(t.singleCoreM, std::min<int64_t>(128, sums / Either(base_[1], kFractal))));
+  t.baseN = Either(base_[1], fit(t.singleCoreN, std::min<int64_t>(256, sums / t.baseM)));
+  if (has_bias_) memory.l1 -= t.baseN * BytesOf(bias_.type);
+
+  const int64_t element = BytesOf(a_.type);
+  const int64_t longer_side = std::max(t.baseM, t.baseN) * element;
+  const int64_t both_sides = (t.baseM + t.baseN) * element;
+  const int64_t deepest = std::min(memory.l0a / longer_side, memory.l1 / both_sides);
+  t.baseK = Either(base_[2], fit(t.singleCoreK, deepest / kDoubleBuffer));
+  t.dbL0A = t.dbL0B = t.baseK * kDoubleBuffer <= deepest ? kDoubleBuffer : 1;
+  t.dbL0C = int64_t{t.baseM} * t.baseN * kDoubleBuffer <= sums ? kDoubleBuffer : 1;
+  t.stepM = t.stepN = 1;
+  t.stepKa = t.stepKb = std::clamp<int64_t>(memory.l1 / (both_sides * t.baseK * t.dbL0A), 1,
+                                            CeilDiv(t.singleCoreK, t.baseK));
+  t.depthA1 = t.depthB1 = t.stepKa * t.dbL0A;
+  t.shareL1Size = both_sides * t.baseK * t.depthA1;
+  t.shareL0CSize = t.baseM * t.baseN * sizeof(float);
+  t.batchM = t.batchN = t.singleBatchM = t.singleBatchN = 1;
+  return broken_tiling_rule(t, element, a_.transposed, b_.transposed, memory);
+}
+
+int32_t MultiCoreMatmulTiling::SetDim(int32_t cores) {
+  if (cores < 1 || cores > static_cast<int32_t>(platform_.GetCoreNumAiv())) {
+    return Refuse("SetDim takes 1 to " + to_string(platform_.GetCoreNumAiv()) + " cores, not " +
+                  to_string(cores));
+  }
+  cores_ = cores;
+  return 0;
+}
+
+int32_t MultiCoreMatmulTiling::SetSingleShape(int32_t m, int32_t n, int32_t k) {
+  for (int32_t size : {m, n, k}) {
+    if (size != -1 && size < 1) return Refuse("SetSingleShape cannot take " + to_string(size));
+  }
+  part_ = {m, n, k};
+  return 0;
+}
+
+int32_t MultiCoreMatmulTiling::SetSingleRange(int32_t maxM, int32_t maxN, int32_t maxK,
+                                              int32_t minM, int32_t minN, int32_t minK) {
+  part_max_ = {maxM, maxN, maxK};
+  part_min_ = {minM, minN, minK};
+  return 0;
+}
+
+int32_t MultiCoreMatmulTiling::SetAlignSplit(int32_t m, int32_t n, int32_t k) {
+  part_step_ = {m, n, k};
+  return 0;
+}
+
+int32_t MultiCoreMatmulTiling::GetSingleShape(int32_t& m, int32_t& n, int32_t& k) const {
+  m = result_.singleCoreM;
+  n = result_.singleCoreN;
+  k = result_.singleCoreK;
+  return result_.usedCoreNum > 0 ? 0 : Refuse("call GetTiling before GetSingleShape");
+}
+
+int32_t MultiCoreMatmulTiling::GetCoreNum(int32_t& cores, int32_t& alongM, int32_t& alongN) const {
+  cores = result_.usedCoreNum;
+  alongM = parts_[0];
+  alongN = parts_[1];
+  return result_.usedCoreNum > 0 ? 0 : Refuse("call GetTiling before GetCoreNum");
+}
+
+}  // namespace matmul_tiling

@@ -1,0 +1,115 @@
+// Tilings for the Matmul API. They are valid for the chip, but are not the ones CANN would choose.
+// Calls return 0, or -1 with a logged cause.
+#pragma once
+
+#include "kernel_tiling/kernel_tiling.h"
+#include "register/tilingdata_base.h"
+#include "tiling/platform/platform_ascendc.h"
+
+namespace optiling {
+
+#define COMM_OPS_CUBE_FIELD(name) TILING_DATA_FIELD_DEF(int32_t, name)
+BEGIN_TILING_DATA_DEF(TCubeTiling)
+COMM_OPS_CUBE_TILING_FIELDS(COMM_OPS_CUBE_FIELD)
+END_TILING_DATA_DEF
+#undef COMM_OPS_CUBE_FIELD
+
+}  // namespace optiling
+
+namespace matmul_tiling {
+
+enum class DataType : int32_t {
+  DT_FLOAT = 0,
+  DT_FLOAT16 = 1,
+  DT_INT8 = 2,
+  DT_INT32 = 3,
+  DT_BF16 = 27,
+  DT_INT4 = 29,
+  DT_BFLOAT16 = 33,
+};
+enum class TPosition : int32_t {
+  GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM, TSCM
+};
+enum class CubeFormat : int32_t { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
+enum class MatrixTraverse : int32_t { NOSET, FIRSTM, FIRSTN };
+
+class MatmulApiTilingBase {
+ public:
+  MatmulApiTilingBase();
+  explicit MatmulApiTilingBase(const platform_ascendc::PlatformAscendC& platform);
+
+  int32_t SetAType(TPosition position, CubeFormat format, DataType type, bool transposed = false);
+  int32_t SetBType(TPosition position, CubeFormat format, DataType type, bool transposed = false);
+  int32_t SetCType(TPosition position, CubeFormat format, DataType type);
+  int32_t SetBiasType(TPosition position, CubeFormat format, DataType type);
+  int32_t SetShape(int32_t m, int32_t n, int32_t k);
+  int32_t SetOrgShape(int32_t m, int32_t n, int32_t k) { return SetOrgShape(m, n, k, k); }
+  int32_t SetOrgShape(int32_t m, int32_t n, int32_t ka, int32_t kb);
+  int32_t EnableBias(bool enabled = false);
+  int32_t SetBias(bool enabled = false) { return EnableBias(enabled); }
+  int32_t SetFixSplit(int32_t baseM = -1, int32_t baseN = -1, int32_t baseK = -1);
+  int32_t SetBufferSpace(int32_t l1 = -1, int32_t l0c = -1, int32_t ub = -1, int32_t bt = -1);
+  int32_t SetTraverse(MatrixTraverse traverse);
+  // These only tune speed.
+  int32_t SetDoubleBuffer(bool, bool, bool, bool, bool = true, bool = true) { return 0; }
+  void SetMatmulConfigParams(int32_t = 1, bool = false) {}
+
+  int64_t GetTiling(::TCubeTiling& tiling);
+  int64_t GetTiling(optiling::TCubeTiling& tiling);
+  int32_t GetBaseM() const { return result_.baseM; }
+  int32_t GetBaseN() const { return result_.baseN; }
+  int32_t GetBaseK() const { return result_.baseK; }
+
+ protected:
+  // Along M, N and K; -1 leaves a size open.
+  using Sizes = std::array<int64_t, 3>;
+  static constexpr Sizes kOpen = {-1, -1, -1};
+
+  struct Operand {
+    TPosition position = TPosition::GM;
+    CubeFormat format = CubeFormat::ND;
+    DataType type = DataType::DT_FLOAT;
+    bool transposed = false;
+  };
+
+  std::string Compute();
+  std::string CheckOperands() const;
+  std::string SplitAmongCores(const Sizes& shape);
+  std::string ChooseBaseBlock();
+
+  platform_ascendc::PlatformAscendC platform_;
+  Operand a_, b_, c_, bias_;
+  bool has_bias_ = false;
+  Sizes shape_ = kOpen, whole_ = kOpen, base_ = kOpen;
+  int64_t whole_kb_ = -1;
+  int64_t l1_bytes_ = -1, l0c_bytes_ = -1;
+  MatrixTraverse traverse_ = MatrixTraverse::NOSET;
+
+  int64_t cores_ = 1;
+  bool split_k_ = false;
+  Sizes part_ = kOpen, part_step_ = kOpen, part_max_ = kOpen, part_min_ = kOpen, parts_ = kOpen;
+  ::TCubeTiling result_;
+};
+
+class MatmulApiTiling : public MatmulApiTilingBase {
+ public:
+  using MatmulApiTilingBase::MatmulApiTilingBase;
+};
+
+class MultiCoreMatmulTiling : public MatmulApiTilingBase {
+ public:
+  using MatmulApiTilingBase::MatmulApiTilingBase;
+
+  int32_t SetDim(int32_t cores);
+  int32_t SetSingleShape(int32_t m = -1, int32_t n = -1, int32_t k = -1);
+  int32_t SetSingleRange(int32_t maxM = -1, int32_t maxN = -1, int32_t maxK = -1,
+                         int32_t minM = -1, int32_t minN = -1, int32_t minK = -1);
+  int32_t SetAlignSplit(int32_t m, int32_t n, int32_t k);
+  void EnableMultiCoreSplitK(bool enabled) { split_k_ = enabled; }
+
+  // After GetTiling.
+  int32_t GetSingleShape(int32_t& m, int32_t& n, int32_t& k) const;
+  int32_t GetCoreNum(int32_t& cores, int32_t& alongM, int32_t& alongN) const;
+};
+
+}  // namespace matmul_tiling

@@ -1,0 +1,116 @@
+#include "matmul/gemm.h"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+namespace comm_ops::sim {
+namespace {
+
+// A step of k keeps one panel of B, 32 KiB, in the first-level cache.
+constexpr int64_t kDepth = 256;
+constexpr int64_t kPanelColumns = padded_columns(1);
+
+struct alignas(64) Line {
+  float values[kPanelColumns];
+};
+
+// `a` has rows of kDepth floats, and `panel` rows of kPanelColumns.
+struct PanelProduct {
+  const float* a;
+  const float* panel;
+  float* sums;
+  int64_t rows;
+  int64_t depth;
+  int64_t sums_pitch;
+};
+
+// Keeps kRows × 2 vectors of sums in registers.
+template <int kLanes, int kRows>
+__attribute__((always_inline)) inline void multiply_panel(const PanelProduct& product) {
+  typedef float Vector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+  const auto at = [](const float* address) { return (Vector*)address; };
+  for (int64_t row = 0; row < product.rows; row += kRows) {
+    for (int64_t column = 0; column < kPanelColumns; column += 2 * kLanes) {
+      float* out = product.sums + row * product.sums_pitch + column;
+      Vector sums[kRows][2];
+#pragma GCC unroll 8
+      for (int i = 0; i < kRows; ++i) {
+        sums[i][0] = at(out + i * product.sums_pitch)[0];
+        sums[i][1] = at(out + i * product.sums_pitch)[1];
+      }
+      for (int64_t k = 0; k < product.depth; ++k) {
+        const Vector* b = at(product.panel + k * kPanelColumns + column);
+#pragma GCC unroll 8
+        for (int i = 0; i < kRows; ++i) {
+          const float a = product.a[(row + i) * kDepth + k];
+          sums[i][0] += a * b[0];
+          sums[i][1] += a * b[1];
+        }
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < kRows; ++i) {
+        at(out + i * product.sums_pitch)[0] = sums[i][0];
+        at(out + i * product.sums_pitch)[1] = sums[i][1];
+      }
+    }
+  }
+}
+
+void multiply_panel_portably(const PanelProduct& product) { multiply_panel<4, 4>(product); }
+
+#if defined(__x86_64__)
+__attribute__((target("avx2,fma"))) void multiply_panel_avx2(const PanelProduct& product) {
+  multiply_panel<8, 4>(product);
+}
+__attribute__((target("avx512f"))) void multiply_panel_avx512(const PanelProduct& product) {
+  multiply_panel<16, 8>(product);
+}
+#endif
+
+auto* best_panel_product() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return multiply_panel_avx512;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return multiply_panel_avx2;
+#endif
+  return multiply_panel_portably;
+}
+
+// Widens rows × columns elements, from (row, column) on, into rows of `pitch` floats.
+void load(const Matrix& from, int64_t row, int64_t column, int64_t rows, int64_t columns, float* to,
+          int64_t pitch) {
+  const auto line = [&](int64_t index, int64_t start) {
+    return static_cast<const char*>(from.rows.data) + index * from.rows.pitch +
+           start * bytes_of(from.type);
+  };
+  if (!from.transposed) {
+    for (int64_t i = 0; i < rows; ++i) widen(to + i * pitch, line(row + i, column), from.type, columns);
+    return;
+  }
+  std::vector<float> values(rows);
+  for (int64_t j = 0; j < columns; ++j) {
+    widen(values.data(), line(column + j, row), from.type, rows);
+    for (int64_t i = 0; i < rows; ++i) to[i * pitch + j] = values[i];
+  }
+}
+
+}  // namespace
+
+void multiply_add(const Matrix& a, const Matrix& b, int64_t m, int64_t n, int64_t k, float* sums) {
+  static const auto multiply = best_panel_product();
+  // Padding holds leftovers of earlier products; they reach only the padding of `sums`.
+  thread_local std::vector<float> left;
+  thread_local std::vector<Line> lines(kDepth);
+  float* const panel = lines.data()->values;
+  left.resize(std::max<size_t>(left.size(), padded_rows(m) * kDepth));
+  for (int64_t start = 0; start < k; start += kDepth) {
+    const int64_t depth = std::min(kDepth, k - start);
+    load(a, 0, start, m, depth, left.data(), kDepth);
+    for (int64_t column = 0; column < n; column += kPanelColumns) {
+      load(b, start, column, depth, std::min(kPanelColumns, n - column), panel, kPanelColumns);
+      multiply({left.data(), panel, sums + column, padded_rows(m), depth, padded_columns(n)});
+    }
+  }
+}
+
+}  // namespace comm_ops::sim
