@@ -6,5 +6,6 @@ OPERATOR = Operator(
     inputs=(Input("x", "N..."),),
     outputs=(Output("y", "N...", aclnn=("out",), moved=True),),
     sample=(240, 256),
+    tiles={"N": (4096, 48 * 4096)},
     separable=("N",),
 )

@@ -1,0 +1,43 @@
+#include "tiled_matmul_host.h"
+
+namespace optiling {
+
+static ge::graphStatus TileMatmulAllReduce(gert::TilingContext* context) {
+  using namespace tiled_matmul;
+  auto* tiling = context->GetTilingData<TiledMatmulTilingData>();
+  if (tiling == nullptr || !ReadSizes(context, *tiling)) return ge::GRAPH_FAILED;
+  gert::Shape output = context->GetInputShape(kX1)->GetStorageShape();
+  output.SetDim(output.GetDimNum() - 1, tiling->n);
+  if (output.GetDimNum() > 3 || context->GetOutputShape(0)->GetStorageShape() != output) {
+    return ge::GRAPH_FAILED;
+  }
+
+  // CANN does not tile for an empty output, so N is at least 1.
+  const uint64_t rowBytes = tiling->n * ge::GetSizeByDataType(TypeOf(context));
+  const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
+  if (!ChooseTurns(rowBytes, *tiling) || !TileProduct(context, platform.GetCoreNumAic(), *tiling)) {
+    return ge::GRAPH_FAILED;
+  }
+  context->SetBlockDim(tiling->cube.usedCoreNum);
+  context->SetScheduleMode(1);  // the barriers need all the cores to start together
+  context->GetWorkspaceSizes(1)[0] = platform.GetLibApiWorkSpaceSize() + tiling->m * rowBytes;
+  return ConfigureHccl(context, HCCL_CMD_ALLREDUCE, "AllReduce=level0:doublering", *tiling)
+             ? ge::GRAPH_SUCCESS
+             : ge::GRAPH_FAILED;
+}
+
+}  // namespace optiling
+
+namespace ops {
+
+class TiledMatmulAllReduce : public OpDef {
+ public:
+  explicit TiledMatmulAllReduce(const char* name) : OpDef(name) {
+    tiled_matmul::Define(*this);
+    AICore().SetTiling(optiling::TileMatmulAllReduce);
+  }
+};
+
+OP_ADD(TiledMatmulAllReduce);
+
+}  // namespace ops

@@ -1,0 +1,104 @@
+// The OpDef parts and tiling steps that the tiled matmul operators share.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "hccl/hccl_types.h"
+#include "register/op_def_registry.h"
+#include "tiled_matmul_tiling.h"
+#include "tiling/platform/platform_ascendc.h"
+#include "tiling/tiling_api.h"
+
+namespace tiled_matmul {
+
+constexpr size_t kX1 = 0;
+constexpr size_t kX2 = 1;
+constexpr size_t kBias = 2;
+
+inline void TakeFloats(ops::OpParamDef& tensor, ge::DataType withBfloat16 = ge::DT_BF16) {
+  tensor.DataType({ge::DT_FLOAT16, withBfloat16, ge::DT_FLOAT})
+      .Format({ge::FORMAT_ND, ge::FORMAT_ND, ge::FORMAT_ND});
+}
+
+// Everything up to the first output and the first attribute.
+inline void Define(ops::OpDef& op) {
+  TakeFloats(op.Input("x1").ParamType(ops::REQUIRED));
+  TakeFloats(op.Input("x2").ParamType(ops::REQUIRED).AutoContiguous());
+  // The cube cores of A2 and A3 take no bfloat16 bias.
+  TakeFloats(op.Input("bias").ParamType(ops::OPTIONAL), ge::DT_FLOAT);
+  TakeFloats(op.Output("output").ParamType(ops::REQUIRED));
+  op.Attr("group").AttrType(ops::REQUIRED).String();
+
+  op.AICore().AddConfig("ascend910b");
+  op.AICore().AddConfig("ascend910_93");
+  op.AICore().AddConfig("ascend950");
+  op.MC2().HcclGroup("group");
+  op.MC2().HcclServerType(ops::HcclServerType::AICPU);
+  op.MC2().HcclServerType(ops::HcclServerType::CCU, "ascend950");
+}
+
+inline ge::DataType TypeOf(const gert::TilingContext* context) {
+  return context->GetInputDesc(kX1)->GetDataType();
+}
+
+// Sets m, k and n. All but the last axis of x1 count as rows.
+inline bool ReadSizes(const gert::TilingContext* context, TiledMatmulTilingData& tiling) {
+  const gert::Shape& x1 = context->GetInputShape(kX1)->GetStorageShape();
+  const gert::Shape& x2 = context->GetInputShape(kX2)->GetStorageShape();
+  const gert::StorageShape* bias = context->GetOptionalInputShape(kBias);
+  if (x1.GetDimNum() < 2 || x2.GetDimNum() != 2) return false;
+  if (x2.GetDim(0) < 1 || x1.GetDim(x1.GetDimNum() - 1) != x2.GetDim(0)) return false;
+  if (bias != nullptr && bias->GetStorageShape() != gert::Shape{x2.GetDim(1)}) return false;
+  tiling.k = x2.GetDim(0);
+  tiling.n = x2.GetDim(1);
+  tiling.m = x1.GetShapeSize() / tiling.k;
+  return std::max({tiling.m, tiling.k, tiling.n}) <= INT32_MAX;
+}
+
+// `rowBytes` is what the collective moves for one row of x1.
+inline bool ChooseTurns(uint64_t rowBytes, TiledMatmulTilingData& tiling) {
+  // Enough turns to overlap, but none so short that the cube cores idle.
+  constexpr uint64_t kWantedTurns = 4;
+  constexpr uint64_t kRowStep = 64;
+  constexpr uint64_t kMaxTransferBytes = 256 << 20;  // of a CCU server
+  const uint64_t steps = (tiling.m + kWantedTurns * kRowStep - 1) / (kWantedTurns * kRowStep);
+  tiling.turnRows = std::min({steps * kRowStep, kMaxTransferBytes / rowBytes, tiling.m});
+  if (tiling.turnRows == 0 || tiling.m / tiling.turnRows > UINT8_MAX) return false;
+  tiling.turns = tiling.m / tiling.turnRows;
+  return true;
+}
+
+// Splits one turn's product into at most `cores` blocks.
+inline bool TileProduct(gert::TilingContext* context, uint32_t cores,
+                        TiledMatmulTilingData& tiling) {
+  using matmul_tiling::CubeFormat;
+  using matmul_tiling::DataType;
+  using matmul_tiling::TPosition;
+  // The two enumerations agree on these types.
+  const auto type = static_cast<DataType>(TypeOf(context));
+  const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
+  matmul_tiling::MultiCoreMatmulTiling cube(platform);
+  cube.SetDim(cores);
+  cube.SetAType(TPosition::GM, CubeFormat::ND, type);
+  cube.SetBType(TPosition::GM, CubeFormat::ND, type);
+  cube.SetCType(TPosition::GM, CubeFormat::ND, type);
+  cube.SetBiasType(TPosition::GM, CubeFormat::ND, type == DataType::DT_BF16 ? DataType::DT_FLOAT : type);
+  cube.EnableBias(context->GetOptionalInputShape(kBias) != nullptr);
+  cube.SetOrgShape(tiling.turnRows, tiling.n, tiling.k);
+  cube.SetShape(tiling.turnRows, tiling.n, tiling.k);
+  return cube.GetTiling(tiling.cube) == 0;
+}
+
+inline bool ConfigureHccl(const gert::TilingContext* context, HcclCMDType collective,
+                          const char* algorithm, TiledMatmulTilingData& tiling) {
+  const ge::DataType type = TypeOf(context);
+  const HcclDataType hcclType = type == ge::DT_FLOAT16 ? HCCL_DATA_TYPE_FP16
+                                : type == ge::DT_BF16  ? HCCL_DATA_TYPE_BFP16
+                                                       : HCCL_DATA_TYPE_FP32;
+  AscendC::Mc2CcTilingConfig config(context->GetAttrs()->GetStr(0), collective, algorithm,
+                                    HCCL_REDUCE_SUM, hcclType, hcclType);
+  return config.GetTiling(tiling.mc2InitTiling) == 0 && config.GetTiling(tiling.mc2CcTiling) == 0;
+}
+
+}  // namespace tiled_matmul
