@@ -139,7 +139,9 @@ def _dtype_problems(operator: Operator, config: SocConfig) -> Iterator[str]:
         return
     for dtype in sorted(DTYPES.keys() - set(operator.dtypes)):
         follows_call = any(tensor.dtype is None for tensor, _ in _same_tensors(operator, config))
-        if follows_call and any(_fits(operator, config, i, dtype, widened=False) for i in combinations):
+        if follows_call and any(
+            _fits(operator, config, i, dtype, widened=False) for i in combinations
+        ):
             yield (
                 f"the OpDef allows {dtype}, but dtypes in op.py lacks it (to leave it unchecked, "
                 'declare it and narrow limits={"all": Limits(dtypes=...)})'

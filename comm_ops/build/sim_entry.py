@@ -39,7 +39,9 @@ class AclnnEntry:
 
         for tensor in config.inputs:
             if tensor.name in in_place:
-                names[tensor.name] = add(_camel(tensor.name) + "Ref", "aclTensor *", tensor.optional)
+                names[tensor.name] = add(
+                    _camel(tensor.name) + "Ref", "aclTensor *", tensor.optional
+                )
             else:
                 names[tensor.name] = add(_camel(tensor.name), "const aclTensor *", tensor.optional)
         self._attributes = []

@@ -58,5 +58,7 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
                 "(docs/simulator.md and docs/simulator-host.md list what it has)"
             )
         included_from_generated = re.compile(rf" *(In file included )?from {re.escape(generated)}")
-        lines = [line for line in error.output.splitlines() if not included_from_generated.match(line)]
+        lines = [
+            line for line in error.output.splitlines() if not included_from_generated.match(line)
+        ]
         raise BuildError(summary, "\n".join(lines)) from None

@@ -22,6 +22,9 @@ _CHIP_MACROS = {
     2201: ("__CCE_AICORE__=220", "__DAV_C220_VEC__", "__DAV_VEC__"),
     3510: ("__CCE_AICORE__=310", "__DAV_C310__", "__DAV_C310_VEC__", "__DAV_VEC__"),
 }
+# Many kernels end with a kernel<<<...>>> launcher, which g++ cannot parse. They hide it from CANN's
+# CPU debugger with these macros. Other kernels must not see them, so that they keep their NPU form.
+_HIDE_DIRECT_LAUNCHES = ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1")
 _PER_CORE_KIND_MACRO = re.compile(r"\b__DAV_(C\d+_)?(CUBE|VEC)__\b")
 _LIBRARY_STRUCTURES = ("TCubeTiling", "Mc2InitTiling", "Mc2CcTiling")
 
@@ -72,12 +75,17 @@ def generate_kernels(
     for combination in combinations:
         defines = [*common, *_type_macros(config, combination)]
         scan = scan_kernel(kernel, defines, include_dirs)
+        if "<<<" in scan.code:
+            defines += _HIDE_DIRECT_LAUNCHES
+            scan = scan_kernel(kernel, defines, include_dirs)
         # Combinations that preprocess alike share a unit, unless a quoted condition may differ.
         identity = scan.code + (str(defines) if '"ORIG_DTYPE_' in scan.code else "")
         if identity not in built:
             instances = kernel_instances(scan)
             _check_entry(scan, kernels.name, config, instances)
-            built[identity] = [(each, f"comm_ops_kernel_{combination}_{each.key}") for each in instances]
+            built[identity] = [
+                (each, f"comm_ops_kernel_{combination}_{each.key}") for each in instances
+            ]
             writer = _UnitWriter(scan, kernels.name, opdef.op_type, len(config.tensors), classes)
             flags = [*_FLAGS, *(["-g"] if debug else []), *defines]
             for text in writer.units(built[identity]):
@@ -170,7 +178,9 @@ class _UnitWriter:
         define = "#define COMM_OPS_TILING_TYPE"
         if instance.tiling_struct:
             return f"{define} {instance.tiling_struct}"
-        layout = self.classes.get(f"{self.op_type}_{instance.key}") or self.classes.get(self.op_type)
+        layout = self.classes.get(f"{self.op_type}_{instance.key}") or self.classes.get(
+            self.op_type
+        )
         names = [",".join(call) for call in self.scan.calls("REGISTER_TILING_DEFAULT")]
         names += [layout.name] if layout else []
         text = f"{define} {names[0]}" if names else ""

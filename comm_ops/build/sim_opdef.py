@@ -155,11 +155,17 @@ def host_source(path: Path, source_dir: Path, include_dirs: Sequence[Path]) -> S
 
 
 def read_host_code(
-    sources: Sequence[Source], *, debug: bool = False, warnings: bool = False, jobs: int | None = None
+    sources: Sequence[Source],
+    *,
+    debug: bool = False,
+    warnings: bool = False,
+    jobs: int | None = None,
 ) -> HostCode:
     main = Source(generated_folder({"reader.cpp": _READER}) / "reader.cpp", (), HOST_INCLUDES)
     libraries = [simulator_library(), runtime_library()]
-    target = Target("read_opdef", [*sources, main], libraries=libraries, debug=debug, warnings=warnings)
+    target = Target(
+        "read_opdef", [*sources, main], libraries=libraries, debug=debug, warnings=warnings
+    )
     with explained():
         reader = build(target, jobs)
 

@@ -33,7 +33,9 @@ def build_sim_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
     include_dirs = _include_dirs(operator)
     sources = host_sources(folder, include_dirs)
     # Warnings about other people's code are not ours to report.
-    host = read_host_code(sources, debug=settings.debug, warnings=operator.bundled, jobs=settings.jobs)
+    host = read_host_code(
+        sources, debug=settings.debug, warnings=operator.bundled, jobs=settings.jobs
+    )
     opdef = _find_opdef(operator, host)
     config = _find_config(opdef, settings.soc)
     api_files = op_api_files(folder)

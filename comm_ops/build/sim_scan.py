@@ -62,7 +62,9 @@ class KernelScan:
         return int(word, 16 if "x" in word else 8 if word.startswith("0") else 10)
 
     def entry_parameters(self, name: str) -> list[str] | None:
-        for found in re.finditer(rf"\b__global__\b[^(){{}};]*?(?=\b{re.escape(name)}\s*\()", self.code):
+        for found in re.finditer(
+            rf"\b__global__\b[^(){{}};]*?(?=\b{re.escape(name)}\s*\()", self.code
+        ):
             return macro_calls(self.code[found.end() :], name)[0]
         return None
 

@@ -83,7 +83,8 @@ inline bool TileProduct(gert::TilingContext* context, uint32_t cores,
   cube.SetAType(TPosition::GM, CubeFormat::ND, type);
   cube.SetBType(TPosition::GM, CubeFormat::ND, type);
   cube.SetCType(TPosition::GM, CubeFormat::ND, type);
-  cube.SetBiasType(TPosition::GM, CubeFormat::ND, type == DataType::DT_BF16 ? DataType::DT_FLOAT : type);
+  cube.SetBiasType(TPosition::GM, CubeFormat::ND,
+                   type == DataType::DT_BF16 ? DataType::DT_FLOAT : type);
   cube.EnableBias(context->GetOptionalInputShape(kBias) != nullptr);
   cube.SetOrgShape(tiling.turnRows, tiling.n, tiling.k);
   cube.SetShape(tiling.turnRows, tiling.n, tiling.k);

@@ -18,9 +18,10 @@ using Communicator = Hccl<HcclServerType::HCCL_SERVER_TYPE_AICPU>;
 #endif
 
 template <typename T>
-constexpr AscendC::HcclDataType kHcclType = IsSameType<T, half>::value ? AscendC::HCCL_DATA_TYPE_FP16
-                                   : IsSameType<T, float>::value ? AscendC::HCCL_DATA_TYPE_FP32
-                                                                 : AscendC::HCCL_DATA_TYPE_BFP16;
+constexpr AscendC::HcclDataType kHcclType =
+    IsSameType<T, half>::value    ? AscendC::HCCL_DATA_TYPE_FP16
+    : IsSameType<T, float>::value ? AscendC::HCCL_DATA_TYPE_FP32
+                                  : AscendC::HCCL_DATA_TYPE_BFP16;
 
 constexpr MatmulConfig kAnyRowLength = GetNormalConfig(true);
 
@@ -61,8 +62,8 @@ class SharedProduct {
     for (uint64_t row = 0; row < rows; row += blockRows) {
       for (uint64_t column = 0; column < tiling_.n; column += blockColumns) {
         if (blocks_++ % GetBlockNum() != GetBlockIdx()) continue;
-        matmul_.SetSingleShape(Least(blockRows, rows - row), Least(blockColumns, tiling_.n - column),
-                               tiling_.k);
+        matmul_.SetSingleShape(Least(blockRows, rows - row),
+                               Least(blockColumns, tiling_.n - column), tiling_.k);
         matmul_.SetTensorA(left[row * tiling_.k]);
         matmul_.SetTensorB(x2_[column]);
         if (tiling_.cube.isBias) matmul_.SetBias(bias_[column]);

@@ -76,7 +76,8 @@ void AddAttribute(const ops::OpDef& definition, const ops::OpAttrDef& attribute,
   } else if (attribute.kind == "int") {
     values.AppendValue(given, sizeof(int64_t));
     // Not in the signature: a rank's own number is a common attribute.
-    arguments.summary += ", " + attribute.name + " " + std::to_string(*static_cast<const int64_t*>(given));
+    arguments.summary +=
+        ", " + attribute.name + " " + std::to_string(*static_cast<const int64_t*>(given));
   } else if (attribute.kind == "float") {
     const float value = static_cast<float>(*static_cast<const double*>(given));
     values.AppendValue(&value, sizeof value);
@@ -113,7 +114,8 @@ Arguments CheckArguments(const ops::OpDef& definition, const Prototype& prototyp
     if (tensor == nullptr) continue;
     described.emplace(tensor->GetViewShape(), tensor->GetDataType(), tensor->GetViewFormat());
     kept = *tensor;
-    arguments.summary += (arguments.summary.empty() ? "" : ", ") + prototype.tensors[i].name + " " + tensor->ToString().GetString();
+    arguments.summary += (arguments.summary.empty() ? "" : ", ") + prototype.tensors[i].name + " " +
+                         tensor->ToString().GetString();
   }
   const void* const* given = attributes.begin();
   for (const ops::OpAttrDef& attribute : definition.attributes) {

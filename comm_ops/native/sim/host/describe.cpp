@@ -54,8 +54,8 @@ std::string DescribeTensor(const ops::OpParamDef& tensor) {
   return Object({
       {"name", Text(tensor.name)},
       {"optional", Flag(tensor.presence == ops::OPTIONAL)},
-      {"types", List(tensor.types,
-                     [](auto type) { return Text(TypeUtils::DataTypeToSerialString(type)); })},
+      {"types",
+       List(tensor.types, [](auto type) { return Text(TypeUtils::DataTypeToSerialString(type)); })},
       {"formats", List(tensor.formats,
                        [](auto format) { return Text(TypeUtils::FormatToSerialString(format)); })},
       {"takes_views", Flag(tensor.layout != ops::OpParamDef::Layout::kContiguous)},

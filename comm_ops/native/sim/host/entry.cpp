@@ -50,8 +50,8 @@ const KernelBinary& FindKernel(const Package& package, size_t combination, uint6
   if (known.empty()) {
     throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "no kernel was built for these dtypes");
   }
-  throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "tiling chose key " + std::to_string(key) +
-                                                     ", but the kernel's keys are: " + known);
+  throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR,
+              "tiling chose key " + std::to_string(key) + ", but the kernel's keys are: " + known);
 }
 
 std::shared_ptr<void> ParseCompileInfo(const TilingFunctions& functions, const char* op_type) {
@@ -71,7 +71,8 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   const std::shared_ptr<void> compile_info = ParseCompileInfo(functions, package.op_type);
   gert::TilingContext context(plan.arguments.description, &chip, compile_info.get());
   if (functions.tiling(&context) != ge::GRAPH_SUCCESS) {
-    throw Error(ACLNN_ERR_INNER_TILING_ERROR, "its tiling function refused " + plan.arguments.summary);
+    throw Error(ACLNN_ERR_INNER_TILING_ERROR,
+                "its tiling function refused " + plan.arguments.summary);
   }
   if (context.GetBlockDim() == 0 || context.GetBlockDim() > kMaxBlockDim) {
     throw Error(ACLNN_ERR_INNER_TILING_ERROR, "tiling must call SetBlockDim with 1 to 65535, not " +
@@ -87,7 +88,8 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   const size_t* sizes = context.GetWorkspaceSizes(count);
   for (size_t i = 0; i < count; ++i) plan.kernel_workspace_bytes += sizes[i];
 
-  const KernelBinary& kernel = FindKernel(package, plan.arguments.combination, context.GetTilingKey());
+  const KernelBinary& kernel =
+      FindKernel(package, plan.arguments.combination, context.GetTilingKey());
   sim::Launch& launch = plan.launch;
   launch.kernel_name = package.kernel_name;
   launch.entry = kernel.entry;
@@ -148,8 +150,8 @@ aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const acl
       throw Error(error.code(), std::string("aclnn") + op_type + ": " + error.what());
     }
     *workspace_bytes = plan->WorkspaceBytes();
-    *executor = make_executor(op_type, *workspace_bytes,
-                              [plan](void* workspace) { plan->Run(workspace); });
+    *executor =
+        make_executor(op_type, *workspace_bytes, [plan](void* workspace) { plan->Run(workspace); });
     if (profiling()) {
       describe_executor(*executor, Unwrap(inputs), Unwrap(outputs), plan->launch.block_dim);
     }

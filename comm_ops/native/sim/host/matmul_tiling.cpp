@@ -20,7 +20,9 @@ constexpr int64_t kLoadCost = 64;
 
 int64_t BytesOf(DataType type) { return type == DataType::DT_FLOAT ? 4 : 2; }
 
-bool IsBfloat16(DataType type) { return type == DataType::DT_BF16 || type == DataType::DT_BFLOAT16; }
+bool IsBfloat16(DataType type) {
+  return type == DataType::DT_BF16 || type == DataType::DT_BFLOAT16;
+}
 
 int64_t Either(int64_t given, int64_t fallback) { return given == -1 ? fallback : given; }
 
@@ -200,15 +202,16 @@ std::string MatmulApiTilingBase::ChooseBaseBlock() {
     platform_.GetCoreMemSize(type, bytes);
     return std::min<int64_t>(bytes, Either(limit, bytes));
   };
-  comm_ops::sim::CubeMemory memory{capacity(CoreMemType::L1, l1_bytes_), capacity(CoreMemType::L0_A),
-                                   capacity(CoreMemType::L0_B),
+  comm_ops::sim::CubeMemory memory{capacity(CoreMemType::L1, l1_bytes_),
+                                   capacity(CoreMemType::L0_A), capacity(CoreMemType::L0_B),
                                    capacity(CoreMemType::L0_C, l0c_bytes_)};
   const auto fit = [](int64_t size, int64_t most) {
     return std::max(kFractal, std::min(CeilAlign(size, kFractal), FloorAlign(most, kFractal)));
   };
   ::TCubeTiling& t = result_;
   const int64_t sums = memory.l0c / static_cast<int64_t>(sizeof(float));
-  t.baseM = Either(base_[0], fit(t.singleCoreM, std::min<int64_t>(128, sums / Either(base_[1], kFractal))));
+  t.baseM = Either(base_[0],
+                   fit(t.singleCoreM, std::min<int64_t>(128, sums / Either(base_[1], kFractal))));
   t.baseN = Either(base_[1], fit(t.singleCoreN, std::min<int64_t>(256, sums / t.baseM)));
   if (has_bias_) memory.l1 -= t.baseN * BytesOf(bias_.type);
 

@@ -9,8 +9,8 @@
 namespace comm_ops::host {
 
 fe::PlatFormInfos& ActiveChip() {
-  thread_local fe::PlatFormInfos chip{
-      "ascend910b", "Ascend910B", "Ascend910B1", NpuArch::DAV_2201, 24, 48, 192 << 10};
+  thread_local fe::PlatFormInfos chip{"ascend910b", "Ascend910B", "Ascend910B1", NpuArch::DAV_2201,
+                                      24,           48,           192 << 10};
   return chip;
 }
 

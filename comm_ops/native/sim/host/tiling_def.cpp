@@ -28,8 +28,8 @@ const TilingDef& TilingDef::NestedStructure(const Field& field) const {
 
 void TilingDef::SaveToBuffer(void* buffer, size_t capacity) const {
   if (buffer == nullptr || capacity < GetDataSize()) {
-    COMM_OPS_LOG(kError, "%s needs %zu bytes, but SaveToBuffer got %zu", class_name_,
-                 GetDataSize(), buffer == nullptr ? 0 : capacity);
+    COMM_OPS_LOG(kError, "%s needs %zu bytes, but SaveToBuffer got %zu", class_name_, GetDataSize(),
+                 buffer == nullptr ? 0 : capacity);
     return;
   }
   for (const Field& field : fields_) {

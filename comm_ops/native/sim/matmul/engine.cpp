@@ -107,8 +107,8 @@ void MatmulEngine::check_ready(const Call& call) const {
   if (bias_ != nullptr && tiling_.isBias == 0) {
     fail_core(call, kTilingRule, "SetBias was called, but the tiling was made without EnableBias");
   }
-  const std::string broken = broken_tiling_rule(
-      tiling_, bytes_of(traits_.input), a_.transposed, b_.transposed, cube_memory(traits_.on_a5));
+  const std::string broken = broken_tiling_rule(tiling_, bytes_of(traits_.input), a_.transposed,
+                                                b_.transposed, cube_memory(traits_.on_a5));
   if (!broken.empty()) fail_core(call, kTilingRule, "%s", broken.c_str());
 
   const auto require_row = [&](const char* matrix, const char* part, int used, int length) {
@@ -132,7 +132,8 @@ void MatmulEngine::check_ready(const Call& call) const {
 }
 
 int64_t MatmulEngine::tile_count() const {
-  return ceil_div(tiling_.singleCoreM, tiling_.baseM) * ceil_div(tiling_.singleCoreN, tiling_.baseN);
+  return ceil_div(tiling_.singleCoreM, tiling_.baseM) *
+         ceil_div(tiling_.singleCoreN, tiling_.baseN);
 }
 
 MatmulEngine::Tile MatmulEngine::tile_at(int64_t index) const {
@@ -202,9 +203,11 @@ void MatmulEngine::accumulate(const Tile& tile, bool partial_sum, float* sums) c
   if (!partial_sum) {
     std::fill_n(sums, pitch, 0.0f);
     if (bias_ != nullptr) {
-      widen(sums, window(bias_, traits_.bias, 0, 0, tile.column, 1, 1).data, traits_.bias, tile.columns);
+      widen(sums, window(bias_, traits_.bias, 0, 0, tile.column, 1, 1).data, traits_.bias,
+            tile.columns);
     }
-    for (int64_t row = 1; row < padded_rows(tile.rows); ++row) std::copy_n(sums, pitch, sums + row * pitch);
+    for (int64_t row = 1; row < padded_rows(tile.rows); ++row)
+      std::copy_n(sums, pitch, sums + row * pitch);
   }
   multiply_add({rows_of_a(tile), traits_.input, a_.transposed},
                {rows_of_b(tile), traits_.input, b_.transposed}, tile.rows, tile.columns,
@@ -229,13 +232,15 @@ void MatmulEngine::write(const MatmulOutput& output, const Tile& tile, const flo
 
 void MatmulEngine::compute_next(const Call& call, bool partial_sum) {
   const Tile tile = tile_at(computed_++);
-  if (partial_sum && (tile_count() != 1 || tile.rows != held_.rows || tile.columns != held_.columns)) {
+  if (partial_sum &&
+      (tile_count() != 1 || tile.rows != held_.rows || tile.columns != held_.columns)) {
     fail_core(call, kUseRule,
               "enPartialSum needs a product of one baseM x baseN tile, after another of its size");
   }
   held_ = tile;
   if (is_idle()) return;
-  if (sums_ == nullptr) sums_ = new float[padded_rows(tiling_.baseM) * padded_columns(tiling_.baseN)]();
+  if (sums_ == nullptr)
+    sums_ = new float[padded_rows(tiling_.baseM) * padded_columns(tiling_.baseN)]();
   if (announce_inputs(call, tile)) accumulate(tile, partial_sum, sums_);
 }
 
@@ -271,8 +276,9 @@ void MatmulEngine::iterate_all(const Call& call, const MatmulOutput& output) {
   if (whole.rows == 0 || whole.columns == 0) return;
   if (!announce_inputs(call, whole) || !announce_output(call, output, whole)) return;
   thread_local std::vector<float> sums;
-  sums.resize(std::max<size_t>(sums.size(), padded_rows(std::min(whole.rows, kBlockRows)) *
-                                               padded_columns(std::min(whole.columns, kBlockColumns))));
+  sums.resize(
+      std::max<size_t>(sums.size(), padded_rows(std::min(whole.rows, kBlockRows)) *
+                                        padded_columns(std::min(whole.columns, kBlockColumns))));
   for (int64_t row = 0; row < whole.rows; row += kBlockRows) {
     for (int64_t column = 0; column < whole.columns; column += kBlockColumns) {
       const Tile block{row, column, std::min(kBlockRows, whole.rows - row),

@@ -84,7 +84,8 @@ void load(const Matrix& from, int64_t row, int64_t column, int64_t rows, int64_t
            start * bytes_of(from.type);
   };
   if (!from.transposed) {
-    for (int64_t i = 0; i < rows; ++i) widen(to + i * pitch, line(row + i, column), from.type, columns);
+    for (int64_t i = 0; i < rows; ++i)
+      widen(to + i * pitch, line(row + i, column), from.type, columns);
     return;
   }
   std::vector<float> values(rows);

@@ -60,7 +60,8 @@ ge::graphStatus TileAllGatherAdd(gert::TilingContext* context) {
   const uint64_t bytes = elements * elementBytes;
 
   const uint64_t wantedTurnBytes = std::max(AlignUp(CeilDiv(bytes, kWantedTurns)), kMinTurnBytes);
-  const uint64_t turnBytes = std::min({wantedTurnBytes, AlignDown(kMaxTransferBytes / ranks), bytes});
+  const uint64_t turnBytes =
+      std::min({wantedTurnBytes, AlignDown(kMaxTransferBytes / ranks), bytes});
   if (turnBytes == 0 || bytes / turnBytes > kMaxTurns) return ge::GRAPH_FAILED;
   const uint64_t shareBytes = std::max(AlignUp(CeilDiv(ranks * turnBytes, cores)), kMinTileBytes);
   const uint64_t tileBytes = std::min(shareBytes, MaxTileBytes(platform, type));

@@ -68,7 +68,8 @@ class AllGatherAddKernel {
   __aicore__ inline void AddTurn(uint64_t start, uint64_t length) {
     const uint64_t tileElements = tiling_.tileElements;
     const uint64_t tilesPerRank = (length + tileElements - 1) / tileElements;
-    for (uint64_t tile = GetBlockIdx(); tile < tiling_.ranks * tilesPerRank; tile += GetBlockNum()) {
+    for (uint64_t tile = GetBlockIdx(); tile < tiling_.ranks * tilesPerRank;
+         tile += GetBlockNum()) {
       const uint64_t done = tile % tilesPerRank * tileElements;
       const uint64_t offset = tile / tilesPerRank * tiling_.rankElements + start + done;
       const uint32_t count = length - done < tileElements ? length - done : tileElements;
@@ -144,7 +145,8 @@ extern "C" __global__ __aicore__ void all_gather_add(GM_ADDR a, GM_ADDR b, GM_AD
   if (TILING_KEY_IS(ALL_GATHER_ADD_KEY_FLOAT16)) {
     AllGatherAddKernel<half, HCCL_DATA_TYPE_FP16>(a, b, c, gatherOut, tilingData, pipe).Process();
   } else if (TILING_KEY_IS(ALL_GATHER_ADD_KEY_BFLOAT16)) {
-    AllGatherAddKernel<bfloat16_t, HCCL_DATA_TYPE_BFP16>(a, b, c, gatherOut, tilingData, pipe).Process();
+    AllGatherAddKernel<bfloat16_t, HCCL_DATA_TYPE_BFP16>(a, b, c, gatherOut, tilingData, pipe)
+        .Process();
   } else if (TILING_KEY_IS(ALL_GATHER_ADD_KEY_FLOAT32)) {
     AllGatherAddKernel<float, HCCL_DATA_TYPE_FP32>(a, b, c, gatherOut, tilingData, pipe).Process();
   }

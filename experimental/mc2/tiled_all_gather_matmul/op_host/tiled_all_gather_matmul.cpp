@@ -23,7 +23,8 @@ static ge::graphStatus TileAllGatherMatmul(gert::TilingContext* context) {
   const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
   const uint32_t cores = platform.GetCoreNumAic();
   const uint32_t pieces = std::max<int64_t>(ranks - 1, 1);
-  if (n > 0 && !TileProduct(context, std::max(cores / pieces, 1U), *tiling)) return ge::GRAPH_FAILED;
+  if (n > 0 && !TileProduct(context, std::max(cores / pieces, 1U), *tiling))
+    return ge::GRAPH_FAILED;
   context->SetBlockDim(n > 0 ? std::min(cores, pieces * tiling->cube.usedCoreNum) : 1);
   context->SetScheduleMode(1);  // the barrier needs all the cores to start together
   context->GetWorkspaceSizes(1)[0] =

@@ -15,8 +15,8 @@ struct ChipModel {
 };
 
 struct KernelBinary {
-  size_t combination;  // a position in the OpDef's lists of data types
-  uint64_t tiling_key;  // 0 for a kernel that names no keys
+  size_t combination;     // a position in the OpDef's lists of data types
+  uint64_t tiling_key;    // 0 for a kernel that names no keys
   const char* task_type;  // such as KERNEL_TYPE_AIV_ONLY
   // Takes the inputs, outputs, workspace and tiling data.
   void (*entry)(uint8_t** arguments);

@@ -21,6 +21,6 @@
     }                                      \
   } while (false)
 
-#define OP_CHECK_NULL_WITH_CONTEXT(context, pointer)                                         \
+#define OP_CHECK_NULL_WITH_CONTEXT(context, pointer)                                           \
   OP_CHECK_IF((pointer) == nullptr, COMM_OPS_LOG_FOR(kError, context, "%s is null", #pointer), \
               return ge::GRAPH_FAILED)

@@ -12,9 +12,9 @@
 #include <string>
 #include <vector>
 
+#include "comm_ops_host/registry.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
-#include "comm_ops_host/registry.h"
 #include "securec.h"
 
 namespace comm_ops::host {
@@ -60,9 +60,9 @@ class OpImplRegisterV2 {
 
 }  // namespace gert
 
-#define IMPL_OP(op_type)                                                              \
+#define IMPL_OP(op_type)                                                             \
   [[maybe_unused]] static ::gert::OpImplRegisterV2 COMM_OPS_UNIQUE(comm_ops_impl_) = \
-      ::gert::OpImplRegisterV2(                                                       \
+      ::gert::OpImplRegisterV2(                                                      \
           ::comm_ops::host::TilingFunctionsOf(::comm_ops::host::LibraryRegistry(), #op_type))
 #define IMPL_OP_OPTILING(op_type) IMPL_OP(op_type)
 #define IMPL_OP_INFERSHAPE(op_type) IMPL_OP(op_type)

@@ -15,10 +15,10 @@ class TilingDef {
   struct Field {
     const char* type;
     const char* name;
-    size_t count;           // 0 unless an array
-    size_t bytes;           // serialised
-    size_t offset;          // serialised
-    ptrdiff_t in_object;    // where the value is kept; relative, so that copies stay valid
+    size_t count;         // 0 unless an array
+    size_t bytes;         // serialised
+    size_t offset;        // serialised
+    ptrdiff_t in_object;  // where the value is kept; relative, so that copies stay valid
     bool is_structure;
   };
 
@@ -46,33 +46,33 @@ class TilingDef {
 
 }  // namespace optiling
 
-#define BEGIN_TILING_DATA_DEF(class_name)            \
+#define BEGIN_TILING_DATA_DEF(class_name)           \
   class class_name : public ::optiling::TilingDef { \
-   public:                                           \
+   public:                                          \
     class_name() : ::optiling::TilingDef(#class_name) {}
 
-#define TILING_DATA_FIELD_DEF(type, name)                                  \
- public:                                                                   \
-  void set_##name(type value) {                                            \
-    name##_ = value;                                                       \
-    WriteThrough(name##_field_);                                           \
-  }                                                                        \
-  type get_##name() const { return name##_; }                              \
-                                                                           \
- private:                                                                  \
-  type name##_ = {};                                                       \
+#define TILING_DATA_FIELD_DEF(type, name)     \
+ public:                                      \
+  void set_##name(type value) {               \
+    name##_ = value;                          \
+    WriteThrough(name##_field_);              \
+  }                                           \
+  type get_##name() const { return name##_; } \
+                                              \
+ private:                                     \
+  type name##_ = {};                          \
   size_t name##_field_ = AddValue(#type, #name, &name##_, sizeof(type), 0);
 
-#define TILING_DATA_FIELD_DEF_ARR(type, count, name)                          \
- public:                                                                      \
-  void set_##name(const type* values) {                                       \
-    std::memmove(name##_, values, sizeof(name##_));                           \
-    WriteThrough(name##_field_);                                              \
-  }                                                                           \
-  type* get_##name() { return name##_; }                                      \
-                                                                              \
- private:                                                                     \
-  type name##_[count] = {};                                                   \
+#define TILING_DATA_FIELD_DEF_ARR(type, count, name) \
+ public:                                             \
+  void set_##name(const type* values) {              \
+    std::memmove(name##_, values, sizeof(name##_));  \
+    WriteThrough(name##_field_);                     \
+  }                                                  \
+  type* get_##name() { return name##_; }             \
+                                                     \
+ private:                                            \
+  type name##_[count] = {};                          \
   size_t name##_field_ = AddValue(#type, #name, name##_, sizeof(type), count);
 
 #define TILING_DATA_FIELD_DEF_STRUCT(type, name) \
@@ -87,10 +87,10 @@ class TilingDef {
   ;
 
 // `name` is an operator type, or an operator type, an underscore and a tiling key.
-#define REGISTER_TILING_DATA_CLASS(name, class_name) \
-  [[maybe_unused]] static const bool COMM_OPS_UNIQUE(comm_ops_tiling_class_) = \
-      ::comm_ops::host::RegisterTilingDef(::comm_ops::host::LibraryRegistry(), #name, \
-                                          []() -> const ::optiling::TilingDef& { \
+#define REGISTER_TILING_DATA_CLASS(name, class_name)                                    \
+  [[maybe_unused]] static const bool COMM_OPS_UNIQUE(comm_ops_tiling_class_) =          \
+      ::comm_ops::host::RegisterTilingDef(::comm_ops::host::LibraryRegistry(), #name,   \
+                                          []() -> const ::optiling::TilingDef& {        \
                                             static const class_name comm_ops_prototype; \
-                                            return comm_ops_prototype; \
+                                            return comm_ops_prototype;                  \
                                           });

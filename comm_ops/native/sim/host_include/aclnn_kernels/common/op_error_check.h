@@ -21,13 +21,13 @@ bool CheckType(DataType type, const Types& allowed) {
 #define OP_CHECK_NULL(pointer, leave) \
   COMM_OPS_REQUIRE((pointer) != nullptr, leave, "%s is null", #pointer)
 
-#define OP_CHECK_DTYPE_NOT_SUPPORT(tensor, allowed, leave)                                  \
+#define OP_CHECK_DTYPE_NOT_SUPPORT(tensor, allowed, leave)                                    \
   COMM_OPS_REQUIRE(op::CheckType((tensor)->GetDataType(), allowed), leave, "%s cannot be %s", \
                    #tensor, op::ToString((tensor)->GetDataType()).GetString())
 
-#define OP_CHECK_DTYPE_NOT_MATCH(tensor, expected, leave)                                        \
+#define OP_CHECK_DTYPE_NOT_MATCH(tensor, expected, leave)                                          \
   COMM_OPS_REQUIRE((tensor)->GetDataType() == (expected), leave, "%s must be %s, not %s", #tensor, \
-                   op::ToString(expected).GetString(),                                           \
+                   op::ToString(expected).GetString(),                                             \
                    op::ToString((tensor)->GetDataType()).GetString())
 
 #define OP_CHECK_DTYPE_NOT_SAME(tensor, other, leave) \
@@ -45,9 +45,9 @@ bool CheckType(DataType type, const Types& allowed) {
 #define OP_CHECK_MIN_DIM(tensor, count, leave) \
   COMM_OPS_REQUIRE_DIMENSIONS(tensor, >=, "at least ", count, leave)
 
-#define OP_CHECK_SHAPE_NOT_EQUAL_WITH_EXPECTED_SIZE(tensor, expected, leave)                 \
-  COMM_OPS_REQUIRE((tensor)->GetViewShape() == (expected), leave, "%s must be %s, not %s",   \
-                   #tensor, op::ToString(expected).GetString(),                              \
+#define OP_CHECK_SHAPE_NOT_EQUAL_WITH_EXPECTED_SIZE(tensor, expected, leave)               \
+  COMM_OPS_REQUIRE((tensor)->GetViewShape() == (expected), leave, "%s must be %s, not %s", \
+                   #tensor, op::ToString(expected).GetString(),                            \
                    op::ToString((tensor)->GetViewShape()).GetString())
 
 #define OP_CHECK_SHAPE_NOT_EQUAL(tensor, other, leave) \

@@ -19,7 +19,9 @@ class Shape {
 
   size_t GetDimNum() const { return count_; }
   void SetDimNum(size_t count) { count_ = count; }
-  int64_t GetDim(size_t index) const { return index < kMaxDimNum ? dims_[index] : kInvalidDimValue; }
+  int64_t GetDim(size_t index) const {
+    return index < kMaxDimNum ? dims_[index] : kInvalidDimValue;
+  }
   void SetDim(size_t index, int64_t value) {
     if (index >= kMaxDimNum) return;
     dims_[index] = value;

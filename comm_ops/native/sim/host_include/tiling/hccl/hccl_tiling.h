@@ -1,4 +1,5 @@
-// Fills in the tiling that the kernel's Hccl object reads. Calls return 0, or 1 with a logged cause.
+// Fills in the tiling that the kernel's Hccl object reads. Calls return 0, or 1 with a logged
+// cause.
 #pragma once
 
 #include <cstdint>

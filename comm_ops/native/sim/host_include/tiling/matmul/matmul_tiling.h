@@ -28,7 +28,21 @@ enum class DataType : int32_t {
   DT_BFLOAT16 = 33,
 };
 enum class TPosition : int32_t {
-  GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM, TSCM
+  GM,
+  A1,
+  A2,
+  B1,
+  B2,
+  C1,
+  C2,
+  CO1,
+  CO2,
+  VECIN,
+  VECOUT,
+  VECCALC,
+  LCM = VECCALC,
+  SPM,
+  TSCM
 };
 enum class CubeFormat : int32_t { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
 enum class MatrixTraverse : int32_t { NOSET, FIRSTM, FIRSTN };
@@ -102,8 +116,8 @@ class MultiCoreMatmulTiling : public MatmulApiTilingBase {
 
   int32_t SetDim(int32_t cores);
   int32_t SetSingleShape(int32_t m = -1, int32_t n = -1, int32_t k = -1);
-  int32_t SetSingleRange(int32_t maxM = -1, int32_t maxN = -1, int32_t maxK = -1,
-                         int32_t minM = -1, int32_t minN = -1, int32_t minK = -1);
+  int32_t SetSingleRange(int32_t maxM = -1, int32_t maxN = -1, int32_t maxK = -1, int32_t minM = -1,
+                         int32_t minN = -1, int32_t minK = -1);
   int32_t SetAlignSplit(int32_t m, int32_t n, int32_t k);
   void EnableMultiCoreSplitK(bool enabled) { split_k_ = enabled; }
 

@@ -144,6 +144,7 @@ namespace matmul = AscendC;
 
 // On the chip a cube core stays here to serve its vector cores, and then leaves the function.
 // Here the vector cores compute for themselves. With ASCENDC_CUBE_ONLY the vector cores leave.
-#define REGIST_MATMUL_OBJ(pipe, workspace, ...)                                     \
+#define REGIST_MATMUL_OBJ(pipe, workspace, ...)                                   \
   if (::comm_ops::sim::this_core().is_cube != ::comm_ops::sim::kCubeOnly) return; \
-  (void)(pipe), (void)(workspace), ::comm_ops::sim::register_matmuls(::comm_ops::sim::Site(), __VA_ARGS__)
+  (void)(pipe), (void)(workspace),                                                \
+      ::comm_ops::sim::register_matmuls(::comm_ops::sim::Site(), __VA_ARGS__)

@@ -13,8 +13,8 @@ struct MatmulTraits {
   ElementType bias;
   bool a_transposable;
   bool b_transposable;
-  bool is_client;        // a vector core drives it, and a cube core serves it
-  bool long_rows;        // intrinsicsCheck
+  bool is_client;  // a vector core drives it, and a cube core serves it
+  bool long_rows;  // intrinsicsCheck
   bool on_a5;
 };
 
@@ -78,7 +78,7 @@ class MatmulEngine {
   int64_t iterations_ = 0;
   int64_t computed_ = 0;
   bool deferred_ = false;
-  Tile held_{};             // the tile in `sums_`; no rows if there is none
+  Tile held_{};            // the tile in `sums_`; no rows if there is none
   float* sums_ = nullptr;  // stands for L0C
 };
 
