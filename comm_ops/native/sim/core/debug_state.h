@@ -37,7 +37,10 @@ struct DebugLaunch {
 extern "C" {
 // The launches now running in this process.
 extern comm_ops::sim::DebugLaunch* comm_ops_sim_launches;
-// Does nothing. Called on a core's thread just before the kernel, for a breakpoint.
+// For the debugger to set: whenever this core can run, it does, from the running core's next call.
+extern comm_ops::sim::DebugCore* volatile comm_ops_sim_focus;
+// These do nothing. A core's thread calls them around the kernel, for breakpoints.
 void comm_ops_sim_core_started(comm_ops::sim::DebugCore* core);
+void comm_ops_sim_core_finished(comm_ops::sim::DebugCore* core);
 }
 #pragma GCC visibility pop

@@ -1,0 +1,247 @@
+// UB allocation, and the queues that pass tensors from one pipe to the next.
+#include "core/machine.h"
+
+namespace comm_ops::sim {
+namespace {
+
+constexpr size_t kMostBuffers = 64;
+// Each tensor in flight holds one of its position's event ids.
+constexpr int kMostTensorsPerPosition = 8;
+
+// Forgets the contents, as the chip makes no promise about them.
+void spoil(Core& core, uint8_t* data, size_t bytes) {
+  poison(data, bytes);
+  if (core.machine->sanitizer) core.machine->sanitizer->mark_unwritten(core, data, bytes);
+}
+
+// Memory that is handed out again, after a Reset or by a shared pool, keeps its contents.
+void claim(Core& core, size_t end) {
+  if (end <= core.poisoned_bytes) return;
+  poison(core.ub + core.poisoned_bytes, end - core.poisoned_bytes);
+  core.poisoned_bytes = end;
+}
+
+uint32_t take(Core& core, const Call& call, Arena& arena, uint64_t bytes) {
+  const uint64_t end = arena.end != 0 ? arena.end : core.ub_bytes;
+  if (arena.next + bytes > end) {
+    core.fail(
+        "ub-overflow", call,
+        format("UB overflow: %s needs %lu bytes, but %s has %lu and %u are taken", call.api, bytes,
+               arena.end != 0 ? "its pool" : "UB", end - arena.start, arena.next - arena.start));
+  }
+  arena.next += bytes;
+  return arena.next - bytes;
+}
+
+LocalBuffer& add_buffer(Core& core, const Call& call, const Arena& arena, uint32_t offset,
+                        uint32_t bytes, Queue* queue) {
+  const size_t live = std::count_if(core.buffers.begin(), core.buffers.end(), [&](auto& buffer) {
+    return buffer.arena == &arena && buffer.state != LocalBuffer::kReclaimed;
+  });
+  if (live == kMostBuffers) {
+    core.report(Severity::kError, "queue-misuse", call, "a TPipe holds at most 64 buffers");
+  }
+  claim(core, offset + bytes);
+  const auto state = queue ? LocalBuffer::kIdle : LocalBuffer::kPlain;
+  return core.buffers.emplace_back(
+      LocalBuffer{core.ub + offset, bytes, state, &arena, queue, call.site});
+}
+
+Core& enter_with(const Call& call, const Queue* queue) {
+  Core& core = enter(call);
+  if (queue == nullptr || queue->buffers.front()->state == LocalBuffer::kReclaimed) {
+    core.fail("queue-misuse", call,
+              format("%s is called on a queue that has no InitBuffer%s", call.api,
+                     queue ? " since the last Reset" : ""));
+  }
+  return core;
+}
+
+// Whether the caller holds this tensor of this queue, as EnQue and FreeTensor need.
+bool holds(Core& core, const Call& call, const Queue* queue, const LocalBuffer* buffer) {
+  if (buffer == nullptr || buffer->queue != queue) {
+    core.report(Severity::kError, "queue-misuse", call,
+                format("%s gets a tensor that did not come from this queue", call.api));
+  } else if (buffer->state == LocalBuffer::kIdle) {
+    core.report(Severity::kError, "queue-misuse", call,
+                format("%s gets a tensor that is already freed", call.api),
+                {core.place(buffer->freed)});
+  } else if (buffer->state == LocalBuffer::kQueued) {
+    core.report(Severity::kError, "queue-misuse", call,
+                format("%s gets a tensor that is still in the queue; DeQue it first", call.api));
+  } else {
+    return true;
+  }
+  return false;
+}
+
+bool in_use(const LocalBuffer& buffer) {
+  return buffer.state == LocalBuffer::kHeld || buffer.state == LocalBuffer::kQueued;
+}
+
+void check_tensor_count(Core& core, const Call& call, const QueueShape& shape) {
+  const int count = std::count_if(core.buffers.begin(), core.buffers.end(), [&](auto& buffer) {
+    return in_use(buffer) && buffer.queue->shape.producer == shape.producer &&
+           buffer.queue->shape.consumer == shape.consumer;
+  });
+  if (count <= kMostTensorsPerPosition) return;
+  core.report(Severity::kError, "queue-misuse", call,
+              "more than 8 tensors of one position are allocated at once");
+}
+
+}  // namespace
+
+void open_pipe(const Call& call, AscendC::TPipe* pipe) {
+  Core& core = enter(call);
+  if (core.pipe != nullptr && core.pipe != pipe) {
+    core.report(Severity::kError, "queue-misuse", call,
+                "a core may have only one TPipe at a time, since each hands out UB from the start",
+                {core.place({"TPipe", core.pipe_site})});
+  }
+  core.pipe = pipe;
+  core.pipe_site = call.site;
+}
+
+void close_pipe(AscendC::TPipe* pipe) {
+  order_pipes(Pipe::kAll, Pipe::kAll);
+  if (running_core->pipe == pipe) running_core->pipe = nullptr;
+}
+
+AscendC::TPipe* current_pipe() { return running_core->pipe; }
+
+void check_leaks(Core& core, const Arena* arena) {
+  for (const LocalBuffer& buffer : core.buffers) {
+    if (!in_use(buffer) || (arena != nullptr && buffer.arena != arena)) continue;
+    core.report(Severity::kError, "leak", buffer.allocated,
+                buffer.state == LocalBuffer::kHeld ? "this tensor is never given to FreeTensor"
+                                                   : "this tensor is left in its queue");
+  }
+}
+
+void reset_arena(const Call& call, Arena& arena) {
+  Core& core = enter(call);
+  core.clock.drain();
+  check_leaks(core, &arena);
+  for (LocalBuffer& buffer : core.buffers) {
+    if (buffer.arena != &arena || buffer.state == LocalBuffer::kReclaimed) continue;
+    // Kernels pass data through plain buffers that they declare again at the same address.
+    buffer.arena = nullptr;
+    if (buffer.queue != nullptr) buffer.state = LocalBuffer::kReclaimed;
+    buffer.freed = call;
+  }
+  arena.next = arena.start;
+}
+
+Arena carve_arena(const Call& call, Arena& parent, uint32_t bytes) {
+  const uint64_t rounded = round_up(bytes, kBlockBytes);
+  const uint32_t start = take(enter(call), call, parent, rounded);
+  return {start, start, static_cast<uint32_t>(start + rounded)};
+}
+
+Slot carve_buffer(const Call& call, Arena& arena, uint32_t bytes) {
+  Core& core = enter(call);
+  const uint64_t rounded = round_up(bytes, kBlockBytes);
+  return add_buffer(core, call, arena, take(core, call, arena, rounded), rounded, nullptr).slot();
+}
+
+Queue* carve_queue(const Call& call, Arena& arena, const QueueShape& shape, int count,
+                   uint32_t bytes) {
+  Core& core = enter(call);
+  if (count == 0) core.fail("queue-misuse", call, "InitBuffer gives a queue no buffers");
+  const uint64_t rounded = round_up(bytes, kBlockBytes);
+  const uint32_t start = take(core, call, arena, rounded * count);
+  Queue& queue = core.queues.emplace_back(Queue{shape});
+  for (int i = 0; i < count; ++i) {
+    queue.buffers.push_back(&add_buffer(core, call, arena, start + i * rounded, rounded, &queue));
+  }
+  return &queue;
+}
+
+void check_part_of_buffer(const Call& call, const Slot& slot, uint64_t offset, uint64_t bytes) {
+  Core& core = enter(call);
+  if (slot.buffer == nullptr) {
+    core.fail("queue-misuse", call, "Get is called on a TBuf that has no InitBuffer");
+  }
+  if (offset + bytes <= slot.bytes) return;
+  core.report(Severity::kError, "out-of-bounds", call,
+              format("Get asks for bytes %lu..%lu of a TBuf that has %u", offset, offset + bytes,
+                     slot.bytes),
+              {core.place({"InitBuffer", slot.buffer->declared})});
+}
+
+uint8_t* place_in_ub(const Call& call, uint64_t offset, uint64_t bytes) {
+  Core& core = enter(call);
+  if (offset + bytes > core.ub_bytes) {
+    core.fail("ub-overflow", call,
+              format("UB overflow: the tensor takes bytes %lu..%lu, but UB has %lu", offset,
+                     offset + bytes, core.ub_bytes));
+  }
+  claim(core, offset + bytes);
+  return core.ub + offset;
+}
+
+Slot allocate_tensor(const Call& call, Queue* queue) {
+  Core& core = enter_with(call, queue);
+  const size_t count = queue->buffers.size();
+  for (size_t tried = 0; tried < count; ++tried) {
+    LocalBuffer& buffer = *queue->buffers[queue->next++ % count];
+    if (buffer.state != LocalBuffer::kIdle) continue;
+    buffer.state = LocalBuffer::kHeld;
+    buffer.allocated = call;
+    core.clock.wait_for(lane_of(queue->shape.producer), buffer.handed_over);
+    spoil(core, buffer.data, buffer.bytes);
+    if (core.machine->sanitizer) check_tensor_count(core, call, queue->shape);
+    return buffer.slot();
+  }
+  core.fail("leak", call,
+            format("deadlock: all %zu buffers of the queue are in use; a FreeTensor is missing, or "
+                   "InitBuffer gave it too few",
+                   count),
+            {core.place({"InitBuffer", queue->buffers.front()->declared})});
+}
+
+void free_tensor(const Call& call, Queue* queue, LocalBuffer* buffer) {
+  Core& core = enter_with(call, queue);
+  if (!holds(core, call, queue, buffer)) return;
+  buffer->state = LocalBuffer::kIdle;
+  buffer->freed = call;
+  buffer->handed_over = core.clock.after(lane_of(queue->shape.consumer));
+}
+
+bool enqueue(const Call& call, Queue* queue, LocalBuffer* buffer, Pipe producer) {
+  Core& core = enter_with(call, queue);
+  if (!holds(core, call, queue, buffer)) return false;
+  const size_t depth = queue->shape.depth;
+  if (depth > 0 && queue->queued.size() >= depth) {
+    core.report(Severity::kError, "queue-misuse", call,
+                format("EnQue fails on a full queue, whose depth is %zu", depth));
+    return false;
+  }
+  buffer->state = LocalBuffer::kQueued;
+  buffer->handed_over = core.clock.after(lane_of(producer));
+  queue->queued.push_back(buffer);
+  return true;
+}
+
+Slot dequeue(const Call& call, Queue* queue, LocalBuffer* wanted, Pipe consumer) {
+  Core& core = enter_with(call, queue);
+  auto& queued = queue->queued;
+  const auto found = wanted ? std::find(queued.begin(), queued.end(), wanted) : queued.begin();
+  if (found == queued.end()) {
+    core.fail("queue-misuse", call, "DeQue finds no tensor in the queue; an EnQue is missing");
+  }
+  LocalBuffer& buffer = **found;
+  queued.erase(found);
+  buffer.state = LocalBuffer::kHeld;
+  core.clock.wait_for(lane_of(consumer), buffer.handed_over);
+  return buffer.slot();
+}
+
+QueueCounts count_tensors(const Call& call, Queue* queue) {
+  enter_with(call, queue);
+  const int idle = std::count_if(queue->buffers.begin(), queue->buffers.end(),
+                                 [](auto* buffer) { return buffer->state == LocalBuffer::kIdle; });
+  return {static_cast<int>(queue->queued.size()), idle};
+}
+
+}  // namespace comm_ops::sim

@@ -1,0 +1,142 @@
+// DataCopy and DataCopyPad.
+#include <cstring>
+
+#include "core/elements.h"
+#include "core/instruction.h"
+
+namespace comm_ops::sim {
+namespace {
+
+constexpr uint64_t kMostBlocks = 4095;
+constexpr uint64_t kLongestPaddedBlock = (1 << 21) - 1;
+
+class Copy {
+ public:
+  Copy(Core& core, const Call& call, const View& target, const View& source, const Blocks& blocks)
+      : instruction_(core, call,
+                     source.is_global   ? Pipe::kMte2
+                     : target.is_global ? Pipe::kMte3
+                                        : Pipe::kV),
+        target_(target),
+        source_(source) {
+    if (blocks.count > kMostBlocks) {
+      core.trap("invalid-argument", call, format("blockCount is %lu, above 4095", blocks.count));
+    }
+    instruction_.total_read_bytes = blocks.count * blocks.bytes;
+    instruction_.require_aligned(target, "destination", target.is_global ? 1 : kBlockBytes);
+    instruction_.require_aligned(source, "source", source.is_global ? 1 : kBlockBytes);
+  }
+
+  void move(size_t to, size_t from, size_t bytes) {
+    const Core& core = instruction_.core;
+    const Combine combine = target_.is_global ? core.atomic : Combine::kNone;
+    const size_t readable = instruction_.read(source_, from, bytes);
+    const size_t writable =
+        instruction_.write(target_, to, bytes, readable == bytes ? source_.data + from : nullptr,
+                           combine == Combine::kNone ? AccessKind::kWrite : AccessKind::kAtomic);
+    combine_into(target_.data + to, source_.data + from, std::min(readable, writable), combine,
+                 core.atomic_type);
+    if (readable < writable) poison(target_.data + to + readable, writable - readable);
+  }
+
+  // A null `value` leaves garbage.
+  void pad(size_t to, size_t bytes, const void* value) {
+    if (bytes == 0) return;
+    Core& core = instruction_.core;
+    instruction_.write(target_, to, bytes);
+    if (value != nullptr)
+      return fill(target_.data + to, value, target_.element_bytes, bytes / target_.element_bytes);
+    poison(target_.data + to, bytes);
+    if (core.machine->sanitizer)
+      core.machine->sanitizer->mark_unwritten(core, target_.data + to, bytes);
+  }
+
+ private:
+  Instruction instruction_;
+  const View& target_;
+  const View& source_;
+};
+
+}  // namespace
+
+void copy_blocks(const Call& call, const View& target, const View& source, const Blocks& blocks) {
+  Core& core = enter(call);
+  if (core.is_cube || blocks.bytes == 0) return;
+  Copy copy(core, call, target, source, blocks);
+  if (blocks.source_gap == 0 && blocks.target_gap == 0)
+    return copy.move(0, 0, blocks.count * blocks.bytes);
+  for (size_t block = 0; block < blocks.count; ++block) {
+    copy.move(block * (blocks.bytes + blocks.target_gap),
+              block * (blocks.bytes + blocks.source_gap), blocks.bytes);
+  }
+}
+
+void copy_elements(const Call& call, const View& target, const View& source, uint32_t count) {
+  const uint64_t bytes = uint64_t{count} * source.element_bytes;
+  const uint64_t moved = bytes / kBlockBytes * kBlockBytes;
+  Core& core = enter(call);
+  if (moved != bytes && !core.is_cube) {
+    core.report(
+        Severity::kError, "partial-block", call,
+        format("DataCopy of %u elements is %lu bytes, and moves only %lu: it rounds down to "
+               "32-byte blocks; use DataCopyPad",
+               count, bytes, moved));
+  }
+  copy_blocks(call, target, source, {1, moved, 0, 0});
+}
+
+void copy_padded(const Call& call, const View& target, const View& source, const Blocks& blocks,
+                 const Padding& padding) {
+  Core& core = enter(call);
+  if (core.is_cube || blocks.bytes == 0) return;
+  const size_t size = source.element_bytes;
+  const size_t left = padding.left * size;
+  const size_t right = padding.right * size;
+  if (blocks.bytes > kLongestPaddedBlock || blocks.bytes % size != 0) {
+    core.trap(
+        "invalid-argument", call,
+        format("blockLen is %lu; it counts bytes, and must be a multiple of %zu up to 2097151",
+               blocks.bytes, size));
+  }
+  if (left > kBlockBytes || right > kBlockBytes) {
+    core.trap("invalid-argument", call,
+              format("the paddings are %zu and %zu bytes; each may be at most 32", left, right));
+  }
+
+  Copy copy(core, call, target, source, blocks);
+  const size_t in_ub = round_up(left + blocks.bytes + right, kBlockBytes);
+  for (size_t block = 0; block < blocks.count; ++block) {
+    if (target.is_global) {
+      copy.move(block * (blocks.bytes + blocks.target_gap), block * (in_ub + blocks.source_gap),
+                blocks.bytes);
+      continue;
+    }
+    const size_t start = block * (in_ub + blocks.target_gap);
+    copy.move(start + left, block * (blocks.bytes + blocks.source_gap), blocks.bytes);
+    const void* value = padding.has_value ? &padding.value : nullptr;
+    copy.pad(start, left, value);
+    copy.pad(start + left + blocks.bytes, in_ub - left - blocks.bytes,
+             left + right == 0 ? target.data + start : value);
+  }
+}
+
+void fill_global(const Call& call, const View& target, uint64_t count, uint64_t value) {
+  Core& core = enter(call);
+  if (core.is_cube) return;
+  // CANN's fills go through UB and wait for their own stores.
+  core.clock.drain();
+  Instruction instruction(core, call, Pipe::kMte3);
+  const size_t size = target.element_bytes;
+  std::vector<uint8_t> values(count * size);
+  fill(values.data(), &value, size, count);
+  std::memcpy(target.data, values.data(),
+              instruction.write(target, 0, values.size(), values.data()));
+  core.clock.drain();
+}
+
+void set_atomic(Combine combine, ElementType type) {
+  running_core->atomic = combine;
+  if (type != ElementType::kOther) running_core->atomic_type = type;
+}
+
+}  // namespace comm_ops::sim

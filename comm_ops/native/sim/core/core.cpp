@@ -1,0 +1,93 @@
+#include "core/core.h"
+
+#include "core/machine.h"
+#include "sim/print.h"
+
+namespace comm_ops::sim {
+
+thread_local Core* running_core = nullptr;
+
+namespace {
+
+void note(Core& core, Severity severity, const char* rule, const Call& call,
+          const std::string& message, std::vector<Place> places) {
+  places.insert(places.begin(), core.place(call));
+  core.machine->findings.add({rule, severity, message, std::move(places)}, true);
+}
+
+}  // namespace
+
+Place Core::place(const Call& call, Pipe pipe) const {
+  return {machine->rank, name(), name_of(pipe), call.api, call.site.file, call.site.line};
+}
+
+void Core::report(Severity severity, const char* rule, const Call& call, const std::string& message,
+                  std::vector<Place> related) {
+  if (machine->sanitizer) note(*this, severity, rule, call, message, std::move(related));
+}
+
+void Core::trap(const char* rule, const Call& call, const std::string& message,
+                std::vector<Place> related) {
+  if (!machine->sanitizer) fail(rule, call, message, std::move(related));
+  report(Severity::kError, rule, call, message, std::move(related));
+}
+
+void Core::fail(const char* rule, const Call& call, const std::string& message,
+                std::vector<Place> related) {
+  note(*this, Severity::kFatal, rule, call, message, std::move(related));
+  machine->scheduler.abandon(*this);
+}
+
+Core& enter(const Call& call) {
+  Core& core = *running_core;
+  if (core.open_reference) settle_reference(core);
+  core.last_call = call.api;
+  core.file = call.site.file;
+  core.line = call.site.line;
+  ++core.calls;
+  core.machine->scheduler.at_call(core);
+  return core;
+}
+
+void run_blocks(Core& core) {
+  Machine& machine = *core.machine;
+  const int stride = machine.cores_of_kind(core.is_cube);
+  for (int block = core.core_id; block < machine.blocks_of_kind(core.is_cube); block += stride) {
+    static_cast<BlockState&>(core) = {};
+    core.identity.block = core.block = block;
+    core.identity.sub_block = block % core.identity.sub_block_count;
+    if (machine.sanitizer) machine.sanitizer->start_block(core);
+
+    comm_ops_sim_core_started(&core);
+    machine.launch.entry(machine.arguments.data());
+    comm_ops_sim_core_finished(&core);
+
+    if (core.open_reference) settle_reference(core);
+    check_leaks(core, nullptr);
+    check_flags_consumed(core);
+    core.clock.drain();
+    machine.scheduler.note_progress();
+  }
+}
+
+void poison(uint8_t* data, size_t bytes) {
+  const size_t odd = reinterpret_cast<uintptr_t>(data) & 1;
+  for (size_t i = 0; i < bytes; ++i) data[i] = (i + odd) & 1 ? 0xff : 0xb5;
+}
+
+const CoreIdentity& this_core() { return running_core->identity; }
+
+int64_t calls_made() { return ++running_core->calls; }
+
+void fail_core(const Call& call, const char* rule, const char* pattern, ...) {
+  va_list arguments;
+  va_start(arguments, pattern);
+  const std::string message = format_list(pattern, arguments);
+  va_end(arguments);
+  enter(call).fail(rule, call, message);
+}
+
+}  // namespace comm_ops::sim
+
+__attribute__((noipa)) void comm_ops_sim_core_started(comm_ops::sim::DebugCore*) { asm(""); }
+__attribute__((noipa)) void comm_ops_sim_core_finished(comm_ops::sim::DebugCore*) { asm(""); }

@@ -1,0 +1,130 @@
+// One simulated core during one launch.
+#pragma once
+
+#include <csetjmp>
+#include <deque>
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/debug_state.h"
+#include "core/findings.h"
+#include "sanitizer/clock.h"
+#include "sim/buffers.h"
+#include "sim/copy.h"
+
+namespace comm_ops::sim {
+
+struct Machine;
+class Worker;
+
+constexpr size_t kBlockBytes = 32;
+constexpr size_t kRepeatBytes = 256;
+
+constexpr uint64_t round_up(uint64_t value, uint64_t unit) {
+  return (value + unit - 1) / unit * unit;
+}
+
+struct LocalBuffer {
+  enum State : uint8_t { kIdle, kHeld, kQueued, kPlain, kReclaimed };
+
+  uint8_t* data;
+  uint32_t bytes;
+  State state;
+  const Arena* arena;
+  Queue* queue;
+  Site declared;
+  Call allocated = {"", Site("", 0)};
+  Call freed = {"", Site("", 0)};
+  Ticks handed_over = {};  // by the last EnQue or FreeTensor
+
+  Slot slot() { return {data, bytes, this}; }
+};
+
+struct Queue {
+  QueueShape shape;
+  std::vector<LocalBuffer*> buffers = {};
+  std::vector<LocalBuffer*> queued = {};
+  size_t next = 0;
+};
+
+struct RaisedFlag {
+  Call call;
+  Ticks ticks;
+};
+
+// `tensor(i)` has handed out a reference, and it is not yet known whether that was to write.
+struct OpenReference {
+  Call call;
+  View element;
+  uint64_t old_bits;
+};
+
+struct VectorRegisters {
+  bool mask_counts = false;
+  uint64_t mask[2] = {~uint64_t{0}, ~uint64_t{0}};
+  float dequantize_scale = 1;
+  uint64_t accumulator = 0;
+};
+
+// All that starts afresh when a core takes its next block.
+struct BlockState {
+  AscendC::TPipe* pipe = nullptr;
+  Site pipe_site = Site("", 0);
+  std::list<LocalBuffer> buffers;
+  std::list<Queue> queues;
+  size_t poisoned_bytes = 0;
+  std::map<int, RaisedFlag> raised_flags;  // by event and id
+  std::map<int, uint8_t> reserved_event_ids;
+  VectorRegisters vector;
+  Combine atomic = Combine::kNone;
+  ElementType atomic_type = ElementType::kFloat;
+  std::optional<OpenReference> open_reference;
+};
+
+enum class WaitKind : uint8_t { kBarrier, kFlag, kTurn, kPolling };
+
+struct Core : DebugCore, BlockState {
+  Core() : DebugCore() {}
+
+  Machine* machine = nullptr;
+  Worker* worker = nullptr;
+  CoreIdentity identity = {};
+  CoreClock clock;
+  uint64_t calls = 0;
+  sigjmp_buf escape;
+  WaitKind waits_for = WaitKind::kBarrier;
+  std::string awaited;  // for a deadlock's report
+  alignas(8) uint8_t decoy[256];
+
+  std::string name() const { return format("%s %d", is_cube ? "aic" : "aiv", block); }
+  Call latest_call() const { return {last_call, Site(file, line)}; }
+  Place place(const Call& call, Pipe pipe = Pipe::kAll) const;
+
+  // Notes a finding, if the sanitizer is on.
+  void report(Severity severity, const char* rule, const Call& call, const std::string& message,
+              std::vector<Place> related = {});
+  // For what stops a real chip: an error with the sanitizer on, else the end of the launch.
+  void trap(const char* rule, const Call& call, const std::string& message,
+            std::vector<Place> related = {});
+  [[noreturn]] void fail(const char* rule, const Call& call, const std::string& message,
+                         std::vector<Place> related = {});
+};
+
+extern thread_local Core* running_core;
+
+// Every Ascend C call starts here.
+Core& enter(const Call& call);
+// Runs the kernel for each block that falls to this core.
+void run_blocks(Core& core);
+
+// The checks at the end of a block, each beside the calls that it is about.
+void settle_reference(Core& core);
+void check_leaks(Core& core, const Arena* arena);
+void check_flags_consumed(Core& core);
+
+// NaN as half, bfloat16 and float, yet unlike anything that a kernel would store.
+void poison(uint8_t* data, size_t bytes);
+
+}  // namespace comm_ops::sim

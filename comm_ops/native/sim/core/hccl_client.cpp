@@ -1,0 +1,196 @@
+// A core's Hccl object. As in CANN, every core counts its own calls, and one talks to the server.
+#include "core/machine.h"
+
+namespace comm_ops::sim {
+namespace {
+
+constexpr size_t kMostHandles = 63;
+constexpr int kFailed = -1;
+
+Core& enter_with(const Call& call, const HcclClient* client) {
+  Core& core = enter(call);
+  if (client == nullptr)
+    core.fail("hccl-usage", call, format("Hccl::%s comes before InitV2", call.api));
+  return core;
+}
+
+int refuse(Core& core, const Call& call, const char* rule, const std::string& message,
+           std::vector<Place> related = {}) {
+  core.report(Severity::kError, rule, call, message, std::move(related));
+  return kFailed;
+}
+
+HcclClient::Handle* find_handle(HcclClient& client, const Call& call, int handle) {
+  if (handle >= 0 && static_cast<size_t>(handle) < client.handles.size())
+    return &client.handles[handle];
+  refuse(*client.core, call, "hccl-usage",
+         format("%s got handle %d, which no Prepare call on this core returned", call.api, handle));
+  return nullptr;
+}
+
+// Empty if the server accepts the transfer.
+std::string objection(const HcclClient& client, const Transfer& transfer, int rank_count) {
+  using namespace AscendC;
+  const int type = transfer.data_type;
+  const Collective collective = transfer.collective;
+  const auto& tiled = client.tiled_collectives;
+  if (client.finalize) return "it comes after Finalize";
+  if (client.handles.size() == kMostHandles) return "a kernel may prepare at most 63 transfers";
+  if (client.checks_tiling && std::count(tiled.begin(), tiled.end(), uint32_t(collective)) == 0) {
+    return format("no SetCcTilingV2 gave a Mc2CcTiling with opType %d",
+                  static_cast<int>(collective));
+  }
+  if (transfer.send == nullptr || transfer.receive == nullptr) return "a buffer is null";
+  if (type < 0 || type > HCCL_DATA_TYPE_BFP16) return format("%d is no HcclDataType", type);
+  if (collective == Collective::kAllReduce || collective == Collective::kReduceScatter) {
+    if (type > HCCL_DATA_TYPE_FP32 && type != HCCL_DATA_TYPE_BFP16) {
+      return "reductions take only fp32, fp16, bf16, int8, int16 and int32";
+    }
+    if (transfer.reduction == HCCL_REDUCE_PROD || transfer.reduction > HCCL_REDUCE_MIN) {
+      return "the only reductions are SUM, MAX and MIN";
+    }
+  }
+  const uint64_t stride = transfer.stride != 0 ? transfer.stride : transfer.count;
+  if (collective != Collective::kAllReduce && rank_count > 1 &&
+      stride < transfer.count * transfer.repeat) {
+    return format("ranks' blocks overlap: strideCount is %lu, below count %lu times repeat %d",
+                  transfer.stride, transfer.count, transfer.repeat);
+  }
+  return {};
+}
+
+void note_wait(HcclClient& client, const Call& call) {
+  client.last_wait = call;
+  client.last_wait_tick = client.core->clock.issue(kScalarLane, false);
+}
+
+}  // namespace
+
+uint8_t* hccl_context(const Call& call, uint32_t group_index) {
+  Core& core = enter(call);
+  if (core.machine->windows == nullptr) {
+    core.fail("hccl-usage", call,
+              "the operator has no communicator: name its group attribute in "
+              "the OpDef with MC2().HcclGroup");
+  }
+  if (group_index != 0)
+    core.fail("unsupported", call, "the simulator runs one communicator per kernel");
+  return core.machine->windows->context();
+}
+
+HcclClient* hccl_init(const Call& call, const uint8_t* context, const Mc2InitTiling* tiling,
+                      bool drives) {
+  Core& core = enter(call);
+  if (context != hccl_context(call, 0)) {
+    core.fail("hccl-usage", call, "the context is not the one that GetHcclContext returns");
+  }
+  if (tiling != nullptr && (tiling->mc2HcommCnt < 1 || tiling->mc2HcommCnt > 8)) {
+    core.fail(
+        "hccl-usage", call,
+        "the tiling data does not start with a Mc2InitTiling that Mc2CcTilingConfig::GetTiling "
+        "has filled in");
+  }
+  return &core.machine->server.connect({&core, call, drives, tiling != nullptr});
+}
+
+int hccl_set_tiling(const Call& call, HcclClient* client, const Mc2CcTiling* tiling) {
+  enter_with(call, client);
+  client->tiled_collectives.push_back(tiling->opType);
+  return 0;
+}
+
+int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer, bool commit) {
+  Core& core = enter_with(call, client);
+  if (transfer.count == 0 || transfer.repeat == 0) {
+    core.report(Severity::kWarning, "hccl-usage", call,
+                format("%s with a count or repeat of 0 is invalid, and does nothing", call.api));
+    return kFailed;
+  }
+  const std::string reason = objection(*client, transfer, core.machine->rank_count);
+  if (!reason.empty())
+    core.fail("hccl-usage", call, format("%s is invalid: %s", call.api, reason.c_str()));
+
+  const int handle = client->handles.size();
+  client->handles.push_back({call, transfer.repeat});
+  if (client->drives) core.machine->server.prepare(*client, call, transfer);
+  for (int turn = 0; commit && turn < transfer.repeat; ++turn) hccl_commit(call, client, handle);
+  return handle;
+}
+
+void hccl_commit(const Call& call, HcclClient* client, int handle) {
+  Core& core = enter_with(call, client);
+  HcclClient::Handle* state = find_handle(*client, call, handle);
+  if (state == nullptr) return;
+  if (state->commits == state->repeat) {
+    refuse(core, call, "hccl-count",
+           format("one Commit too many for a transfer with repeat %d", state->repeat),
+           {core.place(state->call)});
+    return;
+  }
+  ++state->commits;
+  if (client->drives) core.machine->server.commit(core, handle);
+}
+
+int hccl_wait(const Call& call, HcclClient* client, int handle) {
+  Core& core = enter_with(call, client);
+  HcclClient::Handle* state = find_handle(*client, call, handle);
+  if (state == nullptr) return kFailed;
+  if (state->waits >= state->commits) {
+    return refuse(core, call, "hccl-count",
+                  format("Wait number %d returns at once, because this core has committed only %d "
+                         "turns of the transfer",
+                         state->waits + 1, state->commits),
+                  {core.place(state->call)});
+  }
+  for (size_t later = handle + 1; later < client->handles.size(); ++later) {
+    if (client->handles[later].waits == 0) continue;
+    refuse(core, call, "hccl-usage", "Waits must come in the order of the Prepare calls",
+           {core.place(client->handles[later].call)});
+  }
+  core.machine->server.wait(core, handle, ++state->waits);
+  note_wait(*client, call);
+  return 0;
+}
+
+int hccl_query(const Call& call, HcclClient* client, int handle) {
+  Core& core = enter_with(call, client);
+  HcclServer& server = core.machine->server;
+  HcclClient::Handle* state = find_handle(*client, call, handle);
+  if (state == nullptr) return kFailed;
+  // Turns land late: only for a core that asks again after an answer.
+  if (state->last_answer == server.finished_turns(handle) && state->last_answer < state->repeat) {
+    server.poll(core);
+  }
+  state->last_answer = server.finished_turns(handle);
+  server.observe(core, handle, state->last_answer);
+  note_wait(*client, call);
+  return state->last_answer;
+}
+
+void hccl_finalize(const Call& call, HcclClient* client) {
+  Core& core = enter_with(call, client);
+  client->finalize = call;
+  if (!client->drives || client->handles.empty()) return;
+  for (const HcclClient::Handle& state : client->handles) {
+    if (state.commits == state.repeat) continue;
+    core.fail("hccl-count", call,
+              format("Finalize would wait for ever: %s has repeat %d but was committed %d times",
+                     state.call.api, state.repeat, state.commits),
+              {core.place(state.call)});
+  }
+  client->finalized_at = core.clock.release(kScalarLane);
+  core.machine->server.wait(core, client->handles.size() - 1, client->handles.back().repeat);
+}
+
+RankInGroup hccl_rank(const Call& call, HcclClient* client) {
+  const Machine& machine = *enter_with(call, client).machine;
+  return {static_cast<uint32_t>(machine.rank), static_cast<uint32_t>(machine.rank_count)};
+}
+
+uint8_t* hccl_window(const Call& call, HcclClient* client, uint32_t rank, bool outbound) {
+  const Machine& machine = *enter_with(call, client).machine;
+  if (rank >= static_cast<uint32_t>(machine.rank_count)) return nullptr;
+  return machine.windows->window(rank, outbound);
+}
+
+}  // namespace comm_ops::sim

@@ -1,0 +1,116 @@
+// A rank's Hccl server: it takes transfers from one core and runs their turns in order.
+#pragma once
+
+#include <list>
+
+#include "core/core.h"
+#include "sim/hccl.h"
+
+namespace comm_ops {
+class Call;
+}
+
+namespace comm_ops::sim {
+
+// What all ranks must agree on.
+struct TurnShape {
+  Collective collective;
+  int data_type;
+  int reduction;
+  uint64_t count;
+
+  bool operator==(const TurnShape& other) const;
+  std::string text() const;
+};
+
+struct HcclClient {
+  struct Handle {
+    Call call;
+    int repeat;
+    int commits = 0;
+    int waits = 0;
+    int last_answer = -1;  // of Query
+  };
+
+  Core* core;
+  Call init;
+  bool drives;
+  bool checks_tiling;
+  std::vector<uint32_t> tiled_collectives = {};
+  std::vector<Handle> handles = {};
+  std::optional<Call> last_wait = {};
+  uint32_t last_wait_tick = 0;
+  std::optional<Call> finalize = {};
+  Moment finalized_at = {};
+};
+
+class HcclServer {
+ public:
+  explicit HcclServer(Machine& machine) : machine_(machine) {}
+
+  // For cores. Only the driving client prepares and commits.
+  HcclClient& connect(HcclClient client) { return clients_.emplace_back(std::move(client)); }
+  void prepare(HcclClient& client, const Call& call, const Transfer& transfer);
+  void commit(Core& core, int handle);
+  int finished_turns(int handle) const;
+  void wait(Core& core, int handle, int turns);
+  // Makes `core` follow the first `turns` turns of `handle`, which have finished.
+  void observe(Core& core, int handle, int turns);
+  void poll(Core& core);
+
+  // For the meeting of ranks.
+  bool has_turn() const { return done_ < released_; }
+  bool is_awaited() const { return !waiters_.empty() || polled_; }
+  int turns_done() const { return done_; }
+  TurnShape next_turn() const;
+  Horizon horizon_of_next_turn() const { return has_turn() ? turns_[done_].horizon : Horizon(); }
+  Horizon horizon() const { return done_ > 0 ? turns_[done_ - 1].horizon : Horizon(); }
+  // False, with a finding, if the ranks' shapes differ.
+  bool run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& shapes,
+                const Horizon& servers);
+
+  void check_protocol();
+
+ private:
+  struct Task {
+    Call call;
+    Transfer transfer;
+    int first_turn;
+    int commits = 0;
+  };
+
+  struct Turn {
+    int task;
+    bool committed = false;
+    Horizon horizon = {};  // at first of its Commit; once it has run, of its end
+  };
+
+  struct Waiter {
+    Core* core;
+    int handle;
+    int turns;
+  };
+
+  struct Piece {
+    uint8_t* data;
+    size_t bytes;
+    AccessKind kind;
+  };
+
+  std::vector<Piece> pieces(const Transfer& transfer, int repetition) const;
+  void release_turn();
+  void move_data(comm_ops::Call& peers, const Transfer& transfer, int repetition);
+  void report_mismatch(const std::vector<TurnShape>& shapes);
+
+  Machine& machine_;
+  std::list<HcclClient> clients_;
+  HcclClient* driver_ = nullptr;
+  std::vector<Task> tasks_;
+  std::vector<Turn> turns_;
+  int released_ = 0;  // turns that are committed, as are all before them
+  int done_ = 0;
+  std::vector<Waiter> waiters_;
+  bool polled_ = false;
+};
+
+}  // namespace comm_ops::sim

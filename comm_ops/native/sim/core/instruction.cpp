@@ -1,0 +1,179 @@
+#include "core/instruction.h"
+
+#include <utility>
+
+#include "comm_ops/profile.h"
+#include "core/elements.h"
+
+namespace comm_ops::sim {
+namespace {
+
+constexpr size_t kLargestFlagRead = 4096;
+
+const char* verb(AccessKind kind) { return kind == AccessKind::kRead ? "reads" : "writes"; }
+
+}  // namespace
+
+Instruction::Instruction(Core& core, const Call& call, Pipe pipe)
+    : core(core), call(call), pipe(pipe) {
+  const Machine& machine = *core.machine;
+  const bool vector_in_order = machine.launch.auto_sync || machine.is_a5();
+  // The Matmul API, the only user of a cube core's pipes, keeps each of them in order.
+  flow.tick =
+      core.clock.issue(lane_of(pipe), core.is_cube || (pipe == Pipe::kV && vector_in_order));
+  if (profiling() && pipe != Pipe::kS) started_ = profile_clock();
+}
+
+Instruction::~Instruction() {
+  if (core.machine->sanitizer) core.machine->sanitizer->finish_instruction(*this);
+  if (started_ == 0) return;
+  record_span(crossed_ranks_ ? Activity::kCommunication : Activity::kCompute, call.api, started_,
+              profile_clock(), bytes_moved_, (core.name() + ' ' + name_of(pipe)).c_str());
+}
+
+void Instruction::require_aligned(const View& view, const char* role, size_t alignment) {
+  if (view.data == nullptr || reinterpret_cast<uintptr_t>(view.data) % alignment == 0) return;
+  const std::string where =
+      view.is_global ? "in GM" : format("at byte %td of UB", view.data - core.ub);
+  core.trap("misaligned", call,
+            format("the %s of %s starts %s, %zu bytes past a multiple of %zu", role, call.api,
+                   where.c_str(), reinterpret_cast<uintptr_t>(view.data) % alignment, alignment));
+}
+
+void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, AccessKind kind) {
+  const uintptr_t offset = begin - reinterpret_cast<uintptr_t>(core.ub);
+  const LocalBuffer* buffer = view.buffer;
+  if (buffer == nullptr && begin < Worker::kLargestUb) {
+    core.fail("out-of-bounds", call,
+              format("%s %s a LocalTensor that was never given memory", call.api, verb(kind)));
+  }
+  if (offset > core.ub_bytes || bytes > core.ub_bytes - offset) {
+    core.fail("out-of-bounds", call,
+              format("%s %s bytes %ld..%ld of UB, which has %lu", call.api, verb(kind),
+                     static_cast<long>(offset), static_cast<long>(offset + bytes), core.ub_bytes));
+  }
+  if (buffer == nullptr || !core.machine->sanitizer) return;
+  const auto first = static_cast<long>(begin - reinterpret_cast<uintptr_t>(buffer->data));
+  if (first < 0 || first + bytes > buffer->bytes) {
+    core.report(Severity::kError, "out-of-bounds", call,
+                format("%s %s bytes %ld..%ld of a UB buffer that has %u", call.api, verb(kind),
+                       first, first + bytes, buffer->bytes),
+                {core.place({"InitBuffer", buffer->declared})});
+  }
+  if (buffer->state == LocalBuffer::kIdle || buffer->state == LocalBuffer::kReclaimed) {
+    core.report(Severity::kError, "use-after-free", call,
+                format("%s %s a tensor that was given back", call.api, verb(kind)),
+                {core.place(buffer->freed)});
+  }
+}
+
+size_t Instruction::check_global(uintptr_t begin, size_t bytes, AccessKind kind) {
+  const Regions& regions = core.machine->regions;
+  if (region_ == nullptr || begin < region_->begin || begin >= region_->end) {
+    region_ = regions.holding(begin);
+  }
+  const size_t present = region_ ? std::min(bytes, region_->end - begin) : 0;
+  if (present == bytes) return bytes;
+
+  const bool reads = kind == AccessKind::kRead;
+  // Allocations are padded to whole blocks, and kernels rely on it to load a tail with DataCopy.
+  if (reads && region_ && bytes - present <= -(region_->end - region_->begin) % kBlockBytes) {
+    flow.overhang = bytes - present;
+    return present;
+  }
+  const std::string message = format("%s %s %s", call.api, verb(kind),
+                                     regions.describe_stray(begin, begin + bytes).c_str());
+  if (reads && region_) {
+    core.report(Severity::kError, "out-of-bounds", call, message);
+  } else {
+    core.trap("out-of-bounds", call, message);
+  }
+  return present;
+}
+
+size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessKind kind) {
+  const uintptr_t begin = reinterpret_cast<uintptr_t>(view.data) + offset;
+  if (bytes == 0) return 0;
+  if (!view.is_global) {
+    check_local(view, begin, bytes, kind);
+    return bytes;
+  }
+  const size_t present = check_global(begin, bytes, kind);
+  if (present == 0) return 0;
+  if (region_->is_window) {
+    core.machine->windows->note_use();
+    crossed_ranks_ = true;
+  }
+  if (kind == AccessKind::kRead) {
+    const bool is_small = std::max(bytes, total_read_bytes) <= kLargestFlagRead;
+    const bool may_be_flag = is_small && region_->role != Role::kInput;
+    flow.may_read_flag = is_small && (region_->is_window || !is_floating(view.type));
+    if (std::exchange(may_pause, false)) {
+      core.machine->scheduler.before_global_read(core, begin, may_be_flag);
+    }
+  }
+  return present;
+}
+
+size_t Instruction::read(const View& view, size_t offset, size_t bytes, int operand) {
+  const size_t present = reach(view, offset, bytes, AccessKind::kRead);
+  if (present > 0 && core.machine->sanitizer) {
+    core.machine->sanitizer->read(
+        *this, {view, offset, present, view.is_global ? region_ : nullptr}, operand);
+  }
+  return present;
+}
+
+size_t Instruction::write(const View& view, size_t offset, size_t bytes, const uint8_t* incoming,
+                          AccessKind kind) {
+  Machine& machine = *core.machine;
+  const size_t present = reach(view, offset, bytes, kind);
+  if (present == 0) return 0;
+  bytes_moved_ += present;
+  if (machine.sanitizer) {
+    machine.sanitizer->write(*this, {view, offset, present, view.is_global ? region_ : nullptr},
+                             kind, incoming);
+  }
+  if (!view.is_global) return present;
+  machine.scheduler.note_global_write();
+  if (!region_->is_window) return present;
+
+  const uintptr_t begin = reinterpret_cast<uintptr_t>(view.data) + offset;
+  if (kind == AccessKind::kWrite) {
+    machine.windows->note_write(begin, present);
+  } else if (incoming != nullptr) {
+    machine.windows->note_atomic(begin, incoming, present, core.atomic, core.atomic_type);
+  } else {
+    core.fail("unsupported", call,
+              format("the simulator cannot run %s with atomic add into a window", call.api));
+  }
+  return present;
+}
+
+bool announce_access(const Call& call, Pipe pipe, AccessKind kind, const Rows& rows) {
+  Core& core = enter(call);
+  View view = {static_cast<uint8_t*>(const_cast<void*>(rows.data)), nullptr, ElementType::kOther,
+               1};
+  view.is_global = view.data < core.ub || view.data >= core.ub + core.ub_bytes;
+  const bool dense = rows.pitch == rows.bytes;
+  const size_t bytes = dense ? rows.bytes * rows.count : rows.bytes;
+
+  Instruction instruction(core, call, pipe);
+  instruction.total_read_bytes = SIZE_MAX;
+  instruction.flow.every_element_counts = true;
+  for (size_t row = 0; row < (dense ? 1 : rows.count); ++row) {
+    const size_t present = kind == AccessKind::kRead
+                               ? instruction.read(view, row * rows.pitch, bytes)
+                               : instruction.write(view, row * rows.pitch, bytes, nullptr, kind);
+    if (present == bytes) continue;
+    // Unlike a copy, the caller cannot go on with part of a row.
+    const auto begin = reinterpret_cast<uintptr_t>(view.data) + row * rows.pitch;
+    core.trap("out-of-bounds", call,
+              format("%s %s %s", call.api, verb(kind),
+                     core.machine->regions.describe_stray(begin, begin + bytes).c_str()));
+    return false;
+  }
+  return true;
+}
+
+}  // namespace comm_ops::sim

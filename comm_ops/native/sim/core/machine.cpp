@@ -1,0 +1,94 @@
+#include "core/machine.h"
+
+#include "comm_ops/error.h"
+
+namespace comm_ops::sim {
+namespace {
+
+void check(const Launch& launch) {
+  const Chip& chip = launch.chip;
+  if (chip.cube_cores < 1 || chip.cube_cores > kFirstVectorAgent || chip.vector_cores < 1 ||
+      chip.vector_cores > kServerAgent - kFirstVectorAgent || chip.ub_bytes > Worker::kLargestUb) {
+    throw Error(
+        ACLNN_ERR_PARAM_INVALID,
+        format("cannot simulate a chip of %d cube cores, %d vector cores and %zu bytes of UB",
+               chip.cube_cores, chip.vector_cores, chip.ub_bytes));
+  }
+  if (launch.block_dim < 1 || launch.block_dim > 65535) {
+    throw Error(
+        ACLNN_ERR_PARAM_INVALID,
+        format("the block dim of kernel %s is %d, but must be 1 to 65535; check SetBlockDim "
+               "in its tiling",
+               launch.kernel_name.c_str(), launch.block_dim));
+  }
+}
+
+}  // namespace
+
+Machine::Machine(const Launch& launch, const Settings& settings, Windows* windows)
+    : launch(launch),
+      windows(windows),
+      rank(windows ? windows->rank() : 0),
+      rank_count(windows ? windows->rank_count() : 1),
+      cross_core(*this),
+      server(*this),
+      scheduler(settings.seed, rank) {
+  check(launch);
+  for (const GlobalBuffer& buffer : launch.arguments) {
+    arguments.push_back(static_cast<uint8_t*>(buffer.data));
+    regions.add(buffer);
+  }
+  for (const GlobalBuffer& buffer : launch.other_buffers) regions.add(buffer);
+  regions.add({"the system workspace", launch.system_workspace, launch.system_workspace_bytes,
+               Role::kInput});
+  if (windows) windows->add_regions(regions);
+
+  for (const bool cube : {true, false}) {
+    for (int id = 0; id < cores_of_kind(cube); ++id) {
+      Core& core = cores.emplace_back();
+      core.machine = this;
+      core.is_cube = cube;
+      core.core_id = core.block = id;
+      core.last_call = core.file = "";
+      core.ub_bytes = launch.chip.ub_bytes;
+      core.identity = {cube,
+                       id,
+                       launch.block_dim,
+                       0,
+                       cube ? 1 : vector_blocks_per_group(),
+                       static_cast<uint8_t*>(launch.system_workspace),
+                       launch.system_workspace_bytes};
+      core.clock.start(rank * kAgentsPerRank + (cube ? 0 : kFirstVectorAgent) + id, 0, {});
+    }
+  }
+  if (settings.sanitize) sanitizer = std::make_unique<Sanitizer>(*this);
+  scheduler.adopt(cores);
+}
+
+int Machine::vector_blocks_per_group() const {
+  switch (launch.task_type) {
+    case TaskType::kAicOnly:
+    case TaskType::kMixAic1To0:
+      return 0;
+    case TaskType::kMixAic1To2:
+      return 2;
+    default:
+      return 1;
+  }
+}
+
+int Machine::blocks_of_kind(bool cube) const {
+  if (!cube) return launch.block_dim * vector_blocks_per_group();
+  const bool vector_only =
+      launch.task_type == TaskType::kAivOnly || launch.task_type == TaskType::kMixAiv1To0;
+  return vector_only ? 0 : launch.block_dim;
+}
+
+int Machine::cores_of_kind(bool cube) const {
+  const Chip& chip = launch.chip;
+  if (blocks_of_kind(true) == 0) return cube ? 0 : std::min(launch.block_dim, chip.vector_cores);
+  const int groups = std::min(launch.block_dim, chip.cube_cores);
+  return cube ? groups : groups * vector_blocks_per_group();
+}
+
+}  // namespace comm_ops::sim

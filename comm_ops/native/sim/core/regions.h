@@ -1,0 +1,35 @@
+// The GM that a launch may touch.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/launch.h"
+
+namespace comm_ops::sim {
+
+struct Region {
+  std::string name;
+  uintptr_t begin;
+  uintptr_t end;
+  Role role;
+  bool is_window = false;
+
+  bool starts_unwritten() const { return role == Role::kOutput || role == Role::kWorkspace; }
+  bool is_result() const { return !is_window && (role == Role::kOutput || role == Role::kInOut); }
+  // "bytes 64..96 of x"
+  std::string describe(uintptr_t from, uintptr_t to) const;
+};
+
+class Regions {
+ public:
+  void add(const GlobalBuffer& buffer, bool is_window = false);
+  const Region* holding(uintptr_t address) const;
+  // Says how a range lies against the nearest region.
+  std::string describe_stray(uintptr_t begin, uintptr_t end) const;
+
+ private:
+  std::vector<Region> regions_;
+};
+
+}  // namespace comm_ops::sim

@@ -1,0 +1,221 @@
+#include "core/scheduler.h"
+
+#include <chrono>
+#include <utility>
+
+#include "comm_ops/device.h"
+#include "comm_ops/profile.h"
+
+namespace comm_ops::sim {
+namespace {
+
+// Polls with nothing changing anywhere, after which no change is expected any more.
+constexpr uint64_t kHopelessPolls = 1 << 18;
+// A core that loops without being recognised as polling still lets others run this often.
+constexpr uint64_t kReadsBetweenPauses = 1 << 16;
+// Waits show that a kernel advances, but a loop of barriers must run into the timeout in the end.
+constexpr uint64_t kWaitsThatCountAsProgress = 1 << 12;
+constexpr size_t kRememberedReads = 1 << 12;
+constexpr int kWatchMilliseconds = 50;
+constexpr int64_t kGraceMilliseconds = 500;
+
+int64_t milliseconds_now() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+}
+
+}  // namespace
+
+Scheduler::Scheduler(uint64_t seed, int rank)
+    : shuffles_(seed != 0), random_(seed * kAgentsPerRank + rank) {}
+
+Scheduler::~Scheduler() {
+  stop();
+  Worker::release(workers_);
+}
+
+void Scheduler::adopt(std::deque<Core>& cores) {
+  workers_ = Worker::hire(cores.size());
+  cores_ = &cores;
+  unfinished_ = cores.size();
+  stalled_since_ = milliseconds_now();
+  for (size_t i = 0; i < cores.size(); ++i) {
+    Core& core = cores[i];
+    core.worker = workers_[i];
+    core.worker->core = &core;
+    core.thread_id = core.worker->thread_id;
+    core.ub = core.worker->ub;
+    ready_.push_back(&core);
+  }
+}
+
+Core* Scheduler::pick() {
+  if (failed_) return nullptr;
+  if (ready_.empty() && version_pollers_saw_ != memory_version_) resume_pollers();
+  if (ready_.empty()) return nullptr;
+  auto chosen = find_focus();
+  if (chosen == ready_.end()) chosen = ready_.begin() + (shuffles_ ? random_() % ready_.size() : 0);
+  Core* next = *chosen;
+  ready_.erase(chosen);
+  return next;
+}
+
+std::deque<Core*>::iterator Scheduler::find_focus() {
+  const DebugCore* focus = comm_ops_sim_focus;
+  return focus ? std::find(ready_.begin(), ready_.end(), focus) : ready_.end();
+}
+
+void Scheduler::preempt(Core& core) {
+  core.state = CoreState::kReady;
+  ready_.push_back(&core);
+  switch_from(core);
+}
+
+void Scheduler::hand_to(Core* core) {
+  running_ = core;
+  if (core == nullptr) return launcher_.give();
+  core->state = CoreState::kRunning;
+  core->worker->baton.give();
+}
+
+void Scheduler::switch_from(Core& core) {
+  hand_to(pick());
+  core.worker->baton.take();
+  if (failed_) abandon(core);
+}
+
+void Scheduler::run_until_idle() {
+  Core* first = pick();
+  if (first == nullptr) return;
+  watch();
+  hand_to(first);
+  while (!launcher_.take_within(kWatchMilliseconds)) watch();
+}
+
+void Scheduler::watch() {
+  // Peers keep waiting while this runs: only this rank can say which core hangs, and where.
+  comm_ops::note_progress();
+  const int64_t now = milliseconds_now();
+  const auto limit = static_cast<int64_t>(timeout_seconds() * 1000);
+  const uint64_t progress = progress_.load(std::memory_order_relaxed);
+  if (progress != progress_seen_ || limit == 0) stalled_since_ = now;
+  progress_seen_ = progress;
+  const bool was_overdue = overdue_.exchange(now - stalled_since_ > limit);
+  // A signal may strike inside malloc, so it is only for a core that ignores `overdue_`.
+  if (was_overdue && now - stalled_since_ > limit + kGraceMilliseconds) {
+    if (Core* core = running_) core->worker->interrupt();
+  }
+}
+
+std::string Scheduler::overdue_message() const {
+  return format(
+      "for %g s no block has finished and no Hccl turn has run; the kernel seems to loop "
+      "for ever (if it is only slow, raise the timeout)",
+      timeout_seconds());
+}
+
+void Scheduler::fail_overdue(Core& core) {
+  overdue_ = false;
+  core.fail("hang", core.latest_call(), overdue_message());
+}
+
+void Scheduler::stop() {
+  if (cores_ == nullptr || finished()) return;
+  failed_ = true;
+  for (Core& core : *cores_) {
+    if (core.state == CoreState::kNotStarted || core.state == CoreState::kFinished) continue;
+    hand_to(&core);
+    launcher_.take();
+  }
+}
+
+void Scheduler::wait(Core& core, WaitKind kind) {
+  const uint64_t start = profiling() ? profile_clock() : 0;
+  Habits& habits = habits_of(core);
+  habits.reads_without_pause = 0;
+  if (kind != WaitKind::kPolling && ++habits.waits < kWaitsThatCountAsProgress) note_progress();
+  core.state = CoreState::kWaiting;
+  core.waits_for = kind;
+  switch_from(core);
+  if (start != 0) {
+    record_span(Activity::kWait, core.last_call, start, profile_clock(), 0,
+                (core.name() + " S").c_str());
+  }
+}
+
+void Scheduler::wake(Core& core) {
+  if (core.state != CoreState::kWaiting || core.waits_for == WaitKind::kPolling) return;
+  core.state = CoreState::kReady;
+  ready_.push_back(&core);
+  vain_polls_ = 0;
+}
+
+void Scheduler::leave(Core& core) {
+  core.state = CoreState::kFinished;
+  --unfinished_;
+  hand_to(pick());
+}
+
+void Scheduler::abandon(Core& core) {
+  failed_ = true;
+  siglongjmp(core.escape, -1);
+}
+
+void Scheduler::poll(Core& core, uint64_t weight) {
+  vain_polls_ += weight;
+  if (pollers_.empty()) version_pollers_saw_ = memory_version_;
+  pollers_.push_back(&core);
+  wait(core, WaitKind::kPolling);
+}
+
+void Scheduler::resume_pollers() {
+  for (Core* core : pollers_) {
+    core->state = CoreState::kReady;
+    ready_.push_back(core);
+  }
+  pollers_.clear();
+}
+
+bool Scheduler::polls_with_hope() const {
+  return !pollers_.empty() && vain_polls_ < kHopelessPolls;
+}
+
+void Scheduler::note_global_write() {
+  ++memory_version_;
+  vain_polls_ = 0;
+}
+
+// True if the core has read this address since GM last changed, so that it can learn nothing new.
+bool Scheduler::rereads(Habits& habits, uintptr_t address) {
+  if (habits.version != memory_version_) {
+    habits.version = memory_version_;
+    habits.repeats = 0;
+    habits.patience = 1;
+    habits.reads_since_change.clear();
+  }
+  if (habits.reads_since_change.size() > kRememberedReads) habits.reads_since_change.clear();
+  if (!habits.reads_since_change.insert(address).second) return true;
+  vain_polls_ -= vain_polls_ > 0;
+  return false;
+}
+
+void Scheduler::before_global_read(Core& core, uintptr_t address, bool may_be_flag) {
+  Habits& habits = habits_of(core);
+  if (may_be_flag) {
+    // Ordinary loops read things twice too. Doubling the patience keeps their pauses few.
+    const bool polls = rereads(habits, address) && ++habits.repeats >= habits.patience;
+    if (polls || ++habits.reads_without_pause >= kReadsBetweenPauses) {
+      habits.patience *= 2;
+      core.awaited = "polls memory that nobody changes";
+      return poll(core, std::exchange(habits.repeats, 0));
+    }
+  }
+  if (shuffles_ && --habits.reads_until_preemption == 0) {
+    // Ever longer turns give early interleavings without a thread switch per instruction.
+    habits.reads_until_preemption = 1 + random_() % habits.preemption_range;
+    habits.preemption_range *= 4;
+    preempt(core);
+  }
+}
+
+}  // namespace comm_ops::sim

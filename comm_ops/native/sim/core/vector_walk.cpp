@@ -1,0 +1,99 @@
+#include "core/vector_walk.h"
+
+namespace comm_ops::sim {
+namespace {
+
+uint64_t low_bits(int64_t count) {
+  return count <= 0 ? 0 : count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
+}
+
+}  // namespace
+
+VectorWalk::VectorWalk(Instruction& instruction, const Extent& extent,
+                       std::initializer_list<const Operand*> operands)
+    : instruction_(instruction), ignores_strides_(extent.kind == Extent::kCount) {
+  size_t widest = 1;
+  for (const Operand* operand : operands)
+    widest = std::max<size_t>(widest, operand->view.element_bytes);
+  per_repeat_ = kRepeatBytes / widest;
+  for (const Operand* operand : operands) {
+    if (!operand->present()) continue;
+    instruction.require_aligned(operand->view, "operand");
+    if (ignores_strides_) continue;
+    const size_t size = operand->view.element_bytes;
+    if (operand->block_stride != 1) split_every(kBlockBytes / size);
+    if (operand->repeat_stride * kBlockBytes != per_repeat_ * size) split_every(per_repeat_);
+  }
+  apply_mask(extent);
+}
+
+void VectorWalk::apply_mask(const Extent& extent) {
+  Core& core = instruction_.core;
+  const Call& call = instruction_.call;
+  VectorRegisters& registers = core.vector;
+  if (extent.kind == Extent::kCount) {
+    const auto count = static_cast<int64_t>(extent.mask.first);
+    if (count < 0)
+      core.fail("invalid-argument", call, format("%s has a count of %ld", call.api, count));
+    total_ = count;
+    // CANN's counted calls go through counter mode, and leave the mask at its default.
+    registers.mask_counts = false;
+    registers.mask[0] = registers.mask[1] = ~uint64_t{0};
+    return;
+  }
+  if (extent.kind == Extent::kMask) {
+    if (!registers.mask_counts && extent.mask.first > per_repeat_) {
+      core.trap("invalid-argument", call,
+                format("the mask of %s is %lu, but a repeat has %zu elements of this type",
+                       call.api, extent.mask.first, per_repeat_));
+    }
+    set_mask(extent.mask);
+  }
+  if (registers.mask_counts) {
+    total_ = static_cast<uint32_t>(registers.mask[0]);
+    return;
+  }
+  total_ = std::max(extent.repeats, 0) * per_repeat_;
+  for (const int word : {0, 1}) {
+    const uint64_t possible = low_bits(static_cast<int64_t>(per_repeat_) - 64 * word);
+    bits_[word] = registers.mask[word] & possible;
+    all_take_part_ &= bits_[word] == possible;
+  }
+}
+
+size_t VectorWalk::offset(const Operand& operand, size_t index) const {
+  const size_t size = operand.view.element_bytes;
+  if (ignores_strides_) return index * size;
+  const size_t byte = index % per_repeat_ * size;
+  const size_t block =
+      index / per_repeat_ * operand.repeat_stride + byte / kBlockBytes * operand.block_stride;
+  return block * kBlockBytes + byte % kBlockBytes;
+}
+
+uint8_t* VectorWalk::read(const Operand& operand, const Run& run, int number) const {
+  const size_t start = offset(operand, run.index);
+  instruction_.read(operand.view, start, run.length * operand.view.element_bytes, number);
+  return operand.view.data + start;
+}
+
+uint8_t* VectorWalk::write(const Operand& operand, const Run& run) const {
+  const size_t start = offset(operand, run.index);
+  instruction_.write(operand.view, start, run.length * operand.view.element_bytes);
+  return operand.view.data + start;
+}
+
+void set_mask_counts(bool counts) { running_core->vector.mask_counts = counts; }
+
+void set_mask(const Mask& mask) {
+  VectorRegisters& registers = running_core->vector;
+  if (mask.bits != nullptr) {
+    std::copy_n(mask.bits, 2, registers.mask);
+  } else if (registers.mask_counts) {
+    registers.mask[0] = mask.first;
+  } else {
+    registers.mask[0] = low_bits(mask.first);
+    registers.mask[1] = low_bits(static_cast<int64_t>(mask.first) - 64);
+  }
+}
+
+}  // namespace comm_ops::sim

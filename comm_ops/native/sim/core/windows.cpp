@@ -1,0 +1,143 @@
+#include "core/windows.h"
+
+#include <sys/mman.h>
+
+#include <list>
+#include <mutex>
+#include <utility>
+
+#include "core/core.h"
+#include "core/elements.h"
+
+namespace comm_ops::sim {
+namespace {
+
+// Keeps an overrun of one window from landing in the next.
+constexpr size_t kGapBytes = 1 << 20;
+constexpr size_t kContextWords = 1024;
+
+struct WriteHeader {
+  size_t offset;
+  Combine combine;
+  ElementType type;
+};
+
+}  // namespace
+
+Windows& Windows::of(const std::shared_ptr<Communicator>& communicator, const Chip& chip) {
+  using Entry = std::pair<std::weak_ptr<Communicator>, std::unique_ptr<Windows>>;
+  static std::mutex mutex;
+  static auto& entries = *new std::list<Entry>;
+  std::lock_guard lock(mutex);
+  entries.remove_if([](const Entry& entry) { return entry.first.expired(); });
+  auto found = std::find_if(entries.begin(), entries.end(),
+                            [&](const Entry& entry) { return entry.first.lock() == communicator; });
+  if (found == entries.end()) {
+    found = entries.emplace(found, communicator, std::make_unique<Windows>(*communicator));
+  }
+  found->second->write_context(chip);
+  return *found->second;
+}
+
+Windows::Windows(const Communicator& communicator)
+    : rank_(communicator.rank()),
+      rank_count_(communicator.size()),
+      window_bytes_(communicator.window_bytes() * (communicator.shares_memory() ? 1 : rank_count_)),
+      pitch_(round_up(window_bytes_, kGapBytes) + kGapBytes),
+      copy_bytes_(2 * rank_count_ * pitch_) {
+  void* mapping = mmap(nullptr, 2 * copy_bytes_, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapping == MAP_FAILED) {
+    throw Error(ACL_ERROR_RT_MEMORY_ALLOCATION,
+                format("cannot reserve %zu MB of address space for the simulated Hccl windows; "
+                       "lower HCCL_BUFFSIZE",
+                       2 * copy_bytes_ >> 20));
+  }
+  working_ = static_cast<uint8_t*>(mapping);
+  settled_ = working_ + copy_bytes_;
+}
+
+Windows::~Windows() { munmap(working_, 2 * copy_bytes_); }
+
+uint8_t* Windows::window(int rank, bool outbound) const {
+  return working_ + (2 * rank + outbound) * pitch_;
+}
+
+// CANN's HcclCombineOpParam, which window kernels read directly.
+void Windows::write_context(const Chip& chip) {
+  const int slots = chip.architecture == 3510 ? 64 : 32;
+  context_.assign(kContextWords, 0);
+  context_[2] = static_cast<uint64_t>(rank_count_) << 32 | rank_;
+  context_[3] = window_bytes_;
+  for (int rank = 0; rank < std::min(rank_count_, slots); ++rank) {
+    context_[4 + rank] = reinterpret_cast<uint64_t>(window(rank, false));
+    context_[4 + slots + rank] = reinterpret_cast<uint64_t>(window(rank, true));
+  }
+}
+
+void Windows::add_regions(Regions& regions) {
+  regions.add({"the Hccl context", context(), kContextWords * sizeof(uint64_t), Role::kInput});
+  for (int rank = 0; rank < rank_count_; ++rank) {
+    for (const bool outbound : {false, true}) {
+      regions.add({format("rank %d's %s", rank, outbound ? "outbound window" : "window"),
+                   window(rank, outbound), window_bytes_, Role::kInOut},
+                  true);
+    }
+  }
+}
+
+void Windows::note_write(uintptr_t address, size_t bytes) {
+  in_use_ = true;
+  uncollected_.emplace_back(address - base(), bytes);
+}
+
+void Windows::note_atomic(uintptr_t address, const uint8_t* operand, size_t bytes, Combine combine,
+                          ElementType type) {
+  collect_bytes();
+  writes_.put(WriteHeader{address - base(), combine, type});
+  writes_.put_bytes(operand, bytes);
+}
+
+void Windows::note_unseen_writes(uintptr_t address, size_t bytes) {
+  const size_t first = address - base();
+  for (size_t offset = first; offset < first + bytes; offset += sizeof(uint32_t)) {
+    if (std::memcmp(working_ + offset, settled_ + offset, sizeof(uint32_t)) == 0) continue;
+    note_write(base() + offset, sizeof(uint32_t));
+  }
+}
+
+void Windows::collect_bytes() {
+  for (const auto& [offset, bytes] : uncollected_) {
+    writes_.put(WriteHeader{offset, Combine::kNone, ElementType::kOther});
+    writes_.put_bytes(working_ + offset, bytes);
+  }
+  uncollected_.clear();
+}
+
+std::string Windows::take_writes() {
+  collect_bytes();
+  return std::exchange(writes_.bytes, {});
+}
+
+void Windows::settle(const std::vector<std::string_view>& writes) {
+  in_use_ = true;
+  for (const std::string_view of_one_rank : writes) {
+    for (PacketReader packet(of_one_rank); !packet.empty();) {
+      const auto header = packet.get<WriteHeader>();
+      const std::string_view bytes = packet.get_bytes();
+      combine_into(settled_ + header.offset, bytes.data(), bytes.size(), header.combine,
+                   header.type);
+      std::memcpy(working_ + header.offset, settled_ + header.offset, bytes.size());
+    }
+  }
+}
+
+void Windows::reset() {
+  madvise(working_, 2 * copy_bytes_, MADV_DONTNEED);
+  in_use_ = false;
+  uncollected_.clear();
+  writes_ = {};
+  history = {};
+}
+
+}  // namespace comm_ops::sim

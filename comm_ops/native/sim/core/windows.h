@@ -1,0 +1,70 @@
+// A communicator's peer windows, which start zeroed and outlive launches.
+//
+// Each rank keeps its own copy of all ranks' windows, and writes are sent to the others when ranks
+// meet. That makes them land late and repeatably, and works between hosts.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "comm_ops/communicator.h"
+#include "core/packet.h"
+#include "core/regions.h"
+#include "sanitizer/history.h"
+#include "sim/copy.h"
+
+namespace comm_ops::sim {
+
+class Windows {
+ public:
+  static Windows& of(const std::shared_ptr<Communicator>& communicator, const Chip& chip);
+
+  explicit Windows(const Communicator& communicator);
+  ~Windows();
+  Windows(const Windows&) = delete;
+
+  int rank() const { return rank_; }
+  int rank_count() const { return rank_count_; }
+  uint8_t* context() { return reinterpret_cast<uint8_t*>(context_.data()); }
+  uint8_t* window(int rank, bool outbound) const;
+  // Offsets from here mean the same on all ranks.
+  uintptr_t base() const { return reinterpret_cast<uintptr_t>(working_); }
+  void add_regions(Regions& regions);
+
+  void note_use() { in_use_ = true; }
+  bool in_use() const { return in_use_; }
+
+  // The bytes are collected later, so call this just before or after storing them.
+  void note_write(uintptr_t address, size_t bytes);
+  // Call this before combining `operand` into the window.
+  void note_atomic(uintptr_t address, const uint8_t* operand, size_t bytes, Combine combine,
+                   ElementType type);
+  // Finds stores made through plain pointers.
+  void note_unseen_writes(uintptr_t address, size_t bytes);
+
+  std::string take_writes();
+  // Applies what take_writes gave on each rank, in rank order, so that all copies agree.
+  void settle(const std::vector<std::string_view>& writes);
+  // After a failed launch, so that its flags do not spoil the next.
+  void reset();
+
+  WindowHistory history;
+
+ private:
+  void write_context(const Chip& chip);
+  void collect_bytes();
+
+  int rank_;
+  int rank_count_;
+  size_t window_bytes_;
+  size_t pitch_;
+  size_t copy_bytes_;
+  uint8_t* working_;  // what this rank's cores see
+  uint8_t* settled_;  // as of the last meeting
+  std::vector<uint64_t> context_;
+  bool in_use_ = false;
+  std::vector<std::pair<size_t, size_t>> uncollected_;
+  PacketWriter writes_;
+};
+
+}  // namespace comm_ops::sim

@@ -1,0 +1,292 @@
+// TPipe and what it carves out of UB: queues, plain buffers and pools.
+#pragma once
+
+#include "sim/sync.h"
+
+namespace AscendC {
+class TPipe;
+}
+
+#pragma GCC visibility push(default)
+namespace comm_ops::sim {
+
+struct Queue;
+
+// A stretch of UB that is handed out from `start` upwards. An `end` of 0 is the end of UB.
+struct Arena {
+  uint32_t start = 0;
+  uint32_t next = 0;
+  uint32_t end = 0;
+};
+
+struct QueueShape {
+  Pipe producer;
+  Pipe consumer;
+  int depth;
+};
+
+struct Slot {
+  uint8_t* data = nullptr;
+  uint32_t bytes = 0;
+  LocalBuffer* buffer = nullptr;
+};
+
+struct QueueCounts {
+  int queued;
+  int idle;
+};
+
+void open_pipe(const Call& call, AscendC::TPipe* pipe);
+void close_pipe(AscendC::TPipe* pipe);
+AscendC::TPipe* current_pipe();
+// Waits for all pipes, then takes back everything that came from the arena.
+void reset_arena(const Call& call, Arena& arena);
+
+Arena carve_arena(const Call& call, Arena& parent, uint32_t bytes);
+Slot carve_buffer(const Call& call, Arena& arena, uint32_t bytes);
+Queue* carve_queue(const Call& call, Arena& arena, const QueueShape& shape, int count,
+                   uint32_t bytes);
+void check_part_of_buffer(const Call& call, const Slot& slot, uint64_t offset, uint64_t bytes);
+
+Slot allocate_tensor(const Call& call, Queue* queue);
+void free_tensor(const Call& call, Queue* queue, LocalBuffer* buffer);
+bool enqueue(const Call& call, Queue* queue, LocalBuffer* buffer, Pipe producer);
+Slot dequeue(const Call& call, Queue* queue, LocalBuffer* wanted, Pipe consumer);
+QueueCounts count_tensors(const Call& call, Queue* queue);
+
+using AscendC::TPosition;
+
+constexpr bool is_in_ub(TPosition position) {
+  return position >= TPosition::VECIN && position <= TPosition::VECCALC;
+}
+constexpr Pipe producer_pipe(TPosition to) { return to == TPosition::GM ? Pipe::kV : Pipe::kMte2; }
+constexpr Pipe consumer_pipe(TPosition from) {
+  return from == TPosition::GM ? Pipe::kV : Pipe::kMte3;
+}
+
+template <class T>
+AscendC::LocalTensor<T> tensor_in(const Slot& slot, TPosition position) {
+  const auto size = static_cast<uint32_t>(slot.bytes / sizeof(T));
+  return {reinterpret_cast<T*>(slot.data), size, slot.buffer, position};
+}
+
+}  // namespace comm_ops::sim
+#pragma GCC visibility pop
+
+namespace AscendC {
+
+template <TPosition kFrom, TPosition kTo, int32_t kDepth, auto kConfig = 0>
+class TQueBind {
+  static_assert((sim::is_in_ub(kFrom) || kFrom == TPosition::GM) &&
+                    (sim::is_in_ub(kTo) || kTo == TPosition::GM),
+                "TQue in L1 or L0 (A1, B1, A2, B2, CO1, TSCM...) is low-level Cube programming, "
+                "which the simulator does not support; use the Matmul API");
+
+ public:
+  template <class T>
+  LocalTensor<T> AllocTensor(sim::Site site = sim::Site()) {
+    return sim::tensor_in<T>(sim::allocate_tensor({"AllocTensor", site}, queue_), kPosition);
+  }
+  template <class T>
+  void AllocTensor(LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
+    tensor = AllocTensor<T>(site);
+  }
+  template <class T>
+  void FreeTensor(const LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
+    sim::free_tensor({"FreeTensor", site}, queue_, tensor.view().buffer);
+  }
+
+  template <class T>
+  bool EnQue(const LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
+    return EnQue<kFrom, kTo>(tensor, site);
+  }
+  template <TPosition kUserFrom, TPosition kUserTo, class T>
+  bool EnQue(const LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
+    return sim::enqueue({"EnQue", site}, queue_, tensor.view().buffer, sim::producer_pipe(kUserTo));
+  }
+
+  template <class T>
+  LocalTensor<T> DeQue(sim::Site site = sim::Site()) {
+    return DeQue<kFrom, kTo, T>(site);
+  }
+  template <TPosition kUserFrom, TPosition kUserTo, class T>
+  LocalTensor<T> DeQue(sim::Site site = sim::Site()) {
+    return sim::tensor_in<T>(
+        sim::dequeue({"DeQue", site}, queue_, nullptr, sim::consumer_pipe(kUserFrom)), kPosition);
+  }
+  // With depth 0, tensors do not line up: the caller names the one it means.
+  template <class T>
+  void DeQue(LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
+    sim::LocalBuffer* wanted = kDepth == 0 ? tensor.view().buffer : nullptr;
+    tensor = sim::tensor_in<T>(sim::dequeue({"DeQue", site}, queue_, wanted, kShape.consumer),
+                               kPosition);
+  }
+
+  int32_t GetTensorCountInQue(sim::Site site = sim::Site()) {
+    return sim::count_tensors({"GetTensorCountInQue", site}, queue_).queued;
+  }
+  bool HasTensorInQue(sim::Site site = sim::Site()) { return GetTensorCountInQue(site) > 0; }
+  bool VacantInQue(sim::Site site = sim::Site()) { return GetTensorCountInQue(site) < kDepth; }
+  bool HasIdleBuffer(sim::Site site = sim::Site()) {
+    return sim::count_tensors({"HasIdleBuffer", site}, queue_).idle > 0;
+  }
+  void FreeAllEvent() { sim::order_pipes(kShape.consumer, kShape.producer); }
+
+  static constexpr sim::QueueShape kShape{sim::producer_pipe(kTo), sim::consumer_pipe(kFrom),
+                                          kDepth};
+  sim::Queue* queue_ = nullptr;
+
+ private:
+  static constexpr TPosition kPosition = kTo == TPosition::GM ? kFrom : kTo;
+};
+
+template <TPosition kPosition, int32_t kDepth, auto kConfig = 0>
+class TQue
+    : public TQueBind<kPosition == TPosition::VECIN ? TPosition::GM : kPosition,
+                      kPosition == TPosition::VECOUT ? TPosition::GM : kPosition, kDepth, kConfig> {
+};
+
+template <TPosition kPosition = TPosition::LCM>
+class TBuf {
+  static_assert(sim::is_in_ub(kPosition),
+                "TBuf in L1 or L0 (A1, B1, A2, B2, CO1, TSCM...) is low-level Cube programming, "
+                "which the simulator does not support; use the Matmul API");
+
+ public:
+  template <class T>
+  LocalTensor<T> Get(sim::Site site = sim::Site()) {
+    return GetWithOffset<T>(slot_.bytes / sizeof(T), 0, site);
+  }
+  template <class T>
+  LocalTensor<T> Get(uint32_t size, sim::Site site = sim::Site()) {
+    return GetWithOffset<T>(size, 0, site);
+  }
+  template <class T>
+  LocalTensor<T> GetWithOffset(uint32_t size, uint32_t offsetBytes, sim::Site site = sim::Site()) {
+    sim::check_part_of_buffer({"TBuf::Get", site}, slot_, offsetBytes, uint64_t{size} * sizeof(T));
+    return {reinterpret_cast<T*>(slot_.data + offsetBytes), size, slot_.buffer, kPosition};
+  }
+
+  // A TBuf accepts a queue's calls, and they synchronise nothing.
+  template <class T>
+  LocalTensor<T> AllocTensor(sim::Site site = sim::Site()) {
+    return Get<T>(site);
+  }
+  template <class T>
+  LocalTensor<T> DeQue(sim::Site site = sim::Site()) {
+    return Get<T>(site);
+  }
+  template <class T>
+  void EnQue(const LocalTensor<T>&) {}
+  template <class T>
+  void FreeTensor(const LocalTensor<T>&) {}
+
+  sim::Slot slot_;
+};
+
+}  // namespace AscendC
+
+namespace comm_ops::sim {
+
+// What TPipe and TBufPool have in common.
+class BufferSource {
+ public:
+  template <class AnyQueue>
+  bool InitBuffer(AnyQueue& queue, uint8_t count, uint32_t bytes, Site site = Site()) {
+    queue.queue_ = carve_queue({"InitBuffer", site}, arena_, AnyQueue::kShape, count, bytes);
+    return true;
+  }
+  template <TPosition kPosition>
+  bool InitBuffer(AscendC::TBuf<kPosition>& buffer, uint32_t bytes, Site site = Site()) {
+    buffer.slot_ = carve_buffer({"InitBuffer", site}, arena_, bytes);
+    return true;
+  }
+  bool InitBufPool(BufferSource& pool, uint32_t bytes, Site site = Site()) {
+    pool.arena_ = carve_arena({"InitBufPool", site}, arena_, bytes);
+    return true;
+  }
+  bool InitBufPool(BufferSource& pool, uint32_t bytes, const BufferSource& shared,
+                   Site site = Site()) {
+    Arena whole{shared.arena_.start, shared.arena_.start, shared.arena_.end};
+    pool.arena_ = carve_arena({"InitBufPool", site}, whole, bytes);
+    return true;
+  }
+  void Reset(Site site = Site()) { reset_arena({"Reset", site}, arena_); }
+
+ protected:
+  Arena arena_;
+};
+
+}  // namespace comm_ops::sim
+
+namespace AscendC {
+
+template <TPosition kPosition, uint32_t kBufferIds = 4>
+class TBufPool : public sim::BufferSource {};
+
+class TPipe : public sim::BufferSource {
+ public:
+  TPipe(sim::Site site = sim::Site()) { Init(site); }
+  TPipe(const TPipe&) = delete;
+  ~TPipe() { sim::close_pipe(this); }
+
+  void Init(sim::Site site = sim::Site()) { sim::open_pipe({"TPipe", site}, this); }
+  void Destroy(sim::Site site = sim::Site()) {
+    Reset(site);
+    sim::close_pipe(this);
+  }
+
+  template <HardEvent kEvent>
+  TEventID AllocEventID(sim::Site site = sim::Site()) {
+    return sim::next_event_id({"AllocEventID", site}, sim::source_of(kEvent),
+                              sim::target_of(kEvent), true);
+  }
+  template <HardEvent kEvent>
+  void ReleaseEventID(TEventID id, sim::Site site = sim::Site()) {
+    sim::release_event_id({"ReleaseEventID", site}, sim::source_of(kEvent), sim::target_of(kEvent),
+                          id);
+  }
+  TEventID FetchEventID(HardEvent event, sim::Site site = sim::Site()) {
+    return sim::next_event_id({"FetchEventID", site}, sim::source_of(event), sim::target_of(event),
+                              false);
+  }
+  template <HardEvent kEvent>
+  TEventID FetchEventID(sim::Site site = sim::Site()) {
+    return FetchEventID(kEvent, site);
+  }
+};
+
+template <Hardware kMemory = Hardware::UB>
+class LocalMemAllocator {
+  static_assert(kMemory == Hardware::UB, "the simulator's LocalMemAllocator serves UB only");
+
+ public:
+  template <TPosition kPosition, class T>
+  LocalTensor<T> Alloc(uint32_t size, sim::Site site = sim::Site()) {
+    return sim::tensor_in<T>(sim::carve_buffer({"Alloc", site}, arena_, size * sizeof(T)),
+                             kPosition);
+  }
+  template <TPosition kPosition, class T, uint32_t kSize>
+  LocalTensor<T> Alloc(sim::Site site = sim::Site()) {
+    return Alloc<kPosition, T>(kSize, site);
+  }
+  template <class T>
+  LocalTensor<T> Alloc(uint32_t size, sim::Site site = sim::Site()) {
+    return Alloc<TPosition::VECCALC, T>(size, site);
+  }
+  template <class T, uint32_t kSize>
+  LocalTensor<T> Alloc(sim::Site site = sim::Site()) {
+    return Alloc<TPosition::VECCALC, T>(kSize, site);
+  }
+  uint32_t GetCurAddr() const { return arena_.next; }
+
+ private:
+  sim::Arena arena_;
+};
+
+}  // namespace AscendC
+
+inline AscendC::TPipe* GetTPipePtr() { return comm_ops::sim::current_pipe(); }
+namespace AscendC {
+using ::GetTPipePtr;
+}

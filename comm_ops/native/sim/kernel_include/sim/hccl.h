@@ -1,0 +1,199 @@
+// The Hccl high-level API and the peer windows.
+#pragma once
+
+#include "kernel_tiling/kernel_tiling.h"
+#include "sim/language.h"
+
+#pragma GCC visibility push(default)
+namespace comm_ops::sim {
+
+// The values are those of HcclCMDType.
+enum class Collective : uint8_t {
+  kAllReduce = 2,
+  kAllGather = 6,
+  kReduceScatter = 7,
+  kAlltoAll = 10
+};
+
+struct Transfer {
+  Collective collective;
+  uint8_t* send;
+  uint8_t* receive;
+  uint64_t count;
+  int data_type;
+  int reduction;
+  uint64_t stride;
+  int repeat;
+};
+
+// The state of one core's Hccl object.
+struct HcclClient;
+
+uint8_t* hccl_context(const Call& call, uint32_t group_index);
+// Only a core that `drives` talks to the server.
+HcclClient* hccl_init(const Call& call, const uint8_t* context, const Mc2InitTiling* tiling,
+                      bool drives);
+int hccl_set_tiling(const Call& call, HcclClient* client, const Mc2CcTiling* tiling);
+int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer, bool commit);
+void hccl_commit(const Call& call, HcclClient* client, int handle);
+int hccl_wait(const Call& call, HcclClient* client, int handle);
+int hccl_query(const Call& call, HcclClient* client, int handle);
+void hccl_finalize(const Call& call, HcclClient* client);
+
+struct RankInGroup {
+  uint32_t rank;
+  uint32_t size;
+};
+RankInGroup hccl_rank(const Call& call, HcclClient* client);
+uint8_t* hccl_window(const Call& call, HcclClient* client, uint32_t rank, bool outbound);
+
+}  // namespace comm_ops::sim
+#pragma GCC visibility pop
+
+namespace AscendC {
+
+using HcclHandle = int8_t;
+constexpr HcclHandle INVALID_HANDLE_ID = -1;
+constexpr uint32_t HCCL_GROUP_ID_0 = 0;
+constexpr int32_t HCCL_SUCCESS = 0;
+constexpr int32_t HCCL_FAILED = -1;
+
+enum HcclServerType { HCCL_SERVER_TYPE_AICPU = 0, HCCL_SERVER_TYPE_CCU = 5 };
+enum HcclReduceOp {
+  HCCL_REDUCE_SUM,
+  HCCL_REDUCE_PROD,
+  HCCL_REDUCE_MAX,
+  HCCL_REDUCE_MIN,
+  HCCL_REDUCE_RESERVED
+};
+
+enum HcclDataType {
+  HCCL_DATA_TYPE_INT8,
+  HCCL_DATA_TYPE_INT16,
+  HCCL_DATA_TYPE_INT32,
+  HCCL_DATA_TYPE_FP16,
+  HCCL_DATA_TYPE_FP32,
+  HCCL_DATA_TYPE_INT64,
+  HCCL_DATA_TYPE_UINT64,
+  HCCL_DATA_TYPE_UINT8,
+  HCCL_DATA_TYPE_UINT16,
+  HCCL_DATA_TYPE_UINT32,
+  HCCL_DATA_TYPE_FP64,
+  HCCL_DATA_TYPE_BFP16,
+  HCCL_DATA_TYPE_RESERVED = 255,
+};
+
+enum class MC2_BUFFER_LOCATION {
+  MC2_BUFFER_TYPE_DEFAULT,
+  MC2_BUFFER_TYPE_OUTPUT,
+  MC2_BUFFER_TYPE_WINDOW_IN,
+  MC2_BUFFER_TYPE_WINDOW_OUT,
+  MC2_BUFFER_TYPE_WORKSPACE,
+  MC2_BUFFER_TYPE_INPUT,
+  MC2_BUFFER_TYPE_COMMOUT,
+  MC2_BUFFER_TYPE_END,
+};
+
+enum class CoreType : uint8_t { DEFAULT, ON_AIV, ON_AIC };
+
+struct HcclServerConfig {
+  CoreType type;
+  int64_t blockId;
+};
+
+static constexpr HcclServerConfig DEFAULT_CFG = {CoreType::DEFAULT, 0};
+
+template <uint32_t kGroupIndex>
+GM_ADDR GetHcclContext(sim::Site site = sim::Site()) {
+  return sim::hccl_context({"GetHcclContext", site}, kGroupIndex);
+}
+
+template <HcclServerType kServer = HCCL_SERVER_TYPE_AICPU, const auto& kConfig = DEFAULT_CFG>
+class Hccl {
+  static_assert(kServer == HCCL_SERVER_TYPE_AICPU || sim::kIsA5,
+                "only ascend950 has the CCU server; use HCCL_SERVER_TYPE_AICPU");
+
+ public:
+  void InitV2(GM_ADDR context, const void* tiling, sim::Site site = sim::Site()) {
+    tiling_ = static_cast<const uint8_t*>(tiling);
+    const bool right_kind = kConfig.type == CoreType::DEFAULT ||
+                            (kConfig.type == CoreType::ON_AIC) == sim::this_core().is_cube;
+    client_ = sim::hccl_init({"InitV2", site}, context, static_cast<const Mc2InitTiling*>(tiling),
+                             right_kind && GetBlockIdx() == kConfig.blockId);
+  }
+  int32_t SetCcTilingV2(uint64_t offset, sim::Site site = sim::Site()) {
+    return sim::hccl_set_tiling({"SetCcTilingV2", site}, client_,
+                                reinterpret_cast<const Mc2CcTiling*>(tiling_ + offset));
+  }
+
+  // The older pair, which takes addresses in GM.
+  void Init(GM_ADDR context, void* tiling = nullptr, sim::Site site = sim::Site()) {
+    InitV2(context, tiling, site);
+  }
+  int32_t SetCcTiling(void* tiling, sim::Site site = sim::Site()) {
+    return sim::hccl_set_tiling({"SetCcTiling", site}, client_, static_cast<Mc2CcTiling*>(tiling));
+  }
+
+  template <bool kCommit = false>
+  HcclHandle AllGather(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type,
+                       uint64_t stride, uint8_t repeat = 1, sim::Site site = sim::Site()) {
+    return sim::hccl_prepare(
+        {"AllGather", site}, client_,
+        {sim::Collective::kAllGather, send, receive, count, type, 0, stride, repeat}, kCommit);
+  }
+  template <bool kCommit = false>
+  HcclHandle ReduceScatter(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type,
+                           HcclReduceOp op, uint64_t stride, uint8_t repeat = 1,
+                           sim::Site site = sim::Site()) {
+    return sim::hccl_prepare(
+        {"ReduceScatter", site}, client_,
+        {sim::Collective::kReduceScatter, send, receive, count, type, op, stride, repeat}, kCommit);
+  }
+  template <bool kCommit = false>
+  HcclHandle AllReduce(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type,
+                       HcclReduceOp op, uint8_t repeat = 1, sim::Site site = sim::Site()) {
+    return sim::hccl_prepare(
+        {"AllReduce", site}, client_,
+        {sim::Collective::kAllReduce, send, receive, count, type, op, 0, repeat}, kCommit);
+  }
+  template <bool kCommit = false>
+  HcclHandle AlltoAll(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type,
+                      uint64_t stride = 0, uint8_t repeat = 1, sim::Site site = sim::Site()) {
+    return sim::hccl_prepare(
+        {"AlltoAll", site}, client_,
+        {sim::Collective::kAlltoAll, send, receive, count, type, 0, stride, repeat}, kCommit);
+  }
+
+  void Commit(HcclHandle handle, sim::Site site = sim::Site()) {
+    sim::hccl_commit({"Commit", site}, client_, handle);
+  }
+  int32_t Wait(HcclHandle handle, sim::Site site = sim::Site()) {
+    return sim::hccl_wait({"Wait", site}, client_, handle);
+  }
+  int32_t Query(HcclHandle handle, sim::Site site = sim::Site()) {
+    return sim::hccl_query({"Query", site}, client_, handle);
+  }
+  template <bool kWaits = true>
+  void Finalize(sim::Site site = sim::Site()) {
+    sim::hccl_finalize({"Finalize", site}, client_);
+  }
+
+  uint32_t GetRankId(sim::Site site = sim::Site()) {
+    return sim::hccl_rank({"GetRankId", site}, client_).rank;
+  }
+  uint32_t GetRankDim(sim::Site site = sim::Site()) {
+    return sim::hccl_rank({"GetRankDim", site}, client_).size;
+  }
+  GM_ADDR GetWindowsInAddr(uint32_t rank, sim::Site site = sim::Site()) {
+    return sim::hccl_window({"GetWindowsInAddr", site}, client_, rank, false);
+  }
+  GM_ADDR GetWindowsOutAddr(uint32_t rank, sim::Site site = sim::Site()) {
+    return sim::hccl_window({"GetWindowsOutAddr", site}, client_, rank, true);
+  }
+
+ private:
+  sim::HcclClient* client_ = nullptr;
+  const uint8_t* tiling_ = nullptr;
+};
+
+}  // namespace AscendC

@@ -1,0 +1,205 @@
+// What CANN's compiler builds in: qualifiers, pipes, positions, and which core this is.
+#pragma once
+
+#include <cassert>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "sim/hooks.h"
+#include "sim/numbers.h"
+
+#define __aicore__
+#define __global__
+#define __host__
+#define __gm__
+#define __ubuf__
+#define __inout_pipe__(...)
+#define __in_pipe__(...)
+#define __out_pipe__(...)
+#define __forceinline__ inline
+#define GM_ADDR uint8_t*
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+// CANN compiles a kernel once for each kind of core. Here one compilation serves both.
+#define g_coreType (::comm_ops::sim::this_core().is_cube ? ::AscendC::AIC : ::AscendC::AIV)
+#define ASCEND_IS_AIC (::comm_ops::sim::this_core().is_cube)
+#define ASCEND_IS_AIV (!::comm_ops::sim::this_core().is_cube)
+#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
+#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
+
+using half = comm_ops::sim::Half;
+using bfloat16_t = comm_ops::sim::Bfloat16;
+using float32_t = float;
+using float16_t = half;
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10 };
+
+enum event_t : int32_t {
+  EVENT_ID0,
+  EVENT_ID1,
+  EVENT_ID2,
+  EVENT_ID3,
+  EVENT_ID4,
+  EVENT_ID5,
+  EVENT_ID6,
+  EVENT_ID7,
+};
+
+enum KernelMetaType : uint8_t {
+  KERNEL_TYPE_AIV_ONLY,
+  KERNEL_TYPE_AIC_ONLY,
+  KERNEL_TYPE_MIX_AIV_1_0,
+  KERNEL_TYPE_MIX_AIC_1_0,
+  KERNEL_TYPE_MIX_AIC_1_1,
+  KERNEL_TYPE_MIX_AIC_1_2,
+};
+
+namespace comm_ops::sim {
+
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+constexpr bool kIsA5 = true;
+#else
+constexpr bool kIsA5 = false;
+#endif
+
+template <class T>
+constexpr bool chip_takes(unsigned on_a2, unsigned a5_adds = 0) {
+  return (kTypes<T> & (kIsA5 ? on_a2 | a5_adds : on_a2)) != 0;
+}
+
+#define COMM_OPS_SIM_REQUIRE(api, T, ...)                    \
+  static_assert(::comm_ops::sim::chip_takes<T>(__VA_ARGS__), \
+                #api " does not take this element type on this SoC; Cast to one that it takes")
+
+// A parameter that takes its type from the other arguments.
+template <class T>
+using Same = typename std::enable_if<true, T>::type;
+
+template <class...>
+constexpr bool kNever = false;
+
+}  // namespace comm_ops::sim
+
+namespace AscendC {
+
+namespace sim = ::comm_ops::sim;
+
+constexpr int32_t MIX = 0;
+constexpr int32_t AIC = 1;
+constexpr int32_t AIV = 2;
+
+constexpr int32_t DEFAULT_BLK_NUM = 8;
+constexpr int32_t DEFAULT_BLK_STRIDE = 1;
+constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
+constexpr uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4;
+constexpr uint8_t MAX_REPEAT_TIMES = 255;
+constexpr uint16_t ONE_BLK_SIZE = 32;
+constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;
+constexpr uint8_t ONE_BYTE_BIT_SIZE = 8;
+constexpr int32_t BLOCK_CUBE = 16;
+constexpr int32_t DEFAULT_C0_SIZE = 32;
+constexpr uint32_t TOTAL_UB_SIZE = (sim::kIsA5 ? 248 : 192) * 1024;
+
+enum class TPosition : int32_t {
+  GM,
+  A1,
+  A2,
+  B1,
+  B2,
+  C1,
+  C2,
+  CO1,
+  CO2,
+  VECIN,
+  VECOUT,
+  VECCALC,
+  LCM = VECCALC,
+  SPM,
+  TSCM,
+  MAX,
+};
+using QuePosition = TPosition;
+
+enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
+
+enum class RoundMode : uint8_t {
+  CAST_NONE,
+  CAST_RINT,
+  CAST_FLOOR,
+  CAST_CEIL,
+  CAST_ROUND,
+  CAST_TRUNC,
+  CAST_ODD,
+};
+
+inline int64_t GetBlockIdx() { return sim::this_core().block; }
+inline int64_t GetBlockNum() { return sim::this_core().block_count; }
+inline int64_t GetSubBlockIdx() { return sim::this_core().sub_block; }
+inline int64_t GetSubBlockNum() { return sim::this_core().sub_block_count; }
+inline int64_t GetTaskRation() { return GetSubBlockNum(); }
+inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
+constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
+
+// The launch has already moved the kernel's workspace argument past the system's part.
+inline GM_ADDR GetUserWorkspace(GM_ADDR) {
+  return sim::this_core().system_workspace + sim::this_core().system_workspace_bytes;
+}
+inline void SetSysWorkspace(GM_ADDR) {}
+inline void SetSysWorkSpacePtr(GM_ADDR) {}
+// Nothing of the chip's state outlives a launch here, and there is no instruction cache.
+inline void InitSocState() {}
+inline void ICachePreLoad(int64_t) {}
+
+template <class A, class B>
+using IsSameType = std::is_same<A, B>;
+template <bool kCondition, class A, class B>
+using Conditional = std::conditional<kCondition, A, B>;
+template <class T, class... Options>
+constexpr bool SupportType() {
+  return (std::is_same_v<T, Options> || ...);
+}
+
+namespace Std {
+using std::conditional;
+using std::conditional_t;
+using std::enable_if;
+using std::enable_if_t;
+using std::false_type;
+using std::integral_constant;
+using std::is_floating_point;
+using std::is_integral;
+using std::is_same;
+using std::is_same_v;
+using std::true_type;
+
+template <class A, class B>
+constexpr std::common_type_t<A, B> min(A a, B b) {
+  return b < a ? b : a;
+}
+template <class A, class B>
+constexpr std::common_type_t<A, B> max(A a, B b) {
+  return a < b ? b : a;
+}
+}  // namespace Std
+
+}  // namespace AscendC
+
+inline GM_ADDR GetSysWorkSpacePtr() { return comm_ops::sim::this_core().system_workspace; }
+namespace AscendC {
+using ::GetSysWorkSpacePtr;
+}
+
+// Objects and not macros, since kernels also give these names to variables of their own.
+constexpr struct {
+  operator int64_t() const { return AscendC::GetBlockIdx() / AscendC::GetSubBlockNum(); }
+} block_idx;
+constexpr struct {
+  operator int64_t() const { return AscendC::GetBlockNum(); }
+} block_num;
+
+inline int64_t get_block_idx() { return block_idx; }
+inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
+inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
+inline int64_t get_subblockdim() { return AscendC::GetSubBlockNum(); }

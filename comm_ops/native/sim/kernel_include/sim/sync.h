@@ -1,0 +1,149 @@
+// Flags and barriers, between the pipes of a core and between cores.
+#pragma once
+
+#include "sim/tensors.h"
+
+#pragma GCC visibility push(default)
+namespace comm_ops::sim {
+
+void set_flag(const Call& call, Pipe from, Pipe to, int id);
+void wait_flag(const Call& call, Pipe from, Pipe to, int id);
+void pipe_barrier(const Call& call, Pipe pipe);
+
+// The lowest id that is not reserved.
+int next_event_id(const Call& call, Pipe from, Pipe to, bool reserve);
+void release_event_id(const Call& call, Pipe from, Pipe to, int id);
+
+void sync_all(const Call& call, bool vector_cores_only);
+void sync_all_through_gm(const Call& call, const View& counters, const View& scratch, int cores);
+void set_cross_core_flag(const Call& call, int mode, Pipe pipe, int id);
+void wait_cross_core_flag(const Call& call, int id);
+void set_block_flag(const Call& call, int block, int id);
+void wait_block_flag(const Call& call, int block, int id);
+
+constexpr int event_code(pipe_t from, pipe_t to) { return from << 4 | to; }
+
+}  // namespace comm_ops::sim
+#pragma GCC visibility pop
+
+namespace AscendC {
+
+using TEventID = int8_t;
+
+#define COMM_OPS_SIM_EVENT(from, to) from##_##to = sim::event_code(PIPE_##from, PIPE_##to)
+#define COMM_OPS_SIM_EVENTS(a, b) COMM_OPS_SIM_EVENT(a, b), COMM_OPS_SIM_EVENT(b, a)
+enum class HardEvent : uint8_t {
+  COMM_OPS_SIM_EVENTS(MTE2, V),
+  COMM_OPS_SIM_EVENTS(MTE3, V),
+  COMM_OPS_SIM_EVENTS(MTE2, MTE3),
+  COMM_OPS_SIM_EVENTS(S, V),
+  COMM_OPS_SIM_EVENTS(S, MTE2),
+  COMM_OPS_SIM_EVENTS(S, MTE3),
+  COMM_OPS_SIM_EVENTS(MTE2, MTE1),
+  COMM_OPS_SIM_EVENTS(MTE3, MTE1),
+  COMM_OPS_SIM_EVENTS(MTE1, M),
+  COMM_OPS_SIM_EVENTS(MTE2, M),
+  COMM_OPS_SIM_EVENTS(M, FIX),
+  COMM_OPS_SIM_EVENTS(MTE2, FIX),
+  COMM_OPS_SIM_EVENTS(MTE1, FIX),
+  COMM_OPS_SIM_EVENT(V, V),
+  COMM_OPS_SIM_EVENT(FIX, FIX),
+  COMM_OPS_SIM_EVENT(FIX, S),
+  COMM_OPS_SIM_EVENT(FIX, MTE3),
+  COMM_OPS_SIM_EVENT(M, S),
+};
+#undef COMM_OPS_SIM_EVENTS
+#undef COMM_OPS_SIM_EVENT
+
+}  // namespace AscendC
+
+namespace comm_ops::sim {
+constexpr Pipe source_of(AscendC::HardEvent event) { return Pipe(static_cast<int>(event) >> 4); }
+constexpr Pipe target_of(AscendC::HardEvent event) { return Pipe(static_cast<int>(event) & 15); }
+}  // namespace comm_ops::sim
+
+namespace AscendC {
+
+template <HardEvent kEvent>
+void SetFlag(int32_t id, sim::Site site = sim::Site()) {
+  sim::set_flag({"SetFlag", site}, sim::source_of(kEvent), sim::target_of(kEvent), id);
+}
+
+template <HardEvent kEvent>
+void WaitFlag(int32_t id, sim::Site site = sim::Site()) {
+  sim::wait_flag({"WaitFlag", site}, sim::source_of(kEvent), sim::target_of(kEvent), id);
+}
+
+template <pipe_t kPipe>
+void PipeBarrier(sim::Site site = sim::Site()) {
+  static_assert(kPipe != PIPE_S, "PipeBarrier<PIPE_S> is invalid: the scalar pipe orders itself");
+  sim::pipe_barrier({"PipeBarrier", site}, sim::Pipe(kPipe));
+}
+
+enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
+
+template <MemDsbT>
+void DataSyncBarrier(sim::Site site = sim::Site()) {
+  sim::pipe_barrier({"DataSyncBarrier", site}, sim::Pipe::kS);
+}
+
+template <pipe_t kFrom, pipe_t kTo>
+struct TQueSync {
+  void SetFlag(TEventID id, sim::Site site = sim::Site()) {
+    sim::set_flag({"SetFlag", site}, sim::Pipe(kFrom), sim::Pipe(kTo), id);
+  }
+  void WaitFlag(TEventID id, sim::Site site = sim::Site()) {
+    sim::wait_flag({"WaitFlag", site}, sim::Pipe(kFrom), sim::Pipe(kTo), id);
+  }
+};
+
+template <bool kVectorCoresOnly = true>
+void SyncAll(sim::Site site = sim::Site()) {
+  sim::sync_all({"SyncAll", site}, kVectorCoresOnly);
+}
+
+template <bool kVectorCoresOnly = true>
+void SyncAll(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>& scratch,
+             int32_t usedCores = 0, sim::Site site = sim::Site()) {
+  sim::sync_all_through_gm({"SyncAll", site}, counters.view(), scratch.view(), usedCores);
+}
+
+template <bool kVectorCoresOnly = true>
+void IBSet(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t block, int32_t id,
+           sim::Site site = sim::Site()) {
+  sim::set_block_flag({"IBSet", site}, block, id);
+}
+
+template <bool kVectorCoresOnly = true>
+void IBWait(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t block, int32_t id,
+            sim::Site site = sim::Site()) {
+  sim::wait_block_flag({"IBWait", site}, block, id);
+}
+
+template <uint8_t kMode, pipe_t kPipe>
+void CrossCoreSetFlag(uint16_t id, sim::Site site = sim::Site()) {
+  static_assert(kMode <= 2 || (kMode == 4 && sim::kIsA5),
+                "CrossCoreSetFlag takes modes 0, 1 and 2, and on ascend950 also 4");
+  sim::set_cross_core_flag({"CrossCoreSetFlag", site}, kMode, sim::Pipe(kPipe), id);
+}
+
+template <uint8_t kMode = 0, pipe_t kPipe = PIPE_S>
+void CrossCoreWaitFlag(uint16_t id, sim::Site site = sim::Site()) {
+  sim::wait_cross_core_flag({"CrossCoreWaitFlag", site}, id);
+}
+
+}  // namespace AscendC
+
+// The compiler's own spellings, which older kernels use.
+inline void set_flag(pipe_t from, pipe_t to, int id,
+                     AscendC::sim::Site site = AscendC::sim::Site()) {
+  AscendC::sim::set_flag({"set_flag", site}, AscendC::sim::Pipe(from), AscendC::sim::Pipe(to), id);
+}
+inline void wait_flag(pipe_t from, pipe_t to, int id,
+                      AscendC::sim::Site site = AscendC::sim::Site()) {
+  AscendC::sim::wait_flag({"wait_flag", site}, AscendC::sim::Pipe(from), AscendC::sim::Pipe(to),
+                          id);
+}
+inline void pipe_barrier(pipe_t pipe, AscendC::sim::Site site = AscendC::sim::Site()) {
+  AscendC::sim::pipe_barrier({"pipe_barrier", site}, AscendC::sim::Pipe(pipe));
+}

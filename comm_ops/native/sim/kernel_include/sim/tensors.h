@@ -1,0 +1,245 @@
+// LocalTensor and GlobalTensor: views of UB and GM, and scalar access to both.
+#pragma once
+
+#include "sim/language.h"
+
+#pragma GCC visibility push(default)
+namespace comm_ops::sim {
+
+struct LocalBuffer;
+
+// A tensor with its element type as a value.
+struct View {
+  uint8_t* data = nullptr;
+  LocalBuffer* buffer = nullptr;  // null in GM, and for a tensor placed by address
+  ElementType type = ElementType::kOther;
+  uint8_t element_bytes = 0;
+  bool is_global = false;
+};
+
+// kReference is for `tensor(i)`: whether that was a write is seen at the core's next call.
+enum class ScalarUse : uint8_t { kRead, kWrite, kReference, kUncachedRead, kUncachedWrite };
+
+// Where to load or store the element: the element itself, or a decoy if it is out of bounds.
+void* scalar_element(const Call& call, const View& element, ScalarUse use);
+uint8_t* place_in_ub(const Call& call, uint64_t offset, uint64_t bytes);
+// A null `address` stands for the whole cache. `unseen` says that the kernel may have stored
+// through a plain pointer.
+void clean_cache(const Call& call, const void* address, bool unseen);
+
+}  // namespace comm_ops::sim
+#pragma GCC visibility pop
+
+namespace AscendC {
+
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST };
+enum class CacheRwMode { READ = 1, WRITE, RW };
+enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+using TTagType = int32_t;
+
+struct ShapeInfo {
+  ShapeInfo() = default;
+  ShapeInfo(uint8_t rank, const uint32_t* sizes, DataFormat format = DataFormat::ND)
+      : ShapeInfo(rank, sizes, rank, sizes, format) {}
+  ShapeInfo(uint8_t rank, const uint32_t* sizes, uint8_t originalRank,
+            const uint32_t* originalSizes, DataFormat format)
+      : shapeDim(rank), originalShapeDim(originalRank), dataFormat(format) {
+    for (int i = 0; i < rank && i < 8; ++i) shape[i] = sizes[i];
+    for (int i = 0; i < originalRank && i < 8; ++i) originalShape[i] = originalSizes[i];
+  }
+
+  uint8_t shapeDim = 0;
+  uint8_t originalShapeDim = 0;
+  uint32_t shape[8];
+  uint32_t originalShape[8];
+  DataFormat dataFormat = DataFormat::ND;
+};
+
+template <class T>
+class LocalTensor;
+
+// The right side of `a + b`. Converting to this is the only way for an operator to learn its line.
+template <class T>
+struct RightOperand {
+  RightOperand(const LocalTensor<T>& tensor, sim::Site site = sim::Site())
+      : tensor(tensor), site(site) {}
+  const LocalTensor<T>& tensor;
+  sim::Site site;
+};
+
+template <char kOperator, class T>
+struct TensorExpression {
+  const LocalTensor<T>& left;
+  RightOperand<T> right;
+};
+
+template <class T>
+class LocalTensor {
+ public:
+  using PrimType = T;
+
+  LocalTensor() {}
+  LocalTensor(T* data, uint32_t size, sim::LocalBuffer* buffer, TPosition position)
+      : data_(data), size_(size), position_(position), buffer_(buffer) {}
+  LocalTensor(TPosition position, uint32_t address, uint32_t size, sim::Site site = sim::Site())
+      : data_(reinterpret_cast<T*>(
+            sim::place_in_ub({"LocalTensor", site}, address, uint64_t{size} * sizeof(T)))),
+        size_(size),
+        position_(position) {}
+
+  LocalTensor operator[](uint32_t offset) const {
+    return {data_ + offset, offset < size_ ? size_ - offset : 0, buffer_, position_};
+  }
+  template <class U>
+  LocalTensor<U> ReinterpretCast() const {
+    const auto size = static_cast<uint32_t>(size_ * sizeof(T) / sizeof(U));
+    return {reinterpret_cast<U*>(data_), size, buffer_, position_};
+  }
+
+  TensorExpression<'+', T> operator+(RightOperand<T> right) const { return {*this, right}; }
+  TensorExpression<'-', T> operator-(RightOperand<T> right) const { return {*this, right}; }
+  TensorExpression<'*', T> operator*(RightOperand<T> right) const { return {*this, right}; }
+  TensorExpression<'/', T> operator/(RightOperand<T> right) const { return {*this, right}; }
+  // Computes all of this tensor.
+  template <char kOperator>
+  void operator=(const TensorExpression<kOperator, T>& value) {
+    const auto& [right, site] = value.right;
+    if constexpr (kOperator == '+') Add(*this, value.left, right, size_, site);
+    if constexpr (kOperator == '-') Sub(*this, value.left, right, size_, site);
+    if constexpr (kOperator == '*') Mul(*this, value.left, right, size_, site);
+    if constexpr (kOperator == '/') Div(*this, value.left, right, size_, site);
+  }
+
+  T GetValue(uint32_t index, sim::Site site = sim::Site()) const {
+    return element({"GetValue", site}, index, sim::ScalarUse::kRead);
+  }
+  template <class U>
+  void SetValue(uint32_t index, U value, sim::Site site = sim::Site()) const {
+    element({"SetValue", site}, index, sim::ScalarUse::kWrite) = static_cast<T>(value);
+  }
+  T& operator()(uint32_t index, sim::Site site = sim::Site()) const {
+    return element({"operator()", site}, index, sim::ScalarUse::kReference);
+  }
+
+  uint64_t GetPhyAddr(uint32_t offset = 0) const {
+    return reinterpret_cast<uint64_t>(data_ + offset);
+  }
+  uint32_t GetSize() const { return size_; }
+  void SetSize(uint32_t size) { size_ = size; }
+  uint32_t GetLength() const { return size_ * sizeof(T); }
+  void SetBufferLen(uint32_t bytes) { size_ = bytes / sizeof(T); }
+  int32_t GetPosition() const { return static_cast<int32_t>(position_); }
+  void SetShapeInfo(const ShapeInfo& shape) { shape_ = shape; }
+  ShapeInfo GetShapeInfo() const { return shape_; }
+
+  sim::View view(uint32_t offset = 0) const {
+    return {reinterpret_cast<uint8_t*>(data_ + offset), buffer_, sim::element_type_of<T>, sizeof(T),
+            false};
+  }
+
+  T* data_ = nullptr;
+  uint32_t size_ = 0;
+
+ private:
+  T& element(const sim::Call& call, uint32_t index, sim::ScalarUse use) const {
+    return *static_cast<T*>(sim::scalar_element(call, view(index), use));
+  }
+
+  TPosition position_ = TPosition::VECCALC;
+  sim::LocalBuffer* buffer_ = nullptr;
+  ShapeInfo shape_;
+};
+
+template <class T>
+class GlobalTensor {
+ public:
+  using PrimType = T;
+
+  GlobalTensor() {}
+  // As on the chip, the size limits nothing. Bounds are those of the kernel's arguments.
+  void SetGlobalBuffer(T* data, uint64_t size = 0) {
+    data_ = data;
+    size_ = size;
+  }
+
+  GlobalTensor operator[](uint64_t offset) const {
+    GlobalTensor rest;
+    rest.SetGlobalBuffer(data_ + offset, offset < size_ ? size_ - offset : 0);
+    return rest;
+  }
+  template <class U>
+  GlobalTensor<U> ReinterpretCast() const {
+    GlobalTensor<U> other;
+    other.SetGlobalBuffer(reinterpret_cast<U*>(data_), size_ * sizeof(T) / sizeof(U));
+    return other;
+  }
+
+  T GetValue(uint64_t index, sim::Site site = sim::Site()) const {
+    return element({"GetValue", site}, index, sim::ScalarUse::kRead);
+  }
+  void SetValue(uint64_t index, T value, sim::Site site = sim::Site()) const {
+    element({"SetValue", site}, index, sim::ScalarUse::kWrite) = value;
+  }
+  T& operator()(uint64_t index, sim::Site site = sim::Site()) const {
+    return element({"operator()", site}, index, sim::ScalarUse::kReference);
+  }
+
+  T* GetPhyAddr(uint64_t offset = 0) const { return data_ + offset; }
+  uint64_t GetSize() const { return size_; }
+  void SetShapeInfo(const ShapeInfo& shape) { shape_ = shape; }
+  ShapeInfo GetShapeInfo() const { return shape_; }
+  // L2 changes speed, never results.
+  template <CacheRwMode = CacheRwMode::RW>
+  void SetL2CacheHint(CacheMode) {}
+
+  sim::View view(uint64_t offset = 0) const {
+    return {(uint8_t*)(data_ + offset), nullptr, sim::element_type_of<T>, sizeof(T), true};
+  }
+
+  T* data_ = nullptr;
+  uint64_t size_ = 0;
+
+ private:
+  T& element(const sim::Call& call, uint64_t index, sim::ScalarUse use) const {
+    return *static_cast<T*>(sim::scalar_element(call, view(index), use));
+  }
+
+  ShapeInfo shape_;
+};
+
+template <class T, CacheLine kLines, DcciDst = DcciDst::CACHELINE_ALL>
+void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor, sim::Site site = sim::Site()) {
+  const void* address = kLines == CacheLine::ENTIRE_DATA_CACHE ? nullptr : tensor.data_;
+  sim::clean_cache({"DataCacheCleanAndInvalid", site}, address, false);
+}
+
+template <class T>
+T ReadGmByPassDCache(T* address, sim::Site site = sim::Site()) {
+  GlobalTensor<T> tensor;
+  tensor.SetGlobalBuffer(address);
+  return *static_cast<T*>(sim::scalar_element({"ReadGmByPassDCache", site}, tensor.view(),
+                                              sim::ScalarUse::kUncachedRead));
+}
+
+template <class T>
+void WriteGmByPassDCache(T* address, sim::Same<T> value, sim::Site site = sim::Site()) {
+  GlobalTensor<T> tensor;
+  tensor.SetGlobalBuffer(address);
+  *static_cast<T*>(sim::scalar_element({"WriteGmByPassDCache", site}, tensor.view(),
+                                       sim::ScalarUse::kUncachedWrite)) = value;
+}
+
+}  // namespace AscendC
+
+constexpr uint64_t SINGLE_CACHE_LINE = 0;
+constexpr uint64_t ENTIRE_DATA_CACHE = 1;
+constexpr uint64_t CACHELINE_ALL = 0;
+constexpr uint64_t CACHELINE_OUT = 2;
+
+inline void dcci(const volatile void* address, uint64_t entire, uint64_t = CACHELINE_ALL,
+                 comm_ops::sim::Site site = comm_ops::sim::Site()) {
+  comm_ops::sim::clean_cache({"dcci", site}, entire ? nullptr : const_cast<const void*>(address),
+                             true);
+}

@@ -1,0 +1,104 @@
+// Happens-before, as vector clocks over every pipe of every core of every rank.
+//
+// A core learns of other cores only through its scalar pipe, which issues everything that follows.
+// So one Horizon per core holds all its knowledge of others, and the frequent synchronisation
+// between its own pipes touches four numbers.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "sim/hooks.h"
+
+namespace comm_ops::sim {
+
+// A lane is a pipe; those of cube and vector cores that play the same part share a number.
+enum Lane : uint8_t { kScalarLane, kComputeLane, kLoadLane, kStoreLane, kLaneCount };
+
+constexpr Lane lane_of(Pipe pipe) {
+  if (pipe == Pipe::kS || pipe == Pipe::kAll) return kScalarLane;
+  if (pipe == Pipe::kMte2) return kLoadLane;
+  return pipe == Pipe::kMte3 || pipe == Pipe::kFix ? kStoreLane : kComputeLane;
+}
+
+// An agent is a core or a rank's Hccl server. Each rank numbers its cube cores first.
+constexpr int kFirstVectorAgent = 40;
+constexpr int kServerAgent = 127;
+constexpr int kAgentsPerRank = 128;
+
+using Ticks = std::array<uint32_t, kLaneCount>;
+
+inline void raise_to(Ticks& ticks, const Ticks& other) {
+  for (int lane = 0; lane < kLaneCount; ++lane) ticks[lane] = std::max(ticks[lane], other[lane]);
+}
+
+// For each agent, the last instruction of each lane that is known to be complete. Immutable and
+// shared, since whole barriers of cores know the same.
+class Horizon {
+ public:
+  Horizon() = default;
+  explicit Horizon(std::vector<Ticks> ticks);
+
+  Ticks of(int agent) const {
+    return ticks_ && static_cast<size_t>(agent) < ticks_->size() ? (*ticks_)[agent] : Ticks{};
+  }
+  const std::vector<Ticks>* table() const { return ticks_.get(); }
+  Horizon joined(const Horizon& other) const;
+
+ private:
+  std::shared_ptr<const std::vector<Ticks>> ticks_;
+};
+
+// What one agent knew at some moment.
+struct Moment {
+  int agent = 0;
+  Ticks own = {};
+  Horizon others;
+
+  uint32_t knows(int other_agent, Lane lane) const {
+    return other_agent == agent ? own[lane] : others.of(other_agent)[lane];
+  }
+};
+
+Horizon join(const std::vector<Moment>& moments);
+
+class CoreClock {
+ public:
+  void start(int agent, uint32_t first_tick, const Horizon& horizon);
+
+  // Numbers a new instruction. If `in_order`, it follows the earlier ones of its lane.
+  uint32_t issue(Lane lane, bool in_order) {
+    raise_to(known_[lane], known_[kScalarLane]);
+    if (in_order) known_[lane][lane] = issued_[lane];
+    return ++issued_[lane];
+  }
+
+  // What is complete once the work issued so far on `lane` is.
+  Ticks after(Lane lane) const {
+    Ticks ticks = known_[lane];
+    raise_to(ticks, known_[kScalarLane]);
+    ticks[lane] = issued_[lane];
+    return ticks;
+  }
+  void wait_for(Lane lane, const Ticks& ticks) { raise_to(known_[lane], ticks); }
+  void drain() { wait_for(kScalarLane, issued_); }
+
+  // What a signal sent through `lane` tells another agent.
+  Moment release(Lane lane) const;
+  void acquire(const Horizon& horizon);
+
+  int agent() const { return agent_; }
+  const Ticks& issued() const { return issued_; }
+  const Ticks& known(Lane lane) const { return known_[lane]; }
+  const Horizon& horizon() const { return horizon_; }
+
+ private:
+  int agent_ = 0;
+  Ticks issued_ = {};
+  std::array<Ticks, kLaneCount> known_ = {};
+  Horizon horizon_;
+};
+
+}  // namespace comm_ops::sim

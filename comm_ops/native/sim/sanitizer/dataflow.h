@@ -1,0 +1,46 @@
+// What the sanitizer remembers between the reads and the writes of one instruction.
+#pragma once
+
+#include <vector>
+
+#include "sanitizer/shadow.h"
+
+namespace comm_ops::sim {
+
+// Kernels commonly compute on a tail's padding and then drop it. So reading some unwritten bytes is
+// not yet a finding: the garbage is followed, and reported if it is used.
+struct Dataflow {
+  struct Garbage {
+    size_t first;  // elements
+    size_t end;
+    Call origin;
+  };
+
+  struct Source {
+    bool has_unwritten = false;
+    bool has_other = false;
+    uintptr_t begin = 0;  // of the first unwritten range
+    uintptr_t end = 0;
+  };
+
+  // The next write depends on every element read so far.
+  void blend() {
+    if (!garbage.empty()) garbage = {{0, SIZE_MAX / 16, garbage.front().origin}};
+  }
+  // The next write takes elements from places that are not followed.
+  void forget() { garbage.clear(); }
+
+  uint32_t tick = 0;
+  bool may_read_flag = false;
+  bool through_cache = false;
+  // Any garbage read is used, as by the scalar unit or a matmul.
+  bool every_element_counts = false;
+  // The bytes of the current read that lie in the padding after a tensor.
+  size_t overhang = 0;
+  std::vector<Garbage> garbage;
+  Source sources[3];
+  // Reads of possible flags, whose values this instruction passes on.
+  std::vector<std::shared_ptr<FlagRead>> flags;
+};
+
+}  // namespace comm_ops::sim

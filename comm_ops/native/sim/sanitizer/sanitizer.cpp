@@ -1,0 +1,340 @@
+#include "sanitizer/sanitizer.h"
+
+#include <cstring>
+#include <utility>
+
+#include "core/instruction.h"
+#include "sanitizer/races.h"
+
+namespace comm_ops::sim {
+namespace {
+
+// Bounds the memory that a long scalar loop over an input takes.
+constexpr size_t kMostDeferredReads = 1 << 16;
+
+Content::State fresh_state(const Range& range) {
+  return !range.region || range.region->starts_unwritten() ? Content::kUnwritten : Content::kValues;
+}
+
+void add_sharer(Segment& segment, const Access& access) {
+  for (Access& sharer : segment.sharers) {
+    if (sharer.moment.agent != access.moment.agent || sharer.pipe != access.pipe ||
+        sharer.kind != access.kind) {
+      continue;
+    }
+    if (sharer.flag && access.flag && sharer.launch == access.launch) {
+      access.flag->brought_news |= sharer.flag->brought_news;
+    }
+    sharer = access;
+    return;
+  }
+  segment.sharers.push_back(access);
+}
+
+// The completion of an access, as whoever sees its effect knows it.
+Moment completion(const Access& access) {
+  Moment moment = access.moment;
+  moment.own[access.lane()] = access.tick;
+  return moment;
+}
+
+}  // namespace
+
+Sanitizer::Sanitizer(Machine& machine)
+    : machine_(machine),
+      history_(machine.windows ? machine.windows->history : single_device_history_),
+      first_tick_(history_.last_tick),
+      scalar_caches_(machine.findings) {
+  ++history_.launches;
+  for (Core& core : machine.cores) {
+    core.clock.start(core.clock.agent(), first_tick_, history_.horizon);
+  }
+}
+
+void Sanitizer::start_block(Core& core) {
+  local_[core.clock.agent() % kAgentsPerRank] = {};
+  scalar_caches_.clean(core.clock.agent(), 0);
+}
+
+Access Sanitizer::describe(const Instruction& instruction, const Range& range, AccessKind kind) {
+  const CoreClock& clock = instruction.core.clock;
+  Moment moment = {clock.agent(), clock.known(lane_of(instruction.pipe)), {}};
+  if (range.region) moment.others = clock.horizon();
+  // Scalar stores to UB are the only scalar work that a later instruction can overtake.
+  if (range.region || machine_.launch.auto_sync)
+    moment.own[kScalarLane] = clock.issued()[kScalarLane];
+  return {instruction.call,
+          instruction.pipe,
+          kind,
+          instruction.flow.through_cache,
+          instruction.core.block,
+          instruction.flow.tick,
+          history_.launches,
+          ++history_.last_sequence,
+          std::move(moment),
+          nullptr};
+}
+
+Shadow& Sanitizer::shadow_of(const Access& access, const Range& range) {
+  if (range.region == nullptr) return local_[access.moment.agent % kAgentsPerRank];
+  return range.region->is_window ? history_.shadow : global_;
+}
+
+std::string Sanitizer::name_range(const Access& access, uintptr_t begin, uintptr_t end) const {
+  if (const Region* region = machine_.regions.holding(begin)) return region->describe(begin, end);
+  for (const Core& core : machine_.cores) {
+    if (core.clock.agent() != access.moment.agent) continue;
+    const auto ub = reinterpret_cast<uintptr_t>(core.ub);
+    return format("bytes %lu..%lu of UB", begin - ub, end - ub);
+  }
+  return "memory";
+}
+
+bool Sanitizer::is_ordered(Core* core, const Access& earlier, const Access& later) {
+  if (later.moment.knows(earlier.moment.agent, earlier.lane()) >= earlier.tick) return true;
+  if (earlier.moment.agent != later.moment.agent) return false;
+  if (earlier.pipe == later.pipe && earlier.tick == later.tick) return true;
+  if (earlier.lane() == kScalarLane) return later.lane() == kScalarLane || !earlier.writes();
+  if (later.lane() != kScalarLane || !machine_.launch.auto_sync || core == nullptr) return false;
+  // The compiler sees this dependency and makes the scalar unit wait, which orders what follows.
+  core->clock.wait_for(kScalarLane, completion(earlier).own);
+  return true;
+}
+
+void Sanitizer::check_pair(Core* core, const Access& earlier, const Access& later,
+                           const Range& overlap, const uint8_t* incoming) {
+  if (earlier.kind == later.kind && earlier.kind != AccessKind::kWrite) return;
+  if (earlier.rank() != machine_.rank && later.rank() != machine_.rank) return;
+  const bool ordered = is_ordered(core, earlier, later);
+  if (!later.writes() && (ordered || later.flag) &&
+      (earlier.through_cache || later.through_cache)) {
+    scalar_caches_.check_visible(earlier, later, overlap.begin, ordered);
+  }
+  if (later.flag && earlier.launch != later.launch) later.flag->stale_write = earlier;
+  if (ordered) return;
+
+  std::string memory = name_range(later, overlap.begin, overlap.end);
+  const bool between_cores =
+      earlier.moment.agent != later.moment.agent && !earlier.by_server() && !later.by_server();
+  if (between_cores && (earlier.flag || later.flag)) {
+    if (later.flag) {
+      later.flag->writers.push_back(completion(earlier));
+      later.flag->brought_news |= earlier.launch == later.launch;
+    }
+    return flags_.hold_back(earlier, later, std::move(memory));
+  }
+  Finding race = describe_race(earlier, later, memory, machine_.rank);
+  // Tails are often handled by overlapping stores, which is sound if they store the same.
+  const bool harmless = incoming && earlier.kind == AccessKind::kWrite &&
+                        later.kind == AccessKind::kWrite && !earlier.by_server() &&
+                        std::memcmp(incoming, reinterpret_cast<void*>(overlap.begin),
+                                    overlap.end - overlap.begin) == 0;
+  if (harmless) {
+    race.severity = Severity::kWarning;
+    race.message += "; both stored the same values this time";
+  }
+  machine_.findings.add(std::move(race));
+}
+
+template <class Inspect>
+void Sanitizer::record(Core* core, const Access& access, const Range& range,
+                       const uint8_t* incoming, Inspect&& inspect) {
+  const Region* region = range.region;
+  if (region && region->role == Role::kInput) {
+    if (access.writes()) watch_input(region);
+    if (defer_input_read(access, range)) return;
+  }
+  Shadow& shadow = shadow_of(access, range);
+  shadow.for_each(range.begin, range.end, fresh_state(range),
+                  [&](uintptr_t begin, Segment& segment) {
+                    const Range overlap(begin, segment.end, region);
+                    const uint8_t* part = incoming ? incoming + (begin - range.begin) : nullptr;
+                    if (segment.write) check_pair(core, *segment.write, access, overlap, part);
+                    for (const Access& sharer : segment.sharers)
+                      check_pair(core, sharer, access, overlap, part);
+                    inspect(begin, segment);
+                    if (access.kind != AccessKind::kWrite) add_sharer(segment, access);
+                  });
+  if (access.kind == AccessKind::kWrite) shadow.overwrite(range.begin, range.end, access);
+  if (access.through_cache && core) scalar_caches_.note_access(access, range.begin);
+  if (region && region->is_window && access.rank() == machine_.rank) {
+    window_log_.push_back({access, range});
+  }
+}
+
+void Sanitizer::record_plainly(const Access& access, const Range& range) {
+  record(nullptr, access, range, nullptr, [](uintptr_t, Segment&) {});
+}
+
+bool Sanitizer::defer_input_read(const Access& access, const Range& range) {
+  if (written_inputs_.count(range.region) != 0) return false;
+  std::vector<LoggedAccess>& reads = input_reads_[range.region];
+  if (reads.size() < kMostDeferredReads) reads.push_back({access, range});
+  return true;
+}
+
+void Sanitizer::watch_input(const Region* region) {
+  if (!written_inputs_.insert(region).second) return;
+  for (const auto& [access, range] : std::exchange(input_reads_[region], {})) {
+    record_plainly(access, range);
+  }
+}
+
+void Sanitizer::read(Instruction& instruction, const Range& range, int operand) {
+  Core& core = instruction.core;
+  Dataflow& flow = instruction.flow;
+  Access access = describe(instruction, range, AccessKind::kRead);
+  if (range.region == nullptr) {
+    flags_.find_copies(core, range.begin, range.end, flow.flags);
+  } else if (flow.may_read_flag) {
+    if (flow.flags.empty()) flow.flags.push_back(flags_.begin_read(core));
+    access.flag = flow.flags.front();
+  }
+
+  Dataflow::Source& source = flow.sources[operand];
+  const auto add_garbage = [&](uintptr_t begin, uintptr_t end, const Call& origin) {
+    const size_t size = range.element_bytes;
+    flow.garbage.push_back(
+        {(begin - range.begin) / size, (end - range.begin + size - 1) / size, origin});
+  };
+  record(&core, access, range, nullptr, [&](uintptr_t begin, const Segment& segment) {
+    const Content& content = segment.content;
+    source.has_other |= content.state != Content::kUnwritten;
+    if (content.state == Content::kValues) return;
+    if (flow.every_element_counts) {
+      return report_garbage(access, content,
+                            format("%s uses %s, which ", access.call.api,
+                                   name_range(access, begin, segment.end).c_str()));
+    }
+    if (content.state == Content::kUnwritten && !std::exchange(source.has_unwritten, true)) {
+      source.begin = begin;
+      source.end = segment.end;
+    }
+    add_garbage(begin, segment.end,
+                content.state == Content::kGarbage ? content.origin : access.call);
+  });
+  if (flow.overhang > 0)
+    add_garbage(range.end, range.end + std::exchange(flow.overhang, 0), access.call);
+  if (instruction.pipe == Pipe::kS) flags_.confirm(core, flow.flags);
+}
+
+void Sanitizer::write(Instruction& instruction, const Range& range, AccessKind kind,
+                      const uint8_t* incoming) {
+  Dataflow& flow = instruction.flow;
+  const Access access = describe(instruction, range, kind);
+  record(&instruction.core, access, range, incoming, [&](uintptr_t begin, Segment& segment) {
+    if (kind != AccessKind::kAtomic || segment.content.state != Content::kUnwritten) return;
+    report_garbage(access, segment.content,
+                   format("%s accumulates into %s, which ", access.call.api,
+                          name_range(access, begin, segment.end).c_str()));
+    segment.content = {};
+  });
+  if (range.region == nullptr)
+    flags_.note_copies(instruction.core, range.begin, range.end, flow.flags);
+
+  // Other ranks are not told what is garbage, so in a window nothing is.
+  if (range.region && range.region->is_window) flow.forget();
+  for (const auto& [first, end, origin] : flow.garbage) {
+    const size_t limit = range.end - range.begin;
+    const size_t from = std::min(first * range.element_bytes, limit);
+    const size_t to = std::min(end * range.element_bytes, limit);
+    if (from == to) continue;
+    shadow_of(access, range)
+        .set_content(range.begin + from, range.begin + to, {Content::kGarbage, origin});
+  }
+  flow.forget();
+}
+
+void Sanitizer::finish_instruction(Instruction& instruction) {
+  for (const Dataflow::Source& source : instruction.flow.sources) {
+    if (!source.has_unwritten || source.has_other) continue;
+    const Access access =
+        describe(instruction, {source.begin, source.end, nullptr}, AccessKind::kRead);
+    report_garbage(access, {Content::kUnwritten},
+                   format("%s reads %s, which ", access.call.api,
+                          name_range(access, source.begin, source.end).c_str()));
+  }
+}
+
+void Sanitizer::report_garbage(const Access& user, const Content& content,
+                               const std::string& message) {
+  Finding finding = {"uninitialized", Severity::kError, message, {place_of(user)}};
+  if (content.state == Content::kUnwritten) {
+    finding.message += "were never written";
+  } else {
+    finding.message +=
+        format("come from bytes that were never written when %s read them", content.origin.api);
+    Access origin = user;
+    origin.call = content.origin;
+    origin.kind = AccessKind::kRead;
+    origin.pipe = Pipe::kAll;
+    finding.places.insert(finding.places.begin(), place_of(origin));
+  }
+  machine_.findings.add(std::move(finding), true);
+}
+
+void Sanitizer::mark_unwritten(Core& core, const uint8_t* ub, size_t bytes) {
+  const auto begin = reinterpret_cast<uintptr_t>(ub);
+  local_[core.clock.agent() % kAgentsPerRank].set_content(begin, begin + bytes,
+                                                          {Content::kUnwritten});
+}
+
+void Sanitizer::mark_written(uintptr_t begin, uintptr_t end) {
+  global_.set_content(begin, end, {});
+}
+
+Moment Sanitizer::server_moment(uint32_t turn, const Horizon& committed) const {
+  return {machine_.rank * kAgentsPerRank + kServerAgent, {first_tick_ + turn}, committed};
+}
+
+void Sanitizer::server_access(const Call& call, AccessKind kind, uint32_t turn,
+                              const Horizon& committed, const Range& range) {
+  record_plainly({call, Pipe::kS, kind, false, 0, first_tick_ + turn, history_.launches,
+                  ++history_.last_sequence, server_moment(turn, committed), nullptr},
+                 range);
+}
+
+void Sanitizer::check_sent_data(const Call& call, const Range& range) {
+  if (!range.region->starts_unwritten()) return;
+  bool has_values = false;
+  global_.for_each(range.begin, range.end, Content::kUnwritten, [&](uintptr_t, Segment& segment) {
+    has_values |= segment.content.state != Content::kUnwritten;
+  });
+  if (has_values) return;
+  const Access server = {call, Pipe::kS, AccessKind::kRead,    false,  0, 0,
+                         0,    0,        server_moment(0, {}), nullptr};
+  report_garbage(server, {Content::kUnwritten},
+                 format("%s sends %s, which ", call.api,
+                        range.region->describe(range.begin, range.end).c_str()));
+}
+
+void Sanitizer::check_results() {
+  for (const auto& [begin, segment] : global_.segments()) {
+    if (segment.content.state != Content::kGarbage) continue;
+    const Region* region = machine_.regions.holding(begin);
+    if (!region->is_result()) continue;
+    const Access& store = segment.write ? *segment.write : segment.sharers.front();
+    report_garbage(store, segment.content, region->describe(begin, segment.end) + ' ');
+  }
+}
+
+void Sanitizer::save_history() {
+  std::vector<Moment> moments = {
+      server_moment(machine_.server.turns_done(), machine_.server.horizon())};
+  uint32_t last_tick = moments.front().own[kScalarLane];
+  for (const Core& core : machine_.cores) {
+    const Ticks& issued = core.clock.issued();
+    moments.push_back({core.clock.agent(), issued, core.clock.horizon()});
+    last_tick = std::max(last_tick, *std::max_element(issued.begin(), issued.end()));
+  }
+  history_.horizon = join(moments);
+  history_.last_tick = last_tick;
+}
+
+void Sanitizer::finish(bool completed) {
+  flags_.report(machine_, completed);
+  if (completed) check_results();
+  if (machine_.windows && machine_.windows->in_use()) save_history();
+}
+
+}  // namespace comm_ops::sim

@@ -1,0 +1,97 @@
+// Checks each access against the shadow memory: for races, and for reads of unwritten bytes.
+#pragma once
+
+#include <unordered_map>
+
+#include "core/core.h"
+#include "core/packet.h"
+#include "core/regions.h"
+#include "sanitizer/history.h"
+#include "sanitizer/polled_flags.h"
+#include "sanitizer/scalar_cache.h"
+
+namespace comm_ops::sim {
+
+class Instruction;
+
+struct Range {
+  Range(const View& view, size_t offset, size_t bytes, const Region* region)
+      : begin(reinterpret_cast<uintptr_t>(view.data) + offset),
+        end(begin + bytes),
+        element_bytes(view.element_bytes),
+        region(region) {}
+  Range(uintptr_t begin, uintptr_t end, const Region* region)
+      : begin(begin), end(end), region(region) {}
+
+  uintptr_t begin;
+  uintptr_t end;
+  size_t element_bytes = 1;
+  const Region* region;  // null in UB
+};
+
+class Sanitizer {
+ public:
+  explicit Sanitizer(Machine& machine);
+
+  void start_block(Core& core);
+  void read(Instruction& instruction, const Range& range, int operand);
+  void write(Instruction& instruction, const Range& range, AccessKind kind,
+             const uint8_t* incoming);
+  void finish_instruction(Instruction& instruction);
+  void finish(bool completed);
+
+  void mark_unwritten(Core& core, const uint8_t* ub, size_t bytes);
+  // For stores that no hook has seen.
+  void mark_written(uintptr_t begin, uintptr_t end);
+  ScalarCaches& scalar_caches() { return scalar_caches_; }
+
+  // The Hccl server may touch a turn's buffers from its Commit until its Wait.
+  void server_access(const Call& call, AccessKind kind, uint32_t turn, const Horizon& committed,
+                     const Range& range);
+  void check_sent_data(const Call& call, const Range& range);
+  // What a core learns by waiting for `turn`.
+  Moment server_moment(uint32_t turn, const Horizon& committed) const;
+
+  // Window accesses are replayed on all ranks. read_peer returns what that rank's server knows.
+  void write_for_peers(PacketWriter& packet);
+  Horizon read_peer(PacketReader& packet);
+
+ private:
+  struct LoggedAccess {
+    Access access;
+    Range range;
+  };
+
+  Access describe(const Instruction& instruction, const Range& range, AccessKind kind);
+  Shadow& shadow_of(const Access& access, const Range& range);
+  // Checks an access against the history of its range and enters it there. `inspect` sees each
+  // segment first. `core` is null for the server and for other ranks.
+  template <class Inspect>
+  void record(Core* core, const Access& access, const Range& range, const uint8_t* incoming,
+              Inspect&& inspect);
+  void record_plainly(const Access& access, const Range& range);
+  bool is_ordered(Core* core, const Access& earlier, const Access& later);
+  void check_pair(Core* core, const Access& earlier, const Access& later, const Range& overlap,
+                  const uint8_t* incoming);
+  bool defer_input_read(const Access& access, const Range& range);
+  void watch_input(const Region* region);
+  std::string name_range(const Access& access, uintptr_t begin, uintptr_t end) const;
+  void report_garbage(const Access& user, const Content& content, const std::string& message);
+  void check_results();
+  void save_history();
+
+  Machine& machine_;
+  WindowHistory single_device_history_;
+  WindowHistory& history_;
+  const uint32_t first_tick_;
+  Shadow global_;
+  std::vector<Shadow> local_{kAgentsPerRank};
+  // Inputs are hardly ever written, so their reads wait here until one is.
+  std::unordered_map<const Region*, std::vector<LoggedAccess>> input_reads_;
+  std::set<const Region*> written_inputs_;
+  std::vector<LoggedAccess> window_log_;
+  PolledFlags flags_;
+  ScalarCaches scalar_caches_;
+};
+
+}  // namespace comm_ops::sim

@@ -1,0 +1,80 @@
+// Who last touched each byte, kept by ranges so that the cost follows instructions, not bytes.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "sanitizer/clock.h"
+
+namespace comm_ops::sim {
+
+struct FlagRead;
+
+struct Access {
+  Call call;
+  Pipe pipe;
+  AccessKind kind;
+  bool through_cache;  // a scalar access to GM
+  int32_t block;
+  uint32_t tick;
+  uint32_t launch;
+  uint64_t sequence;  // the order in which this rank saw accesses
+  Moment moment;
+  // Set if this read may turn out to be the polling of a flag.
+  std::shared_ptr<FlagRead> flag;
+
+  Lane lane() const { return lane_of(pipe); }
+  int rank() const { return moment.agent / kAgentsPerRank; }
+  bool by_server() const { return moment.agent % kAgentsPerRank == kServerAgent; }
+  bool writes() const { return kind != AccessKind::kRead; }
+};
+
+// Garbage is computed from bytes that were never written; `origin` is the call that read those.
+struct Content {
+  enum State : uint8_t { kValues, kUnwritten, kGarbage };
+
+  State state = kValues;
+  Call origin = {"", Site("", 0)};
+};
+
+struct Segment {
+  uintptr_t end;
+  Content content;
+  std::optional<Access> write = {};
+  // The latest read and atomic update by each pipe since `write`.
+  std::vector<Access> sharers = {};
+};
+
+class Shadow {
+ public:
+  // Calls visit(begin, segment) for segments that tile [begin, end) exactly. Bytes that nothing
+  // has touched yet get `fresh`.
+  template <class Visit>
+  void for_each(uintptr_t begin, uintptr_t end, Content::State fresh, Visit&& visit) {
+    auto at = split(begin);
+    for (uintptr_t position = begin; position < end; position = (at++)->second.end) {
+      if (at == segments_.end() || at->first > position) {
+        const uintptr_t gap_end = at == segments_.end() ? end : std::min(end, at->first);
+        at = segments_.emplace_hint(at, position, Segment{gap_end, {fresh}});
+      } else if (at->second.end > end) {
+        split(end);
+      }
+      visit(at->first, at->second);
+    }
+  }
+
+  // Replaces all history of a range that for_each has just tiled.
+  void overwrite(uintptr_t begin, uintptr_t end, const Access& write);
+  void set_content(uintptr_t begin, uintptr_t end, const Content& content);
+
+  const std::map<uintptr_t, Segment>& segments() const { return segments_; }
+
+ private:
+  // Returns the first segment at or after `position`, after making one start there if it is
+  // covered.
+  std::map<uintptr_t, Segment>::iterator split(uintptr_t position);
+
+  std::map<uintptr_t, Segment> segments_;
+};
+
+}  // namespace comm_ops::sim
