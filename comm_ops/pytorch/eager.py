@@ -1,6 +1,7 @@
 """A call on real tensors. Checks and preparation are remembered by what the tensors look like."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,20 +14,27 @@ from comm_ops.pytorch.connection import ALONE, CONNECTIONS, Connection, connecti
 from comm_ops.pytorch.groups import member_group, rank_count
 from comm_ops.pytorch.kernels import choice, kernel_for, library_for
 from comm_ops.pytorch.launchers import CpuLauncher, SimLauncher
+from comm_ops.pytorch.looks import look_function
 from comm_ops.pytorch.npu import launch_on_npu
 
 Outputs = Sequence[torch.Tensor]
 
 _REMEMBERED_CALLS = 128
 _address = torch.Tensor.data_ptr
+_dense_like = partial(torch.empty_like, memory_format=torch.contiguous_format)
 
 
 class _Prepared:
     def __init__(
         self, checked: CheckedCall, launcher: Any, tensors: Sequence[torch.Tensor]
     ) -> None:
-        self.new_outputs = checked.new_outputs
-        self.launcher = launcher
+        # empty_like takes half the time of empty. Each model holds one element, however large.
+        self._models = [
+            torch.empty((), dtype=dtype, device="cpu").expand(shape)
+            for shape, dtype in checked.outputs
+        ]
+        self.launch = launcher.launch
+        self.known_apart: tuple[int, ...] = ()
         sizes = [tensor.nbytes for tensor in tensors]
         # Pairs that must not overlap, with how far apart each may start on either side.
         self.apart = [
@@ -36,28 +44,34 @@ class _Prepared:
             if sizes[output] and sizes[other]
         ]
 
+    def new_outputs(self) -> Outputs:
+        return tuple(map(_dense_like, self._models))
+
 
 def run(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
 ) -> Outputs:
     connection = CONNECTIONS.get(id(_world.default_pg if group is None else group), ALONE)
     try:
-        prepared = connection.calls[_key(operator, inputs, attributes, out)]
-    except (KeyError, AttributeError, TypeError, RuntimeError):
+        key, addresses = look_function(operator)(inputs, attributes, out)
+        prepared = connection.calls[key]
+    except (KeyError, AttributeError, TypeError, ValueError, RuntimeError):
         return _first_run(operator, inputs, attributes, group, out)
-    outputs = out or prepared.new_outputs()
-    tensors = [tensor for tensor in inputs if tensor is not None]
-    tensors += outputs
-    addresses = list(map(_address, tensors))
-    if out:
-        for output, other, above, below in prepared.apart:
-            if below < addresses[other] - addresses[output] < above:
-                refuse_overlap(operator, inputs, out)
+    if out is None:
+        outputs = prepared.new_outputs()
+        addresses += tuple(map(_address, outputs))
+    else:
+        outputs = out
+        if addresses != prepared.known_apart:
+            for output, other, above, below in prepared.apart:
+                if below < addresses[other] - addresses[output] < above:
+                    refuse_overlap(operator, inputs, out)
+            prepared.known_apart = addresses
     try:
-        prepared.launcher(tensors, addresses)
+        prepared.launch(inputs, outputs, addresses)
     except DeviceError:
         # Stage one refuses these before peers hear of the call. Looking first would slow all calls.
-        if all(map(_is_aligned, tensors)):
+        if all(map(_is_aligned, _by_name(operator, inputs, outputs).values())):
             raise
         return _first_run(operator, inputs, attributes, group, out)
     return outputs
@@ -85,14 +99,6 @@ def plan(
     return launcher.repeater(list(_by_name(operator, inputs, outputs).values()), result)
 
 
-def _key(operator: Operator, inputs: Inputs, attributes: Any, out: Outputs | None) -> Any:
-    looks = [
-        None if tensor is None else (tensor.shape, tensor.stride(), tensor.dtype, tensor.is_cpu)
-        for tensor in (inputs if out is None else (*inputs, None, *out))
-    ]
-    return (operator, attributes, *looks)
-
-
 def _first_run(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
 ) -> Outputs:
@@ -106,14 +112,14 @@ def _first_run(
         return outputs
     connection = _connection(operator, group)
     tensors = list(_by_name(operator, inputs, outputs).values())
-    key = _key(operator, inputs, attributes, out)
+    key, _ = look_function(operator)(inputs, attributes, out)
     prepared = connection.calls.get(key)
     if prepared is None:
         launcher = _launcher(checked, connection, inputs, attributes, outputs)
         prepared = connection.calls[key] = _Prepared(checked, launcher, tensors)
         if len(connection.calls) > _REMEMBERED_CALLS:
             del connection.calls[next(iter(connection.calls))]
-    prepared.launcher(tensors, list(map(_address, tensors)))
+    prepared.launch(inputs, outputs, tuple(map(_address, tensors)))
     return outputs
 
 

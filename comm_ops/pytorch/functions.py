@@ -14,7 +14,7 @@ _PLAIN = frozenset((torch.Tensor, torch.nn.Parameter, type(None)))
 _is_compiling = torch.compiler.is_compiling
 _active_modes = torch._C._len_torch_dispatch_stack
 _grad_enabled = torch.is_grad_enabled
-_mark_written = torch.autograd.graph.increment_version
+_mark_written = torch._C._increment_version
 
 
 def signature_text(operator: Operator) -> str:
@@ -54,7 +54,7 @@ def make_function(operator: Operator, action: Callable[..., Any]) -> Callable[..
 def call(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Any
 ) -> Any:
-    if out is not None:
+    if out is not None and type(out) is not tuple:
         out = as_outputs(out)
     if _is_compiling() or _active_modes() or _needs_dispatcher(inputs):
         outputs = _through_dispatcher(operator, inputs, attributes, group, out)

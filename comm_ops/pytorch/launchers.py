@@ -10,7 +10,7 @@ import torch
 from comm_ops.abi.arguments import Arguments, TensorArgument
 from comm_ops.devices.memory import Buffer, host_array
 from comm_ops.devices.operator import OperatorLibrary, StagedCall
-from comm_ops.pytorch.checks import dtype_name
+from comm_ops.pytorch.checks import Inputs, dtype_name
 from comm_ops.pytorch.connection import Connection
 from comm_ops.pytorch.kernels import choice
 
@@ -53,7 +53,7 @@ class CpuLauncher:
         # Without argtypes ctypes converts nothing, which is a third quicker.
         self._run = acl.libraries[0]["commOpsRunCall"]
 
-    def __call__(self, tensors: Sequence[torch.Tensor], addresses: Sequence[int]) -> None:
+    def launch(self, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]) -> None:
         with self._connection.lock:
             self._addresses[:] = addresses
             code = self._run(self._call, self._addresses)
@@ -89,7 +89,8 @@ class SimLauncher:
         self._names = list(tensors)
         self._attributes = attributes
 
-    def __call__(self, tensors: Sequence[torch.Tensor], addresses: Sequence[int]) -> None:
+    def launch(self, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]) -> None:
+        tensors = [tensor for tensor in (*inputs, *outputs) if tensor is not None]
         if self._connection.closed:
             raise RuntimeError("the group of this plan was destroyed")
         device = self._connection.device("sim")
@@ -106,7 +107,7 @@ class SimLauncher:
 
     def repeater(self, tensors: Sequence[torch.Tensor], result: Any) -> Callable[[], Any]:
         def launch() -> Any:
-            self(tensors, ())
+            self.launch(tensors, (), ())
             return result
 
         return launch
