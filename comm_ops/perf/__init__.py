@@ -1,0 +1,1 @@
+"""`comm-ops perf`: the effective compute of one device, on a stack of convolutions."""
