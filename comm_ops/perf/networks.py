@@ -62,7 +62,9 @@ def quantized_network(weights: Weights, image: torch.Tensor) -> Network:
     return Network(f"quantized conv2d ({backend.engine})", maps, layers, torch.Tensor.dequantize)
 
 
-def npu_int8_network(weights: Weights, image: torch.Tensor, device: str, npu: ModuleType) -> Network:
+def npu_int8_network(
+    weights: Weights, image: torch.Tensor, device: str, npu: ModuleType
+) -> Network:
     """torch_npu documents its int8 convolution for graph mode, but its int8 product for eager."""
     return patch_network(weights, image, device, functools.partial(_npu_product, npu))
 

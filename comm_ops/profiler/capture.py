@@ -51,7 +51,9 @@ def _new_folder(output: Path, stamp: str) -> Path:
         output.mkdir(parents=True, exist_ok=True)
         return Path(tempfile.mkdtemp(prefix=f"PROF_{stamp}_", dir=output))
     except OSError as error:
-        raise UsageError(f"--output {output}: cannot make a folder there: {error.strerror}") from None
+        raise UsageError(
+            f"--output {output}: cannot make a folder there: {error.strerror}"
+        ) from None
 
 
 def _run(command: Sequence[str], recordings: Path) -> int:

@@ -44,7 +44,8 @@ def _events(timeline: Timeline, process: int, origin: int) -> Iterator[Event]:
                 "tid": row,
                 "ts": (span.start - origin) / 1000,
                 "dur": (span.end - span.start) / 1000,
-                "args": json.loads(span.operands or "{}") | ({"bytes": span.size} if span.size else {}),
+                "args": json.loads(span.operands or "{}")
+                | ({"bytes": span.size} if span.size else {}),
             }
 
 

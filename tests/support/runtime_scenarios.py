@@ -41,7 +41,12 @@ def run_scenario(
         command = ["taskset", "-c", ",".join(map(str, chosen)), *command]
     done = subprocess.run(
         command,
-        env={**os.environ, "TSAN_OPTIONS": "halt_on_error=1", "HCCL_EXEC_TIMEOUT": "20", **variables},
+        env={
+            **os.environ,
+            "TSAN_OPTIONS": "halt_on_error=1",
+            "HCCL_EXEC_TIMEOUT": "20",
+            **variables,
+        },
         capture_output=True,
         text=True,
         timeout=200,
