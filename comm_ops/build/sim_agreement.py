@@ -6,7 +6,6 @@ from comm_ops.build.sim_opdef import GE_TYPES, OpDef, SocConfig, TensorDef
 from comm_ops.declaration.dtypes import DTYPES
 from comm_ops.declaration.operator import Operator
 from comm_ops.declaration.parameters import (
-    Attribute,
     FromCommunicator,
     Input,
     Parameter,
@@ -85,15 +84,15 @@ def _kinds_of(value: ScalarValue) -> tuple[str, ...]:
 
 def _attribute_problems(operator: Operator, opdef: OpDef) -> Iterator[str]:
     unmatched = list(opdef.attributes)
-    for declared in (*operator.attributes, *operator.scalars):
+    values: list[tuple[Parameter, ScalarValue]] = [(a, a.default) for a in operator.attributes]
+    for declared, value in [*values, *((scalar, scalar.value) for scalar in operator.scalars)]:
         defined = next((each for each in unmatched if _is_named(declared, each.name)), None)
         if defined is None:
             yield f"{declared.name} is in op.py, but is no attribute of the OpDef"
             continue
         unmatched.remove(defined)
-        value = declared.default if isinstance(declared, Attribute) else declared.value
-        if defined.kind not in _kinds_of(value):
-            yield f"{defined.name} is {defined.kind} in the OpDef, but {_kinds_of(value)[0]} in op.py"
+        if defined.kind not in (kinds := _kinds_of(value)):
+            yield f"{defined.name} is {defined.kind} in the OpDef, but {kinds[0]} in op.py"
     others = {_plain(name) for name in operator.other_scalars}
     for defined in unmatched:
         if _plain(defined.name) not in others:
@@ -134,7 +133,7 @@ def _dtype_problems(operator: Operator, config: SocConfig) -> Iterator[str]:
                 f"{declared.name} {operator.dtype_of(declared, dtype, 'sim', config.soc)}"
                 for declared, _ in _same_tensors(operator, config)
             )
-            yield f"op.py allows {dtype}, but the OpDef's DataType lists for {config.soc} lack: {call}"
+            yield f"op.py allows {dtype}, but on {config.soc} the OpDef does not take: {call}"
     if not _same_tensors(operator, config):
         return
     for dtype in sorted(DTYPES.keys() - set(operator.dtypes)):

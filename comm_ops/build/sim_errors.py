@@ -16,7 +16,7 @@ _MISSING = [
         r"error: '(?P<name>\w+)' is not a member of '(?P<owner>[\w:]+)",
         r"error: '(?P<name>\w+)' in namespace '(?P<owner>[\w:]+)' does not name a",
         r"error: '(?P<name>[\w:]+)' does not name a type",
-        r"error: '(const )?(class |struct )?(?P<owner>[\w:]+).* has no member named '(?P<name>\w+)'",
+        r"error: '(\w+ )*(?P<owner>[\w:]+).* has no member named '(?P<name>\w+)'",
         r"error: there are no arguments to '(?P<name>\w+)' that depend on a template parameter",
         r"undefined reference to `(?P<name>[\w:]+)",
     )

@@ -191,7 +191,7 @@ class _UnitWriter:
 
 
 def _structures(layouts: Sequence[TilingLayout]) -> list[str]:
-    """The kernel's plain form of tiling classes, laid out as TilingDef::SaveToBuffer writes them."""
+    """The kernel's plain form of tiling classes, laid out as SaveToBuffer writes them."""
     written: dict[str, str] = {}
 
     def write(layout: TilingLayout) -> None:

@@ -15,7 +15,7 @@ OPERATOR = Operator(
     other_scalars={"commTurn": 2, "isGatherOut": True},
     collective="all_gather",
     sample=(240, 256),
-    # Around a core's least tile and a turn's least length, and long enough for several tiles a core.
+    # The shortest tile and turn, and a shape with several tiles for each core.
     tiles={"N": (512, 8192, 16384)},
     shapes=((1031, 2053),),
     separable=("M", "N"),

@@ -1,0 +1,15 @@
+#pragma once
+
+enum Way {
+  kAllAtOnce,
+  kTileByTile,
+  kThroughUb,
+  kDeferred,
+  kSplitK,
+  kPartialSums,
+  kRowsTooShort,
+  kBaseTooLarge,
+  kPastTheEnd,
+  kFetchFirst,
+  kNzTiling,
+};
