@@ -1,0 +1,55 @@
+"""One rank with no supervisor, as msdebug needs it. Its argument is the run options as JSON."""
+
+import contextlib
+import json
+import sys
+from contextlib import AbstractContextManager
+
+from comm_ops.control.placement import read_placement
+from comm_ops.control.progress import Probe
+from comm_ops.control.world import World
+from comm_ops.errors import EXIT_PASS, EXIT_USAGE, EXIT_WRONG, UsageError
+from comm_ops.harness.rank import run_rank
+from comm_ops.options import RunOptions
+from comm_ops.reports import wording
+from comm_ops.results import RankResult, RunPlan
+
+
+class PrintedProgress:
+    """Each rank prints its own results, and nothing watches the clock."""
+
+    def __init__(self) -> None:
+        self.failed = False
+
+    def announce(self, plan: RunPlan) -> None:
+        pass
+
+    def step(self, stage: str, case: str | None = None, call: int | None = None) -> None:
+        pass
+
+    def unhurried(self, stage: str) -> AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def watch(self, probe: Probe) -> None:
+        pass
+
+    def finished(self, case: str, result: RankResult) -> None:
+        self.failed |= result.verdict in ("fail", "error")
+        lines = [f"rank {result.rank}: {result.verdict} {case}", *wording.rank_faults(result)]
+        print(wording.printable("\n".join(lines)), flush=True)
+
+
+def main(options: RunOptions) -> int:
+    world, progress = World(read_placement()), PrintedProgress()
+    try:
+        run_rank(options, world.group, progress)
+    except UsageError as error:
+        print(f"comm-ops: error: {error}", file=sys.stderr)
+        return EXIT_USAGE
+    world.group.barrier()
+    world.close()
+    return EXIT_WRONG if progress.failed else EXIT_PASS
+
+
+if __name__ == "__main__":
+    sys.exit(main(RunOptions.from_json(json.loads(sys.argv[1]))))

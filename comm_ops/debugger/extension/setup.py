@@ -1,0 +1,49 @@
+"""Sets gdb up for the simulator."""
+
+from __future__ import annotations
+
+import os
+
+import gdb
+
+from . import cores, focus, info, memory, tensors, vocabulary
+from .commands import add_prefix
+from .program import Program
+
+_SETTINGS = (
+    "set breakpoint pending on",  # The operator's library may load later.
+    "set confirm off",
+    "set pagination off",
+    "set print thread-events off",  # Every core is a thread.
+    "set print inferior-events off",
+    "set print elements 64",
+    "set prompt (comm-ops) ",
+    "set exec-file-mismatch off",
+    "set debuginfod enabled off",
+)
+
+
+def install(descriptor: int, pid: int | None, native_folder: str, cache_folder: str) -> None:
+    """`pid` is the rank to attach to, or None when gdb starts the program itself."""
+    for setting in _SETTINGS:
+        try:
+            gdb.execute(setting)
+        except gdb.error:
+            continue  # An older gdb has no such feature to turn off.
+    cores.foreign_folders += [native_folder, cache_folder]
+    _step_over_the_simulator(native_folder)
+    add_prefix("ascend", "Look at the simulated chip, as msDebug does.")
+    for part in (focus, info, memory, tensors, vocabulary):
+        part.install()
+    program = Program(descriptor)
+    if pid is not None:
+        program.attach(pid)
+
+
+def _step_over_the_simulator(native_folder: str) -> None:
+    """`step` enters the operator's functions only. By file, as kernels use AscendC's namespace."""
+    gdb.execute("skip -rfunction ^(std|__gnu_cxx|comm_ops)::", to_string=True)
+    for folder, _, files in os.walk(native_folder):
+        if files:
+            tail = os.path.relpath(folder, os.path.dirname(native_folder))
+            gdb.execute(f"skip -gfile {tail}/*", to_string=True)

@@ -1,0 +1,171 @@
+"""`comm-ops debug OP`, through real gdb. The tests of one session share it, as each takes seconds."""
+
+import shutil
+
+import numpy as np
+import psutil
+import pytest
+from support.gdb_session import Transcript, kernel_line
+
+from comm_ops.cases.calls import calls_of
+from comm_ops.cases.inputs import make_input
+from comm_ops.cases.selection import select_cases
+from comm_ops.declaration.catalog import find_operator
+from comm_ops.options import RunOptions
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb"),
+    pytest.mark.multidevice,
+]
+
+OP = "all_gather_add"
+WAIT, ADDED = kernel_line(OP, ".Wait("), kernel_line(OP, "cQueue_.EnQue(")
+
+
+def line_of(place):
+    return int(place.rpartition(":")[2])
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    commands = {
+        "too early": "ascend info cores",
+        "break": f"b {WAIT}",
+        "run": "r",
+        # Far longer than the timeout below, which must not count while a rank is held.
+        "linger": "shell sleep 1",
+        **{name: f"ascend info {name}" for name in ("devices", "cores", "tasks", "stream")},
+        "blocks": "ascend info blocks -d",
+        "step over the wait": "next",
+        "cores after next": "ascend info cores",
+        "step in": "step",
+        "second break": "breakpoint set -f {} -l {}".format(*ADDED.split(":")),
+        "list": "breakpoint list",
+        "delete": "breakpoint delete 1",
+        "list after delete": "breakpoint list",
+        "continue": "c",
+        "count": "print count",
+        "gathered": "print gathered",
+        "b": "print b",
+        "c": "print c",
+        "element": "print c.GetValue(3)",
+        "global": "print b_",
+        "variables": "var",
+        "ub": "memory read -m UB -f float16[] 0 -c 2 -s 16 -E 1",
+        "ub by tensor": "memory read -m UB -f float16[] c -c 1 -s 32",
+        "gm": "memory read -m GM -f float16[] send_ -c 4 -s 8",
+        "past ub": "memory read -m UB -f float16[] 196600 -c 1 -s 32",
+        "l1": "memory read -m L1 -f float16[] 0",
+        "other core": "ascend aiv 5",
+        "cores on 5": "ascend info cores",
+        "its b": "print b",
+        "back": "ascend aiv 0",
+        "step a parked core": "next",
+        "cores at last": "ascend info cores",
+        "no such core": "ascend aiv 99",
+        "no cube": "ascend aic 0",
+        "delete all": "breakpoint delete",
+        "finish": "c",
+    }
+    words = [OP, "--rank", 1, "--timeout", 0.2]
+    return Transcript(words, commands, cwd=tmp_path_factory.mktemp("debug"))
+
+
+@pytest.fixture(scope="module")
+def inputs():
+    """Those of the first call, flattened, by name and rank."""
+    operator = find_operator(OP)
+    case = select_cases(operator, RunOptions(op=OP), "sim", 2)[0]
+    call = calls_of(operator, case, (0, 1))[0]
+    return {
+        (tensor.name, rank): make_input(call, tensor, rank).ravel()
+        for tensor in operator.inputs
+        for rank in (0, 1)
+    }
+
+
+def shows(printed, values):
+    return len(printed) >= 16 and np.array_equal(np.float16(printed), values[: len(printed)])
+
+
+def test_a_breakpoint_stops_the_chosen_rank_in_the_kernel(session):
+    assert "No kernel is running" in session["too early"]
+    assert "Kernel all_gather_add, Device 1, CoreId 0, Type aiv" in session["run"]
+    core = session.focused("cores")
+    assert (core["stop reason"], int(core["Line"])) == ("breakpoint 1", line_of(WAIT))
+
+
+def test_the_run_still_passes_after_a_long_stop(session):
+    assert session.status == 0 and "golden compare successfully" in session["finish"]
+
+
+def test_info_tables(session):
+    count = len(session.rows("cores"))
+    device = session.focused("devices")
+    assert count > 5 and (device["Device"], device["Aiv_Num"]) == ("1", str(count))
+    assert int(device["Aiv_Mask"], 16) == 2**count - 1
+    assert session.focused("tasks")["Invocation"] == OP
+    assert session.focused("stream")["Type"] == "aiv"
+    assert session["blocks"].count("\nBlock ") == count and ".Wait(" in session["blocks"]
+
+
+def test_stepping_stays_on_its_core_while_the_others_pass_the_breakpoint(session):
+    core, *others = session.rows("cores after next")
+    assert core["*"] and int(core["Line"]) == line_of(WAIT) + 1
+    assert {int(other["Line"]) for other in others} == {line_of(WAIT)}
+    assert "AddTurn (" in session["step in"]
+
+
+def test_breakpoints_are_listed_and_deleted(session):
+    assert f":{line_of(WAIT)}\n" in session["list"] and f":{line_of(ADDED)}\n" in session["list"]
+    assert f":{line_of(WAIT)}\n" not in session["list after delete"]
+    assert "$_thread" not in session["list"]
+
+
+def test_tensors_print_their_values(session, inputs):
+    a, b = inputs["a", 0], inputs["b", 1]
+    assert "LocalTensor<half> at UB 0x0" in session["gathered"]
+    assert shows(session.numbers("gathered"), a) and shows(session.numbers("b"), b)
+    assert shows(session.numbers("c"), a[:64] + b[:64])
+    assert np.float16(session["element"].split("=")[1]) == a[3] + b[3]
+    assert f"{b.size} elements" in session["global"] and shows(session.numbers("global"), b)
+    assert "count = " in session["variables"] and "c = LocalTensor<half>" in session["variables"]
+
+
+def test_memory_read(session, inputs):
+    assert shows(session.numbers("ub"), inputs["a", 0][1:])
+    assert [line[:11] for line in session["ub"].splitlines()] == ["0x00000002:", "0x00000012:"]
+    assert session.numbers("ub by tensor") == session.numbers("c")[:16]
+    assert shows(session.numbers("gm"), inputs["a", 1]) and len(session["gm"].splitlines()) == 4
+    assert "outside UB" in session["past ub"] and "only UB and GM" in session["l1"]
+
+
+def test_another_core_comes_to_the_breakpoint_with_its_own_data(session, inputs):
+    core, count = session.focused("cores on 5"), int(session["count"].split("=")[1])
+    assert (core["CoreId"], int(core["Line"])) == ("5", line_of(ADDED))
+    assert shows(session.numbers("its b"), inputs["b", 1][5 * count :])
+    assert "Cannot focus aiv 99" in session["no such core"]
+    assert "uses no aic cores" in session["no cube"]
+
+
+def test_a_parked_core_steps_one_line(session):
+    core = session.focused("cores at last")
+    assert (core["CoreId"], int(core["Line"])) == ("0", line_of(ADDED) + 1)
+
+
+def test_run_starts_afresh_and_quitting_leaves_no_process(tmp_path):
+    commands = {
+        "break": f"b {ADDED} if $_block() == 2",
+        "first": "run",
+        "process": "info inferiors",
+        "second": "run",
+        "cores": "ascend info cores",
+        "alone": "ascend continue",
+        "cores after": "ascend info cores",
+    }
+    session = Transcript([OP], commands, cwd=tmp_path)
+    assert session.focused("cores")["Block"] == session.focused("cores after")["Block"] == "2"
+    assert session.focused("cores")["Task"] == "0"
+    assert session.status == 0 and "ERROR" not in session.whole, session.whole
+    working_in = [process.info["cwd"] for process in psutil.process_iter(["cwd"])]
+    assert str(tmp_path) not in working_in

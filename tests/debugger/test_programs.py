@@ -1,0 +1,116 @@
+"""`comm-ops debug -- PROGRAM`, bad usage, and the hand-over to the vendor's tools."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.gdb_session import DEBUG, Transcript, kernel_line
+
+from comm_ops.cli.main import main
+from comm_ops.debugger import vendor_tools
+from comm_ops.options import RunOptions
+
+needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
+
+SCRIPT = """
+import torch, torch.distributed as dist
+import comm_ops
+
+dist.init_process_group("gloo")
+a = torch.full((8, 64), dist.get_rank() + 0.5, dtype=torch.bfloat16)
+b = torch.full((16, 64), 10.0 * dist.get_rank(), dtype=torch.bfloat16)
+c, _ = comm_ops.all_gather_add(a, b)
+print("rank", dist.get_rank(), "got", c[0, 0].item(), flush=True)
+dist.destroy_process_group()
+"""
+
+
+@needs_gdb
+@pytest.mark.multidevice
+def test_a_pytorch_script_under_torchrun(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2"]
+    commands = {
+        "break": f"b {kernel_line('all_gather_add', 'cQueue_.EnQue(')}",
+        "typo": "b no_such_file.cpp:1",
+        "run": "run",
+        "c": "print c",
+        "delete": "delete 1",
+        "finish": "continue",
+    }
+    program = [*torchrun, "--standalone", "--local_addr=127.0.0.1", "script.py"]
+    session = Transcript(["--rank", 1], commands, program, cwd=tmp_path)
+    assert "LocalTensor<bfloat16_t>" in session["c"] and session.numbers("c")[:1] == [10.5]
+    assert session.status == 0 and "got 10.5" in session["finish"]
+    assert "no_such_file.cpp:1) matched no code" in session["finish"]
+
+
+@needs_gdb
+def test_a_program_that_ends_early_opens_no_gdb(tmp_path):
+    (tmp_path / "nothing.py").write_text("import sys; sys.exit(int(sys.argv[1]))")
+    for exits_with, status, message in ((7, 7, ""), (0, 2, "no rank 0 had called an operator")):
+        command = [*DEBUG, "--", "nothing.py", str(exits_with)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert (done.returncode, done.stdout) == (status, "") and message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("all_gather_add", "apt install gdb"),
+        ("all_gather_ad", "Did you mean all_gather_add"),
+        ("all_gather_add --rank 2", "the ranks are 0 to 1"),
+        ("all_gather_add --impl unfused", "no kernel"),
+        ("all_gather_add --tool memcheck", "--tool is for --device npu"),
+        ("all_gather_add --levle l1", "unrecognized arguments"),
+        ("--", "give the program"),
+        ("-- ./missing", "no such executable"),
+        ("--rank 1 -- /bin/true", "ascend device N"),
+        ("--device npu -- /bin/true", "needs msdebug"),
+        ("--device npu --tool racecheck -- /bin/true", "needs mssanitizer"),
+    ],
+)
+def test_bad_usage_gets_one_message(words, message, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("ASCEND_HOME_PATH", raising=False)
+    assert main(["debug", *words.split()]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.fixture
+def recording_tools(tmp_path, monkeypatch):
+    """In place of the vendor's tools: each notes its arguments, then runs the program."""
+    for name in ("msdebug", "mssanitizer"):
+        tool = tmp_path / "tools" / name / "bin" / name
+        tool.parent.mkdir(parents=True)
+        tool.write_text(
+            f'#!/bin/sh\necho {name} "$@" > {tmp_path}/called\n'
+            'while [ "$1" != -- ]; do shift; done; shift; exec "$@"\n'
+        )
+        tool.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tool.parent}:{os.environ['PATH']}")
+    return tmp_path / "called"
+
+
+@pytest.mark.parametrize(
+    ("flags", "called"),
+    [
+        (["--batch", "-ex", "run"], "msdebug --batch -o run -- /bin/false x"),
+        (["--tool", "memcheck"], "mssanitizer --tool=memcheck -- /bin/false x"),
+    ],
+)
+def test_npu_hands_a_program_over(recording_tools, flags, called):
+    assert main(["debug", "--device", "npu", *flags, "--", "/bin/false", "x"]) == 1
+    assert recording_tools.read_text().strip() == called
+
+
+@pytest.mark.soak
+@pytest.mark.multidevice
+def test_the_ranks_that_msdebug_needs_check_an_operator(recording_tools, capfd):
+    debugger = vendor_tools.debugger_command([], batch=False)
+    options = RunOptions(op="all_gather_add", device="cpu", timeout=0)
+    assert vendor_tools.debug_one_rank(debugger, options, rank=1, nproc=2) == 0
+    assert "rank 1: pass l0_" in capfd.readouterr().out
+    assert "bare_rank" in recording_tools.read_text()
