@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <cctype>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
@@ -10,21 +11,35 @@ namespace {
 constexpr uint64_t kCacheLine = 64;
 constexpr uint64_t kMostBytesKept = 64 << 20;
 constexpr size_t kMostBlocksKept = 16;
-constexpr uint64_t kAssumedCacheBytes = 32 << 20;
 
-// From sysfs: sysconf gives 0 on aarch64, and the sum over all dies on AMD.
-uint64_t last_level_cache_bytes() {
-  uint64_t largest = 0;
-  for (int index = 0; index < 8; ++index) {
-    const std::string folder = "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index);
-    FILE* file = fopen((folder + "/size").c_str(), "re");
-    if (!file) break;
-    unsigned long kibibytes = 0;
-    if (fscanf(file, "%luK", &kibibytes) == 1)
-      largest = std::max<uint64_t>(largest, kibibytes << 10);
+struct Cache {
+  uint64_t bytes;
+  uint64_t cores;  // that share it
+};
+
+constexpr Cache kAssumedCache = {32 << 20, 8};
+
+std::string first_line(const std::string& path) {
+  char line[4096] = "";
+  if (FILE* file = fopen(path.c_str(), "re")) {
+    if (!fgets(line, sizeof line, file)) line[0] = 0;
     fclose(file);
   }
-  return largest ? largest : kAssumedCacheBytes;
+  return line;
+}
+
+// From sysfs: sysconf gives 0 on aarch64, and the sum over all dies on AMD.
+Cache last_level_cache() {
+  Cache last = kAssumedCache;
+  for (int index = 0;; ++index) {
+    const std::string folder = "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index);
+    const uint64_t kibibytes = strtoull(first_line(folder + "/size").c_str(), nullptr, 10);
+    if (kibibytes == 0) return last;
+    last = {kibibytes << 10, 0};
+    for (const char digit : first_line(folder + "/shared_cpu_map")) {
+      if (isxdigit(digit)) last.cores += __builtin_popcount(std::stoi(std::string(1, digit), nullptr, 16));
+    }
+  }
 }
 
 struct SpareBlocks {
@@ -46,8 +61,9 @@ thread_local SpareBlocks spare;
 }  // namespace
 
 bool exceeds_cache(uint64_t bytes_per_rank, uint32_t ranks) {
-  static const uint64_t cache_bytes = last_level_cache_bytes();
-  return bytes_per_rank * ranks > cache_bytes;
+  static const Cache cache = last_level_cache();
+  // Half, since other data lives there too and no cache fills evenly.
+  return bytes_per_rank * std::min<uint64_t>(ranks, std::max<uint64_t>(cache.cores, 1)) > cache.bytes / 2;
 }
 
 Scratch::Scratch(uint64_t bytes) {

@@ -12,9 +12,9 @@ using Words = uint32_t __attribute__((vector_size(32)));
 
 COMM_OPS_INLINE __m256i raw(Words bits) { return reinterpret_cast<__m256i>(bits); }
 
-COMM_OPS_INLINE void widen_halves(Words bits, Floats& low, Floats& high) {
-  low = _mm256_cvtph_ps(_mm256_castsi256_si128(raw(bits)));
-  high = _mm256_cvtph_ps(_mm256_extracti128_si256(raw(bits), 1));
+COMM_OPS_INLINE void widen_halves(const void* from, Floats& low, Floats& high) {
+  low = _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(from)));
+  high = _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(from) + 1));
 }
 
 COMM_OPS_INLINE Words narrow_to_halves(Floats low, Floats high) {

@@ -17,9 +17,9 @@ using Words = uint32_t __attribute__((vector_size(64)));
 
 COMM_OPS_INLINE __m512i raw(Words bits) { return reinterpret_cast<__m512i>(bits); }
 
-COMM_OPS_INLINE void widen_halves(Words bits, Floats& low, Floats& high) {
-  low = _mm512_cvtph_ps(_mm512_castsi512_si256(raw(bits)));
-  high = _mm512_cvtph_ps(_mm512_extracti64x4_epi64(raw(bits), 1));
+COMM_OPS_INLINE void widen_halves(const void* from, Floats& low, Floats& high) {
+  low = _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(from)));
+  high = _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(from) + 1));
 }
 
 COMM_OPS_INLINE Words narrow_to_halves(Floats low, Floats high) {

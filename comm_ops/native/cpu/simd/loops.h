@@ -8,6 +8,8 @@
 
 constexpr size_t kRegisterBytes = sizeof(Words);
 constexpr size_t kLanes = kRegisterBytes / sizeof(float);
+// A page ahead, which is where the processor's own prefetcher stops.
+constexpr size_t kPrefetchBytes = 4096;
 
 // To nearest even, in the upper half of each word. The processors' own bfloat16 conversions are
 // not used, because they flush subnormals to zero.
@@ -24,9 +26,11 @@ struct Block {
   static constexpr bool kSplit = kElement != Element::kFloat32;
   Floats low{}, high{};
 
-  static COMM_OPS_INLINE Block widen(Words bits) {
+  static COMM_OPS_INLINE Block widen(const void* from) {
+    Words bits;
+    memcpy(&bits, from, sizeof bits);
     Block block;
-    if constexpr (kElement == Element::kFloat16) widen_halves(bits, block.low, block.high);
+    if constexpr (kElement == Element::kFloat16) widen_halves(from, block.low, block.high);
     if constexpr (kElement == Element::kBFloat16) widen_brain_floats(bits, block.low, block.high);
     if constexpr (kElement == Element::kFloat32) block.low = reinterpret_cast<Floats>(bits);
     return block;
@@ -57,7 +61,11 @@ struct Stretch {
     memcpy(&bits, static_cast<const char*>(from) + offset(), count * size_of(kElement));
     return bits;
   }
-  COMM_OPS_INLINE Values load(const void* from) const { return Values::widen(load_bits(from)); }
+  COMM_OPS_INLINE Values load(const void* from) const {
+    if (count == Values::kCount) return Values::widen(static_cast<const char*>(from) + offset());
+    const Words padded = load_bits(from);
+    return Values::widen(&padded);
+  }
   COMM_OPS_INLINE void store(void* to, Words bits) const {
     memcpy(static_cast<char*>(to) + offset(), &bits, count * size_of(kElement));
   }
@@ -92,9 +100,11 @@ struct CopyAddStep : CopyAdd {
   template <class Stretch>
   COMM_OPS_INLINE void operator()(Stretch here) const {
     const Words bits = here.load_bits(a);
-    const Words total = (Stretch::Values::widen(bits) + here.load(b)).narrow();
+    const Words total = (here.load(a) + here.load(b)).narrow();
     if (staged) here.store(staged, bits);
     if (kBypassCache && here.count == Stretch::Values::kCount) {
+      __builtin_prefetch(static_cast<const char*>(a) + here.offset() + kPrefetchBytes);
+      __builtin_prefetch(static_cast<const char*>(b) + here.offset() + kPrefetchBytes);
       store_bypassing_cache(static_cast<char*>(copy) + here.offset(), bits);
       store_bypassing_cache(static_cast<char*>(sum) + here.offset(), total);
     } else {

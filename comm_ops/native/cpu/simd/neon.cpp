@@ -10,8 +10,9 @@ namespace {
 using Floats = float32x4_t;
 using Words = uint32x4_t;
 
-COMM_OPS_INLINE void widen_halves(Words bits, Floats& low, Floats& high) {
-  const float16x8_t halves = vreinterpretq_f16_u32(bits);
+COMM_OPS_INLINE void widen_halves(const void* from, Floats& low, Floats& high) {
+  float16x8_t halves;
+  memcpy(&halves, from, sizeof halves);
   low = vcvt_f32_f16(vget_low_f16(halves));
   high = vcvt_high_f32_f16(halves);
 }

@@ -50,8 +50,9 @@ COMM_OPS_INLINE Words to_halves(Floats values) {
   return (magnitude < kBeyondHalf ? finite : special) | ((bits >> 16) & 0x8000);
 }
 
-COMM_OPS_INLINE void widen_halves(Words bits, Floats& low, Floats& high) {
-  Words first, second;
+COMM_OPS_INLINE void widen_halves(const void* from, Floats& low, Floats& high) {
+  Words bits, first, second;
+  memcpy(&bits, from, sizeof bits);
   spread(bits, first, second);
   low = from_halves(first);
   high = from_halves(second);
