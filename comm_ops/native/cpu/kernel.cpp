@@ -37,7 +37,8 @@ Cache last_level_cache() {
     if (kibibytes == 0) return last;
     last = {kibibytes << 10, 0};
     for (const char digit : first_line(folder + "/shared_cpu_map")) {
-      if (isxdigit(digit)) last.cores += __builtin_popcount(std::stoi(std::string(1, digit), nullptr, 16));
+      if (isxdigit(digit))
+        last.cores += __builtin_popcount(std::stoi(std::string(1, digit), nullptr, 16));
     }
   }
 }
@@ -63,7 +64,8 @@ thread_local SpareBlocks spare;
 bool exceeds_cache(uint64_t bytes_per_rank, uint32_t ranks) {
   static const Cache cache = last_level_cache();
   // Half, since other data lives there too and no cache fills evenly.
-  return bytes_per_rank * std::min<uint64_t>(ranks, std::max<uint64_t>(cache.cores, 1)) > cache.bytes / 2;
+  return bytes_per_rank * std::min<uint64_t>(ranks, std::max<uint64_t>(cache.cores, 1)) >
+         cache.bytes / 2;
 }
 
 Scratch::Scratch(uint64_t bytes) {

@@ -45,20 +45,20 @@ int main(int argc, char** argv) {
   const Array a = read_array(count, size), b = read_array(count, size), c = read_array(count, size);
   const Array d = read_array(count, size), wide = read_array(count, 4), bias = read_array(count, 4);
   std::vector<Array> out;
-  for (int index = 0; index < 13; ++index) out.emplace_back(count + 1, index < 11 ? size : 4);
+  for (int index = 0; index < 12; ++index) out.emplace_back(count + 1, index < 10 ? size : 4);
 
   for (int argument = 4; argument + 1 < argc; argument += 2) {
     const size_t at = atol(argv[argument]), length = atol(argv[argument + 1]);
     const void* parts[] = {a[0], b[0], c[0]};
-    passes.copy_add({a[at], b[at], out[0][at], out[1][at], out[2][at], length, false});
-    passes.copy_add({a[at], b[at], out[3][at], out[4][at], nullptr, length, true});
-    passes.copy_add({a[at], b[at], out[5][at + 1], out[6][at], nullptr, length, true});
-    passes.sum({length, parts, 3, at, bias.floats(at), d[at], out[7][at], out[11].floats(at)});
-    passes.narrow(wide.floats(at), nullptr, out[8][at], length);
-    passes.narrow(wide.floats(at), bias.floats(at), out[9][at], length);
-    passes.rms_norm(bias.floats(at), b[at], 1e-3, out[10][at], length);
-    passes.widen(a[at], out[12].floats(at), length);
+    passes.copy_add({a[at], b[at], out[0][at], out[1][at], length, false});
+    passes.copy_add({a[at], b[at], out[2][at], out[3][at], length, true});
+    passes.copy_add({a[at], b[at], out[4][at + 1], out[5][at], length, true});
+    passes.sum({length, parts, 3, at, bias.floats(at), d[at], out[6][at], out[10].floats(at)});
+    passes.narrow(wide.floats(at), nullptr, out[7][at], length);
+    passes.narrow(wide.floats(at), bias.floats(at), out[8][at], length);
+    passes.rms_norm(bias.floats(at), b[at], 1e-3, out[9][at], length);
+    passes.widen(a[at], out[11].floats(at), length);
   }
-  out[5].data += size;
+  out[4].data += size;
   for (const Array& array : out) fwrite(array.data, array.size, count, stdout);
 }

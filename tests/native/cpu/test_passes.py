@@ -77,7 +77,6 @@ def expected_outputs(a, b, c, d, wide, bias):
     return {
         "copy": a,
         "sum": pair,
-        "staged copy": a,
         "streamed copy": a,
         "streamed sum": pair,
         "misaligned copy": a,

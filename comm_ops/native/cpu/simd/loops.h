@@ -101,7 +101,6 @@ struct CopyAddStep : CopyAdd {
   COMM_OPS_INLINE void operator()(Stretch here) const {
     const Words bits = here.load_bits(a);
     const Words total = (here.load(a) + here.load(b)).narrow();
-    if (staged) here.store(staged, bits);
     if (kBypassCache && here.count == Stretch::Values::kCount) {
       __builtin_prefetch(static_cast<const char*>(a) + here.offset() + kPrefetchBytes);
       __builtin_prefetch(static_cast<const char*>(b) + here.offset() + kPrefetchBytes);

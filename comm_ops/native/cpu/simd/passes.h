@@ -12,13 +12,12 @@ enum class Element { kFloat16, kBFloat16, kFloat32 };
 
 constexpr size_t size_of(Element element) { return element == Element::kFloat32 ? 4 : 2; }
 
-// copy = staged = a; sum = a + b.
+// copy = a; sum = a + b.
 struct CopyAdd {
   const void* a;
   const void* b;
   void* copy;
   void* sum;
-  void* staged;  // may be null; always stays in the cache, since a peer is about to read it
   size_t count;
   bool bypass_cache;  // for `copy` and `sum`
 };

@@ -12,7 +12,7 @@ void run(const Arguments& args, Call& call) {
       const uint32_t rank = (call.rank() + step) % call.size();
       const uint64_t offset = rank * shard_bytes + turn.offset;
       passes.copy_add({turn.parts[rank], bytes_of(args.b) + offset,
-                       bytes_of(args.gather_out) + offset, bytes_of(args.c) + offset, nullptr,
+                       bytes_of(args.gather_out) + offset, bytes_of(args.c) + offset,
                        turn.bytes / element_bytes, bypass_cache});
     }
   });
