@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 
+from comm_ops.build.cache import generated_folder
 from comm_ops.build.runtime import runtime_library
 from comm_ops.build.toolchain import NATIVE_DIR, Source, Target, build
 
@@ -14,24 +15,41 @@ KERNEL_INCLUDES = (
     SIM_DIR / "matmul" / "include",
 )
 
-# The debugger reads the cores' state in every build, so it needs -g.
-_CORE_FLAGS = ("-O3", "-g", "-fno-math-errno", "-ffp-contract=off")
-# Host code runs once a call, so compiling it quickly matters more than running it quickly.
-_FLAGS_BY_FOLDER = {"host": ("-O0",), "matmul": ("-O3", "-ffp-contract=fast")}
+_COMMON_FLAGS = ("-fno-math-errno", "-ffp-contract=off")
+# The files share heavy headers, so a few joined units compile three times faster. Each file goes
+# to the first unit with a pattern that matches it.
+_UNITS = {
+    # The debugger reads the cores' state in every build, so it needs -g.
+    ("-O1", "-g"): ("core/launch.cpp", "core/core.cpp"),
+    ("-O3",): ("core/element*.cpp", "core/cast.cpp", "core/vector_walk.cpp"),
+    ("-O2",): ("sanitizer/*.cpp", "core/instruction.cpp"),
+    ("-O1",): ("core/*.cpp",),
+    ("-O2", "-ffp-contract=fast"): ("matmul/*.cpp",),
+    # Host code runs once a call, so compiling it quickly matters more than running it quickly.
+    ("-O0",): ("host/*.cpp",),
+}
 
 
 @functools.cache
 def simulator_library(jobs: int | None = None) -> Path:
     """libcomm_ops_sim.so, which every simulated operator in a process shares."""
-    sources = [
-        Source(path, flags=_FLAGS_BY_FOLDER.get(path.relative_to(SIM_DIR).parts[0], _CORE_FLAGS))
-        for path in sorted(SIM_DIR.rglob("*.cpp"))
-    ]
     target = Target(
         "libcomm_ops_sim.so",
-        sources,
+        _joined_units(),
         include_dirs=list(dict.fromkeys([SIM_DIR, *KERNEL_INCLUDES, *HOST_INCLUDES])),
+        flags=_COMMON_FLAGS,
         libraries=[runtime_library()],
         link_flags=["-ldl", "-Wl,--no-undefined"],
     )
     return build(target, jobs)
+
+
+def _joined_units() -> list[Source]:
+    units = []
+    taken: set[Path] = set()
+    for flags, patterns in _UNITS.items():
+        files = {path for pattern in patterns for path in SIM_DIR.glob(pattern)} - taken
+        taken |= files
+        text = "".join(f'#include "{path.relative_to(SIM_DIR)}"\n' for path in sorted(files))
+        units.append(Source(generated_folder({"simulator.cpp": text}) / "simulator.cpp", flags))
+    return units

@@ -17,6 +17,8 @@ constexpr int64_t kFractal = 16;
 constexpr int64_t kDoubleBuffer = 2;
 // Loading a row of A or a column of B costs about as much as computing this many elements of C.
 constexpr int64_t kLoadCost = 64;
+// Kernels written against CANN's tilings often count on an even split where there is one.
+constexpr double kUnevenPenalty = 1.5;
 
 int64_t BytesOf(DataType type) { return type == DataType::DT_FLOAT ? 4 : 2; }
 
@@ -179,7 +181,8 @@ std::string MatmulApiTilingBase::SplitAmongCores(const Sizes& shape) {
       for (int64_t n : lengths(1)) {
         const Sizes parts = {CeilDiv(shape[0], m), CeilDiv(shape[1], n),
                              split_k_ ? CeilDiv(shape[2], k) : 1};
-        const double cost = static_cast<double>(m * n + kLoadCost * (m + n)) * k;
+        double cost = static_cast<double>(m * n + kLoadCost * (m + n)) * k;
+        if (shape[0] % m != 0 || shape[1] % n != 0) cost *= kUnevenPenalty;
         const bool is_fixed = part_[0] != -1 && part_[1] != -1;
         if (cost >= lowest_cost || (!is_fixed && parts[0] * parts[1] * parts[2] > cores_)) continue;
         lowest_cost = cost;

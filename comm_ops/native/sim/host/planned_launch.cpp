@@ -18,9 +18,11 @@ bool NeedsCopy(const ops::OpParamDef& parameter, const std::optional<Tensor>& te
 
 char* CopyDensely(const Tensor& tensor, size_t axis, const char* from, char* to) {
   const int64_t element = aclDataTypeSize(tensor.dtype);
-  for (int64_t i = 0; i < tensor.shape[axis]; ++i, from += tensor.strides[axis] * element) {
-    to = axis + 1 < tensor.shape.size() ? CopyDensely(tensor, axis + 1, from, to)
-                                        : std::copy_n(from, element, to);
+  const int64_t step = tensor.strides[axis] * element, length = tensor.shape[axis];
+  const bool is_last = axis + 1 == tensor.shape.size();
+  for (int64_t i = 0; i < length; ++i, from += step) {
+    to = is_last ? static_cast<char*>(std::memcpy(to, from, element)) + element
+                 : CopyDensely(tensor, axis + 1, from, to);
   }
   return to;
 }

@@ -29,18 +29,18 @@ struct PanelProduct {
 template <int kLanes, int kRows>
 __attribute__((always_inline)) inline void multiply_panel(const PanelProduct& product) {
   typedef float Vector __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
-  const auto at = [](const float* address) { return (Vector*)address; };
   for (int64_t row = 0; row < product.rows; row += kRows) {
     for (int64_t column = 0; column < kPanelColumns; column += 2 * kLanes) {
       float* out = product.sums + row * product.sums_pitch + column;
       Vector sums[kRows][2];
 #pragma GCC unroll 8
       for (int i = 0; i < kRows; ++i) {
-        sums[i][0] = at(out + i * product.sums_pitch)[0];
-        sums[i][1] = at(out + i * product.sums_pitch)[1];
+        const Vector* old = (const Vector*)(out + i * product.sums_pitch);
+        sums[i][0] = old[0];
+        sums[i][1] = old[1];
       }
       for (int64_t k = 0; k < product.depth; ++k) {
-        const Vector* b = at(product.panel + k * kPanelColumns + column);
+        const Vector* b = (const Vector*)(product.panel + k * kPanelColumns + column);
 #pragma GCC unroll 8
         for (int i = 0; i < kRows; ++i) {
           const float a = product.a[(row + i) * kDepth + k];
@@ -50,8 +50,9 @@ __attribute__((always_inline)) inline void multiply_panel(const PanelProduct& pr
       }
 #pragma GCC unroll 8
       for (int i = 0; i < kRows; ++i) {
-        at(out + i * product.sums_pitch)[0] = sums[i][0];
-        at(out + i * product.sums_pitch)[1] = sums[i][1];
+        Vector* result = (Vector*)(out + i * product.sums_pitch);
+        result[0] = sums[i][0];
+        result[1] = sums[i][1];
       }
     }
   }
