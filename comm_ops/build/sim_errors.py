@@ -45,7 +45,7 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
         generated = str(cache_root())
         summary = error.summary
         if kernel is not None and summary.startswith(generated):
-            summary = f"{kernel} does not compile"
+            summary = f"{kernel}{summary.rpartition('.cpp')[2]}"
         name = _missing_name(error.output)
         if name == _NO_TILING_TYPE:
             summary += (
