@@ -72,7 +72,10 @@ def _add_our_builds(
 
     # What a C++ program would otherwise take from CANN. It stays out of op_api/lib, which
     # set_env.bash puts on LD_LIBRARY_PATH, where it would hide a real CANN's libraries.
-    _copy_headers(NATIVE_DIR / "include", folder / RUNTIME_FOLDER / "include")
+    headers = folder / RUNTIME_FOLDER / "include"
+    _copy_headers(NATIVE_DIR / "include", "*.h", headers)
+    # Hand-written aclnn headers include this one.
+    _copy_headers(NATIVE_DIR / "sim/host_include", "aclnn_util.h", headers)
     links = folder / RUNTIME_FOLDER / "lib64"
     links.mkdir()
     for name in RUNTIME_LINK_NAMES:
@@ -81,9 +84,9 @@ def _add_our_builds(
     return {each.name: f"op_api/lib/{built.library.name}" for each, built in builds.items()}
 
 
-def _copy_headers(origin: Path, destination: Path) -> None:
+def _copy_headers(origin: Path, pattern: str, destination: Path) -> None:
     # Not copytree, which would carry over the modes of a read-only site-packages.
-    for header in origin.rglob("*.h"):
+    for header in origin.rglob(pattern):
         copy = destination / header.relative_to(origin)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(header, copy)

@@ -1,0 +1,47 @@
+"""`comm-ops new`."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from comm_ops.errors import EXIT_PASS, UsageError
+from comm_ops.scaffold.adopt import adopted_files
+from comm_ops.scaffold.project import add_operator, checked_name, template_files
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("name", metavar="NAME", help="the operator's name, such as all_reduce_mul")
+    add("--project", metavar="DIR", default=".", help="made if need be (default: this folder)")
+    add(
+        "--from",
+        dest="sources",
+        metavar="DIR",
+        help="adopt the operator in this folder, which has op_host/ or an aclnn header",
+    )
+    add(
+        "--include",
+        "-I",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="with --from: a folder of headers that it needs; repeatable",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    name = checked_name(arguments.name)
+    project = Path(arguments.project).resolve()
+    if arguments.sources is not None:
+        includes = [Path(folder).resolve() for folder in arguments.include]
+        files = adopted_files(name, project, Path(arguments.sources).resolve(), includes)
+        advice = "Check op.py and write the golden; until then it cannot pass. Then:"
+    elif arguments.include:
+        raise UsageError("--include goes with --from")
+    else:
+        files = template_files(name)
+        advice = "It computes the sum over ranks of a, plus b. Check it, then make it yours:"
+    add_operator(project, name, files)
+    print(f"Made {name} in {project}:", *(f"  {path}" for path in files), advice, sep="\n")
+    print(f"  comm-ops run {name} --project {shlex.quote(arguments.project)}")
+    return EXIT_PASS

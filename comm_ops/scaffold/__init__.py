@@ -1,0 +1,1 @@
+"""`comm-ops new`: makes a working operator, or adopts an existing one."""

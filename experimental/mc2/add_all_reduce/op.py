@@ -1,0 +1,15 @@
+from comm_ops.declaration import GROUP, Input, Operator, Output
+from comm_ops.declaration.fused_helpers import FUSED_HELPERS, FUSED_TILES
+
+OPERATOR = Operator(
+    name="add_all_reduce",
+    summary="c = the sum over ranks of a + b",
+    inputs=(Input("a", "M, N"), Input("b", "M, N")),
+    scalars=(GROUP,),
+    outputs=(Output("c", "M, N", aclnn=("out",), terms="2", reduced=True, shared=True),),
+    collective="all_reduce",
+    sample=(240, 256),
+    tiles={"M*N": FUSED_TILES},
+    separable=("M", "N"),
+    include_dirs=(FUSED_HELPERS,),
+)

@@ -1,0 +1,11 @@
+// What tiling tells the kernel. Hccl needs its own two structures first.
+#pragma once
+
+#include "turns.h"
+
+struct ReduceScatterAddTilingData {
+  Mc2InitTiling init;
+  Mc2CcTiling task;
+  fused::Turns turns;  // of one rank's block
+  uint32_t ranks;
+};
