@@ -51,6 +51,11 @@ void comm_ops_sim_set_sanitize(int enabled) {
   settings.sanitize = enabled != 0;
 }
 
+void comm_ops_sim_set_timeout(double seconds) {
+  std::lock_guard lock(mutex);
+  settings.timeout_seconds = seconds;
+}
+
 void comm_ops_sim_collect_findings(int enabled) {
   std::lock_guard lock(mutex);
   settings.collect_findings = enabled != 0;

@@ -15,6 +15,10 @@ void comm_ops_sim_set_seed(uint64_t seed);
 /* Default: on, unless $COMM_OPS_SANITIZE is 0. */
 void comm_ops_sim_set_sanitize(int enabled);
 
+/* How long a kernel may run without finishing a block, a wait or an Hccl turn before it is stopped
+ * as hung; 0 is for ever. Default: the runtime's timeout. */
+void comm_ops_sim_set_timeout(double seconds);
+
 /* By default findings go to stderr and an error among them fails the stream. With `enabled` they
  * are kept for comm_ops_sim_take_findings instead, and only a fatal one fails the stream. */
 void comm_ops_sim_collect_findings(int enabled);

@@ -89,6 +89,7 @@ void HcclServer::commit(Core& core, int handle) {
   Task& task = tasks_[handle];
   Turn& turn = turns_[task.first_turn + task.commits++];
   turn.committed = true;
+  if (profiling()) turn.commit_time = profile_clock();
   turn.horizon = machine_.publish({core.clock.release(kScalarLane)});
   while (released_ < static_cast<int>(turns_.size()) && turns_[released_].committed) release_turn();
 }
@@ -191,7 +192,6 @@ bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& s
   }
   Turn& turn = turns_[done_];
   const Task& task = tasks_[turn.task];
-  const uint64_t start = profiling() ? profile_clock() : 0;
   move_data(peers, task.transfer, done_ - task.first_turn);
   size_t received = 0;
   for (const Piece& piece : pieces(task.transfer, done_ - task.first_turn)) {
@@ -201,8 +201,9 @@ bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& s
     if (machine_.regions.holding(begin)->is_window)
       machine_.windows->note_write(begin, piece.bytes);
   }
-  if (start != 0) {
-    record_span(Activity::kCommunication, task.call.api, start, profile_clock(), received, "Hccl");
+  if (turn.commit_time != 0) {
+    machine_.timeline.add(Activity::kCommunication, format("%s turn %d", task.call.api, done_),
+                          turn.commit_time, received, "hccl server");
   }
 
   if (machine_.sanitizer) {

@@ -82,6 +82,7 @@ class HcclServer {
   struct Turn {
     int task;
     bool committed = false;
+    uint64_t commit_time = 0;
     Horizon horizon = {};  // at first of its Commit; once it has run, of its end
   };
 

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "comm_ops/profile.h"
 #include "core/elements.h"
 
 namespace comm_ops::sim {
@@ -27,8 +26,8 @@ Instruction::Instruction(Core& core, const Call& call, Pipe pipe)
 Instruction::~Instruction() {
   if (core.machine->sanitizer) core.machine->sanitizer->finish_instruction(*this);
   if (started_ == 0) return;
-  record_span(crossed_ranks_ ? Activity::kCommunication : Activity::kCompute, call.api, started_,
-              profile_clock(), bytes_moved_, (core.name() + ' ' + name_of(pipe)).c_str());
+  core.machine->timeline.add(crossed_ranks_ ? Activity::kCommunication : Activity::kCompute,
+                             call.api, started_, bytes_moved_, core.name() + ' ' + name_of(pipe));
 }
 
 void Instruction::require_aligned(const View& view, const char* role, size_t alignment) {

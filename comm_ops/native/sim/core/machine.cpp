@@ -32,7 +32,7 @@ Machine::Machine(const Launch& launch, const Settings& settings, Windows* window
       rank_count(windows ? windows->rank_count() : 1),
       cross_core(*this),
       server(*this),
-      scheduler(settings.seed, rank) {
+      scheduler(settings, rank) {
   check(launch);
   for (const GlobalBuffer& buffer : launch.arguments) {
     arguments.push_back(static_cast<uint8_t*>(buffer.data));

@@ -9,6 +9,7 @@
 #include "core/regions.h"
 #include "core/scheduler.h"
 #include "core/settings.h"
+#include "core/timeline.h"
 #include "core/windows.h"
 #include "sanitizer/sanitizer.h"
 
@@ -36,6 +37,7 @@ struct Machine {
   std::vector<uint8_t*> arguments;
   Regions regions;
   Findings findings;
+  Timeline timeline;
   std::deque<Core> cores;
   std::unique_ptr<Sanitizer> sanitizer;
   CrossCoreSync cross_core;

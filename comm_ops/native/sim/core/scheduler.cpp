@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "comm_ops/device.h"
-#include "comm_ops/profile.h"
+#include "core/machine.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -26,8 +26,10 @@ int64_t milliseconds_now() {
 
 }  // namespace
 
-Scheduler::Scheduler(uint64_t seed, int rank)
-    : shuffles_(seed != 0), random_(seed * kAgentsPerRank + rank) {}
+Scheduler::Scheduler(const Settings& settings, int rank)
+    : timeout_seconds_(settings.timeout_seconds.value_or(timeout_seconds())),
+      shuffles_(settings.seed != 0),
+      random_(settings.seed * kAgentsPerRank + rank) {}
 
 Scheduler::~Scheduler() {
   stop();
@@ -93,11 +95,11 @@ void Scheduler::run_until_idle() {
 }
 
 void Scheduler::watch() {
-  // Peers keep waiting while this runs: only this rank can say which core hangs, and where.
-  comm_ops::note_progress();
   const int64_t now = milliseconds_now();
-  const auto limit = static_cast<int64_t>(timeout_seconds() * 1000);
+  const auto limit = static_cast<int64_t>(timeout_seconds_ * 1000);
   const uint64_t progress = progress_.load(std::memory_order_relaxed);
+  // With a limit here, others keep waiting: only this rank can say which core hangs, and where.
+  if (progress != progress_seen_ || limit != 0) comm_ops::note_progress();
   if (progress != progress_seen_ || limit == 0) stalled_since_ = now;
   progress_seen_ = progress;
   const bool was_overdue = overdue_.exchange(now - stalled_since_ > limit);
@@ -111,7 +113,7 @@ std::string Scheduler::overdue_message() const {
   return format(
       "for %g s no block has finished and no Hccl turn has run; the kernel seems to loop "
       "for ever (if it is only slow, raise the timeout)",
-      timeout_seconds());
+      timeout_seconds_);
 }
 
 void Scheduler::fail_overdue(Core& core) {
@@ -138,8 +140,7 @@ void Scheduler::wait(Core& core, WaitKind kind) {
   core.waits_for = kind;
   switch_from(core);
   if (start != 0) {
-    record_span(Activity::kWait, core.last_call, start, profile_clock(), 0,
-                (core.name() + " S").c_str());
+    core.machine->timeline.add(Activity::kWait, core.last_call, start, 0, core.name() + " S");
   }
 }
 

@@ -7,13 +7,14 @@
 #include <unordered_set>
 
 #include "core/core.h"
+#include "core/settings.h"
 #include "core/workers.h"
 
 namespace comm_ops::sim {
 
 class Scheduler {
  public:
-  Scheduler(uint64_t seed, int rank);
+  Scheduler(const Settings& settings, int rank);
   ~Scheduler();
 
   // On the launching thread.
@@ -70,6 +71,7 @@ class Scheduler {
   void watch();
   [[noreturn]] void fail_overdue(Core& core);
 
+  const double timeout_seconds_;
   const bool shuffles_;
   std::mt19937_64 random_;
   std::deque<Core>* cores_ = nullptr;

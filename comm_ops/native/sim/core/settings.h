@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/findings.h"
@@ -12,6 +13,7 @@ struct Settings {
   uint64_t seed = 0;
   bool sanitize = true;
   bool collect_findings = false;
+  std::optional<double> timeout_seconds;
 };
 
 Settings current_settings();
