@@ -72,12 +72,14 @@ class Evidence:
 
     def explained_by(self, supposed: Reference) -> bool:
         """Whether it gives every wrong element, and there are enough of them to be sure."""
-        if not self._is_nearer(supposed):
+        # Zeros are what any explanation gives if it takes enough away.
+        if not self.values.any() or not self._is_nearer(supposed):
             return False
         unexplained = supposed.wrong(self.output, self.actual)
         if (unexplained & self.wrong).any():
             return False
-        return not unexplained.any() or int(self.wrong.sum()) >= CONVINCING_COUNT
+        telling = int(np.count_nonzero(self.values[self.wrong]))
+        return not unexplained.any() or telling >= CONVINCING_COUNT
 
     def _is_nearer(self, supposed: Reference) -> bool:
         """A quick look that spares most explanations the cost of their bounds."""

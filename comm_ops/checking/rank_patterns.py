@@ -24,7 +24,7 @@ def another_call(evidence: Evidence) -> Pattern | None:
             return Pattern(key, f"equals {name}")
     everyone = range(len(evidence.call.members))
     peers = [rank for rank in everyone if rank != reference.rank]
-    suspects = [[rank] for rank in peers] if len(everyone) <= FEW_RANKS else []
+    suspects = [[rank] for rank in everyone] if len(everyone) <= FEW_RANKS else []
     for name, call in evidence.other_calls[:2]:
         key = "later_call" if name.startswith("a later") else "previous_call"
         for ranks in [*suspects, *([peers] if len(peers) > 1 else []), list(everyone)]:

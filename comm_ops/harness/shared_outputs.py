@@ -34,7 +34,7 @@ def differences_between_ranks(call: Call, outputs: Arrays, group: Group) -> list
         group.all_gather_bytes(mine.view(np.uint8).data, gathered.reshape(-1).view(np.uint8).data)
         if checksums[group.rank] == checksums[usual]:
             continue
-        text = f"output {name}, call {call.number}: ranks must hold identical bits, but this one "
+        text = f"call {call.number}: {name} must be identical on all ranks, but this one "
         text += f"differs from rank {group.members[usual]}"
         for at in np.flatnonzero(mine != gathered[usual])[:1]:
             index = [int(each) for each in np.unravel_index(start + at, values.shape)]

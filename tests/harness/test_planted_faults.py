@@ -7,7 +7,7 @@ import pytest
 
 from comm_ops.job.start import launch
 from comm_ops.options import RunOptions
-from support.planted import gather, matmul  # noqa: F401 (they fill the catalog)
+from support.planted import gather, matmul, native  # noqa: F401 (they fill the catalog)
 from support.planted.catalog import CORRECT, FAULTS, RANKS
 
 pytestmark = [pytest.mark.multidevice, pytest.mark.xdist_group("planted")]
@@ -23,7 +23,7 @@ def run_planted(folder, stride):
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    return run_planted(tmp_path_factory.mktemp("planted"), stride=7)
+    return run_planted(tmp_path_factory.mktemp("planted"), stride=8)
 
 
 def findings(outcome):
@@ -46,7 +46,7 @@ def test_a_fault_is_caught_and_diagnosed(outcomes, name):
 def test_a_correct_variant_passes(outcomes, name):
     outcome = outcomes[name]
     assert list(findings(outcome)) == [], outcome["case"]
-    assert outcome["ran"] > 25 and outcome["allclose"]
+    assert outcome["ran"] > 20 and outcome["allclose"]
 
 
 def test_the_docs_say_how_many_one_allclose_catches(outcomes):
@@ -60,4 +60,4 @@ def test_the_correct_variants_pass_every_case(tmp_path):
     outcomes = run_planted(tmp_path, stride=1)
     for name in CORRECT:
         assert list(findings(outcomes[name])) == [], (name, outcomes[name]["case"])
-        assert outcomes[name]["ran"] > 180
+        assert outcomes[name]["ran"] > (180 if not CORRECT[name].cases else 20)

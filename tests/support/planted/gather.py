@@ -238,7 +238,7 @@ def wraps_a_16_bit_index(a, b, *, group):
     return gathered + b[:, torch.arange(b.shape[1]) % 2**16], gathered
 
 
-@fault("share_missing", cases="fp16_varied_in_a_row_interleaved")
+@fault("share_missing", "rank 2's share", cases="fp16_varied_in_a_row_interleaved")
 def uses_its_global_rank_in_a_subgroup(a, b, *, group):
     gathered = torch.zeros_like(b)
     if dist.get_rank() < group.size():
