@@ -1,6 +1,7 @@
 """Memory for one tensor, with guard bytes on both sides."""
 
 import math
+import zlib
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -66,17 +67,21 @@ class Guarded:
     def __init__(self, name: str, memory: Memory, nbytes: int) -> None:
         self.name, self.memory, self.nbytes = name, memory, nbytes
         self._guard = poison.poison_bytes(poison.GUARD, GUARD_BYTES)
-        self._written: np.ndarray | None = None
+        self._checksums: list[int] = []
+        self._first_chunk = np.empty(0, np.uint8)
         memory.upload(self._guard, 0)
         memory.upload(self._guard, GUARD_BYTES + nbytes)
 
     def write(self, raw: np.ndarray) -> None:
         """Put in bytes that the operator must leave as they are."""
         self.memory.upload(raw, GUARD_BYTES)
-        self._written = raw
+        # A whole copy would add half to the memory that a large case takes.
+        self._first_chunk = raw[:CHUNK_BYTES].copy()
+        starts = range(0, raw.size, CHUNK_BYTES)
+        self._checksums = [zlib.crc32(raw[start : start + CHUNK_BYTES].data) for start in starts]
 
     def fill(self, pattern: int) -> None:
-        self._written = None
+        self._checksums = []
         chunk = poison.poison_bytes(pattern, min(self.nbytes, CHUNK_BYTES))
         for start in range(0, self.nbytes, CHUNK_BYTES):
             self.memory.upload(chunk[: self.nbytes - start], GUARD_BYTES + start)
@@ -93,16 +98,20 @@ class Guarded:
                 reach = int(touched[-1]) + 1 if start else GUARD_BYTES - int(touched[0])
                 text = f"call {call} wrote up to {reach} bytes {side} of {self.name}"
                 problems.append(Problem("guard", text))
-        written, self._written = self._written, None
-        for start in range(0, self.nbytes if written is not None else 0, CHUNK_BYTES):
-            assert written is not None
-            before = written[start : start + CHUNK_BYTES]
-            changed = self.memory.download(before.size, GUARD_BYTES + start) != before
-            if changed.any():
-                first = start + int(changed.argmax())
-                text = f"call {call} changed its input {self.name}, first at byte {first}"
-                return [*problems, Problem("input_changed", text)]
+        if where := self._change():
+            problems.append(Problem("input_changed", f"call {call} changed its input {self.name}, {where}"))
         return problems
+
+    def _change(self) -> str | None:
+        for number, checksum in enumerate(self._checksums):
+            start = number * CHUNK_BYTES
+            chunk = self.memory.download(min(CHUNK_BYTES, self.nbytes - start), GUARD_BYTES + start)
+            if zlib.crc32(chunk.data) == checksum:
+                continue
+            if number:
+                return f"first between bytes {start} and {start + chunk.size}"
+            return f"first at byte {int((chunk != self._first_chunk).argmax())}"
+        return None
 
 
 def _dense(shape: Shape) -> Shape:
