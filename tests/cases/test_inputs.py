@@ -23,7 +23,7 @@ def test_stored_bundles_still_get_their_data():
         for op, shape in (("all_gather_add", (5, 7)), ("matmul_all_reduce", (5, 300, 7))):
             for values in inputs_of(make_call(op, shape, data=data), 1).values():
                 checksum = zlib.crc32(values.tobytes(), checksum)
-    assert (DATA_VERSION, checksum) == (1, 0), "other data needs a higher DATA_VERSION"
+    assert (DATA_VERSION, checksum) == (1, 1452138762), "other data needs a higher DATA_VERSION"
 
 
 def test_ranks_calls_seeds_and_inputs_all_get_unrelated_values():
