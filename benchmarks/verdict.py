@@ -38,7 +38,9 @@ def measure_peak(options: RunOptions, group: Group, progress: Progress) -> None:
 def peak_bytes(op: str, shape: Shape, dtype: str) -> int:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "peak.json"
-        options = RunOptions(op=op, device="cpu", shape=shape, dtype=dtype, extra={"peak": str(path)})
+        options = RunOptions(
+            op=op, device="cpu", shape=shape, dtype=dtype, extra={"peak": str(path)}
+        )
         outcome = launch("benchmarks.verdict:measure_peak", options, RANKS, "mpi")
         if outcome.status:
             sys.exit(f"{op} at {shape} did not pass: {outcome.result.message}")

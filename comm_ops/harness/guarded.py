@@ -99,7 +99,9 @@ class Guarded:
                 text = f"call {call} wrote up to {reach} bytes {side} of {self.name}"
                 problems.append(Problem("guard", text))
         if where := self._change():
-            problems.append(Problem("input_changed", f"call {call} changed its input {self.name}, {where}"))
+            problems.append(
+                Problem("input_changed", f"call {call} changed its input {self.name}, {where}")
+            )
         return problems
 
     def _change(self) -> str | None:

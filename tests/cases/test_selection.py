@@ -49,7 +49,13 @@ def test_a_case_survives_json():
 
 @pytest.mark.parametrize(
     "change",
-    [{"dtype": "fp7"}, {"data": "noise"}, {"shape": [-1]}, {"layout": 3}, {"ranges": {"a": [2, 1]}}],
+    [
+        {"dtype": "fp7"},
+        {"data": "noise"},
+        {"shape": [-1]},
+        {"layout": 3},
+        {"ranges": {"a": [2, 1]}},
+    ],
 )
 def test_a_damaged_case_is_refused(change):
     with pytest.raises(UsageError):

@@ -10,8 +10,7 @@ def declare(project, name, declaration, parameters, result):
     folder = project / "experimental/toys" / name
     folder.mkdir(parents=True)
     (folder / "op.py").write_text(
-        "from comm_ops.declaration import *\n\n"
-        f"OPERATOR = Operator(name={name!r}, {declaration})\n"
+        f"from comm_ops.declaration import *\n\nOPERATOR = Operator(name={name!r}, {declaration})\n"
     )
     (project / "golden").mkdir(exist_ok=True)
     (project / f"golden/{name}.py").write_text(

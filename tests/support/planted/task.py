@@ -31,7 +31,9 @@ REDUCTION_TOLERANCES = {"rtol": 1e-2, "atol": 0.5}
 
 def run_planted(options, group, progress):
     torch.set_num_threads(1)
-    compiled = RunOptions(op=native.OPERATOR, project=str(native.PROJECT), device="cpu", level="all")
+    compiled = RunOptions(
+        op=native.OPERATOR, project=str(native.PROJECT), device="cpu", level="all"
+    )
     operator = find_operator(compiled.op, compiled.project)
     with progress.unhurried("building"):
         provider = find_kernel(operator, compiled, "cpu")
@@ -57,7 +59,9 @@ def run_planted(options, group, progress):
         operator = find_operator(planted.op, native.PROJECT)
         passes = _passes_allclose(fresh_subject(planted).caller, operator, group)
         outcome = outcomes[planted.name] = {"allclose": all(group.all_gather(passes))}
-        cases = [c for c in select_cases(operator, settled, "cpu", group.size) if planted.cases in c.id]
+        cases = [
+            c for c in select_cases(operator, settled, "cpu", group.size) if planted.cases in c.id
+        ]
         if not planted.cases:
             cases = [case for case in cases if not case.invalid][:: options.extra["stride"]]
         session = Session(operator, fresh_subject(planted), settled, group, progress)
