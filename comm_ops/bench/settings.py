@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from comm_ops.declaration.dtypes import canonical_dtype
 from comm_ops.declaration.shapes import Shape, parse_shape
@@ -42,10 +43,14 @@ class BenchSettings:
 
 
 def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
+    as_bytes: dict[str, Any] = {"type": byte_count, "metavar": "BYTES"}
+    count: dict[str, Any] = {"type": positive_int, "metavar": "N"}
+    any_count: dict[str, Any] = {"type": whole_number, "metavar": "N"}
+
     sizes = parser.add_argument_group(
         "sizes (bytes of the whole collective; K, M and G are binary)"
     )
-    add, as_bytes = sizes.add_argument, {"type": byte_count, "metavar": "BYTES"}
+    add = sizes.add_argument
     add("-b", "--minbytes", dest="min_bytes", help="the first size (default: 8K)", **as_bytes)
     add("-e", "--maxbytes", dest="max_bytes", help="the last size (default: 8M)", **as_bytes)
     step = sizes.add_mutually_exclusive_group().add_argument
@@ -68,7 +73,6 @@ def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
     add("-d", "--datatype", "--dtype", type=checked(_datatype), help="fp16, bf16, fp32 or all")
 
     add = parser.add_argument_group("timing").add_argument
-    count, any_count = ({"type": kind, "metavar": "N"} for kind in (positive_int, whole_number))
     add("-n", "--iters", help="timed iterations (default: 0.25 s of them, 20 at least)", **count)
     add("-w", "--warmup_iters", help="untimed iterations first (default: 3)", **any_count)
     add("-m", "--agg_iters", help="calls in one iteration (default: 1)", **count)

@@ -61,6 +61,7 @@ def test_a_sweep_times_and_checks_every_contender(first_run):
     assert "unfused, MPI" in (folder / "run.svg").read_text()
 
 
+@pytest.mark.soak
 @pytest.mark.multidevice
 def test_only_the_size_that_was_quicker_before_is_a_regression(first_run, tmp_path):
     content = json.loads((first_run[0] / "run.json").read_text())

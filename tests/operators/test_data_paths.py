@@ -72,6 +72,12 @@ def test_any_rank_count(name, ranks, share_memory):
 
 
 @pytest.mark.usefixtures("small_window")
+@pytest.mark.parametrize("name", ["matmul_all_reduce", "matmul_allto_all"])
+def test_the_most_ranks(name, share_memory):
+    Problem(name, (70, 2, 128), 64, "float16").check(share_memory=share_memory)
+
+
+@pytest.mark.usefixtures("small_window")
 @pytest.mark.parametrize("shape", [(1101, 5, 1011), (6, 2, 540_003)], ids=["rows", "part_of_a_row"])
 @pytest.mark.parametrize("name", [*REDUCING, "matmul_allto_all"])
 def test_a_window_holds_only_some(name, shape, share_memory):
