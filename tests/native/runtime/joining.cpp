@@ -1,6 +1,10 @@
 // Making a communicator from root info, when the callers do not fit together.
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
+#include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -22,6 +26,22 @@ size_t shared_mappings() {
   for (std::string line; std::getline(maps, line);)
     count += line.find("comm-ops") != std::string::npos && line.find("memfd") != std::string::npos;
   return count;
+}
+
+// What this scenario's rank 0 sends to a bare connection, which makes no check of its own.
+ssize_t bytes_greeted_with(const HcclRootInfo& info) {
+  uint64_t group;  // the third word of the root info
+  std::memcpy(&group, info.internal + 2 * sizeof group, sizeof group);
+  sockaddr_un address{AF_UNIX, {}};
+  const int length = std::sprintf(address.sun_path + 1, "comm-ops/group_%016lx", group);
+  const int connection = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+  while (connect(connection, reinterpret_cast<sockaddr*>(&address),
+                 offsetof(sockaddr_un, sun_path) + 1 + length) != 0)
+    usleep(1000);
+  char greeting[64];
+  const ssize_t bytes = read(connection, greeting, sizeof greeting);
+  close(connection);
+  return bytes;
 }
 
 }  // namespace
@@ -76,7 +96,9 @@ SCENARIO(other_user_cannot_attach) {
     OK(HcclCommInitRootInfo(2, &info, 0, &comm));
     waits_for_the_stranger.join();
   } else if (self.is_last()) {
+    CHECK(bytes_greeted_with(info) > 0);
     CHECK(setuid(kNobody) == 0);
+    CHECK(bytes_greeted_with(info) == 0);
     setenv("HCCL_CONNECT_TIMEOUT", "1", 1);
     REFUSED(HcclCommInitRootInfo(2, &info, 1, &comm), HCCL_E_TIMEOUT, "another user");
     return self.meet();
