@@ -11,9 +11,9 @@ from comm_ops.control.placement import read_placement
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError
 from comm_ops.job.start import (
-    DEFAULT_RANKS,
     add_launch_arguments,
     join_job,
+    rank_count,
     refuse,
     start_or_join,
     under_launcher,
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     options = RunOptions.from_arguments(arguments)
     if not under_launcher():
-        _check_operator(options, arguments.nproc or DEFAULT_RANKS)
+        _check_operator(options, rank_count(arguments.nproc, options))
     return start_or_join(TASK, options, arguments.nproc, arguments.launcher, make_reporter)
 
 

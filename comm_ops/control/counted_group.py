@@ -119,12 +119,6 @@ class CountedGroup:
             )
             for kind, entered in self._entered.items()
         ]
-        found += [
-            Meeting(
-                name=f"torch {name}", kind="data", members=members, entered=entered, inside=False
-            )
-            for name, entered in self._torch_groups.entered(self.members).items()
-        ]
         return found + [each for group in list(self._subgroups) for each in group.meetings()]
 
     def _move(

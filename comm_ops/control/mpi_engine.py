@@ -64,7 +64,11 @@ def mpi_world(placement: Placement) -> Any:
 
 def share(placement: Placement, value: Any) -> Any:
     """Rank 0's `value`."""
-    return mpi_world(placement).bcast(value)
+    world = mpi_world(placement)
+    shared = world.bcast(value)
+    # A broadcast may return with its message still queued, which only MPI calls would move.
+    _wait(world.Ibarrier())
+    return shared
 
 
 def _wait(request: Any) -> None:

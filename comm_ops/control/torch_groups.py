@@ -4,6 +4,7 @@ They are apart from the control plane, so an operator that skips a collective ca
 one of the harness's.
 """
 
+import contextlib
 import datetime
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -50,13 +51,21 @@ class TorchGroups:
             self._backends.append(backend)
         return self._groups[backend, members]
 
-    def entered(self, members: tuple[int, ...]) -> dict[str, int]:
-        """How many collectives each group of `members` has entered, by torch's own count."""
-        return {
-            f"{backend} {list(members)}": group._get_sequence_number_for_group()
-            for (backend, ranks), group in list(self._groups.items())
-            if ranks == members and self._placement.rank in ranks
-        }
+    def entered(self) -> list[tuple[str, list[int], int]]:
+        """Each group's name, members, and collectives entered, by torch's own count.
+
+        Groups that an operator made for itself are among them.
+        """
+        if not self._backends:
+            return []
+        distributed = import_distributed()
+        counts = []
+        for group in list(distributed.distributed_c10d._world.pg_map):
+            # Not every backend counts, and another thread may be making or ending the group.
+            with contextlib.suppress(RuntimeError, ValueError, LookupError, AttributeError):
+                count = group._get_backend(group._device_types[0])._get_sequence_number_for_group()
+                counts.append((group.group_name, distributed.get_process_group_ranks(group), count))
+        return counts
 
     def close(self) -> None:
         if self._groups and import_distributed().is_initialized():

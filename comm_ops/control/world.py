@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from comm_ops.control import gloo_engine, mpi_engine
-from comm_ops.control.counted_group import CountedGroup, Engine
+from comm_ops.control.counted_group import CountedGroup, Engine, Meeting
 from comm_ops.control.network import choose_gloo_interface, listen_everywhere
 from comm_ops.control.placement import Placement
 from comm_ops.control.torch_groups import NO_DEADLINE, TorchGroups, import_distributed
@@ -43,6 +43,13 @@ class World:
         self.group = CountedGroup(
             self._open_engine(), placement, self._torch_groups, range(placement.size)
         )
+
+    def meetings(self) -> list[Meeting]:
+        """How far this rank has come in every group. Safe to call from another thread."""
+        return self.group.meetings() + [
+            Meeting(name=f"torch {name}", kind="data", members=members, entered=count, inside=False)
+            for name, members, count in self._torch_groups.entered()
+        ]
 
     def close(self) -> None:
         self._torch_groups.close()

@@ -5,6 +5,7 @@ supervisor into a session of its own, where the launcher's clean-up does not rea
 """
 
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from comm_ops.records import from_json
 from comm_ops.results import JobResult, RankResult, RunPlan
 
 _POLL_SECONDS = 0.5
+_MOST_MISSED_POLLS = 10
 _ANSWER_SECONDS = 3.0
 # After a failure: how long the others get to finish their case, or to fail alike.
 _SETTLE_SECONDS = 3.0
@@ -126,7 +128,9 @@ class Coordinator:
                 return blame.blame_hang(self.states, self._limit())
 
     def _limit(self) -> float:
-        at_either_end = any(state.position.stage in (STARTING, EXITING) for state in self.states)
+        # The last word of a rank that has since gone silent does not count.
+        heard = [state for state in self.states if state.missed_polls < _MOST_MISSED_POLLS]
+        at_either_end = any(state.position.stage in (STARTING, EXITING) for state in heard)
         if at_either_end and not self._any_stopped():
             return start_seconds(self._timeout)
         return call_seconds(self._timeout)
@@ -192,7 +196,8 @@ class Coordinator:
 
     def _poll(self, depth: int) -> None:
         for state in self._connected():
-            if state.rank not in self._owe_status:
+            state.missed_polls = state.missed_polls + 1 if state.rank in self._owe_status else 0
+            if not state.missed_polls:
                 self._switchboard.send(state.rank, "poll", depth=depth)
                 self._owe_status.add(state.rank)
                 if depth:
@@ -294,6 +299,9 @@ def deliver(status: int, result: JobResult, reporter: Reporting | None) -> int:
     try:
         if reporter:
             (reporter.refused if status == EXIT_USAGE else reporter.finish)(result)
+    except BrokenPipeError:
+        # The reader left, as `head` does. The files are written, so the verdict stands.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except UsageError as error:
         complaints.append(str(error))
         status = status or EXIT_USAGE

@@ -3,7 +3,9 @@
 import contextlib
 import os
 import select
+import signal
 import socket
+import time
 import zlib
 
 from comm_ops.control.placement import Placement
@@ -11,6 +13,7 @@ from comm_ops.job.processes import Process, find_process, has_variable, peer_cre
 
 # A launcher gives one of these to its ranks and lacks it itself, unlike a wrapper script.
 _MARKS = ("TORCHELASTIC_RUN_ID", "OMPI_COMM_WORLD_RANK", "MPI_LOCALRANKID")
+_GRACE_SECONDS = 2.0
 
 
 def job_name(placement: Placement) -> str | None:
@@ -37,6 +40,18 @@ class Lineage:
 
     def launcher_is_alive(self) -> bool:
         return not self._orphaned and all(each.is_alive() for each in self._launchers)
+
+    def end_mpiexec(self) -> None:
+        """After a cut link, mpiexec would wait for the other host for as long as TCP does."""
+        for launcher in self._launchers:
+            if not launcher.name.startswith(("mpiexec", "mpirun", "prterun", "orterun")):
+                continue
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                # It first needs a moment to pass our verdict on.
+                time.sleep(_GRACE_SECONDS)
+                with contextlib.suppress(OSError):
+                    if launcher.is_alive():
+                        os.kill(launcher.pid, number)
 
 
 def take_leave_of_mpich() -> None:

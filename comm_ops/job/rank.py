@@ -115,6 +115,8 @@ def _coordinate(
         alive = lineage.launcher_is_alive
         coordinator = Coordinator(options, size, switchboard, signals, alive, reporter)
         coordinator.conclude(coordinator.watch(refusal))
+        if switchboard.spans_hosts and any(state.silent for state in coordinator.states):
+            lineage.end_mpiexec()
     except BrokenPipeError:
         pass
     except BaseException:

@@ -32,7 +32,12 @@ def add_launch_arguments(
     parser: argparse.ArgumentParser, default_launcher: str = LAUNCHERS[0]
 ) -> None:
     add = parser.add_argument_group("ranks").add_argument
-    add("--nproc", type=positive_int, metavar="N", help="ranks to start (default: 2)")
+    add(
+        "--nproc",
+        type=positive_int,
+        metavar="N",
+        help="ranks to start (default: 2, or one for each card named)",
+    )
     add("--launcher", choices=LAUNCHERS, help=f"what starts them (default: {default_launcher})")
 
 
@@ -70,6 +75,10 @@ def refuse(error: UsageError) -> int:
     return join(Assignment("", RunOptions(op=""), str(error)))
 
 
+def rank_count(nproc: int | None, options: RunOptions) -> int:
+    return nproc or len(options.devices or ()) or DEFAULT_RANKS
+
+
 def rank_count_problem(count: int) -> str | None:
     return f"a job has at most {MAX_RANKS} ranks, not {count}" if count > MAX_RANKS else None
 
@@ -86,7 +95,7 @@ def launch(
 
     Ctrl-C or SIGTERM first ends the job and writes its reports, and then takes its usual course.
     """
-    size = nproc or DEFAULT_RANKS
+    size = rank_count(nproc, options)
     if problem := rank_count_problem(size):
         raise UsageError(problem)
     name = os.urandom(8).hex()

@@ -37,6 +37,7 @@ class RankState:
     host: str = ""
     silent: bool = False
     """Its supervisor did not answer when last asked."""
+    missed_polls: int = 0
     lost: int | None = None
     """Its supervisor is gone; the first to go has 0."""
     signal: int | None = None

@@ -10,6 +10,7 @@ import os
 import select
 import signal
 import socket
+import threading
 import time
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -73,11 +74,11 @@ class Supervisor:
         self._deadline = time.monotonic() + start_seconds(assignment.options.timeout)
         if self._coordinator:
             self._deadline = math.inf
+        self._bystanders = set(processes.children(os.getpid()))
         self._signals = SignalQueue([*ENDING_SIGNALS, signal.SIGCHLD])
 
     def run(self) -> int:
         """The job's exit status. In the forked worker this raises SystemExit in the end."""
-        self._bystanders = set(processes.children(os.getpid()))
         processes.adopt_orphans()
         processes.set_name(f"comm-ops:s{self._placement.rank}")
         self._worker = WorkerProcess(self._placement, self._live_as_worker)
@@ -169,6 +170,8 @@ class Supervisor:
             else:
                 self._worker_done |= message["kind"] == "done"
                 self._send(message)
+        if self._stand_in and self._stand_in.channel.closed and self._coordinator is None:
+            self._deadline = 0.0
         if ended and not self._worker_ended:
             self._worker_ended = True
             if self._worker_done and self._worker.exit_code == 0:
@@ -200,7 +203,7 @@ class Supervisor:
             self._attach(connection, patience, invitation.token)
 
     def _attach(self, connection: socket.socket, patience: float, token: str = "") -> None:
-        connection.settimeout(None if math.isinf(patience) else patience)
+        connection.settimeout(patience if patience < threading.TIMEOUT_MAX else None)
         self._coordinator = Channel(connection)
         self._patience = patience
         self._deadline = time.monotonic() + patience

@@ -62,7 +62,13 @@ def holdouts(states: Sequence[RankState]) -> list[int]:
         [state.rank for state in busy if state.rank not in waiting],
         [state.rank for state in busy],
     )
-    return next((ranks for ranks in candidates if ranks), [])
+    suspects = next((ranks for ranks in candidates if ranks), [])
+    # Counts say nothing of a send or a receive, but the stack does.
+    return [rank for rank in suspects if not _is_in_torch_distributed(states[rank])] or suspects
+
+
+def _is_in_torch_distributed(state: RankState) -> bool:
+    return "/torch/distributed/" in state.stack.partition("\n")[0]
 
 
 def _awaited_only(edges: Edges) -> list[int]:

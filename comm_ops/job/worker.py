@@ -158,7 +158,7 @@ class Worker:
     def _waits(self) -> Waits:
         world = self._world
         # A slow import is progress too.
-        waits = Waits([len(sys.modules)], meetings=world.group.meetings() if world else [])
+        waits = Waits([len(sys.modules)], meetings=world.meetings() if world else [])
         waits.counters.extend(meeting["entered"] for meeting in waits.meetings)
         for probe in list(self._probes):
             try:

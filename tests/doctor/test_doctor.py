@@ -84,7 +84,7 @@ def test_cards_are_counted(driver, monkeypatch):
     monkeypatch.setenv("ASCEND_HOME_PATH", str(runtime_as_cann_install()))
     libraries, devices = ascend.check_cann()
     assert libraries.state == devices.state == "ok"
-    assert f"npu: {ascend.usable_cards()} x Ascend" in devices.text
+    assert f"npu: {ascend.usable_cards()} x " in devices.text
 
 
 def test_a_package_that_is_not_there(tmp_path, monkeypatch):

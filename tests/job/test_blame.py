@@ -43,6 +43,7 @@ def waits_for(*others):
         pytest.param(ranks(entered(5), entered(5, 1), entered(5, 1)), [0], id="after the call"),
         pytest.param(ranks(waits_for(1), waits_for(2), {}), [2], id="end of a chain"),
         pytest.param(ranks(waits_for(1), waits_for(0)), [0, 1], id="deadlock"),
+        pytest.param(ranks({"stack": 'File "/torch/distributed/x.py"'}, {}), [1], id="in recv"),
         pytest.param(ranks({}, {}), [0, 1], id="all stuck alike"),
         pytest.param(ranks({}, {"waits": None}, {}), [1], id="holds the GIL"),
         pytest.param(ranks({}, {}, {"condition": "stopped"}), [2], id="stopped inside"),

@@ -19,7 +19,7 @@ def hosts():
 
 
 @contextlib.contextmanager
-def started(hosts, launcher, ranks_per_host, arguments, folder, start=Job):
+def started(hosts, launcher, ranks_per_host, arguments, folder, start=Job, may_stay=()):
     """The launchers of the job, rank 0's first."""
     if launcher == "torchrun":
         commands = [hosts.torchrun(host, ranks_per_host, arguments) for host in range(2)]
@@ -28,7 +28,7 @@ def started(hosts, launcher, ranks_per_host, arguments, folder, start=Job):
     with contextlib.ExitStack() as stack:
         jobs = [stack.enter_context(start(words, folder)) for words in commands]
         yield jobs
-        assert [each for job in jobs for each in job.leftovers()] == []
+        assert [each for job in jobs for each in job.leftovers(may_stay=may_stay)] == []
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,8 @@ def test_a_cut_link_ends_the_job_on_both_hosts(hosts, tmp_path, launcher):
     # The planted "fault" does nothing but show that the ranks are in mid-case.
     signal = Fault("skip", "step", launcher, ranks=2, rank=1, count=25)
     arguments = [*signal.arguments(3), "--repeat", 10**9]
-    with started(hosts, launcher, 1, arguments, tmp_path, signal.start) as jobs:
+    # Open MPI's own daemon, and the shell that stands for ssh, wait on for the lost host.
+    with started(hosts, launcher, 1, arguments, tmp_path, signal.start, ("prted", "sh")) as jobs:
         assert wait_until((tmp_path / "fired").exists)
         hosts.cut_link()
         assert 0 not in [job.wait() for job in jobs]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shlex
 
 import pytest
 from support.jobs import NEEDS_OPEN_MPI, Job, command, run_job
@@ -85,3 +86,9 @@ def test_bad_input_is_said_once(tmp_path, launcher, arguments, message):
 def test_bad_input_does_not_leave_an_earlier_pass_in_the_report(tmp_path):
     (tmp_path / "report.json").write_text('{"verdict": "pass"}')
     assert run_job("run:mpi", 2, ["nothing"], tmp_path).report["verdict"] == "error"
+
+
+def test_a_reader_that_leaves_does_not_change_the_verdict(tmp_path):
+    words = shlex.join(map(str, command("alone", 1, [*ON_CPU, "--report", "report.json"])))
+    with Job(["bash", "-o", "pipefail", "-c", f"{words} | true"], tmp_path) as job:
+        assert (job.wait(), job.report["verdict"]) == (0, "pass"), job.output

@@ -7,7 +7,7 @@ import uuid
 from dataclasses import dataclass
 
 import pytest
-from support.jobs import OPEN_MPI, RUN_SCRIPT, TORCHRUN
+from support.jobs import OPEN_MPI, RUN_SCRIPT, TORCHRUN, wait_until
 
 from comm_ops.job.launchers import find_mpiexec
 
@@ -16,7 +16,7 @@ _LINK = "link0"
 
 
 def _ip(*words):
-    subprocess.run(["ip", *words], check=True, capture_output=True)
+    return subprocess.run(["ip", *words], check=True, capture_output=True, text=True).stdout
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,10 @@ class Hosts:
     def mpirun(self, launcher, ranks_per_host, arguments, folder):
         """A host file, and in place of ssh a script that enters the second namespace."""
         shell, hostfile = folder / "remote-shell", folder / "hosts"
+        # Open MPI goes by host names, and its ranks contradict each other if two are the same.
         shell.write_text(
             f'#!/bin/sh\nwhile [ "$1" != {ADDRESSES[1]} ]; do shift; done; shift\n'
-            f'exec {" ".join(self.on(1))} sh -c "$*"\n'
+            f'exec {" ".join(self.on(1))} unshare --uts sh -c "hostname second; $*"\n'
         )
         shell.chmod(0o755)
         if launcher == "openmpi":
@@ -71,4 +72,6 @@ def two_hosts():
             _ip("-n", name, "address", "add", f"{address}/24", "dev", _LINK)
             _ip("-n", name, "link", "set", _LINK, "up")
             _ip("-n", name, "link", "set", "lo", "up")
+        # The carrier comes a moment later, and MPI passes over an interface that has none.
+        assert wait_until(lambda: all("state UP" in _ip("-n", name, "link") for name in names))
         yield Hosts(names)

@@ -93,21 +93,21 @@ class Job:
     def wait(self):
         return self.process.wait(PATIENCE)
 
-    def processes(self):
+    def processes(self, but=()):
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                if process.environ().get(_TAG) == self._tag:
+                if process.environ().get(_TAG) == self._tag and process.name() not in but:
                     found.append(process)
         return found
 
-    def leftovers(self, seconds=20):
+    def leftovers(self, seconds=20, may_stay=()):
         """Its processes, staged files, and segments in /dev/shm that nobody has mapped."""
-        wait_until(lambda: not self.processes(), seconds)
+        wait_until(lambda: not self.processes(may_stay), seconds)
         # Another job's segment is unmapped for a moment after it is made, and before it goes.
         wait_until(lambda: not self._orphaned_segments(), 2)
         staged = self.folder.rglob(".comm-ops-*")
-        return [*map(str, self.processes()), *map(str, staged), *self._orphaned_segments()]
+        return [*map(str, self.processes(may_stay)), *map(str, staged), *self._orphaned_segments()]
 
     def _orphaned_segments(self):
         names = {name for name in os.listdir("/dev/shm") if not name.startswith("sem.")}
