@@ -134,14 +134,17 @@ def _dtype_problems(operator: Operator, config: SocConfig) -> Iterator[str]:
                 for declared, _ in _same_tensors(operator, config)
             )
             yield f"op.py allows {dtype}, but on {config.soc} the OpDef does not take: {call}"
-    if not _same_tensors(operator, config):
+    if all(tensor.dtype for tensor, _ in _same_tensors(operator, config)):
         return
-    for dtype in sorted(DTYPES.keys() - set(operator.dtypes)):
-        follows_call = any(tensor.dtype is None for tensor, _ in _same_tensors(operator, config))
-        if follows_call and any(
-            _fits(operator, config, i, dtype, widened=False) for i in combinations
-        ):
-            yield (
-                f"the OpDef allows {dtype}, but dtypes in op.py lacks it (to leave it unchecked, "
-                'declare it and narrow limits={"all": Limits(dtypes=...)})'
-            )
+    undeclared = [
+        dtype
+        for dtype in DTYPES
+        if dtype not in operator.dtypes
+        and any(_fits(operator, config, i, dtype, widened=False) for i in combinations)
+    ]
+    if undeclared:
+        yield (
+            f"the OpDef allows {', '.join(undeclared)}, but op.py does not. Write dtypes="
+            f"{(*operator.dtypes, *undeclared)}; to check only some, add "
+            f"limits={{'all': Limits(dtypes={operator.dtypes})}}"
+        )
