@@ -4,6 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
+from comm_ops.declaration.catalog import operator_files
 from comm_ops.errors import EXIT_PASS, UsageError
 from comm_ops.scaffold.adopt import adopted_files
 from comm_ops.scaffold.project import add_operator, checked_name, template_files
@@ -41,7 +42,10 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         files = template_files(name)
         advice = "It computes the sum over ranks of a, plus b. Check it, then make it yours:"
+    hides = name in operator_files()
     add_operator(project, name, files)
+    if hides:
+        print(f"With --project, it takes the place of the {name} that comm-ops ships.")
     print(f"Made {name} in {project}:", *(f"  {path}" for path in files), advice, sep="\n")
     print(f"  comm-ops run {name} --project {shlex.quote(arguments.project)}")
     return EXIT_PASS

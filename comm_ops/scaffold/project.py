@@ -22,6 +22,8 @@ _CPP_WORDS = """
     thread_local throw true typedef typeid typename union unsigned using virtual void volatile
     wchar_t xor xor_eq comm_ops
 """
+# As aclnn<Name>, or as the class of an OpDef, these are names that CANN has taken.
+_CANN_WORDS = ("init", "finalize", "status", "input", "output", "op_def")
 
 
 def checked_name(name: str) -> str:
@@ -30,8 +32,8 @@ def checked_name(name: str) -> str:
             f"the name {name!r} must be like all_gather_add: lower-case words joined by single "
             "underscores, at most 64 characters"
         )
-    if keyword.iskeyword(name) or name in _CPP_WORDS.split():
-        raise UsageError(f"the name {name!r} is reserved in Python or C++: choose another")
+    if keyword.iskeyword(name) or name in (*_CPP_WORDS.split(), *_CANN_WORDS):
+        raise UsageError(f"the name {name!r} is reserved in Python, C++ or CANN: choose another")
     return name
 
 

@@ -44,6 +44,7 @@ def project(tmp_path):
     return root
 
 
+@pytest.mark.soak
 @pytest.mark.multidevice
 def test_a_custom_simulator_package_from_build_to_stale(tmp_path, project, env):
     flags = ["--ops=all_gather_add", "--soc=ascend910b", "--experimental", "--pkg"]

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "aclnn_abs.h"
-#include "aclnn_example.h"
+#include "example_ranks.h"
 
 static void call_and_compare(example::Rank& rank) {
   const example::Shape shape = {240, 256};

@@ -1,6 +1,6 @@
 // comm-ops build --run_example add_all_reduce eager cust
 #include "aclnn_add_all_reduce.h"
-#include "aclnn_example.h"
+#include "example_ranks.h"
 
 constexpr int kRanks = 2;
 

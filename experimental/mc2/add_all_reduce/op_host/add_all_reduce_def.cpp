@@ -1,4 +1,4 @@
-#include "turn_tiling.h"
+#include "fused_tiling.h"
 
 namespace ops {
 

@@ -1,6 +1,6 @@
 #include "../op_kernel/add_all_reduce_tiling.h"
 
-#include "turn_tiling.h"
+#include "fused_tiling.h"
 
 namespace optiling {
 

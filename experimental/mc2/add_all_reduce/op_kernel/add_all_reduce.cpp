@@ -1,7 +1,7 @@
 // c = the sum over ranks of a + b. While one turn of a + b travels, the next is computed.
 #include "add_all_reduce_tiling.h"
+#include "fused_kernel.h"
 #include "kernel_operator.h"
-#include "turn_kernel.h"
 
 using AscendC::LocalTensor;
 

@@ -1,7 +1,7 @@
 // What tiling tells the kernel. Hccl needs its own two structures first.
 #pragma once
 
-#include "turns.h"
+#include "fused_turns.h"
 
 struct AddAllReduceTilingData {
   Mc2InitTiling init;

@@ -1,6 +1,6 @@
 // bash build.sh --run_example all_gather_add eager cust
 #include "aclnn_all_gather_add.h"
-#include "aclnn_example.h"
+#include "example_ranks.h"
 
 constexpr int kRanks = 2;
 

@@ -1,6 +1,6 @@
 // comm-ops build --run_example reduce_scatter_add eager cust
-#include "aclnn_example.h"
 #include "aclnn_reduce_scatter_add.h"
+#include "example_ranks.h"
 
 constexpr int kRanks = 2;
 

@@ -1,6 +1,6 @@
 #include "../op_kernel/reduce_scatter_add_tiling.h"
 
-#include "turn_tiling.h"
+#include "fused_tiling.h"
 
 namespace optiling {
 

@@ -1,8 +1,8 @@
 // c = this rank's block of rows of the sum over ranks of a, plus b.
-// While one turn of the sum travels, b is added to the last.
+// While one turn of the sum travels, b is added to the one before.
+#include "fused_kernel.h"
 #include "kernel_operator.h"
 #include "reduce_scatter_add_tiling.h"
-#include "turn_kernel.h"
 
 using AscendC::LocalTensor;
 

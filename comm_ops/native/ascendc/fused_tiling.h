@@ -5,10 +5,10 @@
 #include <cstdio>
 #include <string>
 
+#include "fused_turns.h"
 #include "register/op_def_registry.h"
 #include "tiling/platform/platform_ascendc.h"
 #include "tiling/tiling_api.h"
-#include "turns.h"
 
 #if __has_include("log/log.h")
 #include "log/log.h"

@@ -1,5 +1,5 @@
 // How a transfer is cut into turns, so that one turn travels while another is computed.
-// Tiling fills it in (turn_tiling.h) and the kernel reads it (turn_kernel.h).
+// Tiling fills it in (fused_tiling.h) and the kernel reads it (fused_kernel.h).
 #pragma once
 
 #include <cstdint>

@@ -1,8 +1,8 @@
 // Kernel code that fused vector operators share: this core's part of a turn, moved through UB.
 #pragma once
 
+#include "fused_turns.h"
 #include "kernel_operator.h"
-#include "turns.h"
 
 namespace fused {
 
