@@ -9,6 +9,6 @@ _spec = importlib.util.spec_from_file_location(
     "comm_ops_gdb", os.path.join(os.path.dirname(__file__), "extension", "__init__.py")
 )
 assert _spec
-# gdb's `python` commands see this name; the extension's hooks rely on that.
+# gdb's `python` commands see this name, and session.py's calls `setup.install` by it.
 comm_ops_gdb = sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
 importlib.import_module("comm_ops_gdb.setup")

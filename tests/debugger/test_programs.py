@@ -1,15 +1,18 @@
 """`comm-ops debug -- PROGRAM`, bad usage, and the hand-over to the vendor's tools."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 from support.gdb_session import DEBUG, Transcript, kernel_line
+from support.packages import succeed, without_packages
 
 from comm_ops.cli.main import main
 from comm_ops.debugger import vendor_tools
+from comm_ops.declaration.catalog import find_operator
 from comm_ops.options import RunOptions
 
 needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
@@ -45,6 +48,36 @@ def test_a_pytorch_script_under_torchrun(tmp_path):
     assert "LocalTensor<bfloat16_t>" in session["c"] and session.numbers("c")[:1] == [10.5]
     assert session.status == 0 and "got 10.5" in session["finish"]
     assert "no_such_file.cpp:1) matched no code" in session["finish"]
+
+
+@needs_gdb
+@pytest.mark.multidevice
+def test_the_cpp_example_whose_ranks_are_threads(tmp_path):
+    env = without_packages(tmp_path)
+    shutil.copytree(find_operator("all_gather_add").directory, tmp_path / "experimental/all_gather_add")
+    build = [sys.executable, "-m", "comm_ops", "build"]
+    succeed([*build, "--pkg", "--experimental", "--ops=all_gather_add", "--debug"], env, tmp_path)
+    succeed(list(tmp_path.glob("build_out/*.run")), env)
+    printed = succeed([*build, "--run_example", "all_gather_add", "eager", "cust"], env, tmp_path)
+    (program,) = re.findall(r"Example program: (.*)", printed)
+    commands = {
+        # No core of either rank gets here until both ranks have launched.
+        "break": f"b {kernel_line('all_gather_add', 'cQueue_.EnQue(')}",
+        "run": "run",
+        "devices": "ascend info devices",
+        "c": "print c",
+        "to 0": "ascend device 0",
+        "on 0": "ascend info tasks",
+        "to 1": "ascend device 1",
+        "on 1": "ascend info tasks",
+        "delete": "delete",
+        "finish": "continue",
+    }
+    session = Transcript([], commands, [program], env=env, cwd=tmp_path)
+    assert [row["Device"] for row in session.rows("devices")] == ["0", "1"]
+    assert [session.focused(f"on {device}")["Device"] for device in "01"] == ["0", "1"]
+    assert "LocalTensor<half> at UB" in session["c"]
+    assert session.status == 0 and session["finish"].count("compare successfully") == 2
 
 
 @needs_gdb

@@ -23,7 +23,6 @@ def add_command(name: str, action: Callable[[list[str]], None]) -> None:
     """The function's docstring becomes the command's help."""
 
     def invoke(command: gdb.Command, argument: str, from_tty: bool) -> None:
-        command.dont_repeat()
         try:
             action(gdb.string_to_argv(argument))
         except gdb.error as error:

@@ -30,19 +30,25 @@ def install() -> None:
     add_command("ascend aic", _focus_cube_core)
     add_command("ascend device", _focus_device)
     add_command("ascend continue", _continue_core)
-    for name in STEP_COMMANDS:
-        gdb.execute(f"define hook-{name}\npython comm_ops_gdb.focus.before_step({name!r})\nend")
-    # A step that gdb refuses ends in no stop, so its conditions would outlive it.
-    gdb.execute("define hook-continue\npython comm_ops_gdb.focus.stop_following()\nend")
-    gdb.events.before_prompt.connect(stop_following)
+    add_command("maintenance ascend-before", _before)
+    for name in (*STEP_COMMANDS, "continue"):
+        gdb.execute(f"define hook-{name}\nmaintenance ascend-before {name}\nend")
+    gdb.events.before_prompt.connect(_stop_following)
     gdb.events.stop.connect(_on_stop)
     gdb.events.exited.connect(_on_exit)
 
 
-def before_step(command: str) -> None:
-    core = cores.focused_core()
-    if core is None:
+def _before(words: list[str]) -> None:
+    """Keep the step that follows on the focused core. The hooks of next, step and so on call it."""
+    # A step that gdb refuses ends in no stop, so its conditions would outlive it.
+    _stop_following()
+    (command,), core = words, cores.focused_core()
+    if core is None or command not in STEP_COMMANDS:
         return
+    if core.state == cores.NOT_STARTED:
+        raise gdb.GdbError(f"{core} has not started. Set a breakpoint, then `ascend continue`.")
+    if core.state == cores.FINISHED:
+        raise gdb.GdbError(f"{core} has finished. Focus another core, or continue.")
     frame = cores.operator_frame()
     if frame is not None and core.state != cores.RUNNING:
         # The core is parked inside the simulator, and gdb would step through that.
@@ -64,7 +70,7 @@ def _returns_of(frame: gdb.Frame | None) -> list[int]:
     return [int(each["addr"]) for each in code if str(each["asm"]).startswith("ret")]
 
 
-def stop_following() -> None:
+def _stop_following() -> None:
     if _in_transit:
         return
     for breakpoint, condition in _own_conditions.items():
@@ -99,7 +105,7 @@ def _travelling(core: Core, *stops: str) -> Iterator[None]:
         _in_transit = False
         for guard in guards:
             guard.delete()
-        stop_following()
+        _stop_following()
         if gdb.selected_thread() is not None:
             _favour(0)
 
@@ -194,11 +200,11 @@ def _announce(core: Core) -> None:
 
 def _on_stop(event: gdb.StopEvent) -> None:
     global _at_breakpoint
-    stop_following()
+    _stop_following()
     hits = [each.number for each in getattr(event, "breakpoints", ()) if _is_users(each)]
     signal = getattr(event, "stop_signal", None)
     _at_breakpoint = bool(hits) or (_at_breakpoint and not signal)
-    core = cores.focused_core()
+    core = stopped = cores.focused_core()
     if core is None and signal == "SIGINT":
         # Ctrl-C lands on the main thread, but it is the kernel that the user wants to see.
         everyone = [core for launch in cores.launches() for core in launch.cores]
@@ -208,7 +214,7 @@ def _on_stop(event: gdb.StopEvent) -> None:
     core.thread.switch()
     stop_reasons[core.key] = f"breakpoint {hits[0]}" if hits else signal or "step"
     _announce(core)
-    if signal and not cores.is_operator_code(gdb.newest_frame()):
+    if signal and (stopped is None or not cores.is_operator_code(gdb.newest_frame())):
         _show_place(core)
 
 
@@ -217,6 +223,6 @@ def _is_users(breakpoint: gdb.Breakpoint) -> bool:
 
 
 def _on_exit(event: gdb.ExitedEvent) -> None:
-    stop_following()
+    _stop_following()
     stop_reasons.clear()
     _announced.clear()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 
 import gdb
 
@@ -17,7 +18,9 @@ _SETTINGS = (
     "set print thread-events off",  # Every core is a thread.
     "set print inferior-events off",
     "set print elements 64",
-    "set prompt (comm-ops) ",
+    # A supervisor sends these to get a rank's stack, and to end it after another's crash.
+    f"handle SIG{signal.SIGRTMIN + 6} nostop noprint pass",
+    "handle SIGSTOP nostop noprint nopass",
     "set exec-file-mismatch off",
     "set debuginfod enabled off",
 )
@@ -30,6 +33,7 @@ def install(descriptor: int, pid: int | None, native_folder: str, cache_folder: 
             gdb.execute(setting)
         except gdb.error:
             continue  # An older gdb has no such feature to turn off.
+    gdb.prompt_hook = lambda current: "(comm-ops) "
     cores.foreign_folders += [native_folder, cache_folder]
     _step_over_the_simulator(native_folder)
     add_prefix("ascend", "Look at the simulated chip, as msDebug does.")
