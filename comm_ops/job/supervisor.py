@@ -231,6 +231,8 @@ class Supervisor:
             self._unsent.append(message)
 
     def _end_children(self) -> None:
+        if not self._stopped and self._failure is None:
+            self._worker.interrupt_build()
         self._stopped = True
         for worker in filter(None, (self._worker, self._stand_in)):
             worker.kill()

@@ -89,6 +89,8 @@ class Worker:
         """`invitation` is None on one host; otherwise rank 0's is the one that counts."""
         # Left to itself, torch loads torch_npu and CANN before the vendor's variables are set.
         os.environ[AUTOLOAD_VARIABLE] = "0"
+        # A shell's background job ignores SIGINT, and our compilers would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         faulthandler.enable(dump)
         faulthandler.register(STACK_SIGNAL, dump)
         for stream in (sys.stdout, sys.stderr):

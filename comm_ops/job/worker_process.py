@@ -20,6 +20,7 @@ from comm_ops.job.tracebacks import stack_of
 from comm_ops.job.worker import STACK_SIGNAL, Worker
 
 _STACK_SECONDS = 1.0
+_UNWIND_SECONDS = 5.0
 _REAP_SECONDS = 10.0
 
 
@@ -95,6 +96,14 @@ class WorkerProcess:
                 break
         return stack_of(text)
 
+    def interrupt_build(self) -> None:
+        """Give a build the Ctrl-C that makes it and its compilers remove their partial files."""
+        deadline = time.monotonic() + _UNWIND_SECONDS
+        if self._is_building():
+            os.killpg(self.pid, signal.SIGINT)
+        while self._is_building() and time.monotonic() < deadline:
+            time.sleep(0.02)
+
     def kill(self) -> None:
         if self.has_ended():
             return
@@ -109,6 +118,11 @@ class WorkerProcess:
         deadline = time.monotonic() + _REAP_SECONDS
         while not self.has_ended() and time.monotonic() < deadline:
             time.sleep(0.005)
+
+    def _is_building(self) -> bool:
+        if self.has_ended() or any(each["kind"] == "failure" for each in self.messages()):
+            return False
+        return self.page.read().unhurried and self.condition(closely=False) == "running"
 
     def _read_dump(self, start: int) -> str:
         return os.pread(self._dump, 1 << 20, start).decode(errors="replace")

@@ -85,6 +85,20 @@ def test_ending_the_launcher_leaves_nothing(tmp_path, launcher, number):
     assert "torchrun" in launcher or "Traceback" not in job.output
 
 
+@soak
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_ending_a_job_in_mid_build_leaves_no_partial_file(tmp_path, number):
+    cache, temporary = tmp_path / "cache", tmp_path / "tmp"
+    temporary.mkdir()
+    words = command("run:mpi", 2, ["all_gather_add", "--device", "cpu"])
+    with Job(words, tmp_path, COMM_OPS_CACHE=str(cache), TMPDIR=str(temporary)) as job:
+        assert wait_until(lambda: any(cache.glob("*/tmp/*")) and any(temporary.iterdir()))
+        job.process.send_signal(number)
+        assert job.wait() != 0
+        assert job.leftovers() == []
+    assert [*cache.glob("*/tmp/*"), *temporary.iterdir()] == []
+
+
 def test_the_judge_notices_each_bad_ending(tmp_path):
     fault, marker = Fault("kill", "step", "run:mpi", ranks=2, rank=1), tmp_path / "fired"
     good = {"verdict": "error", "culprits": [1], "cases": [{"verdict": "pass"}]}
