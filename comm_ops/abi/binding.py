@@ -61,10 +61,13 @@ def bind(operator: Operator, prototype: tuple[CParameter, ...]) -> Binding:
     others = [Scalar(name, value) for name, value in operator.other_scalars.items()]
     free: list[Parameter] = [*operator.parameters, *others]
     matches: dict[int, Parameter] = {}
+    # CANN's generator calls a sole output `out`, whatever the OpDef calls it.
+    sole = operator.outputs[0] if len(operator.outputs) == 1 else None
+    names = {each: _names(each) | ({"out"} if each is sole else set()) for each in free}
     # Exact names first, so that `gatherOut` is never taken for an input named `gather`.
     for spellings in (_exact, _without_suffixes):
         for index, c in enumerate(prototype):
-            fits = [each for each in free if spellings(c.name) & _names(each)]
+            fits = [each for each in free if spellings(c.name) & names[each]]
             if index not in matches and len(fits) == 1:
                 matches[index] = fits[0]
                 free.remove(fits[0])

@@ -15,6 +15,7 @@ from comm_ops.devices.communicator import (
     connect_by_root_info,
     explain,
 )
+from comm_ops.devices.debugger_gate import under_debugger
 from comm_ops.devices.memory import Buffer
 from comm_ops.devices.runtime import load_runtime
 from comm_ops.devices.selection import choose_card, choose_soc
@@ -112,6 +113,7 @@ def open_device(name: str, options: RunOptions, local_rank: int) -> Device:
     device = Device(acl, name, soc, card)
     device.simulator = Simulator()
     device.simulator.configure(seed=options.schedule_seed, sanitize=options.sanitize)
+    device.simulator.limit_time(0 if under_debugger() else options.timeout)
     return device
 
 

@@ -28,6 +28,10 @@ class Simulator:
         if sanitize is not None:
             self._library.comm_ops_sim_set_sanitize(int(sanitize))
 
+    def limit_time(self, seconds: float) -> None:
+        """End a kernel that makes no progress for so long, naming its core and line. 0: never."""
+        self._library.comm_ops_sim_set_timeout(ctypes.c_double(seconds))
+
     def take_findings(self) -> list[dict[str, Any]]:
         """Those since the last call, as native/sim/core/control.h describes them."""
         text = self._library.comm_ops_sim_take_findings().decode(errors="replace")

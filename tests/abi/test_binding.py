@@ -57,3 +57,11 @@ def test_parameters_are_matched_by_name(parameters, names):
 def test_what_cannot_be_matched_is_refused(parameters, complaint):
     with pytest.raises(UsageError, match=complaint):
         names_bound(parameters)
+
+
+def test_a_sole_output_may_be_called_out():
+    header = f"aclnnOpGetWorkspaceSize({T}x1, {T}x2, {T}bias, char *group, {T}out, uint64_t *n, "
+    prototype = parse_prototype(header + "aclOpExecutor **executor);", "aclnnOp")
+    assert bind(find_operator("matmul_all_reduce"), prototype).parameter_names[-1] == "output"
+    with pytest.raises(UsageError, match="nothing declared is named out;"):
+        bind(find_operator("all_gather_matmul"), prototype)
