@@ -105,7 +105,7 @@ def _recipe_key(target: Target, sources: Sequence[Source], inputs: Inputs) -> st
     return digest(
         platform.machine(),
         target.name,
-        [[inputs.portable(word) for word in (s.path, *s.flags, *s.include_dirs)] for s in sources],
+        [[inputs.portable(str(w)) for w in (s.path, *s.flags, *s.include_dirs)] for s in sources],
         [library.name for library in target.libraries],
         [inputs.portable(flag) for flag in target.link_flags],
     )

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
+from comm_ops import __version__
 from comm_ops.build.cache import cache_root
 from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import require_toolkit
@@ -156,7 +157,9 @@ def _build_locally(operators: list[Operator], settings: BuildSettings) -> None:
 
 def _pack(operators: list[Operator], settings: BuildSettings, out: Path, *, full: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        folder, record = make_vendor_folder(Path(scratch), operators, settings, full=full)
+        folder, record = make_vendor_folder(
+            Path(scratch), operators, settings, full=full, version=__version__
+        )
         path = out / run_file_name(record)
         write_run_file(path, folder, record)
     if out.parent != CHECKOUT and not (out / ".gitignore").exists():
@@ -215,7 +218,7 @@ def _python(arguments: argparse.Namespace, *, for_tests: bool) -> Path:
 def _hand_over(python: Path, module_and_words: list[str], folder: Path) -> NoReturn:
     sys.stdout.flush()
     os.chdir(folder)
-    os.execve(python, [python, "-m", *module_and_words], activated(python))
+    os.execve(python, [str(python), "-m", *module_and_words], activated(python))
 
 
 def _pip_options(arguments: argparse.Namespace) -> list[str]:

@@ -77,7 +77,7 @@ def _install(checkout: Path, venv: Path, extras: list[str], pip_options: Sequenc
             "cannot make a virtual environment; on Debian and Ubuntu, install python3-venv",
         )
         _share_packages(reused, python)
-    pip = [python, "-m", "pip", "install", "--disable-pip-version-check", "--quiet", *pip_options]
+    pip = [str(python), "-m", "pip", "install", "--disable-pip-version-check", "-q", *pip_options]
     pins = [f"{name}=={version}" for name, version in reused.items() if name == "torch"]
     advice = "pip failed. With no network, give a folder of wheels: --wheels DIR"
     _run([*pip, *(pins or [TORCH_PIN]), "-e", f".[{','.join(extras)}]"], advice, checkout)

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from comm_ops import __version__
 from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import require_toolkit
 from comm_ops.build.operators import build_operator, device_libraries
@@ -22,7 +21,12 @@ RUNTIME_LINK_NAMES = ("ascendcl", "nnopbase", "hccl")
 
 
 def make_vendor_folder(
-    parent: Path, operators: Sequence[Operator], settings: BuildSettings, *, full: bool
+    parent: Path,
+    operators: Sequence[Operator],
+    settings: BuildSettings,
+    *,
+    full: bool,
+    version: str,
 ) -> tuple[Path, PackageRecord]:
     folder = parent / (FULL_PACKAGE_NAME if full else package_name(settings.vendor))
     if settings.device == "npu":
@@ -31,6 +35,7 @@ def make_vendor_folder(
         libraries = {operator.name: OPAPI_LIBRARY for operator in operators}
     else:
         libraries = _add_our_builds(folder, operators, settings)
+        (folder / "version.info").write_text(f"comm_ops_version={version}\n")
     # ops-transformer's packages have their headers in aclnnop/, standalone ones above it.
     include = folder / "op_api/include"
     shutil.copytree(include, parent / "aclnnop")
@@ -42,7 +47,7 @@ def make_vendor_folder(
         soc="cpu" if settings.device == "cpu" else settings.soc,
         arch=platform.machine(),
         debug=settings.debug,
-        comm_ops_version=__version__,
+        comm_ops_version=version,
         runtime_abi="" if settings.device == "npu" else runtime_abi(settings.device),
         operators={
             each.name: PackagedOperator(source_hash(each, settings.device), libraries[each.name])
@@ -80,7 +85,6 @@ def _add_our_builds(
     links.mkdir()
     for name in RUNTIME_LINK_NAMES:
         (links / f"lib{name}.so").symlink_to(f"../../op_api/lib/{runtime.name}")
-    (folder / "version.info").write_text(f"comm_ops_version={__version__}\n")
     return {each.name: f"op_api/lib/{built.library.name}" for each, built in builds.items()}
 
 
