@@ -1,9 +1,10 @@
 """Cutting a call into blocks, each a small call of its own, so that no golden is held whole."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,9 @@ class Cut:
 class Block:
     whole: Sizes
     cuts: dict[str, Cut]
+    _positions: dict[str, np.ndarray] = field(default_factory=dict, compare=False, repr=False)
 
-    @property
+    @functools.cached_property
     def sizes(self) -> Sizes:
         """Those of the small call."""
         values = dict(self.whole.values)
@@ -59,6 +61,12 @@ class Block:
 
     def positions(self, tensor: Tensor) -> np.ndarray:
         """For each element of this block, its flat index in the whole tensor."""
+        # Kept, since the golden asks once for each rank.
+        if tensor.name not in self._positions:
+            self._positions[tensor.name] = self._find_positions(tensor)
+        return self._positions[tensor.name]
+
+    def _find_positions(self, tensor: Tensor) -> np.ndarray:
         total = math.prod(tensor.rule.shape(self.whole))
         kind: Any = np.uint32 if total < 2**32 else np.uint64
         positions: np.ndarray = np.zeros((), kind)

@@ -52,6 +52,8 @@ class Case:
     """Those that differ from their defaults."""
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     """By input, a range to draw from in place of `data`."""
+    other_form: str | None = None
+    """A scalar that takes its other accepted value, or an optional output passed as NULL."""
     invalid: str | None = None
     """The name of the mistake that an L2 case makes."""
     ranks: int | None = None
@@ -79,12 +81,13 @@ class Case:
     def id(self) -> str:
         short_dtype = DTYPES[self.dtype].short
         if self.invalid:
-            return f"{self.level}_{self.invalid}_{short_dtype}"
+            return f"{self.level}_{format_shape(self.shape)}_{short_dtype}_{self.invalid}"
         parts = [self.level, format_shape(self.shape), short_dtype, self.data]
         forms = (self.layout, self.sequence, self.split)
         parts += [form for form in forms if form not in ("contiguous", "single", "whole")]
         parts += [f"no_{name}" for name in sorted(self.absent)]
         parts += [f"{name}_{_word(value)}" for name, value in sorted(self.attributes.items())]
+        parts += [f"other_{self.other_form}"] if self.other_form else []
         if self.ranges:
             ranges = sorted((name, *map(float, ends)) for name, ends in self.ranges.items())
             parts.append(f"ranges_{zlib.crc32(repr(ranges).encode()):08x}")

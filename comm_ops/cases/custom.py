@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from comm_ops.cases.case import VARIED, AttributeValue, Case
+from comm_ops.cases.levels import other_forms
 from comm_ops.declaration import Attribute, Operator
 from comm_ops.declaration.dtypes import canonical_dtype
 from comm_ops.declaration.shapes import Shape
@@ -55,6 +56,7 @@ def validate_case(operator: Operator, case: Case) -> None:
     for kind, names, known in (
         ("attribute", case.attributes, attributes),
         ("optional input", case.absent, [each.name for each in operator.inputs if each.optional]),
+        ("other form", [case.other_form] if case.other_form else [], other_forms(operator)),
         ("input", case.ranges, [each.name for each in operator.inputs]),
     ):
         for name in set(names) - set(known):

@@ -1,7 +1,9 @@
 """Seeded inputs. An element is a hash of its position, so any rank can make any part of any."""
 
+import functools
 import math
 import zlib
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,14 +19,21 @@ DATA_VERSION = 1
 CHUNK = 2**16
 
 
-def make_input(call: Call, tensor: Input, rank: int, dtype: str | None = None) -> np.ndarray:
+def make_input(
+    call: Call,
+    tensor: Input,
+    rank: int,
+    dtype: str | None = None,
+    tick: Callable[[], None] = lambda: None,
+) -> np.ndarray:
     """The whole input of one member. `dtype` widens it, for a device that wants that."""
-    source = _Source(call, tensor, rank)
+    source = _source(call, tensor, rank)
     pool = source.pool.stored.astype(numpy_dtype(dtype)) if dtype else source.pool.stored
     shape = tensor.rule.shape(call.sizes)
     values = np.empty(math.prod(shape), pool.dtype)
     kind = np.uint32 if values.size < 2**32 else np.uint64
     for start in range(0, values.size, CHUNK):
+        tick()
         part = values[start : start + CHUNK]
         picks = source.picks(np.arange(start, start + part.size, dtype=kind))
         np.take(pool, picks, out=part, mode="clip")
@@ -33,39 +42,45 @@ def make_input(call: Call, tensor: Input, rank: int, dtype: str | None = None) -
 
 def input_block(call: Call, tensor: Input, rank: int, block: Block) -> np.ndarray:
     """One block of the same values, in float64."""
-    source = _Source(call, tensor, rank)
+    source = _source(call, tensor, rank)
     positions = block.positions(tensor)
     return source.pool.wide.take(source.picks(positions.ravel())).reshape(positions.shape)
 
 
 def has_whole_inputs(call: Call) -> bool:
-    return all(_Source(call, tensor, 0).pool.whole for tensor in call.inputs)
+    return all(_source(call, tensor, 0).pool.whole for tensor in call.inputs)
 
 
 class _Source:
     def __init__(self, call: Call, tensor: Input, rank: int) -> None:
         rank = 0 if tensor.replicated else rank
-        recipe = _recipe(call, tensor, rank)
-        self.pool: Pool = pool_of(recipe)
-        self._in_order = recipe.kind == "coded" or self.pool.stored.size != POOL_SIZE
+        self._recipe = _recipe(call, tensor, rank)
+        self._in_order = self._recipe.kind == "coded" or self.pool.stored.size != POOL_SIZE
         stream = f"{call.case.seed} {call.members[rank]} {call.number} {tensor.name}"
         self._seed = np.uint32(zlib.crc32(stream.encode(), zlib.crc32(call.case.id.encode())))
 
+    @property
+    def pool(self) -> Pool:
+        return pool_of(self._recipe)
+
     def picks(self, positions: np.ndarray) -> np.ndarray:
-        """Indices into the pool. `positions` is used up."""
+        """Indices into the pool."""
         if self._in_order:
             period = self.pool.stored.size
             return (positions % period + int(self._seed) % period) % period
         if positions.dtype != np.uint32:
             # With the high half mixed in, a kernel whose index wraps at 2^32 reads other values.
             positions = (positions + (positions >> 32) * 0x632BE5AB).astype(np.uint32)
-        positions *= np.uint32(0x9E3779B1)
+        positions = positions * np.uint32(0x9E3779B1)
         positions ^= self._seed
         for multiplier in (0x85EBCA6B, 0xC2B2AE35):
             positions ^= positions >> 15
             positions *= np.uint32(multiplier)
         positions >>= 32 - POOL_BITS
         return positions
+
+
+_source = functools.lru_cache(maxsize=256)(_Source)
 
 
 def _recipe(call: Call, tensor: Input, rank: int) -> Recipe:

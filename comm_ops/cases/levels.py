@@ -38,6 +38,10 @@ def accuracy_cases(operator: Operator, world_size: int, shape: Shape | None = No
         cases += _view_cases(operator, usual if len(usual) > 1 else shape or shapes.sample(), new)
         cases += _sequence_cases(operator, shape or shapes.sample(), shape or shapes.large(), new)
         cases += _attribute_cases(operator, usual, new)
+        cases += [
+            new(shape=usual, data="exact", other_form=name, absent=_unsupported(operator))
+            for name in other_forms(operator)
+        ]
     return list(dict.fromkeys(cases))
 
 
@@ -46,6 +50,12 @@ def refusal_cases(operator: Operator, shape: Shape, dtype: str, world_size: int)
         Case(op=operator.name, level="l2", shape=shape, dtype=dtype, data="exact", invalid=name)
         for name in mistakes(operator, shape, dtype, world_size)
     ]
+
+
+def other_forms(operator: Operator) -> list[str]:
+    """The parameters that the C call also accepts in another way than the usual one."""
+    scalars = [scalar.name for scalar in operator.scalars if scalar.also]
+    return scalars + [output.name for output in operator.outputs if output.optional]
 
 
 def _shape_cases(

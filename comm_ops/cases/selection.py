@@ -39,6 +39,8 @@ def skip_reason(
         return f"the case is for {case.ranks} ranks, not {world_size}"
     if case.invalid and impl != "aclnn":
         return "L2 checks the C call's error codes, so it needs --impl aclnn"
+    if case.other_form and impl != "aclnn":
+        return "only the C call takes scalars and NULL outputs, so it needs --impl aclnn"
     if case.split != "whole" and world_size < 2:
         return "subgroups need at least 2 ranks"
     # A device's limits describe its kernel. They do not bind a function written in Python.

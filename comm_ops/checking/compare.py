@@ -143,7 +143,7 @@ def _require_separable(operator: Operator, ranks: int) -> None:
     case = Case(op=operator.name, level="l0", shape=shape, dtype=operator.dtypes[0])
     call = calls_of(operator, case, tuple(range(ranks)))[0]
     whole = Reference(call, Block(call.sizes, {}), ranks - 1).expected
-    budget = max(1, element_count(operator, call.sizes) // 16)
+    budget = max(1, element_count(operator, call.sizes) // 6)
     for block in blocks_of(operator, call.sizes, budget):
         part = Reference(call, block, ranks - 1).expected
         for output in operator.outputs:

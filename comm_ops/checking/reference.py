@@ -34,8 +34,8 @@ class Allowance:
     magnitude: np.ndarray
     """The sum of the terms' magnitudes, which every partial sum stays under."""
     bound: np.ndarray
-    may_overflow: np.ndarray
-    """Where a partial sum can overflow although the result does not."""
+    unsettled: np.ndarray
+    """Where rounding may decide between a number, either infinity and NaN."""
 
 
 class Reference:
@@ -72,10 +72,10 @@ class Reference:
         allowance = self.allowance(output)
         with np.errstate(invalid="ignore"):
             close = np.abs(values - expected) <= allowance.bound
-        close &= np.isfinite(widened(nearest)) | allowance.may_overflow
-        overflowed = allowance.may_overflow & ~np.isfinite(values)
-        overflowed &= ~poison.holds_poison(actual, poison.OUTPUT)
-        return differs & ~(close | overflowed)
+        close &= np.isfinite(widened(nearest)) | allowance.unsettled
+        excused = allowance.unsettled & ~np.isfinite(values)
+        excused &= ~poison.holds_poison(actual, poison.OUTPUT)
+        return differs & ~(close | excused)
 
     def _inputs(self, supply: Supply) -> Inputs:
         ranks, given = len(self.call.members), self.call.inputs
@@ -135,17 +135,18 @@ class Reference:
         if polynomial and self._whole and has_whole_inputs(call):
             limit = float_format(self.dtype(output)).exact_limit
             summable = (magnitude <= limit) & (expected == np.rint(expected))
-            return Allowance(
-                magnitude, np.where(summable, 0, allowance.bound), allowance.may_overflow
-            )
+            return Allowance(magnitude, np.where(summable, 0, allowance.bound), allowance.unsettled)
         return allowance
 
     def _derived_allowance(self, output: Output, carried: np.ndarray) -> Allowance:
+        # An infinite factor times a value that rounding may take to zero, or past it.
+        unbounded = np.isinf(carried)
         carried = _finite(carried)
         magnitude = _finite(np.abs(self.expected[output.name])) + carried
         roundings = output.roundings + FUNCTION_ROUNDINGS
         inherited = carried + ACCUMULATOR.smallest_normal
-        return self._allowance(output, magnitude, roundings, FUNCTION_TERMS, inherited)
+        own = self._allowance(output, magnitude, roundings, FUNCTION_TERMS, inherited)
+        return Allowance(magnitude, own.bound, own.unsettled | unbounded)
 
     def _allowance(
         self, output: Output, magnitude: np.ndarray, roundings: int, terms: int, extra: Any
@@ -155,8 +156,8 @@ class Reference:
         growth = (1 + form.roundoff) ** (roundings - 1) * (1 + ACCUMULATOR.roundoff) ** (terms + 2)
         before_last = (growth - 1) * magnitude + (roundings - 1) * form.smallest_subnormal + extra
         bound = before_last + form.ulp(_finite(np.abs(expected)) + before_last) / 2
-        may_overflow = (roundings > 1) & np.isfinite(expected) & (growth * magnitude > form.largest)
-        return Allowance(magnitude, bound, may_overflow)
+        unsettled = (roundings > 1) & np.isfinite(expected) & (growth * magnitude > form.largest)
+        return Allowance(magnitude, bound, unsettled)
 
 
 def same_special(actual: np.ndarray, values: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from comm_ops.cases.calls import Call
-from comm_ops.cases.inputs import make_input
 from comm_ops.cases.invalid import Mistake
 from comm_ops.checking import poison
 from comm_ops.control.group import Group
@@ -38,12 +37,6 @@ class AclnnCaller:
     def dtype_of(self, tensor: Tensor, call: Call) -> str:
         return self.operator.dtype_of(tensor, call.case.dtype, self.device.name, self.device.soc)
 
-    def inputs_of(self, call: Call, rank: int) -> Arrays:
-        return {
-            tensor.name: make_input(call, tensor, rank, self.dtype_of(tensor, call))
-            for tensor in call.inputs
-        }
-
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "AclnnInvocation":
         return AclnnInvocation(self, call, inputs, slot)
 
@@ -72,9 +65,13 @@ class AclnnInvocation:
         self._arguments: dict[str, Any] = {**dict.fromkeys(call.case.absent), **call.attributes}
         self._staged: StagedCall | None = None
         self._launched = False
-        for tensor in (*call.inputs, *call.operator.outputs):
+        self._outputs = [each for each in call.operator.outputs if each.name != call.case.other_form]
+        if call.case.other_form:
+            inputs = self._take_other_form(call.case.other_form, inputs)
+        for tensor in (*call.inputs, *self._outputs):
             name, dtype = tensor.name, caller.dtype_of(tensor, call)
-            view = View.of(call, name, tensor.rule.shape(call.sizes))
+            shape = inputs[name].shape if name in inputs else tensor.rule.shape(call.sizes)
+            view = View.of(call, name, shape)
             memory, address = caller.reserve(slot, name, view.length * DTYPES[dtype].itemsize)
             if name in inputs:
                 memory.write(view.storage(inputs[name]))
@@ -130,7 +127,7 @@ class AclnnInvocation:
         seen, number = Observation(), self._call.number
         for memory in self._memory.values():
             seen.problems += memory.damage(number)
-        for output in self._call.operator.outputs:
+        for output in self._outputs:
             raw, argument = self._memory[output.name].read(), self._arguments[output.name]
             if self._launched:
                 values = raw.view(numpy_dtype(argument.dtype))
@@ -139,6 +136,13 @@ class AclnnInvocation:
                 text = f"call {number} was refused, yet it wrote to {output.name}"
                 seen.problems.append(Problem("unclean_refusal", text))
         return seen
+
+    def _take_other_form(self, name: str, inputs: Arrays) -> Arrays:
+        scalar = next((each for each in self._call.operator.scalars if each.name == name), None)
+        self._arguments[name] = scalar.also[0] if scalar else None
+        if scalar and scalar.transposes and scalar.also[0]:
+            return {**inputs, scalar.transposes: inputs[scalar.transposes].swapaxes(-1, -2).copy()}
+        return inputs
 
     def _stage_one(self, arguments: dict[str, Any]) -> StagedCall:
         return self._caller.entry.stage_one(arguments, self._caller.communicator)

@@ -1,12 +1,15 @@
 """What the harness asks of each kind of `--impl`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from comm_ops.cases.calls import Call
+from comm_ops.cases.inputs import make_input
 from comm_ops.control.group import Group
+from comm_ops.declaration.parameters import Tensor
 from comm_ops.results import Problem
 
 Arrays = dict[str, np.ndarray]
@@ -42,7 +45,7 @@ class Caller(Protocol):
     def connect(self, group: Group) -> None:
         """Collective over the whole job. Later calls go to this rank's `group`."""
 
-    def inputs_of(self, call: Call, rank: int) -> Arrays: ...
+    def dtype_of(self, tensor: Tensor, call: Call) -> str: ...
 
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> Invocation:
         """Calls in one slot reuse its addresses. Calls in flight together need different slots."""
@@ -51,3 +54,12 @@ class Caller(Protocol):
 
     def release(self) -> None:
         """Free the slots, once no peer can be reading them."""
+
+
+def inputs_for(
+    caller: Caller, call: Call, rank: int, tick: Callable[[], None] = lambda: None
+) -> Arrays:
+    return {
+        tensor.name: make_input(call, tensor, rank, caller.dtype_of(tensor, call), tick)
+        for tensor in call.inputs
+    }

@@ -96,15 +96,17 @@ class Session:
         return self._groups[case.split]
 
     def _not_in_header(self, case: Case) -> str | None:
-        """An L2 case cannot spoil a parameter that this build of the operator does not take."""
+        """A case cannot vary a parameter that this build of the operator does not take."""
         caller = self._subject.caller
-        if not case.invalid or not isinstance(caller, AclnnCaller):
+        varied = {case.other_form} if case.other_form else set()
+        if case.invalid:
+            known = mistakes(self._operator, case.shape, case.dtype, self._world.size)
+            if case.invalid not in known:
+                raise UsageError(f"{self._operator.name} has no invalid call {case.invalid!r}")
+            mistake = known[case.invalid]
+            varied = {*mistake.values, *mistake.shapes, *mistake.dtypes}
+        if not varied or not isinstance(caller, AclnnCaller):
             return None
-        known = mistakes(self._operator, case.shape, case.dtype, self._world.size)
-        if case.invalid not in known:
-            raise UsageError(f"{self._operator.name} has no invalid call named {case.invalid!r}")
-        mistake = known[case.invalid]
-        spoiled = {*mistake.values, *mistake.shapes, *mistake.dtypes}
-        if spoiled.isdisjoint(caller.entry.binding.parameter_names):
-            return f"this build's header has no {' or '.join(sorted(spoiled))}"
+        if varied.isdisjoint(caller.entry.binding.parameter_names):
+            return f"this build's header has no {' or '.join(sorted(varied))}"
         return None

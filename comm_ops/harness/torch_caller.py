@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from comm_ops.cases.calls import Call
-from comm_ops.cases.inputs import make_input
 from comm_ops.checking import poison
 from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError
@@ -42,12 +41,6 @@ class TorchCaller:
 
     def dtype_of(self, tensor: Tensor, call: Call) -> str:
         return canonical_dtype(self._dtype_of(tensor, call.case.dtype))
-
-    def inputs_of(self, call: Call, rank: int) -> Arrays:
-        return {
-            tensor.name: make_input(call, tensor, rank, self.dtype_of(tensor, call))
-            for tensor in call.inputs
-        }
 
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "TorchInvocation":
         return TorchInvocation(self, call, inputs, slot)

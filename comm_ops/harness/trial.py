@@ -11,7 +11,7 @@ from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError, Progress
 from comm_ops.errors import DeviceError, UsageError
 from comm_ops.harness.aclnn_caller import AclnnInvocation
-from comm_ops.harness.caller import Arrays, Invocation, Observation
+from comm_ops.harness.caller import Arrays, Caller, Invocation, Observation, inputs_for
 from comm_ops.harness.history import CallHistory
 from comm_ops.harness.shared_outputs import differences_between_ranks
 from comm_ops.harness.subject import Subject
@@ -84,7 +84,7 @@ class Trial:
     def _staggered(self) -> None:
         """The late rank's buffers keep its previous data until it arrives, for peers to misread."""
         caller, observations = self.subject.caller, []
-        inputs = [caller.inputs_of(call, self.group.rank) for call in self.calls]
+        inputs = [self._inputs(caller, call) for call in self.calls]
         for call in self.calls:
             if call.late_rank == self.group.rank:
                 self._step("arriving late on purpose", call)
@@ -114,9 +114,13 @@ class Trial:
         self._add(invocation.observe().problems)
 
     def _prepare(self, call: Call, slot: int = 0) -> Invocation:
+        inputs = self._inputs(self.subject.caller, call)
+        self._step("copying inputs to the device", call)
+        return self.subject.caller.prepare(call, inputs, slot)
+
+    def _inputs(self, caller: Caller, call: Call) -> Arrays:
         self._step("making inputs", call)
-        caller = self.subject.caller
-        return caller.prepare(call, caller.inputs_of(call, self.group.rank), slot)
+        return inputs_for(caller, call, self.group.rank, lambda: self._step("making inputs", call))
 
     def _accepted_everywhere(self, call: Call, invocation: Invocation) -> bool:
         """Ranks agree before stage two, or one that refused would leave the others waiting."""
@@ -202,8 +206,9 @@ class Trial:
         caller = self.subject.baseline
         if caller is None:
             return None
+        inputs = self._inputs(caller, call)
         self._step("the unfused form", call)
-        invocation = caller.prepare(call, caller.inputs_of(call, self.group.rank), 0)
+        invocation = caller.prepare(call, inputs, 0)
         invocation.launch()
         caller.synchronize()
         seen = invocation.observe()

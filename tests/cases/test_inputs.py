@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import zlib
 
 import numpy as np
@@ -51,7 +52,7 @@ def test_a_replicated_input_is_alike_on_all_ranks():
 def test_coded_values_tell_their_rank_and_position():
     call = make_call("all_gather_add", (2, 300), "bfloat16", "coded", ranks=4)
     shards = [widened(inputs_of(call, rank)["a"]).ravel() for rank in range(4)]
-    assert all(low.max() < high.min() for low, high in zip(shards, shards[1:], strict=False))
+    assert all(low.max() < high.min() for low, high in itertools.pairwise(shards))
     assert set(np.diff(shards[0])) == {1, 1 - shards[0].max()}
 
 

@@ -186,3 +186,19 @@ def test_a_wrong_claim_of_separability_is_bad_input_and_not_a_failure(tmp_path):
     call = make_call(operator, (2**19,), "float32", "exact", ranks=1)
     with pytest.raises(UsageError, match="separable"):
         compare(call, perfect(call))
+
+
+def test_a_norm_of_rounded_sums_passes_even_where_gamma_is_infinite():
+    for seed, data in enumerate([*DATA_KINDS, *["inf"] * 3]):
+        op = "matmul_all_reduce_add_rms_norm"
+        call = make_call(op, (200, 2, 40), "bfloat16", data, seed=seed)
+        given = inputs_of(call, 0)
+        with np.errstate(all="ignore"):
+            y = ring_sum(call)["output"] + given["residual"]
+            reference = whole_reference(call)
+            bound = reference.allowance(call.operator.outputs[0]).bound
+            y[np.abs(reference.expected["y"]) <= bound] = 0
+            wide = y.astype(np.float32)
+            scaled = wide / np.sqrt(np.square(wide).mean(-1, keepdims=True) + np.float32(1e-6))
+            outputs = {"y": y, "norm_out": scaled.astype(y.dtype) * given["gamma"]}
+        assert compare(call, outputs) == [], (seed, data)

@@ -57,12 +57,12 @@ def takes_the_workspace_to_be_filled(stage_one, values):
     return with_workspace(stage_one(values), lambda at: ctypes.memmove(values["c"].address, at, 64))
 
 
-@fault("accepted", "accepted a call in which b has shape", "l2_b_axis1_longer")
+@fault("accepted", "accepted a call in which b has shape", "fp16_b_axis1_longer")
 def never_checks_the_width_of_b(stage_one, values):
     return stage_one({**values, "b": dataclasses.replace(values["b"], shape=values["c"].shape)})
 
 
-@fault("wrong_code", "must give 161001", "l2_a_null")
+@fault("wrong_code", "must give 161001", "fp16_a_null")
 def has_one_code_for_every_mistake(stage_one, values):
     try:
         return stage_one(values)
@@ -70,7 +70,7 @@ def has_one_code_for_every_mistake(stage_one, values):
         raise CallRefused(refusal.function, 161002) from None
 
 
-@fault("unclean_refusal", "wrote to c", "l2_a_int16")
+@fault("unclean_refusal", "wrote to c", "fp16_a_int16")
 def clears_its_output_before_checking(stage_one, values):
     ctypes.memset(values["c"].address, 0, 2)
     return stage_one(values)

@@ -16,6 +16,7 @@ from comm_ops.cases.shapes import ShapeMaker
 from comm_ops.checking.reference import Reference
 from comm_ops.declaration import find_operator
 from comm_ops.harness import trial
+from comm_ops.harness.caller import inputs_for
 from comm_ops.harness.session import Session
 from comm_ops.harness.subject import Subject, find_kernel, load_subject
 from comm_ops.harness.torch_caller import TorchCaller
@@ -80,7 +81,7 @@ def _passes_allclose(caller, operator, group):
     case = Case(op=operator.name, level="l0", shape=shape, dtype="float16")
     (call,) = calls_of(operator, case, group.members)
     caller.connect(group)
-    invocation = caller.prepare(call, caller.inputs_of(call, group.rank), 0)
+    invocation = caller.prepare(call, inputs_for(caller, call, group.rank), 0)
     invocation.stage()
     invocation.launch()
     caller.synchronize()
