@@ -65,7 +65,9 @@ class AclnnInvocation:
         self._arguments: dict[str, Any] = {**dict.fromkeys(call.case.absent), **call.attributes}
         self._staged: StagedCall | None = None
         self._launched = False
-        self._outputs = [each for each in call.operator.outputs if each.name != call.case.other_form]
+        self._outputs = [
+            each for each in call.operator.outputs if each.name != call.case.other_form
+        ]
         if call.case.other_form:
             inputs = self._take_other_form(call.case.other_form, inputs)
         for tensor in (*call.inputs, *self._outputs):

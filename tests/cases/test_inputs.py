@@ -4,6 +4,8 @@ import zlib
 
 import numpy as np
 import pytest
+from support.calls import inputs_of, make_call, whole_reference
+from support.toy_operators import UNARY, declare
 
 from comm_ops.cases.arithmetic import arithmetic_of
 from comm_ops.cases.blocks import blocks_of, element_count
@@ -12,8 +14,6 @@ from comm_ops.cases.formats import float_format, rounded, widened
 from comm_ops.cases.inputs import DATA_VERSION, input_block
 from comm_ops.declaration import list_operators
 from comm_ops.errors import UsageError
-from support.calls import inputs_of, make_call, whole_reference
-from support.toy_operators import UNARY, declare
 
 DTYPES = ("float16", "bfloat16", "float32")
 

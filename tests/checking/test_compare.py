@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from support.calls import inputs_of, make_call, whole_reference
+from support.toy_operators import UNARY, declare
 
 from comm_ops.cases.case import DATA_KINDS
 from comm_ops.cases.formats import bits, rounded, widened
@@ -8,8 +10,6 @@ from comm_ops.checking.compare import compare_outputs
 from comm_ops.checking.standards import Standard
 from comm_ops.errors import UsageError
 from comm_ops.options import STANDARDS, RunOptions
-from support.calls import inputs_of, make_call, whole_reference
-from support.toy_operators import UNARY, declare
 
 DTYPES = ("float16", "bfloat16", "float32")
 
@@ -189,7 +189,8 @@ def test_a_wrong_claim_of_separability_is_bad_input_and_not_a_failure(tmp_path):
 
 
 def test_a_norm_of_rounded_sums_passes_even_where_gamma_is_infinite():
-    for seed, data in enumerate([*DATA_KINDS, *["inf"] * 3]):
+    # With seeds 18 and 74, gamma holds an Inf and most rows of y do not.
+    for seed, data in [*enumerate(DATA_KINDS), (18, "inf"), (74, "inf")]:
         op = "matmul_all_reduce_add_rms_norm"
         call = make_call(op, (200, 2, 40), "bfloat16", data, seed=seed)
         given = inputs_of(call, 0)

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+from support.planted import gather, matmul, native  # noqa: F401 (they fill the catalog)
+from support.planted.catalog import CORRECT, FAULTS, RANKS
 
 from comm_ops.job.start import launch
 from comm_ops.options import RunOptions
-from support.planted import gather, matmul, native  # noqa: F401 (they fill the catalog)
-from support.planted.catalog import CORRECT, FAULTS, RANKS
 
 pytestmark = [pytest.mark.multidevice, pytest.mark.xdist_group("planted")]
 

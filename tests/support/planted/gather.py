@@ -4,7 +4,6 @@ import functools
 
 import torch
 import torch.distributed as dist
-
 from support.planted import catalog
 
 fault = functools.partial(catalog.fault, "all_gather_add")

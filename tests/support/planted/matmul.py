@@ -4,7 +4,6 @@ import functools
 
 import torch
 import torch.distributed as dist
-
 from support.planted import catalog
 from support.planted.gather import shards
 

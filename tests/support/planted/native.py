@@ -4,8 +4,9 @@ import ctypes
 import dataclasses
 from pathlib import Path
 
-from comm_ops.errors import CallRefused
 from support.planted.catalog import CORRECT, FAULTS, Planted
+
+from comm_ops.errors import CallRefused
 
 OPERATOR = "faulty_gather_add"
 PROJECT = Path(__file__).parent / "project"

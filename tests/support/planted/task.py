@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from support.planted import gather, matmul, native  # noqa: F401 (they fill the catalog)
+from support.planted.catalog import CORRECT, FAULTS
 
 from comm_ops.cases.blocks import Block
 from comm_ops.cases.calls import calls_of
@@ -22,8 +24,6 @@ from comm_ops.harness.subject import Subject, find_kernel, load_subject
 from comm_ops.harness.torch_caller import TorchCaller
 from comm_ops.options import RunOptions
 from comm_ops.records import to_json
-from support.planted import gather, matmul, native  # noqa: F401 (they fill the catalog)
-from support.planted.catalog import CORRECT, FAULTS
 
 # A right float16 reduction fails the usual 1e-3, so it gets tolerances that the right ones pass.
 ELEMENTWISE_TOLERANCES = {"rtol": 1e-3, "atol": 1e-3}

@@ -30,7 +30,7 @@ void run(const Arguments& args, Call& call) {
     const uint64_t at = rank * bytes;
     passes_for(args.dtype)
         .copy_add({shard, bytes_of(args.b) + at, bytes_of(args.gather_out) + at,
-                   bytes_of(args.c) + at, nullptr, count, false});
+                   bytes_of(args.c) + at, count, false});
   };
 
   static std::vector<const void*> shards;
