@@ -137,7 +137,10 @@ def test_passes_match_numpy(native, instruction_set, dtype, request):
 )
 def test_an_older_processor_meets_no_illegal_instruction(native, processor, chosen):
     command = [require("qemu-x86_64"), "-cpu", processor, *native]
-    answer = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if "ISA level is lower than required" in done.stderr:
+        pytest.skip(f"the system's own libraries do not run on {processor}")
+    answer = done.stdout.strip()
     # qemu before 7.2 emulates no AVX2.
-    assert answer in (chosen, "portable")
+    assert answer in (chosen, "portable"), done.stderr
     check_passes(command, answer, "float16")
