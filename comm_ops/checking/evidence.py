@@ -8,7 +8,8 @@ import numpy as np
 from comm_ops.cases.calls import Call
 from comm_ops.cases.formats import widened
 from comm_ops.cases.inputs import input_block
-from comm_ops.checking.reference import Reference, Supply
+from comm_ops.checking.evaluation import Supply
+from comm_ops.checking.reference import Reference
 from comm_ops.declaration import Input, Output
 
 # Fewer wrong elements than this could agree with an explanation by chance.

@@ -115,6 +115,9 @@ def rounding_only(evidence: Evidence) -> Pattern | None:
         # A step through a coarser dtype spoils most elements. A few near misses are something else.
         plausible = 4 * errors.size >= evidence.wrong.size if coarser else name == dtype and rounds
         if plausible and (errors <= slack).all():
+            if not coarser and not evidence.call.operator.bundled:
+                hint = "if the kernel is meant to round that often, raise `roundings` in op.py"
+                return Pattern("rounding", f"rounding only ({hint})")
             return Pattern("rounding", "rounding only" + (f", as if in {name}" if coarser else ""))
     return None
 

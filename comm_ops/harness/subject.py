@@ -189,8 +189,9 @@ def _kernel_note(provider: Provider, options: RunOptions) -> str:
     if options.device == "sim":
         assert options.soc
         cores = SOCS[options.soc].vector_cores(options.cores)
+        chip = f"{SOCS[options.soc].models[cores]} ({cores // 2} cube and {cores} vector cores)"
         sanitizer = "on" if options.sanitize else "off"
-        kernel = f"the Ascend C kernel on {cores} simulated vector cores, sanitizer {sanitizer},"
+        kernel = f"the Ascend C kernel on a simulated {chip}, sanitizer {sanitizer},"
     return f"ran: {kernel} from {provider.description}"
 
 

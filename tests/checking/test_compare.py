@@ -203,3 +203,17 @@ def test_a_norm_of_rounded_sums_passes_even_where_gamma_is_infinite():
             scaled = wide / np.sqrt(np.square(wide).mean(-1, keepdims=True) + np.float32(1e-6))
             outputs = {"y": y, "norm_out": scaled.astype(y.dtype) * given["gamma"]}
         assert compare(call, outputs) == [], (seed, data)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_quotient_may_cancel_against_an_addend(tmp_path, dtype):
+    declaration = UNARY.replace("inputs=(", 'inputs=(Input("a", "N..."), Input("b", "N..."), ')
+    operator = declare(tmp_path, "addcdiv", declaration, "a, b, x", "a[rank] + b[rank] / x[rank]")
+    for data in DATA_KINDS:
+        call = make_call(operator, (20000,), dtype, data, ranks=1)
+        a, b, x = inputs_of(call, 0).values()
+        with np.errstate(all="ignore"):
+            assert compare(call, {"y": a + b / x}) == [], data
+    call = make_call(operator, (20000,), dtype, ranks=1)
+    a, b, x = inputs_of(call, 0).values()
+    assert compare(call, {"y": a + b / rounded(widened(x) * 1.1, dtype)}) != []
