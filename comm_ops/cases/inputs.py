@@ -67,7 +67,7 @@ class _Source:
         """Indices into the pool."""
         if self._in_order:
             period = self.pool.stored.size
-            return (positions % period + int(self._seed) % period) % period
+            return ((positions % period).astype(np.intp) + int(self._seed)) % period
         if positions.dtype != np.uint32:
             # With the high half mixed in, a kernel whose index wraps at 2^32 reads other values.
             positions = (positions + (positions >> 32) * 0x632BE5AB).astype(np.uint32)

@@ -44,6 +44,7 @@ class Trial:
     explain: bool
     """Look for patterns. Once a case has failed, its other runs are only counted."""
     findings: Findings = field(default_factory=Findings)
+    _sanitizer_seen: set[object] = field(default_factory=set)
 
     def run(self) -> Findings:
         case = self.calls[0].case
@@ -162,9 +163,14 @@ class Trial:
         self._step("synchronising", call)
         self.subject.caller.synchronize()
         for finding in self.subject.simulator.take_findings() if self.subject.simulator else []:
+            # Each call repeats it, with other counts and addresses.
+            places = [(place["file"], place["line"]) for place in finding["places"]]
+            if (key := (finding["rule"], finding["severity"], *places)) in self._sanitizer_seen:
+                continue
+            self._sanitizer_seen.add(key)
             if finding["severity"] == "warning":
-                self.findings.warnings.append(finding["text"])
-            elif all(problem.text != finding["text"] for problem in self.findings.problems):
+                self.findings.warnings.append(finding["text"].removeprefix("warning "))
+            else:
                 self.findings.problems.append(Problem("sanitizer", finding["text"]))
 
     def _device_failure(self, error: DeviceError) -> PeerError:

@@ -8,7 +8,7 @@ from support.calls import inputs_of, make_call, whole_reference
 from support.toy_operators import UNARY, declare
 
 from comm_ops.cases.arithmetic import arithmetic_of
-from comm_ops.cases.blocks import blocks_of, element_count
+from comm_ops.cases.blocks import Block, Cut, blocks_of, element_count
 from comm_ops.cases.case import DATA_KINDS
 from comm_ops.cases.formats import float_format, rounded, widened
 from comm_ops.cases.inputs import DATA_VERSION, input_block
@@ -136,3 +136,12 @@ def test_the_golden_reveals_its_arithmetic(tmp_path, result, polynomial, degree)
 def test_a_broken_golden_is_bad_input(tmp_path, result, message):
     with pytest.raises(UsageError, match=message):
         arithmetic_of(declare(tmp_path, "toy", UNARY, "x", result), 1)
+
+
+@pytest.mark.parametrize("data", ["uniform", "coded"])
+def test_data_does_not_repeat_where_a_32_bit_index_wraps(data):
+    call = make_call("abs", (2**33,), data=data, ranks=1)
+    starts = (0, 2**32)
+    blocks = [Block(call.sizes, {"N": Cut(start, start + 100, 2**33)}) for start in starts]
+    first, wrapped = (input_block(call, call.inputs[0], 0, block) for block in blocks)
+    assert np.mean(first == wrapped) < 0.1
