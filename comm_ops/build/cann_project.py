@@ -102,22 +102,24 @@ def write_project(project: Path, operators: Sequence[Operator], settings: BuildS
     host_sources: list[Path] = []
     host_includes: list[Path] = []
     kernel_lines: list[str] = []
+    # One copy for all operators, since `#pragma once` takes two copies for two headers.
+    folders = dict.fromkeys(folder for operator in operators for folder in include_dirs(operator))
+    shared = {folder: Path("include", str(number)) for number, folder in enumerate(folders)}
+    for folder, copy in shared.items():
+        _copy(source_files(folder, HEADER_SUFFIXES), folder, project / copy)
     for operator in operators:
         home = Path("src", operator.name)
         for name in ("op_host", "op_kernel"):
             _copy(source_files(operator.source_dir / name), operator.source_dir, project / home)
-        # CANN copies only a kernel's own folder, so shared headers have to be in it.
-        for folder in reversed(include_dirs(operator)):
-            _copy(source_files(folder, HEADER_SUFFIXES), folder, project / home / "op_kernel")
-        _copy(source_files(operator.source_dir / "op_kernel"), operator.source_dir, project / home)
         compiled = source_files(project / home / "op_host", (".cpp", ".cc"))
         host_sources += [path.relative_to(project) for path in compiled]
         host_includes += [home / "op_host", home / "op_kernel"]
-        kernel_lines += _kernel_lines(operator, settings)
+        includes = [shared[folder] for folder in include_dirs(operator)]
+        kernel_lines += _kernel_lines(operator, includes, settings)
     text = _PROJECT.format(
         modules=CMAKE_MODULES,
         host_sources=_source_list(host_sources),
-        host_includes=_source_list(host_includes),
+        host_includes=_source_list([*host_includes, *shared.values()]),
         kernels="\n".join(kernel_lines),
     )
     (project / "CMakeLists.txt").write_text(text, encoding="utf-8")
@@ -146,7 +148,9 @@ def cmake_commands(
     return [configure, *steps]
 
 
-def _kernel_lines(operator: Operator, settings: BuildSettings) -> list[str]:
+def _kernel_lines(
+    operator: Operator, includes: Sequence[Path], settings: BuildSettings
+) -> list[str]:
     files = sorted(path.name for path in (operator.source_dir / "op_kernel").glob("*.cpp"))
     entry = files[0] if len(files) == 1 else f"{operator.name}.cpp"
     if entry not in files:
@@ -155,9 +159,10 @@ def _kernel_lines(operator: Operator, settings: BuildSettings) -> list[str]:
         f"npu_op_kernel_sources(kernels OP_TYPE {operator.op_type} "
         f"KERNEL_DIR {operator.name}/op_kernel KERNEL_FILE {_quoted(entry)})"
     ]
-    options = [*operator.kernel_options, *(["-g", "-O0"] if settings.debug else [])]
+    options = [f"-I${{CMAKE_SOURCE_DIR}}/{folder}" for folder in includes]
+    options += [*map(_quoted, operator.kernel_options), *(["-g", "-O0"] if settings.debug else [])]
     if options:
-        listed = " ".join(map(_quoted, options))
+        listed = " ".join(options)
         lines.append(f"npu_op_kernel_options(kernels {operator.op_type} OPTIONS {listed})")
     return lines
 

@@ -68,7 +68,8 @@ def adopted_files(
 def _declared(each: DraftParameter, draft: Draft, known: Operator | None) -> tuple[Parameter, bool]:
     """The parameter, and whether its value is only a placeholder."""
     name = f"{each.name}_" if keyword.iskeyword(each.name) or each.name == "rank" else each.name
-    aclnn = (each.in_header,) if each.in_header and plain(each.in_header) != plain(name) else ()
+    binds_unaided = ("", plain(name), "out" if len(draft.of_role("output")) == 1 else "")
+    aclnn = () if plain(each.in_header) in binds_unaided else (each.in_header,)
     spellings = {plain(each.name), plain(each.in_header)}
     for same in known.parameters if known else ():
         if spellings & {plain(word) for word in (same.name, *same.aclnn)}:

@@ -1,14 +1,16 @@
 """Real CMake runs the generated project against a recording stand-in, since no toolkit is here."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from support.packages import AWKWARD, execute, succeed, without_packages
+from support.packages import AWKWARD, CHECKOUT, execute, succeed, without_packages
 
 from comm_ops.build.cann_toolkit import CMAKE_MODULES, find_toolkit
+from comm_ops.build.sim_library import HOST_INCLUDES
 from comm_ops.declaration import find_operator
 from comm_ops.packaging.providers import find_provider
 from comm_ops.packaging.record import read_record
@@ -69,13 +71,24 @@ def test_with_a_toolkit_the_same_command_packs_what_cann_built(tmp_path, project
     assert given["kernel_sources"] == (
         "kernels;OP_TYPE;Twice;KERNEL_DIR;twice/op_kernel;KERNEL_FILE;twice.cpp"
     )
-    assert given["kernel_options"] == "kernels;Twice;OPTIONS;--cce-auto-sync=off"
+    assert re.fullmatch(
+        "kernels;Twice;OPTIONS;-I/.*/include/0;--cce-auto-sync=off", given["kernel_options"]
+    )
     assert calls[3][1].endswith("autogen/aclnn_twice.cpp")
     assert " " not in given["code_gen"]
 
     succeed(list(project.glob("build_out/cann-ops-transformer-acme_linux-*.run")), env)
     record = read_record(tmp_path / "ascend/opp/vendors/acme_transformer")
     assert (record.device, record.soc, list(record.operators)) == ("npu", "ascend910_93", ["twice"])
+
+
+@pytest.mark.soak
+def test_the_bundled_host_code_compiles_as_laid_out_for_cann(tmp_path, env):
+    """With the simulator's headers in place of CANN's."""
+    shutil.copytree(CHECKOUT / "experimental", tmp_path / "all/experimental")
+    headers = ":".join(map(str, HOST_INCLUDES))
+    succeed(build_command(tmp_path / "all", "--pkg"), {**env, "CPLUS_INCLUDE_PATH": headers})
+    assert "OP_TYPE;ReduceScatterAdd" in (tmp_path / "calls").read_text()
 
 
 def test_a_run_on_a_card_activates_the_local_build(project, env, monkeypatch):

@@ -89,6 +89,15 @@ def test_the_example_judges_the_full_cpu_package_honestly(tmp_path, project, env
     assert idle.returncode == 1
     assert "golden compare successfully" not in idle.stdout
 
+    # Only rank 1 has that package activated; rank 0 uses the local build.
+    rank = [sys.executable, CHECKOUT / "launch/run.py", "all_gather_add", "--device=cpu"]
+    activate = f"ASCEND_CUSTOM_OPP_PATH={tmp_path}/ascend/opp/vendors/comm_ops_full"
+    mpirun = ["mpirun", "-n", "1", *rank, ":", "-n", "1", "env", activate, *rank]
+    mixed = execute(
+        mpirun, {**env, "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    )
+    assert (mixed.returncode, mixed.stdout.count("binaries differ")) == (2, 1), mixed.stdout
+
 
 @pytest.mark.soak
 @pytest.mark.multidevice

@@ -6,7 +6,7 @@ OPERATOR = Operator(
     summary="c = the sum over ranks of a + b",
     inputs=(Input("a", "M, N"), Input("b", "M, N")),
     scalars=(GROUP,),
-    outputs=(Output("c", "M, N", aclnn=("out",), terms="2", reduced=True, shared=True),),
+    outputs=(Output("c", "M, N", terms="2", reduced=True, shared=True),),
     collective="all_reduce",
     sample=(240, 256),
     tiles={"M*N": FUSED_TILES},

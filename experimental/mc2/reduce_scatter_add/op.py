@@ -6,7 +6,7 @@ OPERATOR = Operator(
     summary="c = this rank's block of rows of the sum over ranks of a, plus b",
     inputs=(Input("a", "M, N"), Input("b", "M/R, N")),
     scalars=(GROUP, RANK_SIZE),
-    outputs=(Output("c", "M/R, N", aclnn=("out",), terms="2", reduced=True),),
+    outputs=(Output("c", "M/R, N", terms="2", reduced=True),),
     collective="reduce_scatter",
     sample=(240, 256),
     tiles={"M*N/R": FUSED_TILES},
