@@ -1,12 +1,13 @@
 #include "core/crashes.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <link.h>
-#include <ucontext.h>
 
 #include <cstdio>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "core/machine.h"
 
@@ -17,23 +18,20 @@ constexpr int kSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, kInterrupt
 
 struct sigaction previous_actions[NSIG];
 thread_local void* fault_address;
-thread_local void* fault_instruction;
+thread_local void* frames[16];
+thread_local int frame_count;
+thread_local int handled_signal;
 
-void* instruction_of([[maybe_unused]] const ucontext_t& context) {
-#if defined(__x86_64__)
-  return reinterpret_cast<void*>(context.uc_mcontext.gregs[REG_RIP]);
-#elif defined(__aarch64__)
-  return reinterpret_cast<void*>(context.uc_mcontext.pc);
-#else
-  return nullptr;
-#endif
-}
-
-void on_signal(int signal, siginfo_t* info, void* context) {
+void on_signal(int signal, siginfo_t* info, void*) {
   if (running_core != nullptr) {
-    fault_address = info->si_addr;
-    fault_instruction = instruction_of(*static_cast<ucontext_t*>(context));
-    siglongjmp(running_core->escape, signal);
+    // A smashed stack may make the backtrace fault too, which brings the thread here again.
+    if (handled_signal == 0) {
+      handled_signal = signal;
+      fault_address = info->si_addr;
+      frame_count = 0;
+      frame_count = backtrace(frames, std::size(frames));
+    }
+    siglongjmp(running_core->escape, std::exchange(handled_signal, 0));
   }
   // An interrupt that arrives just after its core has finished.
   if (signal == kInterruptSignal && info->si_code == SI_TKILL) return;
@@ -44,23 +42,24 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   if (!will_recur) raise(signal);
 }
 
-// Asks binutils for the operator's line, if the instruction is the kernel's and it has line tables.
-bool locate(void* instruction, void* kernel, Place& place) {
-  Dl_info faulting, entry;
+// Asks binutils for the line of an instruction. False unless that line is the operator's own.
+bool locate(uintptr_t instruction, Place& place) {
+  Dl_info library, simulator;
   link_map* module;
-  if (!dladdr1(instruction, &faulting, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) ||
-      !dladdr(kernel, &entry) || faulting.dli_fbase != entry.dli_fbase ||
-      std::strchr(faulting.dli_fname, '\'')) {
+  if (!dladdr1(reinterpret_cast<void*>(instruction), &library, reinterpret_cast<void**>(&module),
+               RTLD_DL_LINKMAP) ||
+      !dladdr(previous_actions, &simulator) || library.dli_fbase == simulator.dli_fbase ||
+      std::strstr(library.dli_fname, "/libc.so") || std::strchr(library.dli_fname, '\'')) {
     return false;
   }
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(instruction) - module->l_addr;
-  FILE* lines = popen(
-      format("addr2line -i -e '%s' %#lx 2>/dev/null", faulting.dli_fname, offset).c_str(), "r");
+  const std::string command = format("addr2line -i -e '%s' %#lx 2>/dev/null", library.dli_fname,
+                                     instruction - module->l_addr);
+  FILE* lines = popen(command.c_str(), "r");
   if (lines == nullptr) return false;
   bool found = false;
   for (char text[4096]; !found && std::fgets(text, sizeof text, lines);) {
     const char* colon = std::strrchr(text, ':');
-    found = colon && std::atoi(colon + 1) > 0 && !std::strstr(text, "/kernel_include/");
+    found = colon && std::atoi(colon + 1) > 0 && !std::strstr(text, "comm_ops/native/");
     if (found) {
       place.file.assign(text, colon - text);
       place.line = std::atoi(colon + 1);
@@ -101,6 +100,8 @@ void catch_crashes() {
 }
 
 void prepare_thread_for_crashes() {
+  // The first use of each may allocate, which a handler must not.
+  frame_count = backtrace(frames, 1);
   sigset_t blocked;
   sigfillset(&blocked);
   for (const int signal : kSignals) sigdelset(&blocked, signal);
@@ -118,7 +119,13 @@ void prepare_thread_for_crashes() {
 void report_crash(Core& core, int signal) {
   Machine& machine = *core.machine;
   Place place = core.place(core.latest_call());
-  if (locate(fault_instruction, reinterpret_cast<void*>(machine.launch.entry), place)) {
+  // After the handler and the signal's trampoline comes the instruction itself, then its callers.
+  constexpr int kFaultingFrame = 2;
+  bool located = false;
+  for (int i = kFaultingFrame; i < frame_count && !located; ++i) {
+    located = locate(reinterpret_cast<uintptr_t>(frames[i]) - (i > kFaultingFrame), place);
+  }
+  if (located) {
     place.action = "was here";
   } else {
     place.action = core.line > 0 ? "in or after " + place.action : "before any Ascend C call";

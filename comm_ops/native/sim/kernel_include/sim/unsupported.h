@@ -22,9 +22,16 @@ COMM_OPS_SIM_CUBE_INSTRUCTION(Gemm)
 COMM_OPS_SIM_CUBE_INSTRUCTION(Conv2D)
 #undef COMM_OPS_SIM_CUBE_INSTRUCTION
 
-// Declared and never defined, so the compiler's complaint carries the reason.
-struct NzLayoutsAreNotSupportedByTheSimulator;
-using Nd2NzParams = NzLayoutsAreNotSupportedByTheSimulator;
-using Nz2NdParamsFull = NzLayoutsAreNotSupportedByTheSimulator;
+#define COMM_OPS_SIM_NZ_COPY(Name)                                                     \
+  struct Name {                                                                        \
+    template <class... Arguments>                                                      \
+    Name(const Arguments&...) {                                                        \
+      static_assert(sim::kNever<Arguments...>,                                         \
+                    #Name " is for NZ layouts, which the simulator does not support"); \
+    }                                                                                  \
+  };
+COMM_OPS_SIM_NZ_COPY(Nd2NzParams)
+COMM_OPS_SIM_NZ_COPY(Nz2NdParamsFull)
+#undef COMM_OPS_SIM_NZ_COPY
 
 }  // namespace AscendC
