@@ -1,0 +1,135 @@
+// Kernels for several ranks: the Hccl collectives, and exchanges through peer windows.
+#include "bench.h"
+
+// Two turns of 8 integers, with ranks' blocks 24 apart. `variant` is the HcclCMDType.
+KERNEL(collective) {
+  Connection hccl(variant);
+  constexpr auto kType = HCCL_DATA_TYPE_INT32;
+  const HcclHandle handle = variant == 2   ? hccl.AllReduce(x, out, 8, kType, HCCL_REDUCE_MAX, 2)
+                            : variant == 6 ? hccl.AllGather(x, out, 8, kType, 24, 2)
+                            : variant == 7
+                                ? hccl.ReduceScatter(x, out, 8, kType, HCCL_REDUCE_SUM, 24, 2)
+                                : hccl.AlltoAll(x, out, 8, kType, 24, 2);
+  hccl.Commit(handle);
+  hccl.Wait(handle);
+  hccl.Commit(handle);
+  while (hccl.Query(handle) < 2) continue;
+  SyncAll();
+  hccl.Finalize();
+}
+
+// Notes what has arrived of two turns after one Wait.
+KERNEL(lands_late) {
+  Connection hccl(2);
+  auto* sums = reinterpret_cast<int32_t*>(out);
+  const HcclHandle handle =
+      hccl.AllReduce<true>(x, out, 1, HCCL_DATA_TYPE_INT32, HCCL_REDUCE_SUM, 2);
+  sums[2] = sums[0];
+  hccl.Wait(handle);
+  sums[3] = sums[0];
+  sums[4] = sums[1];
+  hccl.Finalize();
+}
+
+// Rank 1 goes wrong.
+KERNEL(odd_rank_out) {
+  Connection hccl(6);
+  const bool odd = hccl.GetRankId() == 1;
+  if (odd && variant == 1) return;
+  if (odd && variant == 2) Trap();
+  const uint64_t count = odd && variant == 3 ? 4 : 8;
+  hccl.Wait(hccl.AllGather<true>(x, out, count, HCCL_DATA_TYPE_INT32, 8));  // <gathers>
+  hccl.Finalize();
+}
+
+enum Mistake { kNone, kConstantFlag, kOneHalf, kNoPolling, kFlagFirst, kNeverSignals };
+
+// An all-gather of 2048 floats a rank. Core r sends to rank r and receives from it. Flags count
+// launches, and the data alternates between two halves so that a fast rank spoils nothing.
+KERNEL(push_gather) {
+  Connection hccl;
+  TPipe pipe;
+  LocalTensor<float> data = local<float>(pipe, 2048);
+  LocalTensor<int32_t> flag = local<int32_t>(pipe, 8);
+  const uint32_t me = hccl.GetRankId(), peer = GetBlockIdx();
+  GlobalTensor<int32_t> counter = global<int32_t>(hccl.GetWindowsOutAddr(me))[peer * 16];
+  const int32_t launch = counter.GetValue(0) + 1;
+  counter.SetValue(0, launch);
+  const int32_t signal = variant == kConstantFlag ? 1 : launch;
+  const uint32_t half = (variant == kOneHalf ? 1 : 1 + launch % 2) * 65536;
+
+  const auto send_flag = [&] {
+    Duplicate(flag, signal, 8);
+    sync<HardEvent::V_MTE3>();
+    DataCopy(global<int32_t>(hccl.GetWindowsInAddr(peer))[me * 8], flag, 8);  // <sends flag>
+    PipeBarrier<PIPE_ALL>();
+  };
+  if (variant == kFlagFirst) send_flag();
+  DataCopy(data, global<float>(x), 2048);
+  sync<HardEvent::MTE2_MTE3>();
+  GlobalTensor<float> theirs = global<float>(hccl.GetWindowsInAddr(peer) + half);
+  DataCopy(theirs[me * 2048], data, 2048);  // <sends data>
+  PipeBarrier<PIPE_ALL>();
+  if (variant != kFlagFirst && (variant != kNeverSignals || me != 1)) send_flag();
+
+  do {
+    DataCopy(flag, global<int32_t>(hccl.GetWindowsInAddr(me))[peer * 8], 8);  // <reads flag>
+    sync<HardEvent::MTE2_S>();
+  } while (flag.GetValue(0) < signal && variant != kNoPolling);
+  GlobalTensor<float> mine = global<float>(hccl.GetWindowsInAddr(me) + half);
+  DataCopy(data, mine[peer * 2048], 2048);  // <reads data>
+  sync<HardEvent::MTE2_MTE3>();
+  DataCopy(global<float>(out)[peer * 2048], data, 2048);
+}
+
+// All ranks add into rank 0's window and count themselves there, then all read the sum.
+KERNEL(atomic_sum) {
+  Connection hccl;
+  TPipe pipe;
+  LocalTensor<float> data = local<float>(pipe, 2048);
+  LocalTensor<float> count = local<float>(pipe, 8);
+  GlobalTensor<float> window = global<float>(hccl.GetWindowsInAddr(0));
+  DataCopy(data, global<float>(x), 2048);
+  Duplicate(count, 1, 8);
+  PipeBarrier<PIPE_ALL>();
+  SetAtomicAdd<float>();
+  DataCopy(window[8], data, 2048);
+  PipeBarrier<PIPE_MTE3>();
+  DataCopy(window, count, 8);
+  SetAtomicNone();
+  do {
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(count, window, 8);
+    sync<HardEvent::MTE2_V>();
+    ReduceSum(data, count, data, 8);
+  } while (data.GetValue(0) < 8 * hccl.GetRankDim());
+  DataCopy(data, window[8], 2048);
+  sync<HardEvent::MTE2_MTE3>();
+  DataCopy(global<float>(out), data, 2048);
+}
+
+// An Hccl turn serves as the barrier between writing one's window and reading the next rank's.
+KERNEL(pull_after_turn) {
+  Connection hccl(2);
+  const uint32_t me = hccl.GetRankId();
+  InitGlobalMemory(global<float>(hccl.GetWindowsInAddr(me)), 2048, me);
+  hccl.Wait(hccl.AllReduce<true>(x, workspace, 1, HCCL_DATA_TYPE_INT32, HCCL_REDUCE_SUM));
+  TPipe pipe;
+  LocalTensor<float> data = local<float>(pipe, 2048);
+  DataCopy(data, global<float>(hccl.GetWindowsInAddr((me + 1) % hccl.GetRankDim())), 2048);
+  sync<HardEvent::MTE2_MTE3>();
+  DataCopy(global<float>(out), data, 2048);
+  hccl.Finalize();
+}
+
+// Through the context's own fields and plain pointers, as older kernels do.
+KERNEL(pointer_flag) {
+  const auto* context = reinterpret_cast<uint64_t*>(GetHcclContext<HCCL_GROUP_ID_0>());
+  const uint32_t me = context[2], ranks = context[2] >> 32;
+  auto* next = reinterpret_cast<volatile int32_t*>(context[4 + (me + 1) % ranks]);
+  auto* mine = reinterpret_cast<volatile int32_t*>(context[4 + me]);
+  *next = me + 10;
+  dcci(next, SINGLE_CACHE_LINE);
+  while (*mine == 0) dcci(mine, SINGLE_CACHE_LINE);
+  global<int32_t>(out).SetValue(0, *mine);
+}

@@ -1,0 +1,179 @@
+// Kernels that are correct as variant 0 and break one rule as variant 1, at the marked line.
+#include "bench.h"
+
+struct Row {
+  TPipe pipe;
+  LocalTensor<int32_t> a = local<int32_t>(pipe, 64);
+  LocalTensor<int32_t> b = local<int32_t>(pipe, 64);
+};
+
+KERNEL(vector_after_vector) {
+  Row row;
+  Duplicate(row.a, 1, 64);
+  if (!variant) PipeBarrier<PIPE_V>();
+  Adds(row.b, row.a, 1, 64);  // <vector_after_vector>
+}
+
+KERNEL(scalar_after_load) {
+  Row row;
+  DataCopy(row.a, global<int32_t>(x), 64);
+  if (!variant) sync<HardEvent::MTE2_S>();
+  row.a.GetValue(3);  // <scalar_after_load>
+}
+
+KERNEL(store_after_scalar) {
+  Row row;
+  for (int i = 0; i < 8; ++i) row.a(i) = -1;
+  if (!variant) sync<HardEvent::S_MTE3>();
+  DataCopy(global<int32_t>(out), row.a, 8);  // <store_after_scalar>
+}
+
+KERNEL(overlapping_stores) {
+  Row row;
+  DataCopy(row.a, global<int32_t>(x), 64);
+  sync<HardEvent::MTE2_MTE3>();
+  DataCopy(global<int32_t>(out), row.a, 16);
+  if (!variant) PipeBarrier<PIPE_MTE3>();
+  DataCopy(global<int32_t>(out)[8], row.a, 16);  // <overlapping_stores>
+}
+
+KERNEL(flag_set_twice) {
+  SetFlag<HardEvent::V_MTE3>(1);
+  if (!variant) WaitFlag<HardEvent::V_MTE3>(1);
+  SetFlag<HardEvent::V_MTE3>(1);  // <flag_set_twice>
+  WaitFlag<HardEvent::V_MTE3>(1);
+}
+
+KERNEL(flag_left_set) {
+  SetFlag<HardEvent::V_MTE3>(1);  // <flag_left_set>
+  if (!variant) WaitFlag<HardEvent::V_MTE3>(1);
+}
+
+KERNEL(flag_of_another_id) {
+  SetFlag<HardEvent::V_MTE3>(1);
+  WaitFlag<HardEvent::V_MTE3>(1 + variant);  // <flag_of_another_id>
+}
+
+KERNEL(cross_core_flag_left_set) {
+  CrossCoreSetFlag<0, PIPE_MTE3>(1);  // <cross_core_flag_left_set>
+  if (!variant) CrossCoreWaitFlag(1);
+}
+
+KERNEL(shifted_in_place) {
+  Row row;
+  Duplicate(row.a, 1, 64);
+  Adds(row.a, row.a[8 * variant], 1, 32);  // <shifted_in_place>
+}
+
+KERNEL(mask_too_long) {
+  Row row;
+  Duplicate(row.a, 1, 64 + variant, 1, 1, 8);  // <mask_too_long>
+}
+
+// Computing on a tail's padding is fine until the result is used.
+KERNEL(padding_in_a_sum) {
+  Row row;
+  LocalTensor<float> a = row.a.ReinterpretCast<float>();
+  Duplicate(a, 1, 60);
+  Muls(a, a, 2, 64);  // <padding_in_a_sum>
+  ReduceSum(a, a, a, 60 + variant);
+  a.GetValue(0);
+}
+
+KERNEL(load_past_the_padding) {
+  Row row;
+  DataCopy(row.a, global<int32_t>(y), 8 + 8 * variant);  // <load_past_the_padding>
+}
+
+KERNEL(atomic_add_to_nothing) {
+  Row row;
+  if (!variant) InitGlobalMemory(global<int32_t>(workspace), 8, 0);
+  DataCopy(row.a, global<int32_t>(x), 8);
+  sync<HardEvent::MTE2_MTE3>();
+  SetAtomicAdd<int32_t>();
+  DataCopy(global<int32_t>(workspace), row.a, 8);  // <atomic_add_to_nothing>
+  SetAtomicNone();
+}
+
+KERNEL(second_pipe) {
+  TPipe first;
+  if (!variant) first.Destroy();
+  TPipe second;  // <second_pipe>
+}
+
+KERNEL(full_queue) {
+  TPipe pipe;
+  TQue<TPosition::VECIN, 1> queue;
+  pipe.InitBuffer(queue, 2, 32);
+  queue.EnQue(queue.AllocTensor<half>());
+  if (!variant) queue.FreeTensor(queue.DeQue<half>());
+  LocalTensor<half> second = queue.AllocTensor<half>();
+  if (!queue.EnQue(second)) queue.FreeTensor(second);  // <full_queue>
+  queue.FreeTensor(queue.DeQue<half>());
+}
+
+// The rest run on two cores.
+
+void clean(const GlobalTensor<int32_t>& tensor) {
+  DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(tensor);
+}
+
+KERNEL(store_left_in_cache) {
+  GlobalTensor<int32_t> cell = global<int32_t>(workspace);
+  if (GetBlockIdx() == 0) cell.SetValue(0, 5);  // <store_left_in_cache>
+  if (!variant) clean(cell);
+  SyncAll();
+  cell.GetValue(0);
+}
+
+KERNEL(load_from_stale_cache) {
+  GlobalTensor<int32_t> cell = global<int32_t>(workspace);
+  for (int round = 0; round < 2; ++round) {
+    if (GetBlockIdx() == 0) cell.SetValue(0, round), clean(cell);
+    SyncAll();
+    if (!variant) clean(cell);
+    cell.GetValue(0);  // <load_from_stale_cache>
+    SyncAll();
+  }
+}
+
+KERNEL(one_cache_line) {
+  global<int32_t>(out).SetValue(GetBlockIdx() * (variant ? 1 : 16), 1);  // <one_cache_line>
+}
+
+// Core 1 hands core 0 a row, and says so with a flag in the workspace.
+KERNEL(flag_in_gm) {
+  Row row;
+  GlobalTensor<int32_t> flag = global<int32_t>(workspace);
+  GlobalTensor<float> letter = global<float>(workspace)[64];
+  if (GetBlockIdx() == 0) InitGlobalMemory(flag, 8, 0), InitGlobalMemory(letter, 64, 0);
+  SyncAll();
+  LocalTensor<float> data = row.a.ReinterpretCast<float>();
+  if (GetBlockIdx() == 1) {
+    Duplicate(data, 3, 64);
+    sync<HardEvent::V_MTE3>();
+    DataCopy(letter, data, 64);
+    if (!variant) sync<HardEvent::MTE3_S>();
+    flag.SetValue(0, 1);
+    clean(flag);
+  } else {
+    while (clean(flag), flag.GetValue(0) == 0) continue;
+    DataCopy(data, letter, 64);  // <flag_in_gm>
+  }
+}
+
+KERNEL(input_as_scratch) {
+  Row row;
+  DataCopy(row.a, global<int32_t>(x), 64);
+  if (!variant) SyncAll();
+  sync<HardEvent::MTE2_MTE3>();
+  if (GetBlockIdx() == 1) DataCopy(global<int32_t>(x), row.a, 64);  // <input_as_scratch>
+}
+
+// Both cores store the middle block. As variant 0 they store the same.
+KERNEL(overlapping_tails) {
+  Row row;
+  DataCopy(row.a, global<int32_t>(x)[(8 + variant) * GetBlockIdx()], 16);
+  sync<HardEvent::MTE2_MTE3>();
+  DataCopy(global<int32_t>(out)[8 * GetBlockIdx()], row.a, 16);
+}

@@ -1,0 +1,132 @@
+"""Runs the bare Ascend C kernels of tests/native/sim/kernels in this process, ranks as threads."""
+
+import contextlib
+import ctypes
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from support.thread_ranks import on_ranks
+
+from comm_ops.build.sim_library import KERNEL_INCLUDES, SIM_DIR, simulator_library
+from comm_ops.build.toolchain import Target, build
+from comm_ops.devices.simulator import Simulator, load_simulator
+
+KERNELS = Path(__file__).parent.parent / "native" / "sim" / "kernels"
+TASK_TYPES = ("aiv", "aic", "mix_aiv_1_0", "mix_aic_1_0", "mix_aic_1_1", "mix_aic_1_2")
+
+
+@dataclass
+class Outcome:
+    outputs: list  # by rank
+    errors: list  # by rank; 0 if the kernel ran to its end
+    findings: list
+
+    @property
+    def output(self):
+        """Of a launch on one device that went well."""
+        assert (self.errors, self.texts) == ([0], [])
+        return self.outputs[0]
+
+    @property
+    def texts(self):
+        return [finding["text"] for finding in self.findings]
+
+    def at_lines(self):
+        """The rule and first line of each finding."""
+        return {(f["rule"], f["places"][0]["line"]) for f in self.findings if f["places"]}
+
+
+def kernel_target(sources, architecture=2201):
+    return Target(
+        "libtest_kernels.so",
+        sources,
+        include_dirs=[SIM_DIR, KERNELS, *KERNEL_INCLUDES],
+        flags=["-O0", "-g1", f"-D__NPU_ARCH__={architecture}"],
+        libraries=[simulator_library()],
+    )
+
+
+@functools.cache
+def _library(file):
+    load_simulator()
+    return ctypes.CDLL(str(build(kernel_target([KERNELS / f"{file}.cpp"]))))
+
+
+@contextlib.contextmanager
+def simulating(seed=0, sanitize=True, timeout=0.0):
+    """Gives a list that holds the findings afterwards."""
+    simulator = Simulator()
+    simulator.configure(seed=seed, sanitize=sanitize)
+    load_simulator().comm_ops_sim_set_timeout(ctypes.c_double(timeout))
+    simulator.take_findings()
+    findings = []
+    try:
+        yield findings
+    finally:
+        findings += simulator.take_findings()
+        simulator.configure(seed=0, sanitize=True)
+        load_simulator().comm_ops_sim_set_timeout(ctypes.c_double(0))
+
+
+def aligned_copy(array):
+    """As device memory is, and with room around it, so that no other argument is adjacent."""
+    memory = np.zeros(array.nbytes + 1024, np.uint8)
+    start = 256 + -memory.ctypes.data % 256
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def launch(
+    kernel,
+    x=None,
+    y=None,
+    out=None,
+    *,
+    variant=0,
+    blocks=1,
+    task="aiv",
+    ranks=None,
+    launches=1,
+    share_memory=True,
+    out_has_values=False,
+    auto_sync=True,
+    **settings,
+):
+    """`kernel` is "file.function". With `ranks`, `x` has one row for each."""
+    file, name = kernel.split(".")
+    function = getattr(_library(file), name)
+    start = _library("launcher").launch_test_kernel
+    spare = np.arange(1024, dtype=np.int32)
+
+    def run(mine, group):
+        arrays = [aligned_copy(spare if each is None else each) for each in (mine, y, out, spare)]
+        data = (ctypes.c_void_p * 4)(*(array.ctypes.data for array in arrays))
+        sizes = (ctypes.c_size_t * 4)(*(array.nbytes for array in arrays))
+        chip = (TASK_TYPES.index(task), blocks, 2201, auto_sync, group.encode())
+        codes = [
+            start(function, ctypes.c_ssize_t(variant), data, sizes, out_has_values, *chip)
+            for _ in range(launches)
+        ]
+        return arrays[2], max(codes)
+
+    with simulating(**settings) as findings:
+        if ranks is None:
+            results = [run(x, "")]
+        else:
+            results = on_ranks(
+                ranks,
+                lambda rank: run(None if x is None else x[rank.rank], rank.communicator.name),
+                share_memory=share_memory,
+            )
+    outputs, errors = zip(*results, strict=True)
+    return Outcome(list(outputs), list(errors), findings)
+
+
+def marked_line(file, marker):
+    """The number of the line that ends with `// <marker>`."""
+    lines = (KERNELS / f"{file}.cpp").read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// <{marker}>"))
+    return number
