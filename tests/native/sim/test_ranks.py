@@ -37,6 +37,21 @@ def test_collectives_with_repeat_and_stride(collective, share_memory):
     np.testing.assert_array_equal(result, expected)
 
 
+def test_allto_all_with_uneven_blocks():
+    x = np.random.default_rng(0).integers(1, 999, (3, 3, 8), np.int32)
+    counts = 2 * (np.add.outer(range(3), range(3)) % 3)
+    expected = np.where(np.arange(8) < counts[..., None], x.swapaxes(0, 1), 0)
+    np.testing.assert_array_equal(outputs("uneven", x, out=0 * x[0], ranks=3), expected)
+    texts = launch("ranks.uneven", x, ranks=3, variant=1).texts
+    assert ["rank 2 sends 8 bytes to rank 0, which expects 12" in t for t in texts] == [True] * 3
+
+
+def test_a_new_hccl_object_goes_on_after_finalize():
+    x = np.arange(16, dtype=np.int32).reshape(2, 8)
+    result = outputs("two_sessions", x, out=0 * x[0], ranks=2, blocks=3, seed=2)
+    np.testing.assert_array_equal(result, [2 * x.sum(0)] * 2)
+
+
 def test_a_turn_lands_only_when_it_is_waited_for():
     x = np.array([[1, 2], [10, 20]], np.int32)
     result = outputs("lands_late", x, out=np.zeros(5, np.int32), ranks=2, sanitize=False)

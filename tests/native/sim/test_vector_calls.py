@@ -178,6 +178,15 @@ def test_reduce_max_stores_the_first_index_as_an_integer():
     assert (result[0], result.view(np.uint32)[1]) == (50, 77)
 
 
+@pytest.mark.parametrize("variant", [0, 1], ids=["Sort32 and MrgSort", "Sort"])
+def test_sorting_is_descending_and_stable(variant):
+    a, b, d = np.round(operands(np.float32))
+    order = np.argsort(-a[:128], kind="stable")
+    result = call("sort_and_merge", a, b, d, variant)
+    np.testing.assert_array_equal(result[:128], a[order])
+    np.testing.assert_array_equal(result[128:256].view(np.uint32), order)
+
+
 def test_a_widening_cast_takes_half_a_repeat_of_its_source():
     a, b, _ = operands(np.float16)
     d = np.zeros(512, np.float32)

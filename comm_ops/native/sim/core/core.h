@@ -66,6 +66,7 @@ struct VectorRegisters {
   uint64_t mask[2] = {~uint64_t{0}, ~uint64_t{0}};
   float dequantize_scale = 1;
   uint64_t accumulator = 0;
+  std::array<uint16_t, 4> merged = {};
 };
 
 // All that starts afresh when a core takes its next block.

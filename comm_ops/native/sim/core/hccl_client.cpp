@@ -101,7 +101,8 @@ int hccl_set_tiling(const Call& call, HcclClient* client, const Mc2CcTiling* til
 
 int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer, bool commit) {
   Core& core = enter_with(call, client);
-  if (transfer.count == 0 || transfer.repeat == 0) {
+  if (transfer.repeat == 0 ||
+      (transfer.count == 0 && transfer.collective != Collective::kAlltoAllV)) {
     core.report(Severity::kWarning, "hccl-usage", call,
                 format("%s with a count or repeat of 0 is invalid, and does nothing", call.api));
     return kFailed;
@@ -111,8 +112,7 @@ int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer,
     core.fail("hccl-usage", call, format("%s is invalid: %s", call.api, reason.c_str()));
 
   const int handle = client->handles.size();
-  client->handles.push_back({call, transfer.repeat});
-  if (client->drives) core.machine->server.prepare(*client, call, transfer);
+  core.machine->server.prepare(*client, call, transfer);
   for (int turn = 0; commit && turn < transfer.repeat; ++turn) hccl_commit(call, client, handle);
   return handle;
 }
@@ -128,7 +128,7 @@ void hccl_commit(const Call& call, HcclClient* client, int handle) {
     return;
   }
   ++state->commits;
-  if (client->drives) core.machine->server.commit(core, handle);
+  if (client->drives) core.machine->server.commit(core, client->first_task + handle);
 }
 
 int hccl_wait(const Call& call, HcclClient* client, int handle) {
@@ -147,7 +147,7 @@ int hccl_wait(const Call& call, HcclClient* client, int handle) {
     refuse(core, call, "hccl-usage", "Waits must come in the order of the Prepare calls",
            {core.place(client->handles[later].call)});
   }
-  core.machine->server.wait(core, handle, ++state->waits);
+  core.machine->server.wait(core, client->first_task + handle, ++state->waits);
   note_wait(*client, call);
   return 0;
 }
@@ -157,20 +157,21 @@ int hccl_query(const Call& call, HcclClient* client, int handle) {
   HcclServer& server = core.machine->server;
   HcclClient::Handle* state = find_handle(*client, call, handle);
   if (state == nullptr) return kFailed;
+  const int task = client->first_task + handle;
   // Turns land late: only for a core that asks again after an answer.
-  if (state->last_answer == server.finished_turns(handle) && state->last_answer < state->repeat) {
+  if (state->last_answer == server.finished_turns(task) && state->last_answer < state->repeat) {
     server.poll(core);
   }
-  state->last_answer = server.finished_turns(handle);
-  server.observe(core, handle, state->last_answer);
+  state->last_answer = server.finished_turns(task);
+  server.observe(core, task, state->last_answer);
   note_wait(*client, call);
   return state->last_answer;
 }
 
-void hccl_finalize(const Call& call, HcclClient* client) {
+void hccl_finalize(const Call& call, HcclClient* client, bool waits) {
   Core& core = enter_with(call, client);
   client->finalize = call;
-  if (!client->drives || client->handles.empty()) return;
+  if (!waits || !client->drives || client->handles.empty()) return;
   for (const HcclClient::Handle& state : client->handles) {
     if (state.commits == state.repeat) continue;
     core.fail("hccl-count", call,
@@ -178,8 +179,9 @@ void hccl_finalize(const Call& call, HcclClient* client) {
                      state.call.api, state.repeat, state.commits),
               {core.place(state.call)});
   }
-  client->finalized_at = core.clock.release(kScalarLane);
-  core.machine->server.wait(core, client->handles.size() - 1, client->handles.back().repeat);
+  client->cleared_counters = core.clock.release(kScalarLane);
+  core.machine->server.wait(core, client->first_task + client->handles.size() - 1,
+                            client->handles.back().repeat);
 }
 
 RankInGroup hccl_rank(const Call& call, HcclClient* client) {

@@ -1,8 +1,5 @@
 #include "core/hccl_server.h"
 
-#include <cstring>
-
-#include "comm_ops/call.h"
 #include "core/machine.h"
 
 namespace comm_ops::sim {
@@ -11,83 +8,49 @@ namespace {
 // Each Query that comes back empty costs a meeting of all ranks, so fewer of them make a deadlock.
 constexpr uint64_t kQueryWeight = 1 << 10;
 
-size_t bytes_of(const Transfer& transfer, uint64_t elements) {
-  return elements * element_bytes(static_cast<::HcclDataType>(transfer.data_type));
-}
-
-size_t stride_bytes(const Transfer& transfer) {
-  return bytes_of(transfer, transfer.stride != 0 ? transfer.stride : transfer.count);
-}
-
-const char* name_of(Collective collective) {
-  switch (collective) {
-    case Collective::kAllReduce:
-      return "AllReduce";
-    case Collective::kAllGather:
-      return "AllGather";
-    case Collective::kReduceScatter:
-      return "ReduceScatter";
-    default:
-      return "AlltoAll";
-  }
-}
-
 }  // namespace
 
-bool TurnShape::operator==(const TurnShape& other) const {
-  return std::tie(collective, data_type, reduction, count) ==
-         std::tie(other.collective, other.data_type, other.reduction, other.count);
-}
-
-std::string TurnShape::text() const {
-  return format("%s of %lu elements (HcclDataType %d, HcclReduceOp %d)", name_of(collective), count,
-                data_type, reduction);
-}
-
-std::vector<HcclServer::Piece> HcclServer::pieces(const Transfer& transfer, int repetition) const {
-  const Collective collective = transfer.collective;
-  const bool scatters =
-      collective == Collective::kReduceScatter || collective == Collective::kAlltoAll;
-  const bool gathers = collective == Collective::kAllGather || collective == Collective::kAlltoAll;
-  const size_t bytes = bytes_of(transfer, transfer.count);
-  std::vector<Piece> pieces;
-  const auto add = [&](uint8_t* buffer, bool per_rank, AccessKind kind) {
-    for (int rank = 0; rank < (per_rank ? machine_.rank_count : 1); ++rank) {
-      pieces.push_back({buffer + repetition * bytes + rank * stride_bytes(transfer), bytes, kind});
+void HcclServer::check_bounds(Core& core, const Turn& turn, int repetition) {
+  for (const bool sends : {true, false}) {
+    for (const Piece& piece : sends ? turn.plan.sent : turn.plan.received) {
+      const uintptr_t begin = piece.begin();
+      const Region* region = machine_.regions.holding(begin);
+      if (piece.bytes <= (region ? region->end - begin : 0)) continue;
+      core.fail("out-of-bounds", turn.call,
+                format("turn %d of %s would %s %s", repetition + 1, turn.call.api,
+                       sends ? "send" : "receive into",
+                       machine_.regions.describe_stray(begin, begin + piece.bytes).c_str()));
     }
-  };
-  add(transfer.send, scatters, AccessKind::kRead);
-  add(transfer.receive, gathers, AccessKind::kWrite);
-  return pieces;
+  }
 }
 
 void HcclServer::prepare(HcclClient& client, const Call& call, const Transfer& transfer) {
   Core& core = *client.core;
-  if (driver_ != nullptr && driver_ != &client) {
+  if (client.handles.empty()) {
+    for (const HcclClient& earlier : clients_) {
+      if (earlier.core == &core) client.first_task += earlier.handles.size();
+    }
+    if (client.drives) client.first_task = tasks_.size();
+  }
+  client.handles.push_back({call, transfer.repeat});
+  if (!client.drives) return;
+
+  if (driver_ != nullptr && driver_ != &client && !driver_->finalize) {
     core.fail("hccl-usage", call,
-              "two Hccl objects drive the server: use one per core, and on vector cores or cube "
-              "cores only, unless its HcclServerConfig names one kind",
-              {driver_->core->place(tasks_.front().call)});
+              "two Hccl objects drive the server at once: use one per core, and on vector cores or "
+              "cube cores only, unless its HcclServerConfig names one kind",
+              {driver_->core->place(tasks_.back().call)});
   }
   driver_ = &client;
+  tasks_.push_back({call, static_cast<int>(turns_.size()), transfer.repeat});
   for (int repetition = 0; repetition < transfer.repeat; ++repetition) {
-    for (const Piece& piece : pieces(transfer, repetition)) {
-      const auto begin = reinterpret_cast<uintptr_t>(piece.data);
-      const Region* region = machine_.regions.holding(begin);
-      if (region != nullptr && piece.bytes <= region->end - begin) continue;
-      core.fail("out-of-bounds", call,
-                format("turn %d of %s would %s %s", repetition + 1, call.api,
-                       piece.kind == AccessKind::kRead ? "send" : "receive into",
-                       machine_.regions.describe_stray(begin, begin + piece.bytes).c_str()));
-    }
+    turns_.push_back({call, TurnPlan(transfer, repetition, machine_.rank_count)});
+    check_bounds(core, turns_.back(), repetition);
   }
-  tasks_.push_back({call, transfer, static_cast<int>(turns_.size())});
-  turns_.resize(turns_.size() + transfer.repeat, {static_cast<int>(tasks_.size()) - 1});
 }
 
-void HcclServer::commit(Core& core, int handle) {
-  Task& task = tasks_[handle];
-  Turn& turn = turns_[task.first_turn + task.commits++];
+void HcclServer::commit(Core& core, int task) {
+  Turn& turn = turns_[tasks_[task].first_turn + tasks_[task].commits++];
   turn.committed = true;
   if (profiling()) turn.commit_time = profile_clock();
   turn.horizon = machine_.publish({core.clock.release(kScalarLane)});
@@ -99,72 +62,40 @@ void HcclServer::release_turn() {
   if (!machine_.sanitizer) return;
   Turn& turn = turns_[index];
   if (index > 0) turn.horizon = turn.horizon.joined(turns_[index - 1].horizon);
-  const Task& task = tasks_[turn.task];
-  for (const Piece& piece : pieces(task.transfer, index - task.first_turn)) {
-    const auto begin = reinterpret_cast<uintptr_t>(piece.data);
-    const Range range(begin, begin + piece.bytes, machine_.regions.holding(begin));
-    if (range.region->is_window) machine_.windows->note_use();
-    if (piece.kind == AccessKind::kRead) machine_.sanitizer->check_sent_data(task.call, range);
-    machine_.sanitizer->server_access(task.call, piece.kind, index + 1, turn.horizon, range);
+  for (const bool sends : {true, false}) {
+    for (const Piece& piece : sends ? turn.plan.sent : turn.plan.received) {
+      if (piece.bytes == 0) continue;
+      const uintptr_t begin = piece.begin();
+      const Range range(begin, begin + piece.bytes, machine_.regions.holding(begin));
+      if (range.region->is_window) machine_.windows->note_use();
+      machine_.sanitizer->server_access(turn.call, sends ? AccessKind::kRead : AccessKind::kWrite,
+                                        index + 1, turn.horizon, range);
+    }
   }
 }
 
-int HcclServer::finished_turns(int handle) const {
-  if (handle >= static_cast<int>(tasks_.size())) return 0;
-  return std::clamp(done_ - tasks_[handle].first_turn, 0, tasks_[handle].transfer.repeat);
+int HcclServer::finished_turns(int task) const {
+  if (task >= static_cast<int>(tasks_.size())) return 0;
+  return std::clamp(done_ - tasks_[task].first_turn, 0, tasks_[task].repeat);
 }
 
-void HcclServer::wait(Core& core, int handle, int turns) {
-  if (finished_turns(handle) < turns) {
-    core.awaited = format("waits for turn %d of Hccl handle %d", turns, handle);
-    waiters_.push_back({&core, handle, turns});
+void HcclServer::wait(Core& core, int task, int turns) {
+  if (finished_turns(task) < turns) {
+    core.awaited = format("waits for turn %d of Hccl transfer %d", turns, task + 1);
+    waiters_.push_back({&core, task, turns});
     machine_.scheduler.wait(core, WaitKind::kTurn);
   }
-  observe(core, handle, turns);
+  observe(core, task, turns);
 }
 
-void HcclServer::observe(Core& core, int handle, int turns) {
-  if (turns > 0) core.clock.acquire(turns_[tasks_[handle].first_turn + turns - 1].horizon);
+void HcclServer::observe(Core& core, int task, int turns) {
+  if (turns > 0) core.clock.acquire(turns_[tasks_[task].first_turn + turns - 1].horizon);
 }
 
 void HcclServer::poll(Core& core) {
   polled_ = true;
   core.awaited = "polls for an Hccl turn that never runs";
   machine_.scheduler.poll(core, kQueryWeight);
-}
-
-TurnShape HcclServer::next_turn() const {
-  const Transfer& transfer = tasks_[turns_[done_].task].transfer;
-  return {transfer.collective, transfer.data_type, transfer.reduction, transfer.count};
-}
-
-void HcclServer::move_data(comm_ops::Call& peers, const Transfer& transfer, int repetition) {
-  const size_t bytes = bytes_of(transfer, transfer.count);
-  const size_t stride = stride_bytes(transfer);
-  const auto type = static_cast<::HcclDataType>(transfer.data_type);
-  const auto reduction = static_cast<::HcclReduceOp>(transfer.reduction);
-
-  // Staged, because the kernel may send from where it receives while peers read in place.
-  std::vector<uint8_t> staged;
-  for (const Piece& piece : pieces(transfer, repetition)) {
-    if (piece.kind == AccessKind::kRead)
-      staged.insert(staged.end(), piece.data, piece.data + bytes);
-  }
-  uint8_t* receive = transfer.receive + repetition * bytes;
-  switch (transfer.collective) {
-    case Collective::kAllGather:
-      return peers.all_gather(staged.data(), receive, bytes, stride);
-    case Collective::kAllReduce:
-      return peers.all_reduce(staged.data(), receive, transfer.count, type, reduction);
-    case Collective::kReduceScatter:
-      return peers.reduce_scatter(staged.data(), receive, transfer.count, type, reduction, bytes);
-    case Collective::kAlltoAll:
-      std::vector<uint8_t> received(staged.size());
-      peers.all_to_all(staged.data(), received.data(), bytes, bytes);
-      for (int rank = 0; rank < machine_.rank_count; ++rank) {
-        std::memcpy(receive + rank * stride, &received[rank * bytes], bytes);
-      }
-  }
 }
 
 void HcclServer::report_mismatch(const std::vector<TurnShape>& shapes) {
@@ -181,7 +112,7 @@ void HcclServer::report_mismatch(const std::vector<TurnShape>& shapes) {
        Severity::kFatal,
        format("ranks disagree about Hccl turn %d: rank %d has %s, rank %td has %s", done_ + 1,
               machine_.rank, mine.text().c_str(), other - shapes.data(), other->text().c_str()),
-       {driver_->core->place(tasks_[turns_[done_].task].call)}});
+       {driver_->core->place(turns_[done_].call)}});
 }
 
 bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& shapes,
@@ -191,18 +122,23 @@ bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& s
     return false;
   }
   Turn& turn = turns_[done_];
-  const Task& task = tasks_[turn.task];
-  move_data(peers, task.transfer, done_ - task.first_turn);
+  if (const std::string problem = turn.plan.move_data(peers); !problem.empty()) {
+    machine_.findings.add(
+        {"hccl-mismatch",
+         Severity::kFatal,
+         format("ranks disagree about Hccl turn %d: %s", done_ + 1, problem.c_str()),
+         {driver_->core->place(turn.call)}});
+    return false;
+  }
   size_t received = 0;
-  for (const Piece& piece : pieces(task.transfer, done_ - task.first_turn)) {
-    if (piece.kind == AccessKind::kRead) continue;
+  for (const Piece& piece : turn.plan.received) {
     received += piece.bytes;
-    const auto begin = reinterpret_cast<uintptr_t>(piece.data);
-    if (machine_.regions.holding(begin)->is_window)
-      machine_.windows->note_write(begin, piece.bytes);
+    if (piece.bytes > 0 && machine_.regions.holding(piece.begin())->is_window) {
+      machine_.windows->note_write(piece.begin(), piece.bytes);
+    }
   }
   if (turn.commit_time != 0) {
-    machine_.timeline.add(Activity::kCommunication, format("%s turn %d", task.call.api, done_),
+    machine_.timeline.add(Activity::kCommunication, format("%s turn %d", turn.call.api, done_),
                           turn.commit_time, received, "hccl server");
   }
 
@@ -216,7 +152,7 @@ bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& s
   machine_.scheduler.note_global_write();
   const auto served = std::stable_partition(
       waiters_.begin(), waiters_.end(),
-      [&](const Waiter& waiter) { return finished_turns(waiter.handle) < waiter.turns; });
+      [&](const Waiter& waiter) { return finished_turns(waiter.task) < waiter.turns; });
   std::for_each(served, waiters_.end(),
                 [&](const Waiter& waiter) { machine_.scheduler.wake(*waiter.core); });
   waiters_.erase(served, waiters_.end());
@@ -224,36 +160,43 @@ bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& s
 }
 
 void HcclServer::check_protocol() {
-  if (driver_ == nullptr) return;
-  Core& driver = *driver_->core;
-  for (size_t handle = 0; handle < tasks_.size(); ++handle) {
-    const Task& task = tasks_[handle];
+  for (const HcclClient& client : clients_) {
+    if (client.drives && !client.handles.empty()) check_session(client);
+  }
+}
+
+void HcclServer::check_session(const HcclClient& driver) {
+  Core& core = *driver.core;
+  std::vector<const HcclClient*> members;
+  for (const HcclClient& client : clients_) {
+    if (client.first_task == driver.first_task) members.push_back(&client);
+  }
+  for (size_t handle = 0; handle < driver.handles.size(); ++handle) {
+    const Task& task = tasks_[driver.first_task + handle];
     int waits = 0;
-    for (const HcclClient& client : clients_) {
-      if (handle < client.handles.size())
-        waits = std::max({waits, client.handles[handle].waits, client.handles[handle].last_answer});
+    for (const HcclClient* client : members) {
+      if (handle >= client->handles.size()) continue;
+      waits = std::max({waits, client->handles[handle].waits, client->handles[handle].last_answer});
     }
-    if (waits >= task.transfer.repeat && task.commits == task.transfer.repeat) continue;
-    driver.report(
+    if (waits >= task.repeat && task.commits == task.repeat) continue;
+    core.report(
         Severity::kError, "hccl-count", task.call,
         format("%s has repeat %d, so it needs that many Commits and Waits, but got %d and %d",
-               task.call.api, task.transfer.repeat, task.commits, waits));
+               task.call.api, task.repeat, task.commits, waits));
   }
-  if (!driver_->finalize) {
-    return driver.report(Severity::kError, "hccl-usage", driver_->init,
-                         "the kernel ends without Hccl::Finalize, so the server never stops");
+  if (!driver.finalize) {
+    core.report(Severity::kError, "hccl-usage", driver.init,
+                "the kernel ends without Hccl::Finalize, so the server never stops");
   }
-  for (const HcclClient& client : clients_) {
-    if (&client == driver_ || !client.last_wait ||
-        driver_->finalized_at.knows(client.core->clock.agent(), kScalarLane) >=
-            client.last_wait_tick) {
-      continue;
-    }
+  if (!driver.cleared_counters) return;
+  for (const HcclClient* client : members) {
+    const uint32_t known = driver.cleared_counters->knows(client->core->clock.agent(), kScalarLane);
+    if (!client->last_wait || known >= client->last_wait_tick) continue;
     // Only a warning: this follows from CANN's source, and some of the vendor's samples do it.
-    return driver.report(Severity::kWarning, "early-finalize", *driver_->finalize,
-                         "Finalize clears the counters that another core may still be waiting on: "
-                         "put a barrier between the last Wait and Finalize",
-                         {client.core->place(*client.last_wait)});
+    return core.report(Severity::kWarning, "early-finalize", *driver.finalize,
+                       "Finalize clears the counters that another core may still be waiting on: "
+                       "put a barrier between the last Wait and Finalize",
+                       {client->core->place(*client->last_wait)});
   }
 }
 

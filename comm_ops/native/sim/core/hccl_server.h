@@ -4,24 +4,9 @@
 #include <list>
 
 #include "core/core.h"
-#include "sim/hccl.h"
-
-namespace comm_ops {
-class Call;
-}
+#include "core/hccl_turn.h"
 
 namespace comm_ops::sim {
-
-// What all ranks must agree on.
-struct TurnShape {
-  Collective collective;
-  int data_type;
-  int reduction;
-  uint64_t count;
-
-  bool operator==(const TurnShape& other) const;
-  std::string text() const;
-};
 
 struct HcclClient {
   struct Handle {
@@ -38,34 +23,36 @@ struct HcclClient {
   bool checks_tiling;
   std::vector<uint32_t> tiled_collectives = {};
   std::vector<Handle> handles = {};
+  // The server's number for handle 0. After Finalize, a core may go on with a new Hccl object.
+  int first_task = 0;
   std::optional<Call> last_wait = {};
   uint32_t last_wait_tick = 0;
   std::optional<Call> finalize = {};
-  Moment finalized_at = {};
+  std::optional<Moment> cleared_counters = {};
 };
 
 class HcclServer {
  public:
   explicit HcclServer(Machine& machine) : machine_(machine) {}
 
-  // For cores. Only the driving client prepares and commits.
+  // For cores. Only the driving client commits.
   HcclClient& connect(HcclClient client) { return clients_.emplace_back(std::move(client)); }
   void prepare(HcclClient& client, const Call& call, const Transfer& transfer);
-  void commit(Core& core, int handle);
-  int finished_turns(int handle) const;
-  void wait(Core& core, int handle, int turns);
-  // Makes `core` follow the first `turns` turns of `handle`, which have finished.
-  void observe(Core& core, int handle, int turns);
+  void commit(Core& core, int task);
+  int finished_turns(int task) const;
+  void wait(Core& core, int task, int turns);
+  // Makes `core` follow the first `turns` turns of `task`, which have finished.
+  void observe(Core& core, int task, int turns);
   void poll(Core& core);
 
   // For the meeting of ranks.
   bool has_turn() const { return done_ < released_; }
   bool is_awaited() const { return !waiters_.empty() || polled_; }
   int turns_done() const { return done_; }
-  TurnShape next_turn() const;
+  TurnShape next_turn() const { return turns_[done_].plan.shape; }
   Horizon horizon_of_next_turn() const { return has_turn() ? turns_[done_].horizon : Horizon(); }
   Horizon horizon() const { return done_ > 0 ? turns_[done_ - 1].horizon : Horizon(); }
-  // False, with a finding, if the ranks' shapes differ.
+  // False, with a finding, if the ranks disagree.
   bool run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& shapes,
                 const Horizon& servers);
 
@@ -74,13 +61,14 @@ class HcclServer {
  private:
   struct Task {
     Call call;
-    Transfer transfer;
     int first_turn;
+    int repeat;
     int commits = 0;
   };
 
   struct Turn {
-    int task;
+    Call call;
+    TurnPlan plan;
     bool committed = false;
     uint64_t commit_time = 0;
     Horizon horizon = {};  // at first of its Commit; once it has run, of its end
@@ -88,20 +76,14 @@ class HcclServer {
 
   struct Waiter {
     Core* core;
-    int handle;
+    int task;
     int turns;
   };
 
-  struct Piece {
-    uint8_t* data;
-    size_t bytes;
-    AccessKind kind;
-  };
-
-  std::vector<Piece> pieces(const Transfer& transfer, int repetition) const;
+  void check_bounds(Core& core, const Turn& turn, int repetition);
   void release_turn();
-  void move_data(comm_ops::Call& peers, const Transfer& transfer, int repetition);
   void report_mismatch(const std::vector<TurnShape>& shapes);
+  void check_session(const HcclClient& driver);
 
   Machine& machine_;
   std::list<HcclClient> clients_;

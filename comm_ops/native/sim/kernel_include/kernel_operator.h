@@ -17,3 +17,4 @@
 #include "sim/vector_math.h"
 #include "sim/vector_reduce.h"
 #include "sim/vector_select.h"
+#include "sim/vector_sort.h"

@@ -289,21 +289,22 @@ Moment Sanitizer::server_moment(uint32_t turn, const Horizon& committed) const {
 
 void Sanitizer::server_access(const Call& call, AccessKind kind, uint32_t turn,
                               const Horizon& committed, const Range& range) {
-  record_plainly({call, Pipe::kS, kind, false, 0, first_tick_ + turn, history_.launches,
-                  ++history_.last_sequence, server_moment(turn, committed), nullptr},
-                 range);
-}
-
-void Sanitizer::check_sent_data(const Call& call, const Range& range) {
-  if (!range.region->starts_unwritten()) return;
-  bool has_values = false;
-  global_.for_each(range.begin, range.end, Content::kUnwritten, [&](uintptr_t, Segment& segment) {
-    has_values |= segment.content.state != Content::kUnwritten;
+  const Access access = {call,
+                         Pipe::kS,
+                         kind,
+                         false,
+                         0,
+                         first_tick_ + turn,
+                         history_.launches,
+                         ++history_.last_sequence,
+                         server_moment(turn, committed),
+                         nullptr};
+  bool has_written = false;
+  record(nullptr, access, range, nullptr, [&](uintptr_t, const Segment& segment) {
+    has_written |= segment.content.state != Content::kUnwritten;
   });
-  if (has_values) return;
-  const Access server = {call, Pipe::kS, AccessKind::kRead,    false,  0, 0,
-                         0,    0,        server_moment(0, {}), nullptr};
-  report_garbage(server, {Content::kUnwritten},
+  if (access.writes() || has_written || !range.region->starts_unwritten()) return;
+  report_garbage(access, {Content::kUnwritten},
                  format("%s sends %s, which ", call.api,
                         range.region->describe(range.begin, range.end).c_str()));
 }

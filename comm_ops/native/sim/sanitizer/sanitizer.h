@@ -48,7 +48,6 @@ class Sanitizer {
   // The Hccl server may touch a turn's buffers from its Commit until its Wait.
   void server_access(const Call& call, AccessKind kind, uint32_t turn, const Horizon& committed,
                      const Range& range);
-  void check_sent_data(const Call& call, const Range& range);
   // What a core learns by waiting for `turn`.
   Moment server_moment(uint32_t turn, const Horizon& committed) const;
 

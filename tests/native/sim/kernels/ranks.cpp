@@ -18,6 +18,32 @@ KERNEL(collective) {
   hccl.Finalize();
 }
 
+// Rank i sends (i + j) % 3 integers to rank j, twice over; as variant 1, rank 0 expects one more.
+KERNEL(uneven) {
+  Connection hccl(8);
+  uint64_t counts[3], expected[3], offsets[3] = {0, 8, 16};
+  for (int peer = 0; peer < 3; ++peer)
+    counts[peer] = expected[peer] = (hccl.GetRankId() + peer) % 3;
+  expected[2] += variant == 1 && hccl.GetRankId() == 0;
+  constexpr auto kType = HCCL_DATA_TYPE_INT32;
+  const HcclHandle handle =
+      hccl.AlltoAllV<true>(x, counts, offsets, kType, out, expected, offsets, kType, 2);
+  hccl.Wait(handle);
+  hccl.Wait(handle);
+  hccl.Finalize();
+}
+
+// Sums in place, with a new Hccl object each time.
+KERNEL(two_sessions) {
+  for (int session = 0; session < 2; ++session) {
+    Connection hccl(2);
+    hccl.Wait(hccl.AllReduce<true>(session == 0 ? x : out, out, 8, HCCL_DATA_TYPE_INT32,
+                                   HCCL_REDUCE_SUM));
+    SyncAll();
+    hccl.Finalize();
+  }
+}
+
 // Notes what has arrived of two turns after one Wait.
 KERNEL(lands_late) {
   Connection hccl(2);

@@ -84,5 +84,12 @@ CALL(blocks_of_each, float, Brcb(d, a, 8, {1, 8}))
 CALL(broadcast_columns, float, uint32_t to[] = {4, 128}, from[] = {4, 1}; Broadcast<float, 2, 1>(d, a, to, from))
 CALL(broadcast_rows, float, uint32_t to[] = {4, 128}, from[] = {1, 128}; Broadcast<float, 2, 0>(d, a, to, from))
 CALL(transpose, half, Transpose(d, a))
+// The first 128 scores, then their indices. `b` is the scratch space.
+CALL(sort_and_merge, float, auto index = d[128].ReinterpretCast<uint32_t>(); auto runs = b;
+     CreateVecIndex(index.ReinterpretCast<int32_t>(), 0, 128); Sort32(runs, a, index, 4);
+     const uint16_t lengths[] = {32, 32, 32, 32};
+     MrgSort(b[256], {runs, runs[64], runs[128], runs[192]}, {lengths, false, 15, 1});
+     if (variant) Sort<float, true>(b[256], a, index, b, 4);
+     Extract(d, index, b[256], 4))
 CALL(scalar_halves, half, for (int i = 0; i < kSize; ++i) d(i) = a.GetValue(i) * b(i))
     // clang-format on

@@ -12,7 +12,14 @@ enum class Collective : uint8_t {
   kAllReduce = 2,
   kAllGather = 6,
   kReduceScatter = 7,
+  kAlltoAllV = 8,
   kAlltoAll = 10
+};
+
+// In elements, one of each for every rank.
+struct UnevenBlocks {
+  const uint64_t* counts = nullptr;
+  const uint64_t* offsets = nullptr;
 };
 
 struct Transfer {
@@ -24,6 +31,8 @@ struct Transfer {
   int reduction;
   uint64_t stride;
   int repeat;
+  UnevenBlocks uneven_send = {};
+  UnevenBlocks uneven_receive = {};
 };
 
 // The state of one core's Hccl object.
@@ -38,7 +47,7 @@ int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer,
 void hccl_commit(const Call& call, HcclClient* client, int handle);
 int hccl_wait(const Call& call, HcclClient* client, int handle);
 int hccl_query(const Call& call, HcclClient* client, int handle);
-void hccl_finalize(const Call& call, HcclClient* client);
+void hccl_finalize(const Call& call, HcclClient* client, bool waits);
 
 struct RankInGroup {
   uint32_t rank;
@@ -163,6 +172,30 @@ class Hccl {
         {"AlltoAll", site}, client_,
         {sim::Collective::kAlltoAll, send, receive, count, type, 0, stride, repeat}, kCommit);
   }
+  template <bool kCommit = false>
+  HcclHandle AlltoAllV(GM_ADDR send, void* sendCounts, void* sendOffsets, HcclDataType sendType,
+                       GM_ADDR receive, void* receiveCounts, void* receiveOffsets,
+                       HcclDataType receiveType, uint8_t repeat = 1, sim::Site site = sim::Site()) {
+    const sim::Call call = {"AlltoAllV", site};
+    if (sendType != receiveType || !sendCounts || !sendOffsets || !receiveCounts ||
+        !receiveOffsets) {
+      sim::fail_core(call, "hccl-usage",
+                     "AlltoAllV needs all four arrays, and one type for both sides");
+    }
+    using Array = const uint64_t*;
+    return sim::hccl_prepare(call, client_,
+                             {sim::Collective::kAlltoAllV,
+                              send,
+                              receive,
+                              0,
+                              sendType,
+                              0,
+                              0,
+                              repeat,
+                              {Array(sendCounts), Array(sendOffsets)},
+                              {Array(receiveCounts), Array(receiveOffsets)}},
+                             kCommit);
+  }
 
   void Commit(HcclHandle handle, sim::Site site = sim::Site()) {
     sim::hccl_commit({"Commit", site}, client_, handle);
@@ -175,7 +208,7 @@ class Hccl {
   }
   template <bool kWaits = true>
   void Finalize(sim::Site site = sim::Site()) {
-    sim::hccl_finalize({"Finalize", site}, client_);
+    sim::hccl_finalize({"Finalize", site}, client_, kWaits);
   }
 
   uint32_t GetRankId(sim::Site site = sim::Site()) {

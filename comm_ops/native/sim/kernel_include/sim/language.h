@@ -100,6 +100,8 @@ constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;
 constexpr uint8_t ONE_BYTE_BIT_SIZE = 8;
 constexpr int32_t BLOCK_CUBE = 16;
 constexpr int32_t DEFAULT_C0_SIZE = 32;
+constexpr uint32_t CACHE_LINE_SIZE = 64;
+constexpr int32_t TOTAL_VEC_LOCAL_SIZE = (sim::kIsA5 ? 248 : 184) * 1024;
 constexpr uint32_t TOTAL_UB_SIZE = (sim::kIsA5 ? 248 : 192) * 1024;
 
 enum class TPosition : int32_t {

@@ -1,0 +1,128 @@
+// Sorting. A sorted tensor holds 8-byte records: a score, then at byte 4 its uint32_t index.
+// The order is descending, and equal scores keep their order.
+#pragma once
+
+#include "sim/vector_call.h"
+
+#pragma GCC visibility push(default)
+namespace comm_ops::sim {
+
+constexpr uint32_t kRecordBytes = 8;
+constexpr uint32_t kRecordsPerRepeat = 32;
+
+struct SortedLists {
+  View lists[4];
+  const uint16_t* lengths;
+  uint16_t valid_bits;
+  bool stops_when_one_ends;
+  int repeats;
+};
+
+// Sorts each `run` adjacent scores of `count`.
+void sort_runs(const Call& call, const View& records, const View& scores, const View& indices,
+               uint32_t count, uint32_t run);
+void merge_sorted(const Call& call, const View& records, const SortedLists& sources);
+// How many records the last merge took from each list.
+const uint16_t* merged_counts();
+void split_records(const Call& call, const View& scores, const View& indices, const View& records,
+                   uint32_t count);
+
+}  // namespace comm_ops::sim
+#pragma GCC visibility pop
+
+namespace AscendC {
+
+template <class T>
+struct MrgSortSrcList {
+  MrgSortSrcList() {}
+  MrgSortSrcList(const LocalTensor<T>& a, const LocalTensor<T>& b, const LocalTensor<T>& c,
+                 const LocalTensor<T>& d)
+      : src1(a), src2(b), src3(c), src4(d) {}
+
+  LocalTensor<T> src1, src2, src3, src4;
+};
+
+struct MrgSort4Info {
+  MrgSort4Info() {}
+  MrgSort4Info(const uint16_t* lengths, bool stops, uint16_t valid, uint16_t repeats)
+      : elementLengths{lengths[0], lengths[1], lengths[2], lengths[3]},
+        ifExhaustedSuspension(stops),
+        validBit(valid),
+        repeatTimes(repeats) {}
+
+  uint16_t elementLengths[4] = {};
+  bool ifExhaustedSuspension = false;
+  uint16_t validBit = 0;
+  uint8_t repeatTimes = 1;
+};
+
+template <class T>
+constexpr uint32_t GetSortLen(uint32_t count) {
+  return count * sim::kRecordBytes / sizeof(T);
+}
+
+template <class T>
+constexpr uint32_t GetSortOffset(uint32_t offset) {
+  return GetSortLen<T>(offset);
+}
+
+template <class T>
+void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores,
+            const LocalTensor<uint32_t>& indices, int32_t repeats, sim::Site site = sim::Site()) {
+  COMM_OPS_SIM_REQUIRE(Sort32, T, sim::kHalfAndFloat);
+  sim::sort_runs({"Sort32", site}, dst.view(), scores.view(), indices.view(),
+                 repeats * sim::kRecordsPerRepeat, sim::kRecordsPerRepeat);
+}
+
+// These chips sort scores as they lie.
+template <class T>
+void Concat(LocalTensor<T>& scores, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t) {
+  scores = src;
+}
+
+template <class T, bool kSortsAll>
+void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores,
+          const LocalTensor<uint32_t>& indices, const LocalTensor<T>&, int32_t repeats,
+          sim::Site site = sim::Site()) {
+  COMM_OPS_SIM_REQUIRE(Sort, T, sim::kHalfAndFloat);
+  const uint32_t count = repeats * sim::kRecordsPerRepeat;
+  sim::sort_runs({"Sort", site}, dst.view(), scores.view(), indices.view(), count,
+                 kSortsAll ? count : sim::kRecordsPerRepeat);
+}
+
+template <class T>
+void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgSort4Info& info,
+             sim::Site site = sim::Site()) {
+  COMM_OPS_SIM_REQUIRE(MrgSort, T, sim::kHalfAndFloat);
+  sim::merge_sorted({"MrgSort", site}, dst.view(),
+                    {{src.src1.view(), src.src2.view(), src.src3.view(), src.src4.view()},
+                     info.elementLengths,
+                     info.validBit,
+                     info.ifExhaustedSuspension,
+                     info.repeatTimes});
+}
+
+template <class Count>
+void GetMrgSortResult(Count& first, Count& second, Count& third, Count& fourth) {
+  const uint16_t* counts = sim::merged_counts();
+  first = counts[0];
+  second = counts[1];
+  third = counts[2];
+  fourth = counts[3];
+}
+
+template <class T, bool kStopsWhenOneEnds = false>
+void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const uint16_t* lengths,
+             uint32_t* taken, uint16_t validBits, int32_t repeats, sim::Site site = sim::Site()) {
+  MrgSort(dst, src, MrgSort4Info(lengths, kStopsWhenOneEnds, validBits, repeats), site);
+  if (kStopsWhenOneEnds) GetMrgSortResult(taken[0], taken[1], taken[2], taken[3]);
+}
+
+template <class T>
+void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
+             const LocalTensor<T>& sorted, int32_t repeats, sim::Site site = sim::Site()) {
+  sim::split_records({"Extract", site}, scores.view(), indices.view(), sorted.view(),
+                     repeats * sim::kRecordsPerRepeat);
+}
+
+}  // namespace AscendC
