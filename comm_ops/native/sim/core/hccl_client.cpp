@@ -136,11 +136,13 @@ int hccl_wait(const Call& call, HcclClient* client, int handle) {
   HcclClient::Handle* state = find_handle(*client, call, handle);
   if (state == nullptr) return kFailed;
   if (state->waits >= state->commits) {
-    return refuse(core, call, "hccl-count",
-                  format("Wait number %d returns at once, because this core has committed only %d "
-                         "turns of the transfer",
-                         state->waits + 1, state->commits),
-                  {core.place(state->call)});
+    // The vendor's samples do this on idle cores. If such a core goes on to read, that is a race.
+    core.report(client->drives ? Severity::kError : Severity::kWarning, "hccl-count", call,
+                format("Wait number %d returns at once, because this core has committed only %d "
+                       "turns of the transfer",
+                       state->waits + 1, state->commits),
+                {core.place(state->call)});
+    return kFailed;
   }
   for (size_t later = handle + 1; later < client->handles.size(); ++later) {
     if (client->handles[later].waits == 0) continue;

@@ -40,7 +40,7 @@ void Scheduler::adopt(std::deque<Core>& cores) {
   workers_ = Worker::hire(cores.size());
   cores_ = &cores;
   unfinished_ = cores.size();
-  stalled_since_ = milliseconds_now();
+  last_watched_ = milliseconds_now();
   for (size_t i = 0; i < cores.size(); ++i) {
     Core& core = cores[i];
     core.worker = workers_[i];
@@ -100,11 +100,13 @@ void Scheduler::watch() {
   const uint64_t progress = progress_.load(std::memory_order_relaxed);
   // With a limit here, others keep waiting: only this rank can say which core hangs, and where.
   if (progress != progress_seen_ || limit != 0) comm_ops::note_progress();
-  if (progress != progress_seen_ || limit == 0) stalled_since_ = now;
+  // Time in which the whole process was suspended is not the kernel's.
+  stalled_milliseconds_ += std::min(now - std::exchange(last_watched_, now), kGraceMilliseconds);
+  if (progress != progress_seen_ || limit == 0) stalled_milliseconds_ = 0;
   progress_seen_ = progress;
-  const bool was_overdue = overdue_.exchange(now - stalled_since_ > limit);
+  const bool was_overdue = overdue_.exchange(stalled_milliseconds_ > limit);
   // A signal may strike inside malloc, so it is only for a core that ignores `overdue_`.
-  if (was_overdue && now - stalled_since_ > limit + kGraceMilliseconds) {
+  if (was_overdue && stalled_milliseconds_ > limit + kGraceMilliseconds) {
     if (Core* core = running_) core->worker->interrupt();
   }
 }

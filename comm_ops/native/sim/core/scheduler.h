@@ -91,7 +91,8 @@ class Scheduler {
   std::atomic<uint64_t> progress_ = 0;
   std::atomic<bool> overdue_ = false;
   uint64_t progress_seen_ = 0;
-  int64_t stalled_since_ = 0;
+  int64_t last_watched_ = 0;
+  int64_t stalled_milliseconds_ = 0;
 };
 
 }  // namespace comm_ops::sim

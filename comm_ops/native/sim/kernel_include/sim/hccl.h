@@ -110,7 +110,7 @@ struct HcclServerConfig {
   int64_t blockId;
 };
 
-static constexpr HcclServerConfig DEFAULT_CFG = {CoreType::DEFAULT, 0};
+inline constexpr HcclServerConfig DEFAULT_CFG = {CoreType::DEFAULT, 0};
 
 template <uint32_t kGroupIndex>
 GM_ADDR GetHcclContext(sim::Site site = sim::Site()) {
