@@ -154,10 +154,10 @@ def test_a_crash_outside_a_kernel_still_ends_the_process():
 
 
 LACKING = """#include "bench.h"
-void f(LocalTensor<bfloat16_t> t, LocalTensor<int8_t> bytes) {
+void f(LocalTensor<bfloat16_t> t) {
   Add(t, t, t, 16);
 #if __NPU_ARCH__ == 2201
-  Cast(bytes, t, RoundMode::CAST_RINT, 16);
+  Cast(LocalTensor<int8_t>(), t, RoundMode::CAST_RINT, 16);
   Mmad(t, t, t, 0);
   TQue<TPosition::A1, 1> queue;
   Nd2NzParams layout;
