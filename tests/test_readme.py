@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 from support.manual import run_page
@@ -23,8 +24,10 @@ def anchors_of(page):
 def test_the_commands_of_the_readme_work(tmp_path):
     clone = tmp_path / "clone"
     copy_checkout(clone)
-    # The test command would otherwise start this test again.
-    env = without_packages(tmp_path, PYTHONPATH=clone, PYTEST_ADDOPTS="tests/test_files.py")
+    # One quick test file, or the test command would start this test again.
+    (clone / "tests").mkdir()
+    shutil.copy(CHECKOUT / "tests/test_files.py", clone / "tests")
+    env = without_packages(tmp_path, PYTHONPATH=clone)
     assert run_page(clone / "README.md", clone, env) == 3
 
 
