@@ -84,7 +84,7 @@ class LauncherProcess:
             JOB_VARIABLE: json.dumps({"name": job_name, "path": list(map(str, sys.path))}),
         }
         self.name = "mpiexec" if launcher == "mpi" else launcher
-        self._output = os.memfd_create("comm-ops-launcher")
+        self._output = processes.unnamed_file()
         parent = os.getpid()
         self._process = subprocess.Popen(
             command,

@@ -29,7 +29,7 @@ class WorkerProcess:
         """Fork. The child calls `life` with its Worker and the file that takes its stack."""
         self.page = PositionPage()
         self.exit_code: int | None = None
-        self._dump = os.memfd_create("comm-ops-stack")
+        self._dump = processes.unnamed_file()
         ours, theirs = socket.socketpair()
         supervisor = os.getpid()
         self.pid = fork()

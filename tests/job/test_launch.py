@@ -1,5 +1,6 @@
 """`launch` with small tasks: what counts as progress, and how the ranks' word gets back."""
 
+import os
 import shutil
 import sys
 
@@ -23,7 +24,8 @@ def test_a_slow_rank_that_makes_progress_is_no_hang():
     assert (outcome.status, outcome.result.message) == (0, "")
 
 
-def test_the_same_time_without_progress_is_a_hang():
+def test_the_same_time_without_progress_is_a_hang(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)  # as in conda's Python
     outcome = follow("sleep", timeout=0.5, seconds=600)
     assert (outcome.status, outcome.result.culprits) == (3, [1])
     message = outcome.result.message

@@ -110,7 +110,8 @@ class Job:
         return [*map(str, self.processes(may_stay)), *map(str, staged), *self._orphaned_segments()]
 
     def _orphaned_segments(self):
-        names = {name for name in os.listdir("/dev/shm") if not name.startswith("sem.")}
+        # Semaphores and OpenMP's registrations are never ours, and other programs leave them.
+        names = {name for name in os.listdir("/dev/shm") if not name.startswith(("sem.", "__KMP"))}
         names -= self._segments
         for maps in Path("/proc").glob("[0-9]*/maps") if names else ():
             with contextlib.suppress(OSError):
