@@ -34,7 +34,7 @@ Parts Call::exchange_blocks(const void* mine, uint64_t block_bytes, uint64_t str
 
 Turn Call::next_turn(const Message& message, uint64_t offset) {
   const uint64_t blocks = message.stride == 0 ? 1 : size_;
-  const uint64_t best = std::min(endpoint_.transport().turn_bytes(), window_bytes_ / blocks);
+  const uint64_t best = std::min(endpoint_.transport().turn_bytes(blocks), window_bytes_ / blocks);
   uint64_t bytes = message.bytes - offset;
   if (bytes > best) {
     const uint64_t granule = std::max<uint64_t>(message.granule, 1);

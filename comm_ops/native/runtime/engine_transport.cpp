@@ -42,7 +42,7 @@ class EngineTransport final : public Transport {
 
   bool shares_memory() const override { return false; }
   uint64_t window_bytes() const override { return window_bytes_; }
-  uint64_t turn_bytes() const override { return kTurnBytes; }
+  uint64_t turn_bytes(uint64_t) const override { return kTurnBytes; }
   void* window() override { return buffers_.start() + (entered_ + 1) % 2 * window_bytes_; }
   uint64_t exchanges_entered() const override { return entered_; }
 

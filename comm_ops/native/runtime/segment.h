@@ -15,7 +15,7 @@ namespace comm_ops {
 
 // Ranks built from different layouts refuse each other. Raise it with any change here or in the
 // rendezvous messages.
-constexpr uint32_t kProtocolVersion = 1;
+constexpr uint32_t kProtocolVersion = 2;
 
 // What a rank shows for one exchange. Its two mailboxes and windows alternate: nobody can start
 // exchange n + 2 before everybody has entered n + 1, and so is done with n.

@@ -17,7 +17,9 @@ namespace {
 
 // Every communicator passes 2^32 early in its life, so a 32-bit slip could not stay hidden.
 constexpr uint64_t kFirstStep = (uint64_t{1} << 32) - 64;
-constexpr uint64_t kTurnBytes = 128 * 1024;
+// Measured from 16 to 512 KiB on 2 ranks: smaller turns are slower, and larger ones no quicker.
+constexpr uint64_t kLongestTurnBytes = 256 * 1024;
+constexpr uint64_t kShortestTurnBytes = 32 * 1024;
 constexpr uint64_t kCacheLineBytes = 64;
 
 // Waking a sleeper costs some tens of microseconds, so spinning pays for several times that.
@@ -53,7 +55,10 @@ class SharedMemoryTransport final : public Transport {
 
   bool shares_memory() const override { return true; }
   uint64_t window_bytes() const override { return control_.window_bytes; }
-  uint64_t turn_bytes() const override { return kTurnBytes; }
+
+  uint64_t turn_bytes(uint64_t blocks) const override {
+    return std::clamp(2 * kLongestTurnBytes / blocks, kShortestTurnBytes, kLongestTurnBytes);
+  }
 
   void* window() override {
     // After a fault, a slow peer may still be reading either window.

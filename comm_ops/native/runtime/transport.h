@@ -68,8 +68,8 @@ class Transport {
 
   virtual bool shares_memory() const = 0;
   virtual uint64_t window_bytes() const = 0;
-  // The best size for a turn whose data has to be copied.
-  virtual uint64_t turn_bytes() const = 0;
+  // The best size for each of `blocks` blocks in a turn whose data has to be copied.
+  virtual uint64_t turn_bytes(uint64_t blocks) const = 0;
   virtual void* window() = 0;
   // Fills parts[0..size) if the ranks agree. Throws the fault if there is or comes one.
   virtual Outcome exchange(const Offer& offer, const void** parts, Waiter& waiter) = 0;
