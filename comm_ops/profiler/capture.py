@@ -2,11 +2,11 @@
 
 import contextlib
 import os
+import secrets
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,9 +47,10 @@ def profile_command(command: Sequence[str], output: Path) -> int:
 
 
 def _new_folder(output: Path, stamp: str) -> Path:
+    folder = output / f"PROF_{stamp}_{secrets.token_hex(4)}"
     try:
-        output.mkdir(parents=True, exist_ok=True)
-        return Path(tempfile.mkdtemp(prefix=f"PROF_{stamp}_", dir=output))
+        folder.mkdir(parents=True)
+        return folder
     except OSError as error:
         raise UsageError(
             f"--output {output}: cannot make a folder there: {error.strerror}"

@@ -49,7 +49,7 @@ def run_scenario(
         },
         capture_output=True,
         text=True,
-        timeout=200,
+        timeout=200 + repeats / 1000,
         start_new_session=True,
     )
     assert done.returncode == 0 and "passed" in done.stdout, done.stderr

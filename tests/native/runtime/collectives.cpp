@@ -199,7 +199,7 @@ SCENARIO(call_number_passes_32_bits) {
 
 // Back-to-back calls of random kind, size, placement and skew; every element is checked.
 SCENARIO(soak) {
-  constexpr uint64_t kLargest = 40'000;
+  constexpr uint64_t kLargest = 80'000;
   const std::shared_ptr<int32_t[]> sends[] = {rig::buffer<int32_t>(kLargest * self.size, false),
                                               rig::buffer<int32_t>(kLargest * self.size, true)};
   const auto receive = rig::buffer<int32_t>(kLargest * self.size, true);

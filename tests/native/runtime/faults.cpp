@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <thread>
 #include <utility>
 
 #include "comm_ops/device.h"
@@ -121,9 +122,16 @@ SCENARIO(timeout) {
   self.meet();
   const bool shared = self.mode != rig::Mode::kEngine;
   if (!self.is_last()) {
-    OK(commOpsSetTimeout(0.2));
+    // A short deadline from the start could catch an innocent rank on a busy machine.
+    std::thread shortens_the_deadline([&] {
+      const std::string only_the_last = R"("waiting_for": [)" + std::to_string(self.size - 1) + "]";
+      while (shared && !rig::status_has(only_the_last) && !rig::status_has("timeout")) usleep(1000);
+      OK(commOpsSetTimeout(0.2));
+    });
+    if (!shared) shortens_the_deadline.join();
     REFUSED(barrier(self), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
             (shared ? last_rank(self) : "some rank") + " did not arrive within 0.2 s");
+    if (shared) shortens_the_deadline.join();
     CHECK(rig::status_has("call 2 (Probe)") && (!shared || blames("timeout", self.size - 1)));
   }
   self.meet();
