@@ -79,6 +79,8 @@ class Problem:
 
     kind: str
     text: str
+    cause: str = ""
+    """Problems with one cause are shown once, though their texts name other ranks or addresses."""
 
 
 @dataclass

@@ -91,7 +91,7 @@ def load_bundle(path: Path) -> Bundle:
     try:
         bundle = records.from_json(Bundle, content)
         _check(bundle)
-    except (records.RecordError, UsageError) as problem:
+    except (records.RecordError, UnicodeError, UsageError) as problem:
         raise UsageError(f"the replay bundle {path} is damaged: {problem}") from None
     if bundle.data_version != DATA_VERSION:
         raise UsageError(

@@ -10,6 +10,8 @@ from comm_ops.results import CaseResult, JobResult, Mismatch, RankResult
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_NUMBERS = re.compile(r"0x[0-9a-f]+|\d+")
+_SOURCE_LINES = re.compile(r"[^\s/:]+:\d+")
 _OUTCOMES = (
     ("pass", "passed"),
     ("fail", "failed"),
@@ -60,8 +62,13 @@ def job_notes(result: JobResult) -> list[str]:
 
 
 def job_warnings(result: JobResult) -> list[str]:
-    ranks = (rank for case in result.cases for rank in case.ranks)
-    return list(dict.fromkeys(warning for rank in ranks for warning in rank.warnings))
+    """Every case and rank repeats a warning with other numbers, so only a :line tells two apart."""
+    first: dict[str, str] = {}
+    for rank in (rank for case in result.cases for rank in case.ranks):
+        for warning in rank.warnings:
+            gist = _NUMBERS.sub("", warning.partition("\n")[0])
+            first.setdefault(f"{gist} {sorted(set(_SOURCE_LINES.findall(warning)))}", warning)
+    return list(first.values())
 
 
 def case_notes(result: JobResult) -> dict[str, str]:
@@ -107,10 +114,13 @@ def describe_failure(
     """The lines that say what went wrong. A fault that several ranks share is given once."""
     if case.verdict == "error" and job_message:
         return job_message.splitlines()  # It tells of the crash in full.
-    ranks_by_fault: dict[str, list[int]] = {}
+    problems = [problem for rank in case.ranks for problem in rank.problems if problem.cause]
+    first_text = {problem.cause: problem.text for problem in reversed(problems)}
+    shown_as = {problem.text: first_text[problem.cause] for problem in problems}
+    ranks_by_fault: dict[str, set[int]] = {}
     for rank in case.ranks:
-        for fault in dict.fromkeys(rank_faults(rank)):
-            ranks_by_fault.setdefault(fault, []).append(rank.rank)
+        for fault in rank_faults(rank):
+            ranks_by_fault.setdefault(shown_as.get(fault, fault), set()).add(rank.rank)
     lines = case.reason.splitlines() if case.reason not in ranks_by_fault else []
     shown = list(ranks_by_fault.items())[:most_faults]
     for fault, ranks in shown:

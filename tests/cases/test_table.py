@@ -228,3 +228,26 @@ def test_a_damaged_table_gives_cases_or_one_message(read, content):
         assert "cases.csv" in str(error)
     else:
         assert cases and all(len(case.shape) == 2 for case in cases)
+
+
+LITERALS = st.recursive(
+    st.sampled_from([None, True, 0, 1, 2, 4, 8, 16, -1, 2**62, 0.5, 1e308, "", "fp16", "ND", "x"]),
+    lambda inner: (
+        st.lists(inner, max_size=4).map(tuple)
+        | st.dictionaries(st.sampled_from(["epsilon", "commTurn", "group", "x"]), inner, max_size=2)
+    ),
+    max_leaves=10,
+)
+KIT_COLUMNS = """tensor_view_shapes tensor_dtypes attributes input_data_ranges device_ids soc_series
+is_enabled tensor_formats tensor_view_strides tensor_view_offsets manual_tensor_binaries""".split()
+
+
+@seeded(200)
+@given(column=st.sampled_from(KIT_COLUMNS), value=LITERALS)
+def test_any_literal_in_any_kit_cell_gives_a_case_or_names_the_row(read, column, value):
+    try:
+        (case,) = read(kit_table(**{column: repr(value)}), NORMED_MATMUL, soc="ascend910b")
+    except UsageError as error:
+        assert "row 2, column " in str(error) or "turns off" in str(error)
+    else:
+        assert case.id.startswith("l1_")

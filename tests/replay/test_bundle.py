@@ -90,6 +90,7 @@ def test_another_device_keeps_the_chip_but_not_the_package(saved, device, soc):
         (["settings", "impl"], "/gone/mine.py:f", "say where it is with --impl"),
         (["settings", "project"], "/gone", "say where it is with --project"),
         (["failures", 0, "position"], 9, "must point at its cases"),
+        (["cases", 0, "attributes"], {"a": "\ud800"}, "is damaged"),
         (["cases", 0, "shape"], [1, 2, 3], "no longer fits the operator"),
     ],
 )

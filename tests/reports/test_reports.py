@@ -126,6 +126,18 @@ def test_a_fault_that_ranks_share_is_folded():
     assert wording.describe_failure(CaseResult("x", "fail", ranks)) == ["ranks 0-2, 5: overrun"]
 
 
+def test_one_cause_is_shown_once_and_so_is_a_warning():
+    def rank(n):
+        problems = [Problem("sanitizer", f"race on rank {n}", "race k.cpp:7")]
+        warnings = [f"core {n} at {n:#x}\n  k.cpp:{line}\n" + "  again" * n for line in (3, 4)]
+        return RankResult(n, "fail", problems=problems, warnings=warnings)
+
+    case = CaseResult("x", "fail", [rank(n) for n in range(8)])
+    assert wording.describe_failure(case) == ["ranks 0-7: race on rank 0"]
+    warnings = wording.job_warnings(JobResult("abs", "sim", 8, "fail", cases=[case]))
+    assert warnings == ["core 0 at 0x0\n  k.cpp:3\n", "core 0 at 0x0\n  k.cpp:4\n"]
+
+
 def test_a_terminal_gets_a_bar_and_colour_but_users_text_stays_text(options, monkeypatch):
     out, err = Terminal(), Terminal()
     monkeypatch.setattr(sys, "stdout", out)
