@@ -16,7 +16,7 @@ from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError
 from comm_ops.job import blame
 from comm_ops.job.blame import Diagnosis
 from comm_ops.job.channel import Message
-from comm_ops.job.deadlines import call_seconds, start_seconds
+from comm_ops.job.deadlines import call_seconds, stall_seconds, start_seconds
 from comm_ops.job.ledger import Ledger
 from comm_ops.job.position import EXITING, STARTING, Position
 from comm_ops.job.signals import SignalQueue
@@ -133,7 +133,7 @@ class Coordinator:
         at_either_end = any(state.position.stage in (STARTING, EXITING) for state in heard)
         if at_either_end and not self._any_stopped():
             return start_seconds(self._timeout)
-        return call_seconds(self._timeout)
+        return stall_seconds(self._timeout, self._ledger.result.device)
 
     def _still_stalled(self) -> bool:
         self._survey(depth=1)
@@ -147,9 +147,11 @@ class Coordinator:
         self._hear_until(lambda: self._all_joined() or self._is_being_ended(), _LATE_JOIN_SECONDS)
 
     def _investigate(self) -> Diagnosis:
+        # Asked at once: a launcher that ends later does so because of the failure.
+        launcher_was_alive = self._launcher_is_alive()
         self._await_latecomers()
         deadline = time.monotonic() + _SETTLE_SECONDS
-        while not self.signal and not self._disagreement and self._launcher_is_alive():
+        while not self.signal and not self._disagreement and launcher_was_alive:
             self._survey(depth=1)
             if self._has_settled() or time.monotonic() > deadline:
                 break
@@ -160,7 +162,7 @@ class Coordinator:
             return self._disagreement
         if self._only_peer_errors():
             self._survey(depth=2)
-        return blame.blame_failure(self.states, launcher_is_alive=self._launcher_is_alive())
+        return blame.blame_failure(self.states, launcher_is_alive=launcher_was_alive)
 
     def _has_settled(self) -> bool:
         """Whether waiting longer could still change who is blamed, or which cases are done."""

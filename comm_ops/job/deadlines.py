@@ -4,10 +4,16 @@ import math
 
 _LEAST_START_SECONDS = 60.0
 _LINK_MARGIN_SECONDS = 10.0
+_CARD_MARGIN_SECONDS = 10.0
 
 
 def call_seconds(timeout: float) -> float:
     return timeout or math.inf
+
+
+def stall_seconds(timeout: float, device: str) -> float:
+    """A card has the same timeout. It should fire first, since only it knows who was waiting."""
+    return call_seconds(timeout) + (_CARD_MARGIN_SECONDS if device == "npu" else 0)
 
 
 def start_seconds(timeout: float) -> float:

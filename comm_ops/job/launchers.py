@@ -99,6 +99,9 @@ class LauncherProcess:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
+    def was_killed(self) -> bool:
+        return (self._process.poll() or 0) < 0
+
     def last_words(self) -> str:
         start = max(0, os.fstat(self._output).st_size - 2000)
         return os.pread(self._output, 2000, start).decode(errors="replace").strip()

@@ -116,9 +116,14 @@ def launch(
                 socket.send_fds(channel.connection, [b"\n"], files)
             channel.send("assignment", task=task, options=options.to_json())
 
+        def holds_on() -> bool:
+            # A launcher that exits by itself has lost a rank, and the ranks can tell which.
+            started = any(state.joined for state in coordinator.states)
+            return not process.was_killed() if started else process.is_alive()
+
         switchboard = Switchboard(size, [listener], welcome=welcome)
         stack.callback(switchboard.close)
-        coordinator = Coordinator(options, size, switchboard, signals, process.is_alive, reporter)
+        coordinator = Coordinator(options, size, switchboard, signals, holds_on, reporter)
         diagnosis = coordinator.watch()
         joined = [state.joined for state in coordinator.states]
         if not any(joined) and not coordinator.signal and not process.is_alive():

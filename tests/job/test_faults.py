@@ -4,6 +4,7 @@ import signal
 
 import inject_faults
 import pytest
+from support.cann_stand_in import stand_in_environment
 from support.faults import PYTHON_IMPL, Fault, inject, judge
 from support.jobs import NEEDS_OPEN_MPI, Job, command, wait_until
 
@@ -35,6 +36,16 @@ OPEN_MPI = [soak, NEEDS_OPEN_MPI]
 def test_one_verdict_blames_the_rank(tmp_path, fault):
     complaints, output = inject(fault, tmp_path)
     assert complaints == [], output
+
+
+@soak
+def test_a_timeout_of_canns_blames_the_rank_that_stayed_away(tmp_path):
+    environment = stand_in_environment(tmp_path)
+    fault = Fault("sleep", "stage two", "run:mpi", ranks=3, rank=1, device="npu")
+    environment.pop("PYTHONPATH", None)
+    with fault.start(command("run:mpi", 3, fault.arguments(5)), tmp_path, **environment) as job:
+        assert (job.wait(), job.report["culprits"]) == (3, [1]), job.output
+    assert job.output.count("507046") == job.output.count("CANN's logs are in") == 1
 
 
 @soak

@@ -36,7 +36,7 @@ CASES = "op,shape,dtype\n" + "".join(
 class Fault:
     kind: str
     moment: str
-    """start (before connecting), set-up, step, timer (wherever it then is), impl, or exit."""
+    """start (before connecting), step, timer (wherever it then is), impl, exit, or a stage."""
     launcher: str
     ranks: int
     rank: int

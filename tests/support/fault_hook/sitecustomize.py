@@ -87,7 +87,7 @@ def plant():
 
     def faulty_step(self, stage, case=None, call=None):
         step(self, stage, case, call)
-        if moment == "set-up" and stage == "set-up":
+        if moment == stage:
             fire()
         if self._case and next(steps) == FAULT["count"]:
             if moment == "step":
