@@ -11,6 +11,7 @@ from comm_ops.control.placement import read_placement
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError
 from comm_ops.job.start import (
+    RUN_TASK,
     add_launch_arguments,
     join_job,
     rank_count,
@@ -24,7 +25,7 @@ from comm_ops.results import JobResult
 if TYPE_CHECKING:
     from comm_ops.job.coordinator import Reporting
 
-TASK = "comm_ops.harness.rank:run_rank"
+TASK = RUN_TASK
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from comm_ops.job.coordinator import Outcome, Reporting
 
 DEFAULT_RANKS = 2
+RUN_TASK = "comm_ops.harness.rank:run_rank"
 
 
 def add_launch_arguments(

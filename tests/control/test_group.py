@@ -16,7 +16,10 @@ def observe(tmp_path, launcher, *, torch):
 
 
 @pytest.mark.multidevice
-@pytest.mark.parametrize(("launcher", "engine"), [("torchrun", "gloo"), ("mpi", "mpi")])
+@pytest.mark.parametrize(
+    ("launcher", "engine"),
+    [pytest.param("torchrun", "gloo", marks=pytest.mark.soak), ("mpi", "mpi")],
+)
 def test_every_collective_and_torch_group(tmp_path, launcher, engine):
     for rank, seen in enumerate(observe(tmp_path, launcher, torch=True)):
         assert seen == {

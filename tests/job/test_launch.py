@@ -35,6 +35,7 @@ def test_the_same_time_without_progress_is_a_hang(monkeypatch):
     assert "comm-ops doctor" in message
 
 
+@pytest.mark.soak
 def test_timeout_zero_is_no_limit():
     assert follow("sleep", timeout=0, seconds=1).status == 0
 
