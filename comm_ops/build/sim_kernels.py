@@ -68,13 +68,15 @@ def generate_kernels(
     architecture = SOCS[config.soc].npu_arch
     macros = (f"__NPU_ARCH__={architecture}", *_CHIP_MACROS[architecture], "ASCENDC_TPL_KERNEL")
     common = [f"-D{macro}" for macro in macros]
-    common += [option for option in options if option.startswith(("-D", "-U", "-I"))]
+    common += [option for option in options if option.startswith(("-D", "-U"))]
     kernels = Kernels(config.kernel_name or opdef.snake_name)
     classes = {each.name: each.layout for each in tiling_classes}
     built: dict[str, list[tuple[Instance, str]]] = {}
+    scan = None
     for combination in combinations:
         defines = [*common, *_type_macros(config, combination)]
-        scan = scan_kernel(kernel, defines, include_dirs)
+        if scan is None or re.search("DTYPE_|FORMAT_", scan.source + str(options)):
+            scan = scan_kernel(kernel, defines, include_dirs)
         if "<<<" in scan.code:
             defines += _HIDE_DIRECT_LAUNCHES
             scan = scan_kernel(kernel, defines, include_dirs)

@@ -60,7 +60,6 @@ class TensorDef:
     optional: bool
     types: tuple[str, ...]  # such as DT_FLOAT16; position i of every tensor is one combination
     formats: tuple[str, ...]
-    takes_views: bool
     unsupported: str  # a feature that it uses and the simulator lacks
 
     @property

@@ -104,7 +104,7 @@ X, SKIPPED, LAST = ECHO.inputs
         ({"attributes": (Attribute("key", 0.5),)}, "key is int in the OpDef, but float in op.py"),
         ({"scalars": (*ECHO.scalars, GROUP)}, r"lacks MC2\(\).HcclGroup"),
         ({"dtypes": (*ECHO.dtypes, "bfloat16")}, "op.py allows bfloat16, but"),
-        ({"dtypes": ("float32",)}, "the OpDef allows int16, but"),
+        ({"dtypes": ("float32",)}, "the OpDef allows int16, but op.py does not"),
         ({"op_type": "Ohce"}, r"no OP_ADD\(Ohce\). It has Echo"),
         ({"include_dirs": ("nowhere",)}, "include_dirs has no folder"),
     ],

@@ -1,13 +1,16 @@
-"""Calls a single-device operator on the simulator from inside the test process."""
+"""Calls an operator on the simulator from inside the test process."""
 
 import contextlib
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
+from support.thread_ranks import ThreadEngine, describe
 
 from comm_ops.declaration.catalog import bundled_root, find_operator
-from comm_ops.devices import AclnnOperator, TensorArgument
+from comm_ops.devices import AclnnOperator
+from comm_ops.devices.communicator import connect_by_engine
 from comm_ops.devices.device import open_device
 from comm_ops.options import RunOptions
 from comm_ops.packaging.providers import find_provider
@@ -21,9 +24,10 @@ class SimulatedOperator:
         self.entry = AclnnOperator(device, operator, find_provider(operator, "sim", soc=device.soc))
         self.findings = []
 
-    def __call__(self, **values):
+    def __call__(self, communicator=None, **values):
         """Arrays are used where they lie, so outputs change in place."""
-        staged = self.entry.stage_one({k: _described(v) for k, v in values.items()}, None)
+        described = {name: describe(value) for name, value in values.items()}
+        staged = self.entry.stage_one(described, communicator)
         workspace = self.device.allocate(max(staged.workspace_size, 1))
         try:
             staged.launch(workspace.address)
@@ -34,16 +38,36 @@ class SimulatedOperator:
 
 
 @contextlib.contextmanager
-def simulated(operator, **options):
+def simulated(operator, rank=0, **options):
     """`operator` is a declaration, or the name of one in the tests' project."""
     if isinstance(operator, str):
         operator = find_operator(operator, PROJECT)
-    device = open_device("sim", RunOptions(op=operator.name, device="sim", **options), 0)
+    device = open_device("sim", RunOptions(op=operator.name, device="sim", **options), rank)
     try:
         yield SimulatedOperator(device, operator)
     finally:
         device.close()
         device.acl.commOpsSetSimulation(False)
+
+
+def call_on_ranks(operator, values_by_rank):
+    """One call, with a thread for each rank. Returns the findings of all of them."""
+    count = len(values_by_rank)
+    posts, barrier = [None] * count, threading.Barrier(count)
+
+    def call(rank):
+        acl = ranks[rank].device.acl
+        acl.call("aclrtSetDevice", rank)
+        communicator = connect_by_engine(acl, ThreadEngine(rank, posts, barrier))
+        try:
+            ranks[rank](communicator, **values_by_rank[rank])
+        finally:
+            communicator.destroy()
+        return ranks[rank].findings
+
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(count) as pool:
+        ranks = [stack.enter_context(simulated(operator, rank)) for rank in range(count)]
+        return [finding for found in pool.map(call, range(count)) for finding in found]
 
 
 def copy_operators(project, *folders):
@@ -62,10 +86,3 @@ def edited(path, old, new):
         yield text[: text.index(old)].count("\n") + 1
     finally:
         path.write_text(text)
-
-
-def _described(value):
-    if not isinstance(value, np.ndarray):
-        return value
-    strides = tuple(stride // value.itemsize for stride in value.strides)
-    return TensorArgument(value.ctypes.data, value.shape, value.dtype.name, strides)

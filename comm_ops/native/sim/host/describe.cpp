@@ -58,7 +58,6 @@ std::string DescribeTensor(const ops::OpParamDef& tensor) {
        List(tensor.types, [](auto type) { return Text(TypeUtils::DataTypeToSerialString(type)); })},
       {"formats", List(tensor.formats,
                        [](auto format) { return Text(TypeUtils::FormatToSerialString(format)); })},
-      {"takes_views", Flag(tensor.layout != ops::OpParamDef::Layout::kContiguous)},
       {"unsupported", Text(tensor.unsupported)},
   });
 }

@@ -32,7 +32,8 @@ struct CompileInfo {
 
 static ge::graphStatus Parse(gert::TilingParseContext* context) {
   platform_ascendc::PlatformAscendC(context->GetPlatformInfo())
-      .GetCoreMemSize(platform_ascendc::CoreMemType::UB, context->GetCompiledInfo<CompileInfo>()->ub);
+      .GetCoreMemSize(platform_ascendc::CoreMemType::UB,
+                      context->GetCompiledInfo<CompileInfo>()->ub);
   return ge::GRAPH_SUCCESS;
 }
 
@@ -76,7 +77,10 @@ namespace ops {
 class Echo : public OpDef {
  public:
   explicit Echo(const char* name) : OpDef(name) {
-    Input("x").DataTypeList({ge::DT_FLOAT, ge::DT_INT16}).FormatList({ge::FORMAT_ND}).AutoContiguous();
+    Input("x")
+        .DataTypeList({ge::DT_FLOAT, ge::DT_INT16})
+        .FormatList({ge::FORMAT_ND})
+        .AutoContiguous();
     Input("skipped").ParamType(OPTIONAL).Follow("x");
     Input("last").Follow("x");
     Output("seen").DataType({ge::DT_FLOAT}).InitValue(0);

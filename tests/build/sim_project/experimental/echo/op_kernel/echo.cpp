@@ -21,11 +21,21 @@ extern "C" __global__ __aicore__ void echo(GM_ADDR x, GM_ADDR skipped, GM_ADDR l
 #if TILING_KEY_VAR == 7
   const float values[] = {float(tiling.answer)};
 #else
-  const float values[] = {Reader::At(x, 1), Reader::At(last, 0), float(skipped != nullptr),
-                          float(tiling.inputs), tiling.scale, float(tiling.flag), float(tiling.chip.letter),
-                          float(tiling.axes[0]), float(tiling.axes[1]), float(tiling.axes[2]),
-                          float(tiling.chip.cores), float(tiling.chip.ub), float(ORIG_DTYPE_X),
-                          float(__NPU_ARCH__), float(workspace - GetSysWorkSpacePtr())};
+  const float values[] = {Reader::At(x, 1),
+                          Reader::At(last, 0),
+                          float(skipped != nullptr),
+                          float(tiling.inputs),
+                          tiling.scale,
+                          float(tiling.flag),
+                          float(tiling.chip.letter),
+                          float(tiling.axes[0]),
+                          float(tiling.axes[1]),
+                          float(tiling.axes[2]),
+                          float(tiling.chip.cores),
+                          float(tiling.chip.ub),
+                          float(ORIG_DTYPE_X),
+                          float(__NPU_ARCH__),
+                          float(workspace - GetSysWorkSpacePtr())};
 #endif
   uint32_t index = 0;
   for (float value : values) seen.SetValue(index++, value);

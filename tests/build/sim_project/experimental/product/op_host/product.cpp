@@ -42,7 +42,8 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   if (way == kBaseTooLarge) tiling.cube.set_baseM(4096);
   context->SetBlockDim((tiling.cube.get_usedCoreNum() + 1) / 2);
   context->GetWorkspaceSizes(1)[0] = 0;
-  tiling.SaveToBuffer(context->GetRawTilingData()->GetData(), context->GetRawTilingData()->GetCapacity());
+  tiling.SaveToBuffer(context->GetRawTilingData()->GetData(),
+                      context->GetRawTilingData()->GetCapacity());
   context->GetRawTilingData()->SetDataSize(tiling.GetDataSize());
   return ge::GRAPH_SUCCESS;
 }

@@ -32,8 +32,11 @@ extern "C" __global__ __aicore__ void product(GM_ADDR a, GM_ADDR b, GM_ADDR bias
   const int k = Std::min(t.singleCoreK, t.Ka - depth);
   const auto set_inputs = [&](int start, int length) {
     mm.SetTail(m, n, length);
-    mm.SetTensorA(TensorAt<DTYPE_A>(a, tiling.transposeA ? start * t.M + row : row * t.Ka + start), tiling.transposeA);
-    mm.SetTensorB(TensorAt<DTYPE_B>(b, tiling.transposeB ? column * t.Kb + start : start * t.N + column), tiling.transposeB);
+    mm.SetTensorA(TensorAt<DTYPE_A>(a, tiling.transposeA ? start * t.M + row : row * t.Ka + start),
+                  tiling.transposeA);
+    mm.SetTensorB(
+        TensorAt<DTYPE_B>(b, tiling.transposeB ? column * t.Kb + start : start * t.N + column),
+        tiling.transposeB);
     if (t.isBias) mm.SetBias(TensorAt<float>(bias, column));
   };
   set_inputs(depth, k);
@@ -63,7 +66,8 @@ extern "C" __global__ __aicore__ void product(GM_ADDR a, GM_ADDR b, GM_ADDR bias
       tile = queue.DeQue<float>();
       const int top = i % Count(m, t.baseM) * t.baseM, left = i / Count(m, t.baseM) * t.baseN;
       const uint32_t bytes = Std::min(t.baseN, n - left) * sizeof(float);
-      const DataCopyExtParams rows(Std::min(t.baseM, m - top), bytes, 0, t.N * sizeof(float) - bytes, 0);
+      const DataCopyExtParams rows(Std::min(t.baseM, m - top), bytes, 0,
+                                   t.N * sizeof(float) - bytes, 0);
       DataCopyPad(c[top * t.N + left], tile, rows);
       queue.FreeTensor(tile);
     }
