@@ -93,6 +93,7 @@ def launch(
     share_memory=True,
     out_has_values=False,
     auto_sync=True,
+    is_a3=False,
     **settings,
 ):
     """`kernel` is "file.function". With `ranks`, `x` has one row for each."""
@@ -105,7 +106,7 @@ def launch(
         arrays = [aligned_copy(spare if each is None else each) for each in (mine, y, out, spare)]
         data = (ctypes.c_void_p * 4)(*(array.ctypes.data for array in arrays))
         sizes = (ctypes.c_size_t * 4)(*(array.nbytes for array in arrays))
-        chip = (TASK_TYPES.index(task), blocks, 2201, auto_sync, group.encode())
+        chip = (TASK_TYPES.index(task), blocks, is_a3, auto_sync, group.encode())
         codes = [
             start(function, ctypes.c_ssize_t(variant), data, sizes, out_has_values, *chip)
             for _ in range(launches)

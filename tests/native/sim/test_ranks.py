@@ -39,10 +39,12 @@ def test_collectives_with_repeat_and_stride(collective, share_memory):
 
 def test_allto_all_with_uneven_blocks():
     x = np.random.default_rng(0).integers(1, 999, (3, 3, 8), np.int32)
+    options = {"ranks": 3, "is_a3": True}
     counts = 2 * (np.add.outer(range(3), range(3)) % 3)
     expected = np.where(np.arange(8) < counts[..., None], x.swapaxes(0, 1), 0)
-    np.testing.assert_array_equal(outputs("uneven", x, out=0 * x[0], ranks=3), expected)
-    texts = launch("ranks.uneven", x, ranks=3, variant=1).texts
+    np.testing.assert_array_equal(outputs("uneven", x, out=0 * x[0], **options), expected)
+    assert "ascend910b does not have it" in launch("ranks.uneven", x, ranks=3).texts[0]
+    texts = launch("ranks.uneven", x, variant=1, **options).texts
     assert ["rank 2 sends 8 bytes to rank 0, which expects 12" in t for t in texts] == [True] * 3
 
 
@@ -127,3 +129,7 @@ def test_an_hccl_turn_orders_window_accesses():
 
 def test_flags_through_plain_pointers():
     assert outputs("pointer_flag", ranks=3)[:, 0].tolist() == [12, 10, 11]
+
+
+def test_the_context_of_ascend910_93_leads_to_all_three_windows():
+    assert outputs("context_of_a3", ranks=3, is_a3=True)[:, :3].tolist() == [[1, 1, 1]] * 3

@@ -29,11 +29,14 @@ HcclClient::Handle* find_handle(HcclClient& client, const Call& call, int handle
 }
 
 // Empty if the server accepts the transfer.
-std::string objection(const HcclClient& client, const Transfer& transfer, int rank_count) {
+std::string objection(const HcclClient& client, const Transfer& transfer, const Machine& machine) {
   using namespace AscendC;
   const int type = transfer.data_type;
   const Collective collective = transfer.collective;
   const auto& tiled = client.tiled_collectives;
+  if (collective == Collective::kAlltoAllV && !machine.launch.chip.is_a3 && !machine.is_a5()) {
+    return "ascend910b does not have it";
+  }
   if (client.finalize) return "it comes after Finalize";
   if (client.handles.size() == kMostHandles) return "a kernel may prepare at most 63 transfers";
   if (client.checks_tiling && std::count(tiled.begin(), tiled.end(), uint32_t(collective)) == 0) {
@@ -51,7 +54,7 @@ std::string objection(const HcclClient& client, const Transfer& transfer, int ra
     }
   }
   const uint64_t stride = transfer.stride != 0 ? transfer.stride : transfer.count;
-  if (collective != Collective::kAllReduce && rank_count > 1 &&
+  if (collective != Collective::kAllReduce && machine.rank_count > 1 &&
       stride < transfer.count * transfer.repeat) {
     return format("ranks' blocks overlap: strideCount is %lu, below count %lu times repeat %d",
                   transfer.stride, transfer.count, transfer.repeat);
@@ -73,16 +76,19 @@ uint8_t* hccl_context(const Call& call, uint32_t group_index) {
               "the operator has no communicator: name its group attribute in "
               "the OpDef with MC2().HcclGroup");
   }
-  if (group_index != 0)
-    core.fail("unsupported", call, "the simulator runs one communicator per kernel");
-  return core.machine->windows->context();
+  if (group_index == 0) return core.machine->windows->context();
+  // Some kernels fetch a second context that only certain tilings use.
+  core.report(Severity::kWarning, "unsupported", call,
+              "the simulator runs one communicator per kernel, so this context is null");
+  return nullptr;
 }
 
 HcclClient* hccl_init(const Call& call, const uint8_t* context, const Mc2InitTiling* tiling,
                       bool drives) {
   Core& core = enter(call);
   if (context != hccl_context(call, 0)) {
-    core.fail("hccl-usage", call, "the context is not the one that GetHcclContext returns");
+    core.fail("hccl-usage", call,
+              "the context is not that of GetHcclContext<0>, the only one that the simulator has");
   }
   if (tiling != nullptr && (tiling->mc2HcommCnt < 1 || tiling->mc2HcommCnt > 8)) {
     core.fail(
@@ -107,7 +113,7 @@ int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer,
                 format("%s with a count or repeat of 0 is invalid, and does nothing", call.api));
     return kFailed;
   }
-  const std::string reason = objection(*client, transfer, core.machine->rank_count);
+  const std::string reason = objection(*client, transfer, *core.machine);
   if (!reason.empty())
     core.fail("hccl-usage", call, format("%s is invalid: %s", call.api, reason.c_str()));
 
@@ -194,7 +200,7 @@ RankInGroup hccl_rank(const Call& call, HcclClient* client) {
 uint8_t* hccl_window(const Call& call, HcclClient* client, uint32_t rank, bool outbound) {
   const Machine& machine = *enter_with(call, client).machine;
   if (rank >= static_cast<uint32_t>(machine.rank_count)) return nullptr;
-  return machine.windows->window(rank, outbound);
+  return machine.windows->window(rank, outbound ? Windows::kOut : Windows::kIn);
 }
 
 }  // namespace comm_ops::sim

@@ -17,6 +17,7 @@ struct Chip {
   int cube_cores = 24;
   int vector_cores = 48;
   size_t ub_bytes = 196608;
+  bool is_a3 = false;  // ascend910_93, which has the architecture of ascend910b
 };
 
 enum class Role {

@@ -8,13 +8,13 @@
 
 #include "core/core.h"
 #include "core/elements.h"
+#include "core/hccl_context.h"
 
 namespace comm_ops::sim {
 namespace {
 
 // Keeps an overrun of one window from landing in the next.
 constexpr size_t kGapBytes = 1 << 20;
-constexpr size_t kContextWords = 1024;
 
 struct WriteHeader {
   size_t offset;
@@ -35,8 +35,9 @@ Windows& Windows::of(const std::shared_ptr<Communicator>& communicator, const Ch
   if (found == entries.end()) {
     found = entries.emplace(found, communicator, std::make_unique<Windows>(*communicator));
   }
-  found->second->write_context(chip);
-  return *found->second;
+  Windows& windows = *found->second;
+  write_hccl_context(windows.context_, windows, chip);
+  return windows;
 }
 
 Windows::Windows(const Communicator& communicator)
@@ -44,7 +45,7 @@ Windows::Windows(const Communicator& communicator)
       rank_count_(communicator.size()),
       window_bytes_(communicator.window_bytes() * (communicator.shares_memory() ? 1 : rank_count_)),
       pitch_(round_up(window_bytes_, kGapBytes) + kGapBytes),
-      copy_bytes_(2 * rank_count_ * pitch_) {
+      copy_bytes_(std::size(kKinds) * rank_count_ * pitch_) {
   void* mapping = mmap(nullptr, 2 * copy_bytes_, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {
@@ -59,29 +60,17 @@ Windows::Windows(const Communicator& communicator)
 
 Windows::~Windows() { munmap(working_, 2 * copy_bytes_); }
 
-uint8_t* Windows::window(int rank, bool outbound) const {
-  return working_ + (2 * rank + outbound) * pitch_;
-}
-
-// CANN's HcclCombineOpParam, which window kernels read directly.
-void Windows::write_context(const Chip& chip) {
-  const int slots = chip.architecture == 3510 ? 64 : 32;
-  context_.assign(kContextWords, 0);
-  context_[2] = static_cast<uint64_t>(rank_count_) << 32 | rank_;
-  context_[3] = window_bytes_;
-  for (int rank = 0; rank < std::min(rank_count_, slots); ++rank) {
-    context_[4 + rank] = reinterpret_cast<uint64_t>(window(rank, false));
-    context_[4 + slots + rank] = reinterpret_cast<uint64_t>(window(rank, true));
-  }
+uint8_t* Windows::window(int rank, Kind kind) const {
+  return working_ + (std::size(kKinds) * rank + kind) * pitch_;
 }
 
 void Windows::add_regions(Regions& regions) {
-  regions.add({"the Hccl context", context(), kContextWords * sizeof(uint64_t), Role::kInput});
+  static const char* const kNames[] = {"window", "outbound window", "status window"};
+  regions.add({"the Hccl context", context(), context_.size() * sizeof(uint64_t), Role::kInput});
   for (int rank = 0; rank < rank_count_; ++rank) {
-    for (const bool outbound : {false, true}) {
-      regions.add({format("rank %d's %s", rank, outbound ? "outbound window" : "window"),
-                   window(rank, outbound), window_bytes_, Role::kInOut},
-                  true);
+    for (const Kind kind : kKinds) {
+      const std::string name = format("rank %d's %s", rank, kNames[kind]);
+      regions.add({name, window(rank, kind), window_bytes_, Role::kInOut}, true);
     }
   }
 }

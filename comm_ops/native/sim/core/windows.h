@@ -17,6 +17,10 @@ namespace comm_ops::sim {
 
 class Windows {
  public:
+  // Only ascend910_93 tells kernels of the status window.
+  enum Kind { kIn, kOut, kStatus };
+  static constexpr Kind kKinds[] = {kIn, kOut, kStatus};
+
   static Windows& of(const std::shared_ptr<Communicator>& communicator, const Chip& chip);
 
   explicit Windows(const Communicator& communicator);
@@ -26,7 +30,8 @@ class Windows {
   int rank() const { return rank_; }
   int rank_count() const { return rank_count_; }
   uint8_t* context() { return reinterpret_cast<uint8_t*>(context_.data()); }
-  uint8_t* window(int rank, bool outbound) const;
+  uint8_t* window(int rank, Kind kind) const;
+  size_t window_bytes() const { return window_bytes_; }
   // Offsets from here mean the same on all ranks.
   uintptr_t base() const { return reinterpret_cast<uintptr_t>(working_); }
   void add_regions(Regions& regions);
@@ -51,7 +56,6 @@ class Windows {
   WindowHistory history;
 
  private:
-  void write_context(const Chip& chip);
   void collect_bytes();
 
   int rank_;

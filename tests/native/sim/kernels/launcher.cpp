@@ -6,8 +6,8 @@ using namespace comm_ops::sim;
 using Kernel = void (*)(uint8_t*, uint8_t*, uint8_t*, uint8_t*, int);
 
 extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, const size_t* bytes,
-                                  bool output_has_values, int task_type, int blocks,
-                                  int architecture, bool auto_sync, const char* group) {
+                                  bool output_has_values, int task_type, int blocks, bool is_a3,
+                                  bool auto_sync, const char* group) {
   Launch launch;
   launch.kernel_name = "test";
   launch.entry = [](uint8_t** arguments) {
@@ -20,7 +20,7 @@ extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, c
                       {"workspace", data[3], bytes[3], Role::kWorkspace},
                       {"kernel", kernel, 0},
                       {"variant", reinterpret_cast<void*>(variant), 0}};
-  launch.chip.architecture = architecture;
+  launch.chip.is_a3 = is_a3;
   launch.task_type = static_cast<TaskType>(task_type);
   launch.block_dim = blocks;
   launch.auto_sync = auto_sync;

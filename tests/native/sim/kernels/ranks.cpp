@@ -159,3 +159,19 @@ KERNEL(pointer_flag) {
   while (*mine == 0) dcci(mine, SINGLE_CACHE_LINE);
   global<int32_t>(out).SetValue(0, *mine);
 }
+
+// As kernels for ascend910_93 find the next rank's windows. Writes 1 for each that is right.
+KERNEL(context_of_a3) {
+  Connection hccl;
+  const auto* context = reinterpret_cast<GM_ADDR*>(GetHcclContext<HCCL_GROUP_ID_0>());
+  const auto record = [&](uint32_t rank) {
+    return reinterpret_cast<GM_ADDR*>(context[3320 / 8 + 2 * rank + 1]);
+  };
+  const uint32_t me = hccl.GetRankId(), next = (me + 1) % hccl.GetRankDim();
+  GlobalTensor<int32_t> right = global<int32_t>(out);
+  right.SetValue(0, context[4] == hccl.GetWindowsInAddr(me));
+  right.SetValue(1, record(next)[1] == hccl.GetWindowsInAddr(next));
+  right.SetValue(2, record(next)[2] == hccl.GetWindowsOutAddr(next));
+  WriteGmByPassDCache(reinterpret_cast<int32_t*>(record(next)[3]), 1);
+  while (ReadGmByPassDCache(reinterpret_cast<int32_t*>(context[184 / 8])) == 0) continue;
+}

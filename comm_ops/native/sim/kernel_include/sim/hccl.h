@@ -103,6 +103,10 @@ enum class MC2_BUFFER_LOCATION {
   MC2_BUFFER_TYPE_END,
 };
 
+// Kernels' own copies of the context's structure name these.
+constexpr uint32_t HCCL_MAX_RANK_NUM = 32;
+struct IbVerbsData;
+
 enum class CoreType : uint8_t { DEFAULT, ON_AIV, ON_AIC };
 
 struct HcclServerConfig {
