@@ -44,7 +44,7 @@ class Trial:
     explain: bool
     """Look for patterns. Once a case has failed, its other runs are only counted."""
     findings: Findings = field(default_factory=Findings)
-    _sanitizer_seen: set[object] = field(default_factory=set)
+    _sanitizer_seen: set[str] = field(default_factory=set)
 
     def run(self) -> Findings:
         case = self.calls[0].case
@@ -164,14 +164,15 @@ class Trial:
         self.subject.caller.synchronize()
         for finding in self.subject.simulator.take_findings() if self.subject.simulator else []:
             # Each call repeats it, with other counts and addresses.
-            places = [(place["file"], place["line"]) for place in finding["places"]]
-            if (key := (finding["rule"], finding["severity"], *places)) in self._sanitizer_seen:
+            places = {(place["file"], place["line"]) for place in finding["places"]}
+            cause = f"{finding['severity']} {finding['rule']} {sorted(places)}"
+            if cause in self._sanitizer_seen:
                 continue
-            self._sanitizer_seen.add(key)
+            self._sanitizer_seen.add(cause)
             if finding["severity"] == "warning":
                 self.findings.warnings.append(finding["text"].removeprefix("warning "))
             else:
-                self.findings.problems.append(Problem("sanitizer", finding["text"]))
+                self.findings.problems.append(Problem("sanitizer", finding["text"], cause))
 
     def _device_failure(self, error: DeviceError) -> PeerError:
         """A kernel's fault is no fault of the harness, so it gets no traceback."""
