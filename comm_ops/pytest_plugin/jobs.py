@@ -10,10 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from comm_ops.cli.run import TASK
 from comm_ops.errors import UsageError
 from comm_ops.job.launchers import quickest_launcher
-from comm_ops.job.start import launch
+from comm_ops.job.start import RUN_TASK, launch
 from comm_ops.pytest_plugin.nodes import Batch, Node
 from comm_ops.reports import wording
 from comm_ops.reports.json_report import SavedReport, load_report
@@ -74,7 +73,7 @@ def _launch(batch: Batch, case_ids: list[str], report: Path, output: Path) -> No
     launcher = batch.launcher or quickest_launcher()
     with output.open("wb") as file:
         reporter = Reporter(options, quiet=True)
-        launch(TASK, options, batch.nproc, launcher, reporter=reporter, output=file)
+        launch(RUN_TASK, options, batch.nproc, launcher, reporter=reporter, output=file)
 
 
 def _outcomes(saved: SavedReport, case_ids: list[str], printed: str) -> dict[str, Outcome]:

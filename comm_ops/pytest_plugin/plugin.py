@@ -1,7 +1,9 @@
 """The hooks. pytest loads them in every project, so the harness is imported only when used."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,17 +30,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(f"--comm-ops-{name}", **settings)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
+# The older kind of wrapper, so that we break no project that has an older pytest.
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Iterator[None]:
     """Many projects have a --device of their own, so we take only the short names left over."""
-    try:
-        return (yield)
-    finally:
-        group = parser.getgroup("comm-ops")
-        for name, settings in _OPTIONS.items():
-            if _is_free(parser, f"--{name}"):
-                short = {**settings, "help": f"short for --comm-ops-{name}"}
-                group.addoption(f"--{name}", dest=f"comm_ops_{name}", **short)
+    yield
+    group = parser.getgroup("comm-ops")
+    for name, settings in _OPTIONS.items():
+        if _is_free(parser, f"--{name}"):
+            short = {**settings, "help": f"short for --comm-ops-{name}"}
+            group.addoption(f"--{name}", dest=f"comm_ops_{name}", **short)
 
 
 def _is_free(parser: pytest.Parser, flag: str) -> bool:

@@ -238,8 +238,19 @@ LITERALS = st.recursive(
     ),
     max_leaves=10,
 )
-KIT_COLUMNS = """tensor_view_shapes tensor_dtypes attributes input_data_ranges device_ids soc_series
-is_enabled tensor_formats tensor_view_strides tensor_view_offsets manual_tensor_binaries""".split()
+KIT_COLUMNS = [
+    "tensor_view_shapes",
+    "tensor_dtypes",
+    "attributes",
+    "input_data_ranges",
+    "device_ids",
+    "soc_series",
+    "is_enabled",
+    "tensor_formats",
+    "tensor_view_strides",
+    "tensor_view_offsets",
+    "manual_tensor_binaries",
+]
 
 
 @seeded(200)

@@ -1,4 +1,4 @@
-"""`comm-ops debug OP`, through real gdb. The tests of one session share it, as each takes seconds."""
+"""`comm-ops debug OP`, through real gdb. Tests share a session, as each takes seconds."""
 
 import shutil
 
@@ -153,19 +153,41 @@ def test_a_parked_core_steps_one_line(session):
     assert (core["CoreId"], int(core["Line"])) == ("0", line_of(ADDED) + 1)
 
 
-def test_run_starts_afresh_and_quitting_leaves_no_process(tmp_path):
+def test_cube_cores_a_second_run_and_quitting(tmp_path):
+    op = "tiled_matmul_all_reduce"
+    commit = kernel_line(op, ".Commit(")
     commands = {
-        "break": f"b {ADDED} if $_block() == 2",
+        "break": f"b {commit} if $_block() == 0",
         "first": "run",
-        "process": "info inferiors",
-        "second": "run",
-        "cores": "ascend info cores",
         "alone": "ascend continue",
-        "cores after": "ascend info cores",
+        "cores alone": "ascend info cores",
+        "delete": "delete",
+        "break on all": f"b {commit}",
+        "second": "run",
+        "other": "ascend aic 1",
+        "cores": "ascend info cores",
+        "start": "print start",
     }
-    session = Transcript([OP], commands, cwd=tmp_path)
-    assert session.focused("cores")["Block"] == session.focused("cores after")["Block"] == "2"
-    assert session.focused("cores")["Task"] == "0"
-    assert session.status == 0 and "ERROR" not in session.whole, session.whole
+    session = Transcript([op, "--shape", "256x64x512"], commands, cwd=tmp_path)
+    assert session.focused("cores alone")["Block"] == "0"
+    core = session.focused("cores")
+    assert (core["Type"], core["CoreId"], int(core["Line"])) == ("aic", "1", line_of(commit))
+    assert session["start"].endswith("= 0\n"), "the second run did not start afresh"
+    assert session.status == 0 and "ERROR" not in session.whole
     working_in = [process.info["cwd"] for process in psutil.process_iter(["cwd"])]
     assert str(tmp_path) not in working_in
+
+
+@pytest.mark.soak
+def test_a_crash_stops_at_its_line_and_still_gets_its_verdict(tmp_path):
+    folder = shutil.copytree(find_operator("abs").directory, tmp_path / "experimental/abs")
+    kernel = folder / "op_kernel/abs.cpp"
+    fault = "if (GetBlockIdx() == 3) *static_cast<volatile int*>(nullptr) = 1;\n"
+    kernel.write_text(kernel.read_text().replace("kernel.Process();", f"{fault}kernel.Process();"))
+    commands = {"run": "run", "finished": "ascend aiv 0", "step": "next", "back": "ascend aiv 3"}
+    session = Transcript(
+        ["abs", "--project", ".", "--nproc=1"], commands | {"end": "c"}, cwd=tmp_path
+    )
+    assert "SIGSEGV" in session["run"] and "CoreId 3" in session["run"]
+    assert "aiv 0 has finished" in session["step"] and "nullptr" in session["back"]
+    assert session.status == 3 and "ERROR on sim" in session["end"]

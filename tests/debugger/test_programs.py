@@ -54,7 +54,9 @@ def test_a_pytorch_script_under_torchrun(tmp_path):
 @pytest.mark.multidevice
 def test_the_cpp_example_whose_ranks_are_threads(tmp_path):
     env = without_packages(tmp_path)
-    shutil.copytree(find_operator("all_gather_add").directory, tmp_path / "experimental/all_gather_add")
+    shutil.copytree(
+        find_operator("all_gather_add").directory, tmp_path / "experimental/all_gather_add"
+    )
     build = [sys.executable, "-m", "comm_ops", "build"]
     succeed([*build, "--pkg", "--experimental", "--ops=all_gather_add", "--debug"], env, tmp_path)
     succeed(list(tmp_path.glob("build_out/*.run")), env)

@@ -84,6 +84,15 @@ def test_a_bundle_replays_on_another_device_and_the_code_as_it_is_now(failed_run
     assert (status, report["device"], len(report["cases"])) == (0, "sim", 2), output
 
 
+def test_a_replay_that_would_skip_its_failure_is_no_pass(tmp_path):
+    troubled.make_project(tmp_path, troubled.FINE)
+    rows = (tmp_path / "cases.csv").read_text().replace("data", "data,ranks")
+    (tmp_path / "cases.csv").write_text(f"{rows}\nall_gather_add,{troubled.WRONG},fp32,,2")
+    (command,) = printed_commands(run_project(tmp_path)[1])
+    status, output, _ = comm_ops(*command, "--nproc", 1, cwd=tmp_path)
+    assert status == 2 and "cannot be replayed here: the case is for 2 ranks" in output
+
+
 def test_a_crash_replays(tmp_path):
     troubled.make_project(tmp_path, troubled.FINE, troubled.CRASHES, troubled.WRONG)
     (command,) = printed_commands(run_project(tmp_path)[1])
