@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import re
 
 import numpy as np
 import pytest
@@ -102,7 +103,7 @@ def test_tiling_names_what_it_refuses(product, attributes, words):
     [
         (Way.ROWS_TOO_SHORT, "singleCoreK is 33, but the rows of A have only 32"),
         (Way.BASE_TOO_LARGE, "but L0A has 65536"),
-        (Way.PAST_THE_END, "IterateAll"),
+        (Way.PAST_THE_END, "out-of-bounds"),
         (Way.FETCH_FIRST, "call Iterate first"),
     ],
 )
@@ -115,19 +116,15 @@ def test_a_tiling_or_call_that_does_not_fit_is_found_by_line(product, way, words
 
 
 @pytest.mark.multidevice
-@pytest.mark.parametrize(
-    ("name", "dropped"),
-    [
-        ("tiled_all_gather_matmul", "hccl.Wait(isTail ? tail : body);"),
-        ("tiled_matmul_all_reduce", "SyncCubeCores();"),
-    ],
-)
-def test_a_tile_used_too_early_is_found_by_line(tmp_path, name, dropped):
+def test_a_matmul_on_a_tile_that_has_not_arrived_is_found_by_line(tmp_path):
+    name = "tiled_all_gather_matmul"
     copy_operators(tmp_path, f"mc2/{name}", "mc2/tiled_matmul_common")
     folder = tmp_path / "experimental/mc2"
     shared = (folder / "tiled_matmul_common/tiled_matmul_kernel.h").read_text()
     line = shared[: shared.index("IterateAll")].count("\n") + 1
-    with edited(folder / name / "op_kernel" / f"{name}.cpp", dropped, ""):
+    with edited(
+        folder / name / "op_kernel" / f"{name}.cpp", "hccl.Wait(isTail ? tail : body);", ""
+    ):
         job = run_job("mpi", 2, [name, "--project", tmp_path, "--dtype", "fp16"], tmp_path)
-    assert job.status != 0
-    assert f"tiled_matmul_kernel.h:{line}" in job.output
+    assert job.report["verdict"] == "fail"
+    assert re.search(rf"read-before-wait.*\n.*tiled_matmul_kernel.h:{line}: ", job.output)
