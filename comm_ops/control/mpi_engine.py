@@ -29,6 +29,8 @@ class MpiEngine:
     def split(self, name: str, ranks: Sequence[int] | None) -> "MpiEngine | None":
         from mpi4py import MPI
 
+        if ranks is not None and len(ranks) == self._communicator.size:
+            return MpiEngine(_duplicate(self._communicator))
         colour = MPI.UNDEFINED if ranks is None else ranks[0]
         communicator = self._communicator.Split(colour, self._communicator.rank)
         return None if ranks is None else MpiEngine(communicator)
@@ -54,8 +56,7 @@ def mpi_world(placement: Placement) -> Any:
             f"({' '.join(library.split())}): use the mpirun of that one (try `comm-ops doctor`)"
         )
     # Our own copy, so that an operator may use COMM_WORLD as it likes.
-    world, made = MPI.COMM_WORLD.Idup()
-    _wait(made)
+    world = _duplicate(MPI.COMM_WORLD)
     _wait(world.Ibarrier())
     # All have mapped MPICH's segment by now, and a killed job would leave its name behind.
     remove_segments(os.getpid(), MPICH_SEGMENT)
@@ -69,6 +70,12 @@ def share(placement: Placement, value: Any) -> Any:
     # A broadcast may return with its message still queued, which only MPI calls would move.
     _wait(world.Ibarrier())
     return shared
+
+
+def _duplicate(communicator: Any) -> Any:
+    copy, request = communicator.Idup()
+    _wait(request)
+    return copy
 
 
 def _wait(request: Any) -> None:
