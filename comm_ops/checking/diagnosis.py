@@ -21,6 +21,7 @@ _EXPLANATIONS = (
     value_patterns.another_output,
     rank_patterns.share_miscounted,
     value_patterns.zeros,
+    value_patterns.stray_nan,
     value_patterns.scaled,
     value_patterns.rounding_only,
 )

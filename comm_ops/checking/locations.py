@@ -32,6 +32,7 @@ class Locations:
         self._cells = np.zeros((min(self._rows, MAP_ROWS), min(self._columns, MAP_COLUMNS)), int)
         self._first_element = self._shard_rows * self._shard_columns
         self._first_column = self._shard_columns
+        self._last_element = 0
         self._shards: set[int] = set()
 
     def sources(self, positions: np.ndarray) -> np.ndarray:
@@ -46,8 +47,9 @@ class Locations:
         self._cells += np.bincount(cells, minlength=self._cells.size).reshape(height, width)
         self._shards.update(np.flatnonzero(np.bincount(self.sources(positions))).tolist())
         rows, columns = rows % self._shard_rows, columns % self._shard_columns
-        first = int((rows * self._shard_columns + columns).min())
-        self._first_element = min(self._first_element, first)
+        elements = rows * self._shard_columns + columns
+        self._first_element = min(self._first_element, int(elements.min()))
+        self._last_element = max(self._last_element, int(elements.max()))
         self._first_column = min(self._first_column, int(columns.min()))
 
     def error_map(self, members: tuple[int, ...]) -> ErrorMap:
@@ -63,6 +65,9 @@ class Locations:
         """Which end holds every wrong element, if they fill most of one."""
         wrong, shards = int(self._cells.sum()), len(self._shards)
         length, columns = self._shard_rows * self._shard_columns, self._shard_columns
+        # The very last elements may be right by chance, but not many of them.
+        if length - 1 - self._last_element > LEAST_ALIGNMENT:
+            return None
         if self._ranks == 1:
             of_shards = ""
         elif shards == self._ranks:
@@ -70,8 +75,14 @@ class Locations:
         else:
             ranks = ", ".join(str(members[shard]) for shard in sorted(self._shards))
             of_shards = f" of the shard{'s of ranks' if shards > 1 else ' of rank'} {ranks}"
-        if _is_tail(self._first_element, length, wrong / shards):
-            count = length - self._first_element
+        # An end of the last shard alone is an end of the whole output, and short beside that.
+        before = (self._ranks - 1) * length if self._shards == {self._ranks - 1} else 0
+        first = self._first_element
+        ends_output = (
+            self._axis == 0 and first and _is_tail(before + first, before + length, wrong / shards)
+        )
+        if ends_output or _is_tail(first, length, wrong / shards):
+            count = length - first
             if count % columns == 0 and columns > 1:
                 return f"the last {_counted(count // columns, 'row')}{of_shards}"
             return f"the last {_counted(count, 'element')}{of_shards}"

@@ -76,7 +76,15 @@ def another_output(evidence: Evidence) -> Pattern | None:
 def zeros(evidence: Evidence) -> Pattern | None:
     if evidence.values[evidence.wrong].any():
         return None
-    return Pattern("zeros", "every wrong element is zero: cleared, and then never written")
+    return Pattern("zeros", "every wrong element is zero, as if cleared and never written")
+
+
+def stray_nan(evidence: Evidence) -> Pattern | None:
+    if not np.isnan(evidence.values[evidence.wrong]).all():
+        return None
+    if not np.isfinite(evidence.expected[evidence.wrong]).any():
+        return None
+    return Pattern("stray_nan", "every wrong element is NaN, as from memory that was never written")
 
 
 def scaled(evidence: Evidence) -> Pattern | None:

@@ -217,3 +217,20 @@ def test_a_quotient_may_cancel_against_an_addend(tmp_path, dtype):
     call = make_call(operator, (20000,), dtype, ranks=1)
     a, b, x = inputs_of(call, 0).values()
     assert compare(call, {"y": a + b / rounded(widened(x) * 1.1, dtype)}) != []
+
+
+@pytest.mark.parametrize(
+    ("rows", "patterns"),
+    [
+        (slice(360, None), ["stray_nan", "tail"]),
+        (slice(300, None), ["stray_nan"]),
+        (slice(240, None), ["stray_nan"]),
+        (slice(400, 410), ["stray_nan"]),
+        (slice(460, 475), ["stray_nan"]),
+    ],
+)
+def test_a_tail_is_a_short_end_that_is_mostly_wrong(rows, patterns):
+    call = make_call("all_gather_add", (240, 64))
+    outputs = perfect(call)
+    outputs["c"][rows] = np.nan
+    assert compare(call, outputs)[0].patterns == patterns
