@@ -15,7 +15,7 @@ from comm_ops.declaration import Operator
 from comm_ops.declaration.catalog import load_function, load_unfused
 from comm_ops.declaration.socs import SOCS
 from comm_ops.devices import AclnnOperator, Device, choose_card, open_device, runtime_facts
-from comm_ops.devices.debugger_gate import wait_for_debugger
+from comm_ops.devices.debugger_gate import under_debugger, wait_for_debugger
 from comm_ops.devices.device import limit_hccl_wait
 from comm_ops.errors import UsageError
 from comm_ops.harness.aclnn_caller import AclnnCaller
@@ -52,7 +52,7 @@ def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provide
         soc=None if device == "cpu" else options.soc,
         vendor=options.vendor_name,
         project=options.project,
-        debug=options.debug,
+        debug=options.debug or under_debugger(),
     )
 
 
@@ -123,7 +123,7 @@ def _through_torch_ops(
         soc=options.soc,
         cores=options.cores,
         vendor=options.vendor_name,
-        debug=options.debug,
+        debug=options.debug or under_debugger(),
     )
     overload = getattr(torch.ops.comm_ops, operator.name)
 

@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 
-from comm_ops.cli.run import TASK
 from comm_ops.declaration import find_operator
-from comm_ops.job.start import launch
+from comm_ops.job.start import RUN_TASK, launch
 from comm_ops.options import RunOptions
 
 pytestmark = pytest.mark.multidevice
@@ -29,7 +28,7 @@ def run(a, b, *, group):
 """
 
 
-def run(op="all_gather_add", ranks=2, task=TASK, **options):
+def run(op="all_gather_add", ranks=2, task=RUN_TASK, **options):
     return launch(task, RunOptions(op=op, **{"device": "cpu", **options}), ranks, "mpi")
 
 
