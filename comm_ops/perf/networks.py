@@ -65,7 +65,7 @@ def quantized_network(weights: Weights, image: torch.Tensor) -> Network:
 def npu_int8_network(
     weights: Weights, image: torch.Tensor, device: str, npu: ModuleType
 ) -> Network:
-    """torch_npu documents its int8 convolution for graph mode, but its int8 product for eager."""
+    """torch_npu shows its int8 convolution only in graph mode; its int8 product runs eagerly."""
     return patch_network(weights, image, device, functools.partial(_npu_product, npu))
 
 
