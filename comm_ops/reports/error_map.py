@@ -7,7 +7,7 @@ from comm_ops.reports.markup import Markup, tag
 from comm_ops.results import Band, ErrorMap
 
 _SIDE = 256
-_LEFT, _TOP, _RIGHT, _BOTTOM = 56, 24, 84, 36
+_LEFT, _TOP, _RIGHT, _BOTTOM = 56, 24, 94, 36
 _STRIP = 8
 _LABEL_ROOM = (12, 44)
 """The least height, and width, of a band that has room for its label."""

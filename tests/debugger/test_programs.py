@@ -31,6 +31,7 @@ dist.destroy_process_group()
 
 
 @needs_gdb
+@pytest.mark.soak
 @pytest.mark.multidevice
 def test_a_pytorch_script_under_torchrun(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
