@@ -36,15 +36,30 @@ def _missing_name(output: str) -> str | None:
     return None
 
 
+def _refused_call(output: str) -> str | None:
+    """The operator's line that led to a static_assert in the simulator's headers."""
+    before, _, after = output.partition("error: ")
+    if not after.startswith("static assertion failed"):
+        return None
+    places = re.findall(r"^(.+?:\d+):\d+: +required from", before, re.MULTILINE)
+    return next((place for place in places if "comm_ops/native/" not in place), None)
+
+
+def _readable(output: str) -> str:
+    """Without include chains, which start in generated code, and with Ascend C's type names."""
+    output = re.sub(r"^(In file included| +) from .*\n", "", output, flags=re.MULTILINE)
+    output = output.replace("comm_ops::sim::Float16<5>", "half")
+    return output.replace("comm_ops::sim::Float16<8>", "bfloat16_t")
+
+
 @contextmanager
 def explained(kernel: Path | None = None) -> Iterator[None]:
     """Rewords build errors. `kernel` is the operator's file that generated sources include."""
     try:
         yield
     except BuildError as error:
-        generated = str(cache_root())
         summary = error.summary
-        if kernel is not None and summary.startswith(generated):
+        if kernel is not None and summary.startswith(str(cache_root())):
             summary = f"{kernel}{summary.rpartition('.cpp')[2]}"
         name = _missing_name(error.output)
         if name == _NO_TILING_TYPE:
@@ -57,8 +72,6 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
                 f". {name} is unknown: if it is CANN's, the simulator lacks it "
                 "(docs/simulator.md and docs/simulator-host.md list what it has)"
             )
-        included_from_generated = re.compile(rf" *(In file included )?from {re.escape(generated)}")
-        lines = [
-            line for line in error.output.splitlines() if not included_from_generated.match(line)
-        ]
-        raise BuildError(summary, "\n".join(lines)) from None
+        elif place := _refused_call(error.output):
+            summary += f", because of {place}"
+        raise BuildError(summary, _readable(error.output)) from None

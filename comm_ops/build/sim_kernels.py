@@ -18,6 +18,7 @@ from comm_ops.errors import UsageError
 # -fwhole-program keeps each unit's symbols to itself: a class that uses DTYPE_X has the same name
 # in every unit, and the linker would otherwise keep only one of them.
 _FLAGS = ("-O0", "-g1", "-fwhole-program", "-fno-strict-aliasing", "-Wno-subobject-linkage")
+_BRIEF_ERRORS = ("-fmax-errors=5", "-ftrack-macro-expansion=0")
 _CHIP_MACROS = {
     2201: ("__CCE_AICORE__=220", "__DAV_C220_VEC__", "__DAV_VEC__"),
     3510: ("__CCE_AICORE__=310", "__DAV_C310__", "__DAV_C310_VEC__", "__DAV_VEC__"),
@@ -89,7 +90,7 @@ def generate_kernels(
                 (each, f"comm_ops_kernel_{combination}_{each.key}") for each in instances
             ]
             writer = _UnitWriter(scan, kernels.name, opdef.op_type, len(config.tensors), classes)
-            flags = [*_FLAGS, "-fmax-errors=5", *(["-g"] if debug else []), *defines]
+            flags = [*_FLAGS, *_BRIEF_ERRORS, *(["-g"] if debug else []), *defines]
             for text in writer.units(built[identity]):
                 unit = generated_folder({"comm_ops_unit.cpp": text}) / "comm_ops_unit.cpp"
                 folders = [kernel.parent, *include_dirs, *KERNEL_INCLUDES]
