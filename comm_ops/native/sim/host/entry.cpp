@@ -98,7 +98,7 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   launch.auto_sync = package.auto_sync;
   launch.group = plan.arguments.group.value_or("");
   launch.chip = {static_cast<int>(package.architecture), static_cast<int>(chip.cube_cores),
-                 static_cast<int>(chip.vector_cores), chip.ub_bytes};
+                 static_cast<int>(chip.vector_cores), chip.ub_bytes, chip.family == "ascend910_93"};
 }
 
 // CANN neither tiles nor launches for a call whose outputs are all empty.
