@@ -30,7 +30,8 @@ def names_bound(parameters):
             "a b group rank_size commTurn gather_out c",
         ),
         (
-            f"{T}a, {T}b, char *group, int64_t rankSize, bool isGatherOut, {T}cOut, {T}gatherOutOut",
+            f"{T}a, {T}b, char *group, int64_t rankSize, bool isGatherOut, "
+            f"{T}cOut, {T}gatherOutOut",
             "a b group rank_size isGatherOut c gather_out",
         ),
         (f"{T}b, {T}a, char *groupOptional, {T}gather_out, {T}C", "b a group gather_out c"),

@@ -10,7 +10,8 @@ from comm_ops.errors import UsageError
 
 DECLARATION = """from comm_ops.declaration import Input, Operator, Output
 OPERATOR = Operator(
-    name="{name}", summary="mine", inputs=(Input("x", "N"),), outputs=(Output("y", "{y}"),), sample=(4,)
+    name="{name}", summary="mine",
+    inputs=(Input("x", "N"),), outputs=(Output("y", "{y}"),), sample=(4,)
 )
 """
 

@@ -2,11 +2,12 @@
 
 import shutil
 
+from support.packages import without_packages
+
 from comm_ops.build.cpu_operator import build_cpu_operator
 from comm_ops.build.runtime import runtime_as_cann_install
 from comm_ops.build.settings import BuildSettings
 from comm_ops.declaration import find_operator
-from support.packages import without_packages
 
 
 def stand_in_environment(folder, name="all_gather_add"):
