@@ -32,9 +32,21 @@ def seen_by(echo, dtype=np.float32, **changes):
 
 def test_attributes_and_nested_tiling_data_reach_the_kernel(echo):
     assert seen_by(echo, scale=0.25, flag=True, word="xyz", axes=(4, 5, 6)) == {
-        "x": 11, "last": 9, "has_skipped": 0, "inputs": 2,
-        "scale": 0.25, "flag": 1, "letter": ord("y"), "axis0": 4, "axis1": 5, "axis2": 6,
-        "cores": 48, "ub": 196608 - 256, "dtype": 0, "arch": 2201, "workspace": 16 << 20,
+        "x": 11,
+        "last": 9,
+        "has_skipped": 0,
+        "inputs": 2,
+        "scale": 0.25,
+        "flag": 1,
+        "letter": ord("y"),
+        "axis0": 4,
+        "axis1": 5,
+        "axis2": 6,
+        "cores": 48,
+        "ub": 196608 - 256,
+        "dtype": 0,
+        "arch": 2201,
+        "workspace": 16 << 20,
     }
 
 
