@@ -40,7 +40,8 @@ def compare(entry: AclnnOperator, dtype: str, communicator: Communicator, group:
     device, operator = entry.device, entry.library.operator
     sizes = operator.sizes_of(SHAPE, RANKS)
     random = np.random.default_rng(0)  # the same on each rank, which makes the answer simple
-    arrays, buffers, arguments = {}, {}, {"bias": None}
+    arrays, buffers = {}, {}
+    arguments: dict[str, TensorArgument | None] = {"bias": None}
     for tensor in (each for each in operator.tensors if each.name != "bias"):
         name, shape = tensor.name, tensor.rule.shape(sizes)
         arrays[name] = random.uniform(-1, 1, shape).astype(numpy_dtype(dtype))

@@ -18,7 +18,8 @@ def main() -> None:
         # Builds, if anything is stale.
         wall_seconds([sys.executable, "launch/run.py", "all_gather_add", "--device", device])
     # Taking turns spreads any drift of the machine over all of them.
-    empty, times = [], {name: [] for name in checks}
+    empty = []
+    times: dict[str, list[float]] = {name: [] for name in checks}
     for _ in range(ROUNDS):
         empty.append(empty_torchrun_seconds(1))
         for name, command in checks.items():
