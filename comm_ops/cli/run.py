@@ -25,8 +25,6 @@ from comm_ops.results import JobResult
 if TYPE_CHECKING:
     from comm_ops.job.coordinator import Reporting
 
-TASK = RUN_TASK
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
@@ -37,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
     options = RunOptions.from_arguments(arguments)
     if not under_launcher():
         _check_operator(options, rank_count(arguments.nproc, options))
-    return start_or_join(TASK, options, arguments.nproc, arguments.launcher, make_reporter)
+    return start_or_join(RUN_TASK, options, arguments.nproc, arguments.launcher, make_reporter)
 
 
 def make_reporter(options: RunOptions) -> "Reporting":
@@ -58,7 +56,7 @@ def rank_main(argv: Sequence[str]) -> int:
             options = RunOptions.from_arguments(parser.parse_args(argv))
         except UsageError as error:
             return refuse(error)
-        return join_job(TASK, options, make_reporter)
+        return join_job(RUN_TASK, options, make_reporter)
     except UsageError as error:
         print(f"comm-ops: error: {error}", file=sys.stderr)
         return EXIT_USAGE
