@@ -20,7 +20,7 @@ from comm_ops.bench.timing import Run
 from comm_ops.bench.workload import Workload
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
-from comm_ops.declaration.shapes import format_shape
+from comm_ops.declaration.shapes import Shape, format_shape
 from comm_ops.options import RunOptions
 from comm_ops.pytorch import api
 from comm_ops.pytorch.connection import connection_of
@@ -29,7 +29,12 @@ from comm_ops.pytorch.launchers import describe
 
 SAMPLE = (240, 256)
 # By shape: a plan over the fastest MPI, and ordinary tensors over gloo.
-GOALS = {(8, 256): (2, 25), SAMPLE: (2.5, 25), (1024, 1024): (1.2, 4), (2048, 4096): (1.2, 4)}
+GOALS: dict[Shape, tuple[float, float]] = {
+    (8, 256): (2, 25),
+    SAMPLE: (2.5, 25),
+    (1024, 1024): (1.2, 4),
+    (2048, 4096): (1.2, 4),
+}
 BOTH_STAGES_GOAL = 20
 NO_PEER_GOAL = 1.25
 
@@ -42,12 +47,16 @@ def more_contenders(workload: Workload, group: Group) -> dict[str, Run]:
     return {"two-stage": both_stages(workload, group), "no-peer": without_peer(workload, group)}
 
 
+def inputs_of(workload: Workload) -> list[torch.Tensor]:
+    return [tensor for tensor in workload.inputs if tensor is not None]
+
+
 def both_stages(workload: Workload, group: Group) -> Run:
     """aclnnAllGatherAddGetWorkspaceSize, then aclnnAllGatherAdd, with `a` in device memory."""
     operator = workload.call.operator
     library = library_for(operator, "cpu", choice())
     connection = connection_of(group.torch_group("gloo"))
-    a, b = workload.inputs
+    a, b = inputs_of(workload)
     tensors = (api.empty(a.shape, a.dtype).copy_(a), b, *workload.outputs)
     pairs = zip(operator.tensors, tensors, strict=True)
     described = {each.name: describe(tensor, tensor.data_ptr()) for each, tensor in pairs}
@@ -71,32 +80,34 @@ def both_stages(workload: Workload, group: Group) -> Run:
 
 def without_peer(workload: Workload, group: Group) -> Run:
     """The same loop over as many bytes: each rank alone, with all the ranks' `a` as its own."""
-    a, b = workload.inputs
+    a, b = inputs_of(workload)
     _, whole = api.function_of("all_gather_add")(a, b, group.torch_group("gloo"))
     whole = api.empty(whole.shape, whole.dtype).copy_(whole)
-    return api.plan("all_gather_add", whole, b, group=alone(group), out=workload.outputs)
-
-
-@functools.cache
-def alone(group: Group) -> torch.distributed.ProcessGroup:
-    return group.split([[rank] for rank in range(group.size)]).torch_group("gloo")
+    alone = group.split([[rank] for rank in range(group.size)])
+    assert alone is not None
+    return api.plan(
+        "all_gather_add", whole, b, group=alone.torch_group("gloo"), out=workload.outputs
+    )
 
 
 def print_goals(row: Row, mpi_name: str) -> None:
     time = {name: timing.median for name, timing in row.timings.items()}
-    over_mpi, over_gloo = GOALS[row.shape]
+    mpi_goal, gloo_goal = GOALS[row.shape]
     at_least = functools.partial(print_ratio, at_least=True)
+
+    def over_gloo(what: str, name: str, goal: float) -> None:
+        at_least(f"  {what}, speed-up over gloo", time["gloo"] / time[name], goal)
+        by_means = row.timings["gloo"].time / row.timings[name].time
+        print(f"    by means, which count gloo's stalls: {by_means:.2f}x")
+
     print(f"{format_shape(row.shape)}, where the fastest MPI is {mpi_name}")
-    at_least("  plan, speed-up over MPI", time["mpi"] / time[FUSED], over_mpi)
-    at_least("  ordinary tensors, speed-up over gloo", time["gloo"] / time[ORDINARY], over_gloo)
-    mean_ratio = row.timings["gloo"].time / row.timings[ORDINARY].time
-    print(f"    by means, which count gloo's stalls: {mean_ratio:.2f}x")
+    at_least("  plan, speed-up over MPI", time["mpi"] / time[FUSED], mpi_goal)
+    over_gloo("ordinary tensors", ORDINARY, gloo_goal)
     if row.shape >= SAMPLE:
         at_least("  ordinary tensors, speed-up over MPI", time["mpi"] / time[ORDINARY], 1)
         print_ratio("  plan, time over no peer", time[FUSED] / time["no-peer"], NO_PEER_GOAL)
     if row.shape == SAMPLE:
-        ratio = time["gloo"] / time["two-stage"]
-        at_least("  both aclnn stages, speed-up over gloo", ratio, BOTH_STAGES_GOAL)
+        over_gloo("both aclnn stages", "two-stage", BOTH_STAGES_GOAL)
 
 
 def main() -> None:

@@ -47,26 +47,27 @@ def task(options: RunOptions, group: Group, progress: Progress) -> None:
 
 
 def with_deepspeed(workload: Workload, group: Group) -> dict[str, Run]:
-    if not connect_deepspeed(group):
+    if not connect_deepspeed(group.rank, group.size, group.all_gather(os.getpid())[0]):
         return {}
     steps = steps_of(workload)
+    assert steps is not None
     all_reduce = partial(torch.ops.deepspeed.inference_all_reduce_.default, steps.receive)
     return {"deepspeed": round_collective(steps, all_reduce)}
 
 
 @functools.cache
-def connect_deepspeed(group: Group) -> bool:
+def connect_deepspeed(rank: int, size: int, job_number: int) -> bool:
     try:
         extension = importlib.import_module("deepspeed.ops.comm.deepspeed_shm_comm_op")
     except ImportError:
         return False
     # It names its files in /dev/shm after these variables, and never removes them.
-    job = f"bench{group.all_gather(os.getpid())[0]}"
-    os.environ.update(LOCAL_SIZE=str(group.size), MASTER_ADDR=job)
+    job = f"bench{job_number}"
+    os.environ.update(LOCAL_SIZE=str(size), MASTER_ADDR=job)
     os.environ["MASTER_PORT"] = "0"
-    extension.initialize(group.size, group.rank)
-    group.barrier()
-    for path in Path("/dev/shm").glob(f"deepspeed_*_{job}_0_{group.rank}"):
+    extension.initialize(size, rank)
+    torch.distributed.barrier()
+    for path in Path("/dev/shm").glob(f"deepspeed_*_{job}_0_{rank}"):
         path.unlink()
     return True
 
