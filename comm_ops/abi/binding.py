@@ -95,28 +95,28 @@ def _is_needed(parameter: Parameter) -> bool:
     return not isinstance(parameter, Scalar) or parameter.value is FromCommunicator.NAME
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return name.replace("_", "").lower()
 
 
 def _names(parameter: Parameter) -> set[str]:
-    return {_plain(name) for name in (parameter.name, *parameter.aclnn)}
+    return {plain(name) for name in (parameter.name, *parameter.aclnn)}
 
 
 def _exact(name: str) -> set[str]:
-    return {_plain(name)}
+    return {plain(name)}
 
 
 def _without_suffixes(name: str) -> set[str]:
     """CANN's generator appends Out to outputs and Optional to what may be NULL."""
-    required = _plain(name).removesuffix("optional")
+    required = plain(name).removesuffix("optional")
     return {required, required.removesuffix("out")}
 
 
 def _type_problem(slot: Slot) -> str | None:
     if slot.c.type in _accepted_types(slot.declared):
         writes_input = isinstance(slot.declared, Input) and slot.c.name.endswith("Out")
-        if not writes_input or _plain(slot.c.name) in _names(slot.declared):
+        if not writes_input or plain(slot.c.name) in _names(slot.declared):
             return None
         return f"{slot.c.name} is an output, but {slot.declared.name} is an input"
     return f"{slot.declared.name} cannot be passed as {slot.c.type}"

@@ -17,9 +17,10 @@ from typing import Any
 
 from comm_ops.errors import DeviceError, UsageError
 
+CANN_LIBRARIES = ("libascendcl.so", "libnnopbase.so", "libhccl.so")
+
 REPEATED_INITIALIZE = 100002
 PARAM_INVALID = 161002
-OUT_OF_MEMORY = 207001
 SYNC_TIMEOUT = 507046
 ENGINE_FAILURE = 507056
 PEER_FAILURE = 507057
@@ -77,7 +78,6 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     ),
     "commOpsCommSharesMemory": (c_int32, c_void_p),
     "commOpsCommSetCallNumber": (c_int32, c_void_p, c_uint64),
-    "commOpsCommAbort": (c_int32, c_void_p, c_char_p),
     "commOpsRecordError": (None, c_char_p),
     "commOpsProgress": (c_uint64,),
     "commOpsStatus": (c_char_p,),

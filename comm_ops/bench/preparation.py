@@ -1,6 +1,7 @@
 """Loading what a benchmark times, as `comm-ops run` would."""
 
 import dataclasses
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from comm_ops.control.progress import Progress
 from comm_ops.declaration import Operator
 from comm_ops.harness.subject import find_kernel, load_subject
 from comm_ops.options import RunOptions
+from comm_ops.packaging.provider import PackageWarning
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Loaded:
     function: Callable[..., Any] | None
     """That of `--impl FILE.py:FUNC`. None for a kernel."""
     origin: str
+    notes: tuple[str, ...]
+    """Of stale or hidden providers. The caller shows them."""
 
 
 def load_contender(
@@ -31,10 +35,13 @@ def load_contender(
         options = dataclasses.replace(options, impl="torch")
     with progress.unhurried("building"):
         provider = find_kernel(operator, options, options.device)
+    # Or every rank would repeat the notes.
+    warnings.simplefilter("ignore", PackageWarning)
     caller = load_subject(operator, provider, options, group, progress).caller
 
     from comm_ops.harness.torch_caller import TorchCaller
 
     assert isinstance(caller, TorchCaller)
     function, origin = (None, provider.description) if provider else (caller.function, options.impl)
-    return Loaded(operator, caller.device, caller.process_group, function, origin)
+    notes = provider.notes if provider else ()
+    return Loaded(operator, caller.device, caller.process_group, function, origin, notes)

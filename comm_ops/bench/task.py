@@ -53,6 +53,10 @@ def bench_rank(options: RunOptions, group: Group, progress: Progress) -> int:
         operator, [case_of(operator, *each) for each in cases], options.device, group
     )
     loaded = load_contender(operator, options, group, progress)
+    notes_by_rank = group.all_gather(list(loaded.notes))
+    if leads:
+        for note in dict.fromkeys(note for notes in notes_by_rank for note in notes):
+            print(f"# {note}", flush=True)
 
     # Only now may torch be imported.
     from comm_ops.bench.sweep import Sweep

@@ -18,7 +18,13 @@ from comm_ops.build.cache import cached_folder, digest
 from comm_ops.build.cann_toolkit import CMAKE_MODULES, Toolkit
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.settings import BuildSettings
-from comm_ops.build.source_hash import HEADER_SUFFIXES, include_dirs, source_files, source_hash
+from comm_ops.build.source_hash import (
+    HEADER_SUFFIXES,
+    include_dirs,
+    includes_hash,
+    source_files,
+    source_hash,
+)
 from comm_ops.declaration import Operator
 from comm_ops.errors import UsageError
 
@@ -90,7 +96,7 @@ def build_with_cann(
 
     key = digest(
         _PROJECT,
-        [(operator.op_type, source_hash(operator, "npu")) for operator in operators],
+        [(each.op_type, source_hash(each, "npu"), includes_hash(each)) for each in operators],
         (toolkit.compiler.resolve(), toolkit.compiler.stat().st_mtime_ns),
         (settings.soc, settings.debug, package),
     )

@@ -4,11 +4,11 @@ import functools
 import shutil
 from pathlib import Path
 
+from comm_ops.abi.library import CANN_LIBRARIES
 from comm_ops.build.cache import cached_folder, digest
 from comm_ops.build.toolchain import NATIVE_DIR, Target, build
 
 RUNTIME_NAME = "libcomm_ops_runtime.so"
-CANN_LIBRARIES = ("libascendcl.so", "libnnopbase.so", "libhccl.so")
 
 
 def runtime_include_dir() -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from comm_ops.abi.binding import plain
 from comm_ops.build.sim_opdef import GE_TYPES, OpDef, SocConfig, TensorDef
 from comm_ops.declaration.dtypes import DTYPES
 from comm_ops.declaration.operator import Operator
@@ -50,12 +51,8 @@ def declared_combinations(operator: Operator, config: SocConfig) -> list[int]:
 
 
 def _is_named(parameter: Parameter, name: str) -> bool:
-    known = {_plain(each) for each in (parameter.name, *parameter.aclnn)}
-    return bool(known & {_plain(name) + suffix for suffix in ("", "out", "ref", "optional")})
-
-
-def _plain(name: str) -> str:
-    return name.replace("_", "").lower()
+    known = {plain(each) for each in (parameter.name, *parameter.aclnn)}
+    return bool(known & {plain(name) + suffix for suffix in ("", "out", "ref", "optional")})
 
 
 def _tensor_problems(
@@ -93,9 +90,9 @@ def _attribute_problems(operator: Operator, opdef: OpDef) -> Iterator[str]:
         unmatched.remove(defined)
         if defined.kind not in (kinds := _kinds_of(value)):
             yield f"{defined.name} is {defined.kind} in the OpDef, but {kinds[0]} in op.py"
-    others = {_plain(name) for name in operator.other_scalars}
+    others = {plain(name) for name in operator.other_scalars}
     for defined in unmatched:
-        if _plain(defined.name) not in others:
+        if plain(defined.name) not in others:
             yield f"attribute {defined.name} is in the OpDef, but not in op.py"
 
 

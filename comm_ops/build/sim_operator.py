@@ -21,6 +21,7 @@ from comm_ops.build.sim_opdef import (
     op_api_files,
     read_host_code,
 )
+from comm_ops.build.source_hash import include_dirs
 from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.declaration.operator import Operator
 from comm_ops.errors import UsageError
@@ -30,8 +31,8 @@ def build_sim_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
     folder = operator.source_dir
     if not operator.has_ascendc:
         raise UsageError(f"{operator.name} has no Ascend C source: {folder} lacks op_kernel/")
-    include_dirs = _include_dirs(operator)
-    sources = host_sources(folder, include_dirs)
+    includes = _existing_include_dirs(operator)
+    sources = host_sources(folder, includes)
     # Warnings about other people's code are not ours to report.
     host = read_host_code(
         sources, debug=settings.debug, warnings=operator.bundled, jobs=settings.jobs
@@ -49,7 +50,7 @@ def build_sim_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
             config,
             host.tiling_classes,
             declared_combinations(operator, config),
-            [folder / "op_kernel", *include_dirs],
+            [folder / "op_kernel", *includes],
             operator.kernel_options,
             settings.debug,
         )
@@ -57,7 +58,7 @@ def build_sim_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
         headers = generated_folder({entry.header_name: entry.header()})
         generated = generated_folder({"entry.cpp": entry.source(kernels, operator.kernel_options)})
         sources += [Source(generated / "entry.cpp", ["-O0"], [headers, *HOST_INCLUDES])]
-        sources += [host_source(path, folder, [headers, *include_dirs]) for path in api_files]
+        sources += [host_source(path, folder, [headers, *includes]) for path in api_files]
         target = Target(
             f"libcomm_ops_sim_{operator.name}.so",
             [*kernels.sources, *sources],
@@ -71,8 +72,8 @@ def build_sim_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
     return _with_own_header(built, operator, api_files) if api_files else built
 
 
-def _include_dirs(operator: Operator) -> list[Path]:
-    folders = [(operator.directory / name).resolve() for name in operator.include_dirs]
+def _existing_include_dirs(operator: Operator) -> list[Path]:
+    folders = include_dirs(operator)
     for folder in folders:
         if not folder.is_dir():
             raise UsageError(f"{operator.directory / 'op.py'}: include_dirs has no folder {folder}")

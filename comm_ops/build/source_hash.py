@@ -14,17 +14,23 @@ SOURCE_SUFFIXES = (".cpp", ".cc", ".c", *HEADER_SUFFIXES)
 
 def source_hash(operator: Operator, device: str) -> str:
     """Of what the operator's binary for `device` is made from, wherever that lies."""
-    if device == "cpu":
-        kernels = _contents([operator.directory / "op_cpu", NATIVE_DIR / "cpu"], SOURCE_SUFFIXES)
-        return digest(kernels, file_sha256(operator.directory / "op.py"))
     # Folders outside the project can be a whole checkout, too large to read on every run.
     near = (operator.root, NATIVE_DIR)
     shared = [path for path in include_dirs(operator) if any(map(path.is_relative_to, near))]
+    if device == "cpu":
+        kernels = _contents([operator.directory / "op_cpu", NATIVE_DIR / "cpu"], SOURCE_SUFFIXES)
+        headers = _contents(shared, HEADER_SUFFIXES)
+        return digest(kernels, headers, file_sha256(operator.directory / "op.py"))
     return digest(
         _contents([operator.source_dir / name for name in ASCENDC_FOLDERS], SOURCE_SUFFIXES),
         _contents(shared, HEADER_SUFFIXES),
         operator.kernel_options,
     )
+
+
+def includes_hash(operator: Operator) -> str:
+    """Of the headers in all of its include_dirs, those outside the project too."""
+    return digest(_contents(include_dirs(operator), HEADER_SUFFIXES))
 
 
 def runtime_abi(device: str) -> str:

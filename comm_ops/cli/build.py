@@ -118,7 +118,8 @@ def main(arguments: argparse.Namespace) -> int:
     elif arguments.make_clean:
         root = project or CHECKOUT or Path.cwd()
         for path in [*root.glob("build_out/cann-*.run"), *root.glob("dist/comm_ops-*")]:
-            path.unlink()
+            if not path.is_dir():  # an unpacked sdist may hold edits
+                path.unlink()
         shutil.rmtree(cache_root(), ignore_errors=True)
     else:
         _build(arguments, project)

@@ -1,11 +1,12 @@
 """The one description of an operator, from which its cases, checks and bindings follow."""
 
 import dataclasses
+import keyword
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from comm_ops.declaration.dtypes import FLOAT_DTYPES, canonical_dtype
 from comm_ops.declaration.limits import MAX_RANKS, Limits
@@ -25,6 +26,8 @@ from comm_ops.errors import ShapeError, UsageError, unknown_name
 
 Collective = Literal["all_gather", "reduce_scatter", "all_reduce", "all_to_all"]
 DEVICES = ("npu", "sim", "cpu")
+RESERVED_NAMES = ("group", "group_name", "out")
+"""The PyTorch functions take these beside the inputs and attributes."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -165,6 +168,14 @@ class Operator:
         for name in names:
             if names.count(name) > 1 or not name.isidentifier():
                 raise UsageError(f"parameter {name!r} must be an identifier that is used once")
+        for name in (parameter.name for parameter in (*self.inputs, *self.attributes)):
+            if name in RESERVED_NAMES or keyword.iskeyword(name):
+                raise UsageError(
+                    f"an input or attribute cannot be named {name!r}, which the Python call "
+                    f"reserves: name it {name}_, which binds to the same C parameter"
+                )
+        if self.collective is not None and self.collective not in get_args(Collective):
+            raise UsageError(unknown_name("collective", str(self.collective), get_args(Collective)))
         places = ["all", *DEVICES, *(f"{kind}/{soc}" for kind in ("npu", "sim") for soc in SOCS)]
         for key in self.limits:
             if key not in places:

@@ -9,12 +9,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from comm_ops.abi.library import REPEATED_INITIALIZE, Acl
+from comm_ops.abi.library import CANN_LIBRARIES, REPEATED_INITIALIZE, Acl
 from comm_ops.errors import DeviceError, UsageError
 
 DEVICE_FILES = Path("/dev")
 _USUAL_HOMES = ("/usr/local/Ascend/cann", "/usr/local/Ascend/ascend-toolkit/latest")
-_LIBRARIES = ("libascendcl.so", "libnnopbase.so", "libhccl.so")
 _PROBE_SECONDS = 120
 REMEDY = (
     "Install the CANN toolkit and source its set_env.sh, or pass --device sim or --device cpu. "
@@ -37,11 +36,11 @@ def library_folder() -> Path:
     named = os.environ.get("ASCEND_HOME_PATH") or os.environ.get("ASCEND_TOOLKIT_HOME")
     folders = [Path(home) / "lib64" for home in ([named] if named else _USUAL_HOMES)]
     for folder in folders:
-        if (folder / _LIBRARIES[0]).exists():
+        if (folder / CANN_LIBRARIES[0]).exists():
             return folder
     places = " or ".join(map(str, folders))
     unset = "" if named else ", and ASCEND_HOME_PATH is not set"
-    raise UsageError(f"CANN was not found: no {_LIBRARIES[0]} in {places}{unset}. {REMEDY}")
+    raise UsageError(f"CANN was not found: no {CANN_LIBRARIES[0]} in {places}{unset}. {REMEDY}")
 
 
 @functools.cache
@@ -49,7 +48,7 @@ def load_cann() -> Acl:
     folder = library_folder()
     try:
         # Global, because vendor packages leave some of CANN's symbols for the loader to find.
-        acl = Acl([ctypes.CDLL(str(folder / name), ctypes.RTLD_GLOBAL) for name in _LIBRARIES])
+        acl = Acl([ctypes.CDLL(str(folder / name), ctypes.RTLD_GLOBAL) for name in CANN_LIBRARIES])
     except OSError as error:
         raise UsageError(f"CANN in {folder} did not load: {error}. {REMEDY}") from None
     initialise(acl)

@@ -13,6 +13,7 @@ from comm_ops.devices.communicator import Communicator
 from comm_ops.devices.debugger_gate import wait_for_debugger
 from comm_ops.devices.device import Device
 from comm_ops.errors import CallRefused, UsageError
+from comm_ops.packaging.installed import stage_one_name
 from comm_ops.packaging.provider import Provider
 
 
@@ -22,6 +23,7 @@ class OperatorLibrary:
     def __init__(self, acl: Acl, operator: Operator, provider: Provider) -> None:
         self.acl = acl
         self.operator = operator
+        self.first_name = stage_one_name(operator)
         prototype = read_prototype(provider.header, operator.aclnn_name)
         try:
             self.binding = bind(operator, prototype)
@@ -37,10 +39,6 @@ class OperatorLibrary:
         if acl.is_ours:
             _provide_gemm(acl, library, operator)
         wait_for_debugger()
-
-    @property
-    def first_name(self) -> str:
-        return f"{self.operator.aclnn_name}GetWorkspaceSize"
 
     def arguments(self, values: Mapping[str, Any], communicator: Communicator | None) -> Arguments:
         group = (communicator.name, communicator.size) if communicator else (None, 1)

@@ -107,13 +107,28 @@ def active_packages() -> list[InstalledPackage]:
 
 def configured_packages(root: Path) -> list[InstalledPackage]:
     config = root / "vendors/config.ini"
-    try:
-        text = config.read_text(encoding="utf-8-sig", errors="surrogateescape")
-    except OSError:
-        return []
-    line = re.search(r"^\s*load_priority\s*=(.*)$", text, re.MULTILINE)
+    line = re.search(r"^\s*load_priority\s*=(.*)$", _config_text(config), re.MULTILINE)
     names = [name.strip() for name in line[1].split(",")] if line else []
     return [InstalledPackage((config.parent / n).resolve(), f"in {config}") for n in names if n]
+
+
+def config_problems() -> list[str]:
+    """Lines in INI syntax that `configured_packages` takes literally, and so misreads."""
+    return [
+        f"{config}: {line.strip()!r} is not understood. Write load_priority=a,b in lower case, "
+        "with no quotes and no comment on its line"
+        for config in (root / "vendors/config.ini" for root in opp_roots())
+        for line in _config_text(config).splitlines()
+        if line.strip().lower().startswith("load_priority")
+        and not re.fullmatch(r"\s*load_priority\s*=[^\"'#;]*", line)
+    ]
+
+
+def _config_text(config: Path) -> str:
+    try:
+        return config.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError:
+        return ""
 
 
 def activate(folder: Path) -> None:

@@ -14,6 +14,11 @@ from comm_ops.packaging.elf import read_interface
 from comm_ops.packaging.installed import stage_one_name
 
 Origin = Literal["project", "package", "local", "builtin"]
+WARNING = "warning: "
+
+
+class PackageWarning(UserWarning):
+    """What runs may not be the code that the user expects."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ from comm_ops.files import write_atomically
 from comm_ops.packaging import installed
 from comm_ops.packaging.elf import read_interface
 from comm_ops.packaging.installed import InstalledPackage, stage_one_name
-from comm_ops.packaging.provider import Origin, Provider
+from comm_ops.packaging.provider import WARNING, Origin, Provider
 
 _KINDS = {"sim": "a simulator package", "cpu": "a CPU package", "npu": "an NPU package"}
 
@@ -70,6 +70,7 @@ def find_provider(
         for package, why in passed_over.items()
         if not package.folder.is_dir() or (not vendor and package.offers(operator))
     ]
+    notes += [f"{WARNING}{problem}" for problem in installed.config_problems()]
     return replace(provider, notes=(*provider.notes, *notes))
 
 
@@ -189,12 +190,12 @@ def _package_warnings(operator: Operator, package: InstalledPackage) -> list[str
     warnings = []
     if _is_stale(operator, package):
         warnings.append(
-            f"warning: the package {package.folder} is stale: it is older than the sources in "
+            f"{WARNING}the package {package.folder} is stale: it is older than the sources in "
             f"{operator.source_dir}, and the old code is what runs. Rebuild and reinstall it."
         )
     if changed := record and record.changed_files(package.folder):
         warnings.append(
-            f"warning: files of the package {package.folder} changed after it was built: "
+            f"{WARNING}files of the package {package.folder} changed after it was built: "
             + ", ".join(changed)
         )
     return warnings
@@ -257,6 +258,7 @@ def _no_library(
     for root in installed.opp_roots():
         if not installed.configured_packages(root):
             places.append(f"{root / 'vendors/config.ini'}: lists no vendor")
+    places += installed.config_problems()
     if not installed.opp_roots():
         places.append("vendors/config.ini: neither ASCEND_OPP_PATH nor ASCEND_HOME_PATH is set")
     places.append(f"the local build of {operator.directory}: {no_sources}")

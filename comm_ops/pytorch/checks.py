@@ -41,28 +41,37 @@ class CheckedCall:
             torch.empty(shape, dtype=dtype, device=device) for shape, dtype in self.outputs
         )
 
-    def check_out(self, out: Sequence[Any]) -> None:
-        names = [output.name for output in self.operator.outputs]
-        if len(out) != len(names):
-            raise ValueError(f"out must hold {len(names)} tensor(s): {', '.join(names)}")
-        for name, tensor, (shape, dtype) in zip(names, out, self.outputs, strict=True):
-            _require_dense(f"out ({name})", tensor)
-            if tensor.device != self.device:
-                raise ValueError(
-                    f"out ({name}) is on {tensor.device}, but must be on {self.device}"
-                )
-            if tensor.dtype != dtype:
-                raise DTypeError(f"out ({name}) has dtype {tensor.dtype}, but must have {dtype}")
-            if tensor.shape != shape:
-                raise ValueError(
-                    f"out ({name}) has shape {tuple(tensor.shape)}, but must be {shape}"
-                )
-            if not tensor.is_contiguous():
-                raise ValueError(f"out ({name}) must be contiguous")
-
 
 class DTypeError(TypeError, ValueError):
     """A tensor of the wrong dtype. Callers may catch it as either."""
+
+
+def check_out(
+    operator: Operator,
+    out: Sequence[Any],
+    outputs: Sequence[tuple[Shape, torch.dtype]],
+    device: torch.device,
+) -> None:
+    names = [output.name for output in operator.outputs]
+    if len(out) != len(names):
+        raise ValueError(f"out must hold {len(names)} tensor(s): {', '.join(names)}")
+    for name, tensor, (shape, dtype) in zip(names, out, outputs, strict=True):
+        _require_dense(f"out ({name})", tensor)
+        if tensor.device != device:
+            raise ValueError(f"out ({name}) is on {tensor.device}, but must be on {device}")
+        if tensor.dtype != dtype:
+            raise DTypeError(f"out ({name}) has dtype {tensor.dtype}, but must have {dtype}")
+        if tensor.shape != shape:
+            raise ValueError(f"out ({name}) has shape {tuple(tensor.shape)}, but must be {shape}")
+        if not tensor.is_contiguous():
+            raise ValueError(f"out ({name}) must be contiguous")
+
+
+def refuse_gradient(out: Sequence[Any]) -> None:
+    """Autograd would not see the write, and would differentiate what the tensor held before."""
+    for tensor in out:
+        if getattr(tensor, "requires_grad", False):
+            raise ValueError("out requires a gradient: detach it, or call under torch.no_grad()")
 
 
 def refuse_overlap(operator: Operator, inputs: Inputs, out: Sequence[torch.Tensor]) -> None:

@@ -9,7 +9,7 @@ from torch.distributed.distributed_c10d import _world
 
 from comm_ops.declaration import Input, Operator
 from comm_ops.errors import DeviceError
-from comm_ops.pytorch.checks import CheckedCall, Inputs, refuse_overlap
+from comm_ops.pytorch.checks import CheckedCall, Inputs, check_out, refuse_gradient, refuse_overlap
 from comm_ops.pytorch.connection import ALONE, CONNECTIONS, Connection, connection_of
 from comm_ops.pytorch.groups import member_group, rank_count
 from comm_ops.pytorch.kernels import choice, kernel_for, library_for
@@ -80,6 +80,8 @@ def run(
 def plan(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
 ) -> Callable[[], Any]:
+    if out is not None and torch.is_grad_enabled():
+        refuse_gradient(out)
     checked, outputs = _check(operator, inputs, attributes, group, out)
     for declared, tensor in zip(operator.inputs, inputs, strict=True):
         if tensor is not None and not _usable_in_place(declared, tensor):
@@ -128,7 +130,7 @@ def check_arguments(
 ) -> CheckedCall:
     checked = CheckedCall(operator, inputs, attributes, rank_count(operator, group))
     if out is not None:
-        checked.check_out(out)
+        check_out(operator, out, checked.outputs, checked.device)
     return checked
 
 

@@ -1,5 +1,6 @@
 """Makes `comm_ops.<operator>`, with the signature that its declaration gives."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch.distributed as dist
 
 from comm_ops.declaration import Operator
 from comm_ops.pytorch import eager
-from comm_ops.pytorch.checks import Inputs
+from comm_ops.pytorch.checks import Inputs, check_out, refuse_gradient
 
 _PLAIN = frozenset((torch.Tensor, torch.nn.Parameter, type(None)))
 _is_compiling = torch.compiler.is_compiling
@@ -43,6 +44,7 @@ def make_function(operator: Operator, action: Callable[..., Any]) -> Callable[..
     )
     scope: dict[str, Any] = {"Tensor": torch.Tensor, "ProcessGroup": dist.ProcessGroup}
     scope.update(_action=action, _operator=operator)
+    scope.update(inf=math.inf, nan=math.nan)  # as repr() spells such defaults
     exec(compile(source, f"<comm_ops.{operator.name}>", "exec"), scope)
     function = scope[operator.name]
     function.__module__ = "comm_ops"
@@ -54,8 +56,11 @@ def make_function(operator: Operator, action: Callable[..., Any]) -> Callable[..
 def call(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Any
 ) -> Any:
-    if out is not None and type(out) is not tuple:
-        out = as_outputs(out)
+    if out is not None:
+        if type(out) is not tuple:
+            out = as_outputs(out)
+        if _grad_enabled():
+            refuse_gradient(out)
     if _is_compiling() or _active_modes() or _needs_dispatcher(inputs):
         outputs = _through_dispatcher(operator, inputs, attributes, group, out)
     else:
@@ -92,4 +97,7 @@ def _through_dispatcher(
     outputs = as_outputs(getattr(torch.ops.comm_ops, operator.name)(*inputs, *attributes, name))
     if out is None:
         return outputs
+    if _is_compiling():
+        # copy_ would cast and broadcast.
+        check_out(operator, out, [(each.shape, each.dtype) for each in outputs], outputs[0].device)
     return tuple(target.copy_(output) for target, output in zip(out, outputs, strict=True))

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from dataclasses import dataclass
 
 from comm_ops.declaration import Operator
@@ -11,6 +12,7 @@ from comm_ops.devices.debugger_gate import under_debugger
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.devices.runtime import load_runtime
 from comm_ops.errors import UsageError, unknown_name
+from comm_ops.packaging.provider import WARNING, PackageWarning
 from comm_ops.packaging.providers import find_provider
 from comm_ops.pytorch.connection import ALONE, CONNECTIONS
 
@@ -71,6 +73,9 @@ def kernel_for(operator: Operator) -> str:
 def library_for(operator: Operator, device: str, chosen: Choice) -> OperatorLibrary:
     soc = chosen.soc if device == "sim" else None
     provider = find_provider(operator, device, soc=soc, vendor=chosen.vendor, debug=chosen.debug)
+    for note in provider.notes:
+        if note.startswith(WARNING):
+            warnings.warn(note.removeprefix(WARNING), PackageWarning, stacklevel=1)
     acl = cann.load_cann() if device == "npu" else load_runtime()
     if device == "sim":
         from comm_ops.devices.simulator import load_simulator

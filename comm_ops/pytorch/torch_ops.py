@@ -116,11 +116,16 @@ def _backward(operator: Operator, ctx: Any, *gradients: torch.Tensor) -> tuple[A
 
 
 def _register_bundled() -> None:
-    for name in operator_files():
+    # A declaration that someone is editing or copying must not break `import torch`.
+    try:
+        names = operator_files()
+    except UsageError as error:
+        warnings.warn(f"torch.ops.comm_ops is left empty: {error}", stacklevel=1)
+        return
+    for name in names:
         try:
             register(find_operator(name))
         except UsageError as error:
-            # A declaration that someone is editing must not break `import torch`.
             warnings.warn(f"torch.ops.comm_ops.{name} is left out: {error}", stacklevel=1)
 
 

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from comm_ops.abi.binding import plain
 from comm_ops.declaration import Attribute, Input, Operator, Output, Scalar, list_operators
+from comm_ops.declaration.operator import RESERVED_NAMES
 from comm_ops.declaration.parameters import FromCommunicator, Parameter
 from comm_ops.errors import UsageError
-from comm_ops.scaffold.draft import Draft, DraftParameter, plain, read_draft
+from comm_ops.scaffold.draft import Draft, DraftParameter, read_draft
 from comm_ops.scaffold.includes import find_include_dirs
 from comm_ops.scaffold.project import TEST_FILE, template_files
 
@@ -67,7 +69,9 @@ def adopted_files(
 
 def _declared(each: DraftParameter, draft: Draft, known: Operator | None) -> tuple[Parameter, bool]:
     """The parameter, and whether its value is only a placeholder."""
-    name = f"{each.name}_" if keyword.iskeyword(each.name) or each.name == "rank" else each.name
+    in_python = each.role == "input" or isinstance(each.value, bool | int | float | str)
+    taken = ("rank", *RESERVED_NAMES) if in_python else ("rank",)
+    name = f"{each.name}_" if keyword.iskeyword(each.name) or each.name in taken else each.name
     binds_unaided = ("", plain(name), "out" if len(draft.of_role("output")) == 1 else "")
     aclnn = () if plain(each.in_header) in binds_unaided else (each.in_header,)
     spellings = {plain(each.name), plain(each.in_header)}

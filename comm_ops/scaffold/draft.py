@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from comm_ops.abi.binding import INT_ARRAY, STRING, TENSOR
+from comm_ops.abi.binding import INT_ARRAY, STRING, TENSOR, plain
 from comm_ops.abi.header import CParameter, read_prototype
 from comm_ops.build.sim_opdef import OpDef, TensorDef, read_opdef
 from comm_ops.declaration.dtypes import DTYPES
@@ -69,10 +69,6 @@ def read_draft(name: str, sources: Path, include_dirs: Sequence[Path]) -> Draft:
     if not draft.of_role("input") or not draft.of_role("output"):
         raise UsageError(f"--from {sources}: cannot tell an input and an output of {draft.op_type}")
     return draft
-
-
-def plain(name: str) -> str:
-    return name.replace("_", "").lower()
 
 
 def snake_case(name: str) -> str:

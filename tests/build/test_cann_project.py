@@ -11,6 +11,7 @@ from support.packages import AWKWARD, CHECKOUT, execute, succeed, without_packag
 
 from comm_ops.build.cann_toolkit import CMAKE_MODULES, find_toolkit
 from comm_ops.build.sim_library import HOST_INCLUDES
+from comm_ops.build.source_hash import includes_hash, source_hash
 from comm_ops.declaration import find_operator
 from comm_ops.packaging.providers import find_provider
 from comm_ops.packaging.record import read_record
@@ -55,6 +56,25 @@ def build_command(project, *flags):
 def test_a_variable_alone_is_no_toolkit(tmp_path, monkeypatch):
     monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path))
     assert find_toolkit() is None
+
+
+def test_a_shared_header_counts_in_the_hashes(tmp_path, project):
+    operator = find_operator("twice", project)
+    before = source_hash(operator, "cpu")
+    (project / "experimental/common/shared.h").write_text("// edited")
+    assert source_hash(operator, "cpu") != before
+    (tmp_path / "far").mkdir()
+    operator = operator.variant("twice", include_dirs=(str(tmp_path / "far"),))
+    before = includes_hash(operator)
+    (tmp_path / "far/far.h").touch()
+    assert includes_hash(operator) != before
+
+
+def test_make_clean_leaves_an_unpacked_sdist(project, env):
+    (project / "dist/comm_ops-1.0").mkdir(parents=True)
+    (project / "dist/comm_ops-1.0.tar.gz").touch()
+    succeed(build_command(project, "--make_clean"), env)
+    assert os.listdir(project / "dist") == ["comm_ops-1.0"]
 
 
 def test_with_a_toolkit_the_same_command_packs_what_cann_built(tmp_path, project, env):

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from comm_ops.cli.main import main
-from comm_ops.declaration import Input, Limits, Operator, Output, find_operator
+from comm_ops.declaration import Attribute, Input, Limits, Operator, Output, find_operator
 from comm_ops.declaration.catalog import golden_file
 from comm_ops.errors import UsageError
 
@@ -89,3 +89,14 @@ def test_limits_apply_by_device_and_chip():
     assert reason("npu", "ascend910b", 7, 3) == "N must be a multiple of 16, not 7"
     assert reason("npu", "ascend950", 16, 3) == "the rank count must be 2 or 4, not 3"
     assert reason("cpu", None, 7, 65) == "the rank count must be 1 to 64, not 65"
+
+
+@pytest.mark.parametrize("name", ["group", "group_name", "out", "lambda"])
+def test_names_that_the_python_call_needs_are_refused(name):
+    with pytest.raises(UsageError, match=f"name it {name}_"):
+        find_operator("abs").variant("mine", attributes=(Attribute(name, 1),))
+
+
+def test_an_unknown_collective_is_refused():
+    with pytest.raises(UsageError, match="Did you mean all_reduce"):
+        find_operator("abs").variant("mine", collective="allreduce")

@@ -152,6 +152,14 @@ def test_stale_and_altered_packages_say_so(tmp_path):
     assert "older than the sources" in find_provider(OPERATOR, "cpu").notes[0]
 
 
+@pytest.mark.parametrize("line", ['load_priority="a"', "load_priority=a # b", "LOAD_PRIORITY=a"])
+def test_a_config_line_that_is_not_understood_is_pointed_out(tmp_path, line):
+    source(make_package(tmp_path / "fresh"))
+    (tmp_path / "opp/vendors").mkdir(parents=True)
+    (tmp_path / "opp/vendors/config.ini").write_text(line)
+    assert "is not understood" in find_provider(OPERATOR, "cpu").notes[-1]
+
+
 def test_ranks_must_run_the_same_binary_wherever_it_lies(tmp_path):
     folders = [make_package(tmp_path / "a"), tmp_path / "copy", make_package(tmp_path / "b", 2)]
     shutil.copytree(folders[0], folders[1])

@@ -109,6 +109,7 @@ def check_mistakes_are_named_and_leave_the_group_usable():
         ((a, b), {"out": (c, c)}, r"out \(gather_out\) overlaps out \(c\)"),
         ((gathered[6:12], b), {"out": (c, gathered)}, r"out \(gather_out\) overlaps a"),
         ((a.clone().requires_grad_(), b), {"out": (c, gathered)}, "a requires a gradient"),
+        ((a, b), {"out": (c.clone().requires_grad_() * 2, gathered)}, "out requires a gradient"),
     ]
     for arguments, keywords, message in mistakes:
         with pytest.raises((TypeError, ValueError), match=message):
@@ -208,6 +209,22 @@ def check_a_whole_graph_compiles():
         inputs = inputs_of("all_gather_matmul", rows=rows)
         assert_same(compiled(*inputs), layer(*inputs))
     assert_same(gradients(compiled, inputs), gradients(layer, inputs))
+
+
+def check_a_compiled_call_checks_out():
+    x1, x2, _ = inputs_of("matmul_all_reduce")
+    expected = comm_ops.matmul_all_reduce(x1, x2)
+
+    def into(out):
+        return comm_ops.matmul_all_reduce(x1, x2, out=out)
+
+    whole = torch.compile(into, fullgraph=True, backend="aot_eager")
+    assert_same(whole(torch.empty_like(expected)), expected)
+    for wrong in (expected.half(), torch.empty(2, *expected.shape)):
+        torch.compiler.reset()
+        with pytest.raises(ValueError, match=r"out \(output\) has"):
+            torch.compile(into, backend="aot_eager")(wrong)
+    torch.compiler.reset()
 
 
 def check_the_simulated_kernel_can_be_chosen():

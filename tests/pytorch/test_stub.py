@@ -1,9 +1,10 @@
 import ast
+import math
 from pathlib import Path
 
 import comm_ops
-from comm_ops.declaration import find_operator
-from comm_ops.pytorch.functions import signature_text
+from comm_ops.declaration import Attribute, find_operator
+from comm_ops.pytorch.functions import make_function, signature_text
 
 
 def test_the_stub_has_the_declared_signatures():
@@ -14,3 +15,10 @@ def test_the_stub_has_the_declared_signatures():
     for node in operators:
         declared = ast.parse(f"def {node.name}{signature_text(find_operator(node.name))}: ...")
         assert ast.unparse(node) == ast.unparse(declared)
+
+
+def test_a_default_need_not_be_finite():
+    attributes = (Attribute("low", -math.inf), Attribute("fill", math.nan))
+    operator = find_operator("abs").variant("clamp", attributes=attributes)
+    low, fill = make_function(operator, lambda *passed: passed[2])(None)
+    assert low == -math.inf and math.isnan(fill)

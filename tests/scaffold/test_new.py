@@ -62,6 +62,15 @@ def test_a_header_alone_gives_a_draft(tmp_path):
     compile((tmp_path / "golden/scale.py").read_text(), "golden", "exec")
 
 
+def test_an_adopted_attribute_gives_way_to_the_python_calls_own(tmp_path):
+    (tmp_path / "theirs").mkdir()
+    header = HEADER.replace("double lambda", "int64_t groupName")
+    (tmp_path / "theirs/aclnn_scale_v2.h").write_text(header)
+    assert main(["new", "scale", f"--project={tmp_path}", f"--from={tmp_path}/theirs"]) == 0
+    operator = find_operator("scale", tmp_path)
+    assert (operator.attributes[0].name, operator.scalars[0].name) == ("group_name_", "group")
+
+
 def test_a_folder_with_no_operator_is_refused(tmp_path, capsys):
     assert main(["new", "none", f"--project={tmp_path}/p", f"--from={tmp_path}"]) == 2
     assert "no aclnn_*.h" in capsys.readouterr().err
