@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -16,6 +16,10 @@ from comm_ops.errors import UsageError
 LEVELS = ("l0", "l1", "l2", "all")
 STANDARDS = ("default", "allclose", "mixed", "mere-mare", "dual")
 BUILTIN_IMPLS = ("aclnn", "torch", "unfused")
+REPLAYING = "replaying"
+"""The key of `RunOptions.extra` that names the bundle being replayed."""
+_NOT_FLAG_VALUES = {"op", "case_ids", "debug", "sanitize", "verbose"}
+_SEPARATORS = {"shape": "x", "devices": ","}
 
 Value = TypeVar("Value")
 
@@ -88,6 +92,26 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_report_arguments(parser)
 
 
+def read_settings(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Run options from elsewhere, checked and normalised by the command line's own parser."""
+    parser = argparse.ArgumentParser(exit_on_error=False)
+    add_run_arguments(parser)
+    given = {name: value for name, value in values.items() if value is not None}
+    kept = {name: given.pop(name) for name in given.keys() & _NOT_FLAG_VALUES}
+    flags = []
+    for name, value in given.items():
+        if name in _SEPARATORS and isinstance(value, list | tuple):
+            value = _SEPARATORS[name].join(map(str, value))
+        flags.append(f"--{name.replace('_', '-')}={value}")
+    if any("\0" in flag for flag in flags):
+        raise UsageError("a setting holds a NUL character")
+    try:
+        parsed = parser.parse_args([*flags, "op"])
+    except argparse.ArgumentError as problem:
+        raise UsageError(str(problem)) from None
+    return {**kept, **{name: getattr(parsed, name) for name in given}}
+
+
 def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     """Flags left out are None here; RunOptions holds the defaults."""
     add = parser.add_argument_group("what runs, and where").add_argument
@@ -100,7 +124,12 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     add("--soc", type=checked(canonical_soc), help="ascend910b (default), ascend910_93, ascend950")
     add("--cores", type=positive_int, help="vector cores: picks another model of the SoC on sim")
     add("--vendor_name", "--vendor-name", metavar="NAME", help="use this vendor's package")
-    add("--project", metavar="DIR", help="another root holding experimental/ and golden/")
+    add(
+        "--project",
+        type=_path,
+        metavar="DIR",
+        help="another root holding experimental/ and golden/",
+    )
     add(
         "--impl",
         type=checked(_impl),
@@ -121,10 +150,15 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reports").add_argument
-    add("--report", metavar="F.json", help="write the JSON report")
-    add("--junit", metavar="F.xml", help="write a JUnit report")
-    add("--html", metavar="F.html", help="write an offline HTML report")
-    add("--bundle-dir", metavar="DIR", help="where replay bundles go (default: output/replay)")
+    add("--report", type=_path, metavar="F.json", help="write the JSON report")
+    add("--junit", type=_path, metavar="F.xml", help="write a JUnit report")
+    add("--html", type=_path, metavar="F.html", help="write an offline HTML report")
+    add(
+        "--bundle-dir",
+        type=_path,
+        metavar="DIR",
+        help="where replay bundles go (default: output/replay)",
+    )
     add("--verbose", action="store_true", help="list every case")
 
 
@@ -138,7 +172,12 @@ def _add_case_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--shape", type=checked(parse_shape), help="one case: 240x256, or MxKxN for a matmul")
     add("--dtype", type=checked(canonical_dtype), help="fp16, bf16 or fp32")
-    add("--cases", metavar="F.csv", help="a table of cases that replaces the built-in ones")
+    add(
+        "--cases",
+        type=_path,
+        metavar="F.csv",
+        help="a table of cases that replaces the built-in ones",
+    )
     add("--case", dest="case_ids", action="append", metavar="ID", help="only this case; repeatable")
     add("--seed", type=whole_number, metavar="N", help="other data for the same cases")
     add("--repeat", type=positive_int, metavar="N", help="run each case N times, with new seeds")
@@ -183,6 +222,13 @@ def non_negative(text: str) -> float:
     if not 0 <= value < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} must be a finite number, at least 0")
     return value
+
+
+def _path(text: str) -> str:
+    """An empty one is usually an unset shell variable, and must not pass for the default."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return text
 
 
 def _cards(text: str) -> tuple[int, ...]:

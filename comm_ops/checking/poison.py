@@ -10,6 +10,7 @@ OUTPUT = 0xFFE5
 WORKSPACE = 0xFFD3
 GUARD = 0xFFC9
 STALE_INPUT = 0xFFDB
+ALL = (OUTPUT, WORKSPACE, GUARD, STALE_INPUT)
 
 
 def poison_bytes(pattern: int, count: int) -> np.ndarray:

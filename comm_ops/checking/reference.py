@@ -40,8 +40,7 @@ class Reference(Evaluation):
         with np.errstate(invalid="ignore"):
             close = np.abs(values - expected) <= allowance.bound
         close &= np.isfinite(widened(nearest)) | allowance.unsettled
-        excused = allowance.unsettled & ~np.isfinite(values)
-        excused &= ~poison.holds_poison(actual, poison.OUTPUT)
+        excused = _without_poison(allowance.unsettled & ~np.isfinite(values), actual)
         return differs & ~(close | excused)
 
     @functools.cached_property
@@ -52,5 +51,11 @@ class Reference(Evaluation):
 
 def same_special(actual: np.ndarray, values: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Where both are NaN, or the same infinity. Poison is a NaN too, but never the right one."""
-    both_nan = np.isnan(values) & np.isnan(expected) & ~poison.holds_poison(actual, poison.OUTPUT)
+    both_nan = _without_poison(np.isnan(values) & np.isnan(expected), actual)
     return both_nan | (np.isinf(expected) & (values == expected))
+
+
+def _without_poison(chosen: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    for pattern in poison.ALL if chosen.any() else ():
+        chosen = chosen & ~poison.holds_poison(actual, pattern)
+    return chosen

@@ -14,7 +14,7 @@ from comm_ops.declaration.catalog import find_operator
 from comm_ops.devices import choose_device
 from comm_ops.errors import UsageError
 from comm_ops.job.launchers import quickest_launcher
-from comm_ops.job.start import DEFAULT_RANKS
+from comm_ops.job.start import rank_count
 from comm_ops.options import RunOptions, whole_number
 
 # Programs that are binaries, yet only start or interpret the one that calls the operator.
@@ -74,7 +74,7 @@ def _debug_operator(arguments: argparse.Namespace) -> int:
     options = RunOptions.from_arguments(arguments.run, **settings)
     operator = find_operator(options.op, options.project)
     device = choose_device(operator, options)
-    rank, nproc = arguments.rank or 0, arguments.run.nproc or DEFAULT_RANKS
+    rank, nproc = arguments.rank or 0, rank_count(arguments.run.nproc, options)
     if rank >= nproc:
         raise UsageError(f"--rank {rank}: the ranks are 0 to {nproc - 1}; --nproc starts more")
     command = [sys.executable, "-m", "comm_ops", "run", *arguments.run_words]

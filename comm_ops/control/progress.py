@@ -6,6 +6,9 @@ from typing import Protocol, TypedDict
 
 from comm_ops.results import RankResult, RunPlan
 
+OPENING = "opening the device and its libraries"
+"""A stage that may be slow and show no progress, so it gets as long as start-up does."""
+
 
 class Facts(TypedDict, total=False):
     """What a probe knows. Ranks are those of the whole job, not of a subgroup."""

@@ -3,10 +3,11 @@
 import numpy as np
 
 from comm_ops.control.group import Group
-from comm_ops.control.progress import Progress
+from comm_ops.control.progress import OPENING, Progress
 from comm_ops.devices import open_device, runtime_facts
 from comm_ops.doctor.finding import Finding
 from comm_ops.errors import EXIT_PASS, EXIT_USAGE
+from comm_ops.harness.subject import build_device_libraries
 from comm_ops.options import RunOptions
 
 _HCCL_INT32 = 2
@@ -14,8 +15,9 @@ _COUNT = 8
 
 
 def prove_connection(options: RunOptions, group: Group, progress: Progress) -> int:
-    with progress.unhurried("opening the device"):
-        device = open_device(options.device, options, group.local_rank)
+    build_device_libraries(options.device, progress)
+    progress.step(OPENING)
+    device = open_device(options.device, options, group.local_rank)
     progress.watch(runtime_facts)
     progress.step("making the communicator")
     communicator = device.communicator(group)

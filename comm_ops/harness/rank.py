@@ -9,13 +9,14 @@ from comm_ops.cases.custom import validate_case
 from comm_ops.cases.selection import select_cases, skip_reason
 from comm_ops.checking.standards import Standard
 from comm_ops.control.group import Group
-from comm_ops.control.progress import Progress
+from comm_ops.control.progress import PeerError, Progress
 from comm_ops.declaration import Operator, find_operator
 from comm_ops.devices import choose_device, choose_soc
 from comm_ops.harness.capacity import require_card_memory, require_host_memory
 from comm_ops.harness.session import Session
 from comm_ops.harness.subject import find_kernel, load_subject
-from comm_ops.options import RunOptions
+from comm_ops.options import BUILTIN_IMPLS, RunOptions
+from comm_ops.reports.wording import name_ranks
 from comm_ops.results import RunPlan
 
 
@@ -48,6 +49,7 @@ def _run(
     for case in cases:
         validate_case(operator, case)
     arithmetic_of(operator, group.size)
+    _require_same_options(options, group)
     require_host_memory(operator, _runnable(operator, cases, options, group), device, group)
 
     with progress.unhurried("building"):
@@ -83,6 +85,29 @@ def _run(
     if subject.device:
         progress.step("closing the device")
         subject.device.close()
+
+
+def _require_same_options(options: RunOptions, group: Group) -> None:
+    """Before connecting, which each kind of `--impl` does its own way. Rank 0 wins a tie."""
+    mine = {
+        # A file may lie elsewhere on another host.
+        "--impl": options.impl if options.impl in BUILTIN_IMPLS else "FILE.py:FUNC",
+        "--seed": options.seed,
+        "--repeat": options.repeat,
+        "--schedules": options.schedules,
+    }
+    everyone = group.all_gather(mine)
+    for flag in mine:
+        values = [theirs[flag] for theirs in everyone]
+        usual = max(values, key=values.count)
+        if odd := [rank for rank, value in enumerate(values) if value != usual]:
+            culprits = [group.members[rank] for rank in odd]
+            raise PeerError(
+                f"the ranks disagree about {flag}: {name_ranks(culprits)} would run with "
+                f"{values[odd[0]]}, the others with {usual}. "
+                "Start every rank with the same options.",
+                culprits,
+            )
 
 
 def _runnable(

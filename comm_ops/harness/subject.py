@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from comm_ops.build.operators import device_libraries
 from comm_ops.control.group import Group
-from comm_ops.control.progress import Progress
+from comm_ops.control.progress import OPENING, Progress
 from comm_ops.declaration import Operator
 from comm_ops.declaration.catalog import load_function, load_unfused
 from comm_ops.declaration.socs import SOCS
@@ -56,6 +57,13 @@ def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provide
     )
 
 
+def build_device_libraries(device: str, progress: Progress) -> None:
+    """Ahead of opening the device, so that only the build is exempt from `--timeout`."""
+    if device != "npu":
+        with progress.unhurried("building"):
+            device_libraries(device)
+
+
 def load_subject(
     operator: Operator,
     provider: Provider | None,
@@ -64,9 +72,11 @@ def load_subject(
     progress: Progress,
 ) -> Subject:
     """Collective. `options` name a real device and chip, not `auto`."""
-    progress.step("loading the operator")
-    # Loading a kernel may build the runtime. A user's file that hangs on import must time out.
-    with progress.unhurried("loading the operator") if provider else contextlib.nullcontext():
+    if provider:
+        build_device_libraries(options.device, progress)
+    progress.step(OPENING if provider else "loading the operator")
+    # Loading a kernel waits for gdb to attach, which takes as long as its user likes.
+    with progress.unhurried("waiting for gdb") if under_debugger() else contextlib.nullcontext():
         subject = _load(operator, provider, options, group.local_rank)
         wait_for_debugger()
     if options.standard == "dual":
@@ -77,11 +87,26 @@ def load_subject(
     progress.step("making the communicator")
     for caller in filter(None, (subject.caller, subject.baseline)):
         caller.connect(group)
-    if isinstance(subject.caller, AclnnCaller) and subject.caller.communicator:
-        subject.transport = subject.caller.communicator.transport
-    elif provider is None and operator.communicates:
-        subject.transport = "hccl" if options.device == "npu" else "gloo"
+    if operator.communicates:
+        subject.transport = _transport(subject.caller, options)
     return subject
+
+
+def _transport(caller: Caller, options: RunOptions) -> str | None:
+    """Collective."""
+    if isinstance(caller, AclnnCaller):
+        communicator = caller.communicator
+    elif options.device == "npu":
+        return "hccl"
+    elif options.impl != "torch":
+        return "gloo"
+    else:
+        from comm_ops.harness.torch_caller import TorchCaller
+        from comm_ops.pytorch.connection import connection_of
+
+        assert isinstance(caller, TorchCaller)
+        communicator = connection_of(caller.process_group).communicator()
+    return communicator.transport if communicator else None
 
 
 def _load(

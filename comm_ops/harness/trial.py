@@ -127,7 +127,8 @@ class Trial:
         """Ranks agree before stage two, or one that refused would leave the others waiting."""
         self._step("stage one", call)
         refusal = invocation.stage()
-        self._step("agreeing on stage one", call)
+        # Peers still inside a Python function never come to agree, and the hang must say why.
+        self._step("agreeing on stage one" + (f", after {refusal}" if refusal else ""), call)
         refusals = self.group.all_gather(refusal is not None)
         if not any(refusals):
             return True

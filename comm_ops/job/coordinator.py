@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from comm_ops.control.progress import OPENING
 from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError
 from comm_ops.job import blame
 from comm_ops.job.blame import Diagnosis
@@ -130,7 +131,7 @@ class Coordinator:
     def _limit(self) -> float:
         # The last word of a rank that has since gone silent does not count.
         heard = [state for state in self.states if state.missed_polls < _MOST_MISSED_POLLS]
-        at_either_end = any(state.position.stage in (STARTING, EXITING) for state in heard)
+        at_either_end = any(each.position.stage in (STARTING, OPENING, EXITING) for each in heard)
         if at_either_end and not self._any_stopped():
             return start_seconds(self._timeout)
         return stall_seconds(self._timeout, self._ledger.result.device)

@@ -11,7 +11,7 @@ STARTING = "start-up"
 EXITING = "exit"
 
 # Steps taken, call number (-1 for none), unhurried, stage, case.
-_LAYOUT = struct.Struct("<Qq?128s512s")
+_LAYOUT = struct.Struct("<Qq?512s512s")
 
 
 @dataclass(frozen=True)

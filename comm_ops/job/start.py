@@ -15,12 +15,13 @@ from comm_ops.control.placement import read_placement
 from comm_ops.declaration.limits import MAX_RANKS
 from comm_ops.errors import EXIT_USAGE, UsageError
 from comm_ops.job.channel import Channel
-from comm_ops.job.launchers import LAUNCHERS, LauncherProcess
+from comm_ops.job.launchers import LAUNCHERS, LauncherProcess, launcher_command
 from comm_ops.job.rank import MakeReporter, join
 from comm_ops.job.signals import ENDING_SIGNALS, SignalQueue
 from comm_ops.job.sockets import listen_locally
 from comm_ops.job.worker import Assignment
 from comm_ops.options import RunOptions, positive_int
+from comm_ops.results import JobResult
 
 if TYPE_CHECKING:
     from comm_ops.job.coordinator import Outcome, Reporting
@@ -97,13 +98,21 @@ def launch(
     Ctrl-C or SIGTERM first ends the job and writes its reports, and then takes its usual course.
     """
     size = rank_count(nproc, options)
-    if problem := rank_count_problem(size):
-        raise UsageError(problem)
+    launcher = launcher or LAUNCHERS[0]
+    try:
+        if problem := rank_count_problem(size):
+            raise UsageError(problem)
+        launcher_command(launcher, size)
+    except UsageError as error:
+        if reporter:
+            message = str(error)
+            reporter.refused(JobResult(options.op, options.device, size, "error", message=message))
+        raise
     name = os.urandom(8).hex()
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(contextlib.closing(SignalQueue(ENDING_SIGNALS)))
         listener = stack.enter_context(listen_locally(name))
-        process = LauncherProcess(launcher or LAUNCHERS[0], size, name)
+        process = LauncherProcess(launcher, size, name)
         all_dismissed = False
         stack.callback(lambda: process.end(at_once=not all_dismissed))
 

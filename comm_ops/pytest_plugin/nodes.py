@@ -15,14 +15,11 @@ from comm_ops.cases.case import Case
 from comm_ops.cases.selection import select_cases
 from comm_ops.declaration import Operator
 from comm_ops.declaration.catalog import bundled_root, find_operator
-from comm_ops.declaration.dtypes import canonical_dtype
 from comm_ops.declaration.limits import MAX_RANKS
 from comm_ops.declaration.operator import DEVICES
-from comm_ops.declaration.shapes import parse_shape
-from comm_ops.declaration.socs import canonical_soc
 from comm_ops.devices import choose_device
 from comm_ops.errors import UsageError, unknown_name
-from comm_ops.options import BUILTIN_IMPLS, RunOptions
+from comm_ops.options import BUILTIN_IMPLS, RunOptions, read_settings
 from comm_ops.pytest_plugin.suite import Suite
 
 _SET_BY_THE_PLUGIN = {"op", "device", "report", "junit", "html", "extra"}
@@ -96,10 +93,7 @@ def _run_options(suite: Suite, folder: Path, chosen: Choices) -> RunOptions:
     for name in ("project", "cases", "impl"):
         if values.get(name) and not (name == "impl" and values[name] in BUILTIN_IMPLS):
             values[name] = str(folder / values[name])
-    for name, read in (("soc", canonical_soc), ("dtype", canonical_dtype), ("shape", parse_shape)):
-        if isinstance(values.get(name), str):
-            values[name] = read(values[name])
-    return RunOptions.from_json(values)
+    return RunOptions.from_json(read_settings(values))
 
 
 def _project_of(folder: Path) -> str | None:

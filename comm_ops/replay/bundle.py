@@ -4,7 +4,6 @@ It holds no tensors, since inputs follow from a case, and no code, since a repla
 the code as it is now.
 """
 
-import argparse
 import dataclasses
 import hashlib
 import json
@@ -20,13 +19,11 @@ from comm_ops.cases.inputs import DATA_VERSION
 from comm_ops.declaration.limits import MAX_RANKS
 from comm_ops.errors import UsageError
 from comm_ops.files import write_atomically
-from comm_ops.options import BUILTIN_IMPLS, RunOptions, add_run_arguments
+from comm_ops.options import BUILTIN_IMPLS, REPLAYING, RunOptions, read_settings
 from comm_ops.results import CaseResult, JobResult
 
 VERSION = 1
 _VERSION_KEY = "comm_ops_replay"
-REPLAYING = "replaying"
-"""The key of `RunOptions.extra` that names the bundle being replayed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +110,7 @@ def _bundle_of(result: JobResult, options: RunOptions) -> Bundle | None:
         device=result.device,
         soc=plan.soc,
         project=options.project and os.path.abspath(options.project),
-        impl=options.impl if options.impl in BUILTIN_IMPLS else os.path.abspath(options.impl),
+        impl=options.impl if options.impl in BUILTIN_IMPLS else _absolute(options.impl),
     )
     return Bundle(
         written_by=__version__,
@@ -123,6 +120,10 @@ def _bundle_of(result: JobResult, options: RunOptions) -> Bundle | None:
         failures=failures,
         cases=[Case.from_json(planned[case.id]) for case in ran[: failures[-1].position + 1]],
     )
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def _failure(position: int, case: CaseResult) -> Failure:
@@ -139,19 +140,4 @@ def _check(bundle: Bundle) -> None:
         raise UsageError("failures must point at its cases")
     if len({case.id for case in bundle.cases}) < len(bundle.cases):
         raise UsageError("it has a case twice")
-    _check_settings(bundle.settings)
-
-
-def _check_settings(settings: Settings) -> None:
-    """The command line's own parser knows the valid values of each."""
-    parser = argparse.ArgumentParser(exit_on_error=False)
-    add_run_arguments(parser)
-    values = dataclasses.asdict(settings)
-    del values["op"], values["sanitize"]
-    flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
-    if any("\0" in flag for flag in flags):
-        raise UsageError("a setting holds a NUL character")
-    try:
-        parser.parse_args([*flags, "op"])
-    except argparse.ArgumentError as problem:
-        raise UsageError(str(problem)) from None
+    read_settings(dataclasses.asdict(bundle.settings))

@@ -9,8 +9,8 @@ from typing import Any
 from comm_ops.cases.custom import validate_case
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.errors import UsageError, unknown_name
-from comm_ops.options import BUILTIN_IMPLS, RunOptions
-from comm_ops.replay.bundle import REPLAYING, Bundle, Failure
+from comm_ops.options import BUILTIN_IMPLS, REPLAYING, RunOptions
+from comm_ops.replay.bundle import Bundle, Failure
 
 CASES = "cases"
 """The key of `RunOptions.extra` that holds the cases, as JSON."""

@@ -59,12 +59,12 @@ def test_specials_must_match_in_place_and_sign(standard):
     right = perfect(call)
     assert compare(call, right, standard, right) == []
     c = right["c"]
-    poisoned = np.array(poison.OUTPUT, np.uint16).view(np.float16)
+    poisoned = np.array(poison.ALL, np.uint16).view(np.float16)
     for where, value in [
         (np.isposinf(c), -np.inf),
         (np.isposinf(c), 65504),
         (np.isnan(c), 0),
-        (np.isnan(c), poisoned),
+        *((np.isnan(c), each) for each in poisoned),
         (np.isfinite(c), np.nan),
     ]:
         index = np.argwhere(where)[0]

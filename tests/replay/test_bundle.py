@@ -14,6 +14,7 @@ from comm_ops.errors import UsageError
 from comm_ops.options import RunOptions
 from comm_ops.replay.bundle import load_bundle, save_bundle
 from comm_ops.replay.request import CASES, replay_options
+from comm_ops.reports.reporter import check_report_paths
 from comm_ops.results import CaseResult, JobResult, RankResult, RunPlan
 
 PASSED, SKIPPED, FAILED, LATER = (
@@ -132,3 +133,9 @@ def test_any_value_anywhere_gives_a_replay_or_one_message(saved, data, value, al
 
     keys = data.draw(st.sampled_from(list(places(json.loads(saved.read_text()), []))))
     assert replays_or_is_refused(edited(saved, keys, value), alone)
+
+
+def test_a_report_may_not_replace_the_bundle(saved):
+    options, _ = request(saved, report=str(saved))
+    with pytest.raises(UsageError, match="BUNDLE names the same file"):
+        check_report_paths(options)
