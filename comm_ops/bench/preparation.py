@@ -1,7 +1,6 @@
 """Loading what a benchmark times, as `comm-ops run` would."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,6 @@ from comm_ops.control.progress import Progress
 from comm_ops.declaration import Operator
 from comm_ops.harness.subject import find_kernel, load_subject
 from comm_ops.options import RunOptions
-from comm_ops.packaging.provider import PackageWarning
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,6 @@ def load_contender(
         options = dataclasses.replace(options, impl="torch")
     with progress.unhurried("building"):
         provider = find_kernel(operator, options, options.device)
-    # Or every rank would repeat the notes.
-    warnings.simplefilter("ignore", PackageWarning)
     caller = load_subject(operator, provider, options, group, progress).caller
 
     from comm_ops.harness.torch_caller import TorchCaller

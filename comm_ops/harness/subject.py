@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +23,7 @@ from comm_ops.errors import UsageError
 from comm_ops.harness.aclnn_caller import AclnnCaller
 from comm_ops.harness.caller import Caller
 from comm_ops.options import RunOptions
-from comm_ops.packaging.provider import Provider, require_same_binaries
+from comm_ops.packaging.provider import PackageWarning, Provider, require_same_binaries
 from comm_ops.packaging.providers import find_provider
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ def load_subject(
     progress: Progress,
 ) -> Subject:
     """Collective. `options` name a real device and chip, not `auto`."""
+    # The summary has the provider's notes; the PyTorch API would repeat them on every rank.
+    warnings.simplefilter("ignore", PackageWarning)
     if provider:
         build_device_libraries(options.device, progress)
     progress.step(OPENING if provider else "loading the operator")
