@@ -1,6 +1,7 @@
 #include "endpoint.h"
 
 #include <cinttypes>
+#include <map>
 
 #include "comm_ops/call.h"
 #include "groups.h"
@@ -106,28 +107,6 @@ void Endpoint::still_waiting_for(const std::vector<Caller>& callers) {
         return other->dissent(name(), /*waits_there=*/true);
     }
   }
-}
-
-const std::vector<void*>& Endpoint::persistent_windows(const std::string& key, uint64_t bytes) {
-  auto found = persistent_.find(key);
-  if (found == persistent_.end()) {
-    Signature signature("peer windows");
-    signature.text("purpose", key).integer("window size", static_cast<int64_t>(bytes));
-    Call(*this, signature).finish();
-    found = persistent_.emplace(key, PersistentWindows{bytes, transport_->add_shared_blocks(bytes)})
-                .first;
-  }
-  if (bytes > found->second.bytes) {
-    fail(ACLNN_ERR_PARAM_INVALID,
-         "the peer windows \"%s\" hold %" PRIu64 " bytes and cannot grow to %" PRIu64, key.c_str(),
-         found->second.bytes, bytes);
-  }
-  return found->second.blocks;
-}
-
-void Endpoint::check_health() {
-  transport_->check_peers();
-  transport_->throw_if_broken();
 }
 
 void Endpoint::abort(const std::string& reason) {

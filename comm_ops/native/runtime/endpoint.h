@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
 
 #include "comm_ops/communicator.h"
@@ -22,8 +21,6 @@ class Endpoint final : public Communicator, public Waiter {
   const std::string& name() const override { return transport_->name; }
   bool shares_memory() const override { return transport_->shares_memory(); }
   uint64_t window_bytes() const override { return transport_->window_bytes(); }
-  const std::vector<void*>& persistent_windows(const std::string& key, uint64_t bytes) override;
-  void check_health() override;
   void abort(const std::string& reason) override;
 
   Transport& transport() { return *transport_; }
@@ -43,11 +40,6 @@ class Endpoint final : public Communicator, public Waiter {
   std::string status_json() const;
 
  private:
-  struct PersistentWindows {
-    uint64_t bytes;
-    std::vector<void*> blocks;
-  };
-
   void still_waiting_for(const std::vector<Caller>& callers) override;
   std::vector<Account> settle(const Account& mine);
   void dissent(const std::string& intended_group, bool waits_there);
@@ -55,7 +47,6 @@ class Endpoint final : public Communicator, public Waiter {
   const std::unique_ptr<Transport> transport_;
   const int32_t device_;
   const void* parts_[kMaxRanks] = {};
-  std::map<std::string, PersistentWindows> persistent_;
 
   std::atomic<uint32_t> depth_{0};  // of Calls inside each other
   std::atomic<const ThreadContext*> owner_{nullptr};

@@ -225,11 +225,6 @@ aclError commOpsCommSetCallNumber(HcclComm comm, uint64_t number) {
   return entry_point(__func__, [&] { find_endpoint(comm)->set_next_call_number(number); });
 }
 
-aclError commOpsCommAbort(HcclComm comm, const char* reason) {
-  return entry_point(__func__,
-                     [&] { find_endpoint(comm)->abort(reason ? reason : "no reason given"); });
-}
-
 const char* commOpsStatus() {
   thread_local std::string json;
   std::string items;

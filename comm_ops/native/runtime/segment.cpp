@@ -40,14 +40,4 @@ uint64_t Segment::window_offset(uint32_t rank, uint64_t step) const {
   return kControlBytes + (2 * rank + step % 2) * window_pitch_;
 }
 
-char* Segment::extend(uint64_t offset, uint64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  Mapping& extension = extensions_[offset];
-  if (extension.start() == nullptr) {
-    resize_file(file_, offset + bytes);
-    extension = Mapping(file_, offset, bytes, Mapping::Access::kReadWrite);
-  }
-  return extension.start();
-}
-
 }  // namespace comm_ops

@@ -1,11 +1,9 @@
-// The memory that a communicator's ranks share: a control block, two windows per rank, and then
-// any persistent blocks. It is a file of its own, so it lasts until the slowest rank is done.
+// The memory that a communicator's ranks share: a control block and two windows per rank.
+// It is a file of its own, so it lasts until the slowest rank is done.
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
-#include <mutex>
 
 #include "comm_ops/communicator.h"
 #include "heap.h"
@@ -56,18 +54,13 @@ class Segment {
 
   const Descriptor& file() const { return file_; }
   char* start() const { return mapping_.start(); }
-  uint64_t bytes() const { return mapping_.bytes(); }
   ControlBlock& control() const { return *reinterpret_cast<ControlBlock*>(start()); }
   uint64_t window_offset(uint32_t rank, uint64_t step) const;
-  // Grows the file. Ranks that are threads get the same address.
-  char* extend(uint64_t offset, uint64_t bytes);
 
  private:
   Descriptor file_;
   uint64_t window_pitch_;
   Mapping mapping_;
-  std::mutex mutex_;
-  std::map<uint64_t, Mapping> extensions_;
 };
 
 // All that a rank needs to take part.

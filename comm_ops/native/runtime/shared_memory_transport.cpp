@@ -8,6 +8,7 @@
 #include <climits>
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 
 #include "comm_ops/profile.h"
 #include "segment.h"
@@ -50,7 +51,6 @@ class SharedMemoryTransport final : public Transport {
         heaps_(std::move(membership.heaps)),
         views_(size),
         peers_(all_ranks(size) & ~only(rank)),
-        next_block_offset_(segment_->bytes()),
         spin_seconds_(size <= sysconf(_SC_NPROCESSORS_ONLN) ? kLongestSpinSeconds : 0) {}
 
   bool shares_memory() const override { return true; }
@@ -130,15 +130,6 @@ class SharedMemoryTransport final : public Transport {
              return mailbox(peer, next).step == next && heaps_[peer]->id() == caller.process &&
                     control_.slots[peer].thread == caller.thread;
            });
-  }
-
-  std::vector<void*> add_shared_blocks(uint64_t bytes) override {
-    const uint64_t pitch = round_up(std::max<uint64_t>(bytes, 1), kHugePageBytes);
-    char* const first = segment_->extend(next_block_offset_, pitch * size);
-    next_block_offset_ += pitch * size;
-    std::vector<void*> blocks;
-    for (uint32_t owner = 0; owner < size; ++owner) blocks.push_back(first + owner * pitch);
-    return blocks;
   }
 
  private:
@@ -340,7 +331,6 @@ class SharedMemoryTransport final : public Transport {
   const std::vector<std::shared_ptr<PeerHeap>> heaps_;
   std::vector<PeerHeap::View> views_;
   const RankSet peers_;
-  uint64_t next_block_offset_;
   double spin_seconds_;  // 0 if ranks outnumber cores
   std::atomic<uint64_t> step_{kFirstStep};
   int32_t cpu_ = 0;  // counted from 1, so that a fresh slot matches no core

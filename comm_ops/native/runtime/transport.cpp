@@ -22,11 +22,6 @@ int32_t Fault::code() const {
   }
 }
 
-std::vector<void*> Transport::add_shared_blocks(uint64_t) {
-  fail(ACL_ERROR_RT_FEATURE_NOT_SUPPORT,
-       "peer windows need ranks that share memory, and these are on several hosts");
-}
-
 void Transport::throw_if_broken() const {
   if (const auto found = fault()) {
     fail(found->code(), "%s. The communicator is broken; make a new one", found->message.c_str());

@@ -86,8 +86,6 @@ class Transport {
   virtual void set_calling_thread(uint64_t) {}
   // Whether `caller` sits in an exchange that this rank has not entered.
   virtual bool keeps_waiting(const Caller&) const { return false; }
-  // All ranks ask for the same sizes in the same order, with an exchange in between.
-  virtual std::vector<void*> add_shared_blocks(uint64_t bytes);
 
   void throw_if_broken() const;
   [[noreturn]] void break_with(const Fault& fault);

@@ -168,29 +168,6 @@ SCENARIO(windows_alternate) {
   }
 }
 
-SCENARIO(persistent_windows) {
-  const auto communicator = find_communicator(rig::group_name(self.comm).c_str());
-  if (self.mode == rig::Mode::kEngine) {
-    REFUSED(guarded([&] { communicator->persistent_windows("flags", 8); }),
-            ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "several hosts");
-    return;
-  }
-  for (int32_t launch = 0; launch < 3; ++launch) {
-    for (const char* key : {"flags", "data"}) {
-      OK(self.run(Signature("Probe"), [&](Call& call) {
-        const auto& windows = communicator->persistent_windows(key, 4096);
-        for (void* window : windows) CHECK(static_cast<int32_t*>(window)[call.rank()]++ == launch);
-        call.barrier();
-        for (uint32_t rank = 0; rank < call.size(); ++rank)
-          CHECK(static_cast<int32_t*>(windows[call.rank()])[rank] == launch + 1);
-        call.barrier();
-      }));
-    }
-  }
-  REFUSED(guarded([&] { communicator->persistent_windows("data", 4097); }), ACLNN_ERR_PARAM_INVALID,
-          "cannot grow");
-}
-
 SCENARIO(call_number_passes_32_bits) {
   OK(commOpsCommSetCallNumber(self.comm, (uint64_t{1} << 32) - 100));
   for (int call = 0; call < 200; ++call) self.check_usable();

@@ -199,17 +199,6 @@ SCENARIO(death) {
   check_fails_fast(self, ACL_ERROR_RT_SUSPECT_REMOTE_ERROR);
 }
 
-SCENARIO(death_seen_by_a_polling_kernel) {
-  const auto communicator = find_communicator(rig::group_name(self.comm).c_str());
-  OK(guarded([&] { communicator->check_health(); }));
-  self.check_usable();
-  if (self.is_last()) self.die();
-  REFUSED(guarded([&] {
-            for (;; usleep(1000)) communicator->check_health();
-          }),
-          ACL_ERROR_RT_SUSPECT_REMOTE_ERROR, last_rank(self) + " died");
-}
-
 SCENARIO(early_leaver) {
   OK(commOpsSetTimeout(0));
   self.check_usable();

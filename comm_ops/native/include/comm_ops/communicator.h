@@ -24,14 +24,6 @@ class COMM_OPS_API Communicator {
   // divided by the rank count if memory is not shared.
   virtual uint64_t window_bytes() const = 0;
 
-  // One block per rank that every rank can read and write. The blocks start zeroed and last as
-  // long as the communicator. The first use of a key is collective, and may be inside a Call.
-  // Throws if the ranks do not share memory.
-  virtual const std::vector<void*>& persistent_windows(const std::string& key, uint64_t bytes) = 0;
-
-  // For code that polls peers' memory by itself: throws if a peer has died, or any rank has
-  // aborted or timed out. It makes a system call per peer, so call it every few milliseconds.
-  virtual void check_health() = 0;
   // Fails every rank's present and future calls, blaming this rank. The first fault is kept.
   virtual void abort(const std::string& reason) = 0;
 };

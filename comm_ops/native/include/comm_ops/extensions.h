@@ -46,8 +46,6 @@ ACL_FUNC_VISIBILITY aclError commOpsCommInitEngine(uint32_t rankCount, uint32_t 
 ACL_FUNC_VISIBILITY int32_t commOpsCommSharesMemory(HcclComm comm);
 // Numbers this rank's next call; later ones count on from it. Ranks compare their numbers.
 ACL_FUNC_VISIBILITY aclError commOpsCommSetCallNumber(HcclComm comm, uint64_t number);
-// Fails all ranks' present and future calls on it, blaming this rank. Any thread may call it.
-ACL_FUNC_VISIBILITY aclError commOpsCommAbort(HcclComm comm, const char* reason);
 // For callbacks: says why they are about to return a failure.
 ACL_FUNC_VISIBILITY void commOpsRecordError(const char* message);
 
