@@ -45,7 +45,7 @@ inline void DeclareFusedKernel(ops::OpDef& definition, const char* kernel) {
 }
 
 // `return Refuse(...)` makes stage one fail, with `why` in aclGetRecentErrMsg.
-inline ge::graphStatus Refuse(gert::TilingContext* context, const char* why) {
+inline ge::graphStatus Refuse(const gert::TilingContext* context, const char* why) {
 #ifdef OP_LOGE
   OP_LOGE(context->GetNodeName(), "%s", why);
 #else

@@ -1,5 +1,6 @@
 from comm_ops.declaration import GROUP, RANK_SIZE, Limits
 from comm_ops.declaration.catalog import find_operator
+from comm_ops.declaration.fused_helpers import FUSED_HELPERS
 from comm_ops.operators.matmul_family import FLOAT32_BIAS_FOR_BFLOAT16
 
 OPERATOR = find_operator("all_gather_matmul").variant(
@@ -8,5 +9,5 @@ OPERATOR = find_operator("all_gather_matmul").variant(
     scalars=(GROUP, RANK_SIZE),
     tiles={"M": (64, 128, 256)},
     limits={"all": Limits(sizes={"K": (1, None)}, tensor_dtypes=FLOAT32_BIAS_FOR_BFLOAT16)},
-    include_dirs=("../tiled_matmul_common",),
+    include_dirs=("../tiled_matmul_common", FUSED_HELPERS),
 )

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "fused_tiling.h"
 #include "hccl/hccl_types.h"
 #include "register/op_def_registry.h"
 #include "tiled_matmul_tiling.h"
@@ -42,31 +43,45 @@ inline ge::DataType TypeOf(const gert::TilingContext* context) {
   return context->GetInputDesc(kX1)->GetDataType();
 }
 
+// Logs `rule` if it is broken, so that a step which returns false has said why.
+inline bool Require(const gert::TilingContext* context, bool holds, const char* rule) {
+  if (!holds) fused::Refuse(context, rule);
+  return holds;
+}
+
 // Sets m, k and n. All but the last axis of x1 count as rows.
 inline bool ReadSizes(const gert::TilingContext* context, TiledMatmulTilingData& tiling) {
   const gert::Shape& x1 = context->GetInputShape(kX1)->GetStorageShape();
   const gert::Shape& x2 = context->GetInputShape(kX2)->GetStorageShape();
   const gert::StorageShape* bias = context->GetOptionalInputShape(kBias);
-  if (x1.GetDimNum() < 2 || x2.GetDimNum() != 2) return false;
-  if (x2.GetDim(0) < 1 || x1.GetDim(x1.GetDimNum() - 1) != x2.GetDim(0)) return false;
-  if (bias != nullptr && bias->GetStorageShape() != gert::Shape{x2.GetDim(1)}) return false;
+  if (!Require(context, x1.GetDimNum() >= 2, "x1 must have at least 2 axes") ||
+      !Require(context, x2.GetDimNum() == 2 && x2.GetDim(0) >= 1,
+               "x2 must be [K, N] with K at least 1") ||
+      !Require(context, x1.GetDim(x1.GetDimNum() - 1) == x2.GetDim(0),
+               "x1's last axis must equal x2's first") ||
+      !Require(context, bias == nullptr || bias->GetStorageShape() == gert::Shape{x2.GetDim(1)},
+               "bias must be [N]")) {
+    return false;
+  }
   tiling.k = x2.GetDim(0);
   tiling.n = x2.GetDim(1);
   tiling.m = x1.GetShapeSize() / tiling.k;
-  return std::max({tiling.m, tiling.k, tiling.n}) <= INT32_MAX;
+  return Require(context, std::max({tiling.m, tiling.k, tiling.n}) <= INT32_MAX,
+                 "M, K and N must fit in int32");
 }
 
 // `rowBytes` is what the collective moves for one row of x1.
-inline bool ChooseTurns(uint64_t rowBytes, TiledMatmulTilingData& tiling) {
+inline bool ChooseTurns(const gert::TilingContext* context, uint64_t rowBytes,
+                        TiledMatmulTilingData& tiling) {
   // Enough turns to overlap, but none so short that the cube cores idle.
   constexpr uint64_t kWantedTurns = 4;
   constexpr uint64_t kRowStep = 64;
   constexpr uint64_t kMaxTransferBytes = 256 << 20;  // of a CCU server
   const uint64_t steps = (tiling.m + kWantedTurns * kRowStep - 1) / (kWantedTurns * kRowStep);
   tiling.turnRows = std::min({steps * kRowStep, kMaxTransferBytes / rowBytes, tiling.m});
-  if (tiling.turnRows == 0 || tiling.m / tiling.turnRows > UINT8_MAX) return false;
-  tiling.turns = tiling.m / tiling.turnRows;
-  return true;
+  tiling.turns = tiling.turnRows == 0 ? 0 : tiling.m / tiling.turnRows;
+  return Require(context, tiling.turnRows > 0 && tiling.m / tiling.turnRows <= UINT8_MAX,
+                 "the rows must make 1 to 255 turns of at most 256 MB");
 }
 
 // Splits one turn's product into at most `cores` blocks.
@@ -88,7 +103,7 @@ inline bool TileProduct(gert::TilingContext* context, uint32_t cores,
   cube.EnableBias(context->GetOptionalInputShape(kBias) != nullptr);
   cube.SetOrgShape(tiling.turnRows, tiling.n, tiling.k);
   cube.SetShape(tiling.turnRows, tiling.n, tiling.k);
-  return cube.GetTiling(tiling.cube) == 0;
+  return Require(context, cube.GetTiling(tiling.cube) == 0, "the matmul tiling failed");
 }
 
 inline bool ConfigureHccl(const gert::TilingContext* context, HcclCMDType collective,
@@ -99,7 +114,10 @@ inline bool ConfigureHccl(const gert::TilingContext* context, HcclCMDType collec
                                                        : HCCL_DATA_TYPE_FP32;
   AscendC::Mc2CcTilingConfig config(context->GetAttrs()->GetStr(0), collective, algorithm,
                                     HCCL_REDUCE_SUM, hcclType, hcclType);
-  return config.GetTiling(tiling.mc2InitTiling) == 0 && config.GetTiling(tiling.mc2CcTiling) == 0;
+  return Require(
+      context,
+      config.GetTiling(tiling.mc2InitTiling) == 0 && config.GetTiling(tiling.mc2CcTiling) == 0,
+      "the Hccl tiling failed");
 }
 
 }  // namespace tiled_matmul

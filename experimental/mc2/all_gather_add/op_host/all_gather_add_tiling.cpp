@@ -1,11 +1,16 @@
 #include "../op_kernel/all_gather_add_tiling.h"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "hccl/hccl_types.h"
 #include "register/op_def_registry.h"
 #include "tiling/platform/platform_ascendc.h"
 #include "tiling/tiling_api.h"
+
+#if __has_include("log/log.h")
+#include "log/log.h"
+#endif
 
 namespace optiling {
 namespace {
@@ -24,13 +29,26 @@ uint64_t AlignUp(uint64_t bytes) { return CeilDiv(bytes, kAlignmentBytes) * kAli
 
 uint64_t AlignDown(uint64_t bytes) { return bytes / kAlignmentBytes * kAlignmentBytes; }
 
-bool ShapesFit(const gert::TilingContext* context, int64_t ranks) {
+// Not fused::Refuse, so that this folder builds with CANN's headers alone.
+ge::graphStatus Refuse(const gert::TilingContext* context, const char* why) {
+#ifdef OP_LOGE
+  OP_LOGE(context->GetNodeName(), "%s", why);
+#else
+  std::fprintf(stderr, "%s: %s\n", context->GetNodeName(), why);
+#endif
+  return ge::GRAPH_FAILED;
+}
+
+// Null if the shapes fit.
+const char* BrokenShapeRule(const gert::TilingContext* context, int64_t ranks) {
   const gert::Shape& a = context->GetInputShape(0)->GetStorageShape();
-  if (a.GetDimNum() != 2 || ranks < 1) return false;
+  if (a.GetDimNum() != 2) return "a must have 2 axes";
+  if (ranks < 1) return "rank_size must be at least 1";
   const gert::Shape gathered{ranks * a.GetDim(0), a.GetDim(1)};
-  return context->GetInputShape(1)->GetStorageShape() == gathered &&
-         context->GetOutputShape(0)->GetStorageShape() == gathered &&
-         context->GetOutputShape(1)->GetStorageShape() == gathered;
+  const bool fit = context->GetInputShape(1)->GetStorageShape() == gathered &&
+                   context->GetOutputShape(0)->GetStorageShape() == gathered &&
+                   context->GetOutputShape(1)->GetStorageShape() == gathered;
+  return fit ? nullptr : "b and both outputs must have a's columns and rank_size times its rows";
 }
 
 // The longest tile for which the kernel's three queues, and two float copies for bfloat16, fit.
@@ -50,7 +68,7 @@ bool ConfigureHccl(const char* group, HcclDataType type, AllGatherAddTilingData&
 ge::graphStatus TileAllGatherAdd(gert::TilingContext* context) {
   const char* group = context->GetAttrs()->GetStr(0);
   const int64_t ranks = *context->GetAttrs()->GetInt(1);
-  if (!ShapesFit(context, ranks)) return ge::GRAPH_FAILED;
+  if (const char* rule = BrokenShapeRule(context, ranks)) return Refuse(context, rule);
 
   const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
   const uint64_t cores = platform.GetCoreNumAiv();
@@ -62,12 +80,14 @@ ge::graphStatus TileAllGatherAdd(gert::TilingContext* context) {
   const uint64_t wantedTurnBytes = std::max(AlignUp(CeilDiv(bytes, kWantedTurns)), kMinTurnBytes);
   const uint64_t turnBytes =
       std::min({wantedTurnBytes, AlignDown(kMaxTransferBytes / ranks), bytes});
-  if (turnBytes == 0 || bytes / turnBytes > kMaxTurns) return ge::GRAPH_FAILED;
+  if (turnBytes == 0 || bytes / turnBytes > kMaxTurns) {
+    return Refuse(context, "a must make 1 to 255 turns that gather at most 256 MB each");
+  }
   const uint64_t shareBytes = std::max(AlignUp(CeilDiv(ranks * turnBytes, cores)), kMinTileBytes);
   const uint64_t tileBytes = std::min(shareBytes, MaxTileBytes(platform, type));
 
   auto* tiling = context->GetTilingData<AllGatherAddTilingData>();
-  if (tiling == nullptr) return ge::GRAPH_FAILED;
+  if (tiling == nullptr) return Refuse(context, "the tiling data does not fit");
   tiling->rankElements = elements;
   tiling->turnElements = turnBytes / elementBytes;
   tiling->turns = bytes / turnBytes;
@@ -86,7 +106,8 @@ ge::graphStatus TileAllGatherAdd(gert::TilingContext* context) {
     hcclType = HCCL_DATA_TYPE_BFP16;
     context->SetTilingKey(ALL_GATHER_ADD_KEY_BFLOAT16);
   }
-  return ConfigureHccl(group, hcclType, *tiling) ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
+  if (!ConfigureHccl(group, hcclType, *tiling)) return Refuse(context, "the Hccl tiling failed");
+  return ge::GRAPH_SUCCESS;
 }
 
 }  // namespace

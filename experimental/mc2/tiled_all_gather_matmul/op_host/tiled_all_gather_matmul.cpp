@@ -6,18 +6,23 @@ static ge::graphStatus TileAllGatherMatmul(gert::TilingContext* context) {
   using namespace tiled_matmul;
   auto* tiling = context->GetTilingData<TiledMatmulTilingData>();
   const int64_t ranks = *context->GetAttrs()->GetInt(1);
-  if (tiling == nullptr || ranks < 1 || !ReadSizes(context, *tiling)) return ge::GRAPH_FAILED;
+  if (tiling == nullptr) return fused::Refuse(context, "the tiling data does not fit");
+  if (ranks < 1) return fused::Refuse(context, "rank_size must be at least 1");
+  if (!ReadSizes(context, *tiling)) return ge::GRAPH_FAILED;
   const int64_t rows = ranks * tiling->m, k = tiling->k, n = tiling->n;
   const gert::StorageShape* gatherOut = context->GetOutputShape(1);
-  if (context->GetInputShape(kX1)->GetStorageShape().GetDimNum() != 2 ||
-      context->GetOutputShape(0)->GetStorageShape() != gert::Shape{rows, n} ||
-      (gatherOut != nullptr && gatherOut->GetStorageShape() != gert::Shape{rows, k})) {
+  if (!Require(context, fused::InputShape(context, kX1).GetDimNum() == 2, "x1 must be [M, K]") ||
+      !Require(context, fused::OutputShape(context, 0) == gert::Shape{rows, n},
+               "output must be [rank_size * M, N]") ||
+      !Require(context,
+               gatherOut == nullptr || gatherOut->GetStorageShape() == gert::Shape{rows, k},
+               "gather_out must be [rank_size * M, K]")) {
     return ge::GRAPH_FAILED;
   }
   tiling->ranks = ranks;
   tiling->gathersInWorkspace = gatherOut == nullptr;
   const uint64_t gatheredRowBytes = ranks * k * ge::GetSizeByDataType(TypeOf(context));
-  if (!ChooseTurns(gatheredRowBytes, *tiling)) return ge::GRAPH_FAILED;
+  if (!ChooseTurns(context, gatheredRowBytes, *tiling)) return ge::GRAPH_FAILED;
 
   // A turn brings one piece from each peer, and the pieces share the cores.
   const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());

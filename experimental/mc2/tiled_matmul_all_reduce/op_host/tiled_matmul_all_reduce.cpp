@@ -5,17 +5,20 @@ namespace optiling {
 static ge::graphStatus TileMatmulAllReduce(gert::TilingContext* context) {
   using namespace tiled_matmul;
   auto* tiling = context->GetTilingData<TiledMatmulTilingData>();
-  if (tiling == nullptr || !ReadSizes(context, *tiling)) return ge::GRAPH_FAILED;
+  if (tiling == nullptr) return fused::Refuse(context, "the tiling data does not fit");
+  if (!ReadSizes(context, *tiling)) return ge::GRAPH_FAILED;
   gert::Shape output = context->GetInputShape(kX1)->GetStorageShape();
   output.SetDim(output.GetDimNum() - 1, tiling->n);
-  if (output.GetDimNum() > 3 || context->GetOutputShape(0)->GetStorageShape() != output) {
-    return ge::GRAPH_FAILED;
+  if (output.GetDimNum() > 3) return fused::Refuse(context, "x1 must have 2 or 3 axes");
+  if (fused::OutputShape(context, 0) != output) {
+    return fused::Refuse(context, "output must have x1's shape, with N as its last axis");
   }
 
   // CANN does not tile for an empty output, so N is at least 1.
   const uint64_t rowBytes = tiling->n * ge::GetSizeByDataType(TypeOf(context));
   const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
-  if (!ChooseTurns(rowBytes, *tiling) || !TileProduct(context, platform.GetCoreNumAic(), *tiling)) {
+  if (!ChooseTurns(context, rowBytes, *tiling) ||
+      !TileProduct(context, platform.GetCoreNumAic(), *tiling)) {
     return ge::GRAPH_FAILED;
   }
   context->SetBlockDim(tiling->cube.usedCoreNum);
