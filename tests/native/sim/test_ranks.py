@@ -127,8 +127,13 @@ def test_an_hccl_turn_orders_window_accesses():
     assert result[:, -1].tolist() == [1, 2, 0]
 
 
-def test_flags_through_plain_pointers():
-    assert outputs("pointer_flag", ranks=3)[:, 0].tolist() == [12, 10, 11]
+@pytest.mark.parametrize("clean", range(3), ids=["line", "entire", "DataCacheCleanAndInvalid"])
+def test_flags_through_plain_pointers(clean):
+    assert outputs("pointer_flag", ranks=3, variant=clean)[:, 0].tolist() == [12, 10, 11]
+
+
+def test_cleaning_a_line_keeps_all_ranks_atomic_adds():
+    assert outputs("pointer_count", ranks=3)[:, 0].tolist() == [3, 3, 3]
 
 
 def test_the_context_of_ascend910_93_leads_to_all_three_windows():

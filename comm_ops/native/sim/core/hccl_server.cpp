@@ -190,7 +190,7 @@ void HcclServer::check_session(const HcclClient& driver) {
   }
   if (!driver.cleared_counters) return;
   for (const HcclClient* client : members) {
-    const uint32_t known = driver.cleared_counters->knows(client->core->clock.agent(), kScalarLane);
+    const Tick known = driver.cleared_counters->knows(client->core->clock.agent(), kScalarLane);
     if (!client->last_wait || known >= client->last_wait_tick) continue;
     // Only a warning: this follows from CANN's source, and some of the vendor's samples do it.
     return core.report(Severity::kWarning, "early-finalize", *driver.finalize,

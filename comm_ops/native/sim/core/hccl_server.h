@@ -26,7 +26,7 @@ struct HcclClient {
   // The server's number for handle 0. After Finalize, a core may go on with a new Hccl object.
   int first_task = 0;
   std::optional<Call> last_wait = {};
-  uint32_t last_wait_tick = 0;
+  Tick last_wait_tick = 0;
   std::optional<Call> finalize = {};
   std::optional<Moment> cleared_counters = {};
 };

@@ -49,18 +49,18 @@ void settle_reference(Core& core) {
          false);
 }
 
-void clean_cache(const Call& call, const void* address, bool unseen) {
+void clean_cache(const Call& call, const void* address, bool entire, bool unseen) {
   Core& core = enter(call);
   Machine& machine = *core.machine;
   const uintptr_t line = reinterpret_cast<uintptr_t>(address) / kCacheLineBytes * kCacheLineBytes;
-  if (machine.sanitizer) machine.sanitizer->scalar_caches().clean(core.clock.agent(), line);
+  if (machine.sanitizer)
+    machine.sanitizer->scalar_caches().clean(core.clock.agent(), entire ? 0 : line);
   const Region* region = machine.regions.holding(reinterpret_cast<uintptr_t>(address));
-  if (!unseen || region == nullptr) return;
 
   // This call is all that shows of a flag that is stored and polled through a plain pointer.
-  if (region->is_window) {
-    machine.windows->note_unseen_writes(line, kCacheLineBytes);
-  } else if (machine.sanitizer) {
+  if (region != nullptr && region->is_window) {
+    machine.windows->note_unseen_writes(line);
+  } else if (region != nullptr && unseen && machine.sanitizer) {
     machine.sanitizer->mark_written(std::max(line, region->begin),
                                     std::min(line + kCacheLineBytes, region->end));
   }

@@ -9,6 +9,7 @@
 #include "core/core.h"
 #include "core/elements.h"
 #include "core/hccl_context.h"
+#include "sanitizer/scalar_cache.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -87,11 +88,32 @@ void Windows::note_atomic(uintptr_t address, const uint8_t* operand, size_t byte
   writes_.put_bytes(operand, bytes);
 }
 
-void Windows::note_unseen_writes(uintptr_t address, size_t bytes) {
-  const size_t first = address - base();
-  for (size_t offset = first; offset < first + bytes; offset += sizeof(uint32_t)) {
-    if (std::memcmp(working_ + offset, settled_ + offset, sizeof(uint32_t)) == 0) continue;
-    note_write(base() + offset, sizeof(uint32_t));
+void Windows::note_unseen_writes(uintptr_t line) {
+  // What the noted writes explain is no plain store. Sending an atomic's result as one would
+  // overwrite the other ranks' atomics.
+  const size_t first = line - base();
+  alignas(kCacheLineBytes) uint8_t explained[kCacheLineBytes];
+  std::memcpy(explained, settled_ + first, kCacheLineBytes);
+  const auto replay = [&](const WriteHeader& write, const void* data, size_t bytes) {
+    const size_t begin = std::max(write.offset, first);
+    const size_t end = std::min(write.offset + bytes, first + kCacheLineBytes);
+    if (begin >= end) return;
+    combine_into(explained + (begin - first),
+                 static_cast<const char*>(data) + (begin - write.offset), end - begin,
+                 write.combine, write.type);
+  };
+  for (PacketReader packet(writes_.bytes); !packet.empty();) {
+    const auto header = packet.get<WriteHeader>();
+    const std::string_view bytes = packet.get_bytes();
+    replay(header, bytes.data(), bytes.size());
+  }
+  for (const auto& [offset, bytes] : uncollected_) {
+    replay({offset, Combine::kNone, ElementType::kOther}, working_ + offset, bytes);
+  }
+
+  for (size_t at = 0; at < kCacheLineBytes; at += sizeof(uint32_t)) {
+    if (std::memcmp(working_ + first + at, explained + at, sizeof(uint32_t)) == 0) continue;
+    note_write(line + at, sizeof(uint32_t));
   }
 }
 

@@ -44,8 +44,8 @@ class Windows {
   // Call this before combining `operand` into the window.
   void note_atomic(uintptr_t address, const uint8_t* operand, size_t bytes, Combine combine,
                    ElementType type);
-  // Finds stores made through plain pointers.
-  void note_unseen_writes(uintptr_t address, size_t bytes);
+  // Finds stores made through plain pointers to one cache line.
+  void note_unseen_writes(uintptr_t line);
 
   std::string take_writes();
   // Applies what take_writes gave on each rank, in rank order, so that all copies agree.

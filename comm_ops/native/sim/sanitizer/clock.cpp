@@ -44,7 +44,7 @@ Horizon join(const std::vector<Moment>& moments) {
   return Horizon(std::move(table));
 }
 
-void CoreClock::start(int agent, uint32_t first_tick, const Horizon& horizon) {
+void CoreClock::start(int agent, Tick first_tick, const Horizon& horizon) {
   agent_ = agent;
   issued_.fill(first_tick);
   known_.fill(issued_);

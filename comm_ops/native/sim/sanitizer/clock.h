@@ -28,7 +28,8 @@ constexpr int kFirstVectorAgent = 40;
 constexpr int kServerAgent = 127;
 constexpr int kAgentsPerRank = 128;
 
-using Ticks = std::array<uint32_t, kLaneCount>;
+using Tick = uint64_t;  // counts on across launches, so 32 bits would wrap
+using Ticks = std::array<Tick, kLaneCount>;
 
 inline void raise_to(Ticks& ticks, const Ticks& other) {
   for (int lane = 0; lane < kLaneCount; ++lane) ticks[lane] = std::max(ticks[lane], other[lane]);
@@ -57,7 +58,7 @@ struct Moment {
   Ticks own = {};
   Horizon others;
 
-  uint32_t knows(int other_agent, Lane lane) const {
+  Tick knows(int other_agent, Lane lane) const {
     return other_agent == agent ? own[lane] : others.of(other_agent)[lane];
   }
 };
@@ -66,10 +67,10 @@ Horizon join(const std::vector<Moment>& moments);
 
 class CoreClock {
  public:
-  void start(int agent, uint32_t first_tick, const Horizon& horizon);
+  void start(int agent, Tick first_tick, const Horizon& horizon);
 
   // Numbers a new instruction. If `in_order`, it follows the earlier ones of its lane.
-  uint32_t issue(Lane lane, bool in_order) {
+  Tick issue(Lane lane, bool in_order) {
     raise_to(known_[lane], known_[kScalarLane]);
     if (in_order) known_[lane][lane] = issued_[lane];
     return ++issued_[lane];

@@ -30,7 +30,7 @@ struct Dataflow {
   // The next write takes elements from places that are not followed.
   void forget() { garbage.clear(); }
 
-  uint32_t tick = 0;
+  Tick tick = 0;
   bool may_read_flag = false;
   bool through_cache = false;
   // Any garbage read is used, as by the scalar unit or a matmul.

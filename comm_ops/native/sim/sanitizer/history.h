@@ -12,7 +12,7 @@ namespace comm_ops::sim {
 struct WindowHistory {
   Shadow shadow;
   uint32_t launches = 0;
-  uint32_t last_tick = 0;
+  Tick last_tick = 0;
   uint64_t last_sequence = 0;
   Horizon horizon;  // all that this rank knew at the end of its last launch
   std::set<std::string, std::less<>> names;  // that peers' accesses in the shadow point to

@@ -14,7 +14,7 @@ struct WireAccess {
   int32_t line;
   int32_t block;
   int32_t agent;
-  uint32_t tick;
+  Tick tick;
   Ticks own;
 };
 

@@ -322,7 +322,7 @@ void Sanitizer::check_results() {
 void Sanitizer::save_history() {
   std::vector<Moment> moments = {
       server_moment(machine_.server.turns_done(), machine_.server.horizon())};
-  uint32_t last_tick = moments.front().own[kScalarLane];
+  Tick last_tick = moments.front().own[kScalarLane];
   for (const Core& core : machine_.cores) {
     const Ticks& issued = core.clock.issued();
     moments.push_back({core.clock.agent(), issued, core.clock.horizon()});

@@ -82,7 +82,7 @@ class Sanitizer {
   Machine& machine_;
   WindowHistory single_device_history_;
   WindowHistory& history_;
-  const uint32_t first_tick_;
+  const Tick first_tick_;
   Shadow global_;
   std::vector<Shadow> local_{kAgentsPerRank};
   // Inputs are hardly ever written, so their reads wait here until one is.

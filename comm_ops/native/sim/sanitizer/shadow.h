@@ -16,7 +16,7 @@ struct Access {
   AccessKind kind;
   bool through_cache;  // a scalar access to GM
   int32_t block;
-  uint32_t tick;
+  Tick tick;
   uint32_t launch;
   uint64_t sequence;  // the order in which this rank saw accesses
   Moment moment;

@@ -154,10 +154,30 @@ KERNEL(pointer_flag) {
   const uint32_t me = context[2], ranks = context[2] >> 32;
   auto* next = reinterpret_cast<volatile int32_t*>(context[4 + (me + 1) % ranks]);
   auto* mine = reinterpret_cast<volatile int32_t*>(context[4 + me]);
+  const auto clean = [&](volatile int32_t* flag) {
+    if (variant < 2) return dcci(flag, variant == 0 ? SINGLE_CACHE_LINE : ENTIRE_DATA_CACHE);
+    DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(global<int32_t>((GM_ADDR)flag));
+  };
   *next = me + 10;
-  dcci(next, SINGLE_CACHE_LINE);
-  while (*mine == 0) dcci(mine, SINGLE_CACHE_LINE);
+  clean(next);
+  while (*mine == 0) clean(mine);
   global<int32_t>(out).SetValue(0, *mine);
+}
+
+// All ranks count themselves in rank 0's window, and poll the count through a plain pointer.
+KERNEL(pointer_count) {
+  Connection hccl;
+  TPipe pipe;
+  LocalTensor<int32_t> one = local<int32_t>(pipe, 8);
+  Duplicate(one, 1, 8);
+  PipeBarrier<PIPE_ALL>();
+  SetAtomicAdd<int32_t>();
+  DataCopy(global<int32_t>(hccl.GetWindowsInAddr(0)), one, 8);
+  SetAtomicNone();
+  PipeBarrier<PIPE_ALL>();
+  auto* count = reinterpret_cast<volatile uint32_t*>(hccl.GetWindowsInAddr(0));
+  while (*count < hccl.GetRankDim()) dcci(count, SINGLE_CACHE_LINE);
+  global<int32_t>(out).SetValue(0, *count);
 }
 
 // As kernels for ascend910_93 find the next rank's windows. Writes 1 for each that is right.

@@ -25,7 +25,7 @@ void* scalar_element(const Call& call, const View& element, ScalarUse use);
 uint8_t* place_in_ub(const Call& call, uint64_t offset, uint64_t bytes);
 // A null `address` stands for the whole cache. `unseen` says that the kernel may have stored
 // through a plain pointer.
-void clean_cache(const Call& call, const void* address, bool unseen);
+void clean_cache(const Call& call, const void* address, bool entire, bool unseen);
 
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
@@ -211,8 +211,8 @@ class GlobalTensor {
 
 template <class T, CacheLine kLines, DcciDst = DcciDst::CACHELINE_ALL>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor, sim::Site site = sim::Site()) {
-  const void* address = kLines == CacheLine::ENTIRE_DATA_CACHE ? nullptr : tensor.data_;
-  sim::clean_cache({"DataCacheCleanAndInvalid", site}, address, false);
+  sim::clean_cache({"DataCacheCleanAndInvalid", site}, tensor.data_,
+                   kLines == CacheLine::ENTIRE_DATA_CACHE, false);
 }
 
 template <class T>
@@ -240,6 +240,5 @@ constexpr uint64_t CACHELINE_OUT = 2;
 
 inline void dcci(const volatile void* address, uint64_t entire, uint64_t = CACHELINE_ALL,
                  comm_ops::sim::Site site = comm_ops::sim::Site()) {
-  comm_ops::sim::clean_cache({"dcci", site}, entire ? nullptr : const_cast<const void*>(address),
-                             true);
+  comm_ops::sim::clean_cache({"dcci", site}, const_cast<const void*>(address), entire != 0, true);
 }
