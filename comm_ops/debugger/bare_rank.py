@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from contextlib import AbstractContextManager
 
@@ -52,4 +53,7 @@ def main(options: RunOptions) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(RunOptions.from_json(json.loads(sys.argv[1]))))
+    status = main(RunOptions.from_json(json.loads(sys.argv[1])))
+    sys.stdout.flush()
+    # A gloo thread that frees its last tensor while Python shuts down aborts the process.
+    os._exit(status)

@@ -25,7 +25,7 @@ dist.init_process_group("gloo")
 a = torch.full((8, 64), dist.get_rank() + 0.5, dtype=torch.bfloat16)
 b = torch.full((16, 64), 10.0 * dist.get_rank(), dtype=torch.bfloat16)
 c, _ = comm_ops.all_gather_add(a, b)
-print("rank", dist.get_rank(), "got", c[0, 0].item(), flush=True)
+print(f"rank {dist.get_rank()} got {c[0, 0].item()}", flush=True)
 dist.destroy_process_group()
 """
 

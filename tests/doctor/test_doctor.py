@@ -68,7 +68,7 @@ def test_this_machine_is_sound(tmp_path):
 def test_under_a_launcher_it_connects_those_ranks(tmp_path):
     home = str(runtime_as_cann_install())
     words = [find_mpiexec(), "-n", 3, *DOCTOR, "--device", "npu"]
-    status, output = doctor(words, tmp_path, ASCEND_HOME_PATH=home)
+    status, output = doctor(words, tmp_path, ASCEND_HOME_PATH=home, COMM_OPS_SOC="ascend910b")
     assert status == 0, output
     assert output.count(" compiler ") == output.count("3 ranks on npu, over hccl") == 1
 
