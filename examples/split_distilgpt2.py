@@ -8,7 +8,6 @@ matmul_all_reduce finishes the block. It needs `transformers`, which downloads t
 
 import argparse
 import copy
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -60,16 +59,25 @@ def split(model: Any, matmul_all_reduce: MatmulAllReduce) -> Any:
 
 
 def decode(model: Any, prompt: torch.Tensor, count: int) -> tuple[list[int], torch.Tensor, float]:
-    """Greedy tokens, the logits of every position, and the median seconds per token."""
-    tokens, logits, seconds, cache, step = [], [], [], None, prompt
-    for _ in range(count):
-        start = time.perf_counter()
-        output = model(step, past_key_values=cache, use_cache=True)
-        cache, step = output.past_key_values, output.logits[:, -1:].argmax(-1)
-        seconds.append(time.perf_counter() - start)
-        tokens.append(int(step))
-        logits.append(output.logits)
-    return tokens, torch.cat(logits, dim=1), statistics.median(seconds)
+    """Greedy tokens, the logits of every position, and the seconds per token."""
+    prompt_logits = model(prompt).logits[0]  # also warms up
+    start = time.perf_counter()
+    output = model.generate(
+        prompt,
+        attention_mask=torch.ones_like(prompt),
+        pad_token_id=model.config.eos_token_id,
+        do_sample=False,
+        min_new_tokens=count,
+        max_new_tokens=count,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    seconds = (time.perf_counter() - start) / count
+    return (
+        output.sequences[0, -count:].tolist(),
+        torch.cat([prompt_logits, *output.logits]),
+        seconds,
+    )
 
 
 @torch.no_grad()
@@ -94,7 +102,7 @@ def main() -> int:
     results = {name: decode(model, prompt, arguments.tokens) for name, model in models.items()}
 
     expected_tokens, expected_logits, _ = results["unsplit"]
-    lines = [arguments.prompt + str(tokenizer.decode(results["split, comm_ops"][0])), ""]
+    lines = [repr(arguments.prompt + str(tokenizer.decode(results["split, comm_ops"][0]))), ""]
     lines.append(f"{'model':<18}{'tokens/s':>9}{'same tokens':>13}{'largest logit error':>21}")
     agrees = True
     for name, (tokens, logits, seconds) in results.items():

@@ -3,7 +3,6 @@
 import functools
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from comm_ops.declaration.dtypes import numpy_dtype
@@ -39,7 +38,12 @@ def is_float(dtype: str) -> bool:
 
 @functools.cache
 def float_format(dtype: str) -> FloatFormat:
-    facts = ml_dtypes.finfo(numpy_dtype(dtype))
+    if dtype == "bfloat16":
+        import ml_dtypes
+
+        facts = ml_dtypes.finfo(ml_dtypes.bfloat16)
+    else:
+        facts = np.finfo(dtype)
     ends = (facts.max, facts.smallest_normal, facts.smallest_subnormal)
     return FloatFormat(facts.nmant + 1, *map(float, ends))
 

@@ -56,7 +56,11 @@ def canonical_dtype(text: str) -> str:
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     # Imported here because supervisors read declarations and must stay small.
-    import ml_dtypes
     import numpy as np
 
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+    if name != "bfloat16":
+        return np.dtype(name)
+    # Importing this can take longer than all the rest of a rank's start.
+    import ml_dtypes
+
+    return np.dtype(ml_dtypes.bfloat16)

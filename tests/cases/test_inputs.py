@@ -1,5 +1,7 @@
 import dataclasses
 import itertools
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -145,3 +147,12 @@ def test_data_does_not_repeat_where_a_32_bit_index_wraps(data):
     blocks = [Block(call.sizes, {"N": Cut(start, start + 100, 2**33)}) for start in starts]
     first, wrapped = (input_block(call, call.inputs[0], 0, block) for block in blocks)
     assert np.mean(first == wrapped) < 0.1
+
+
+def test_only_bfloat16_pays_for_importing_ml_dtypes():
+    program = (
+        "import sys, comm_ops.harness.rank; from comm_ops.cases.formats import float_format; "
+        "print(float_format('float16').digits, 'ml_dtypes' in sys.modules, "
+        "float_format('bfloat16').digits)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "11 False 8\n"
