@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,7 @@ def is_float(dtype: str) -> bool:
 
 @functools.cache
 def float_format(dtype: str) -> FloatFormat:
+    facts: Any
     if dtype == "bfloat16":
         import ml_dtypes
 
