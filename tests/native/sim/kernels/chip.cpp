@@ -153,7 +153,7 @@ KERNEL(stops) {
     case 6: while (global<int32_t>(workspace).GetValue(0) == 0) continue; break;  // <polls>
     case 7: while (always) continue; break;  // <spins>
     case 8: while (always) PipeBarrier<PIPE_ALL>(); break;  // <loops>
-    case 9: global<int32_t>(out).SetValue(5000, 1); break;  // <stray store>
+    case 9: global<int32_t>(out).SetValue(1024, 1); break;  // <stray store>
     case 10: SyncAll<false>(); break;  // <no cube cores>
   }
   // clang-format on
