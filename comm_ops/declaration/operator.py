@@ -64,6 +64,12 @@ class Operator:
     """The folder of op_host/ and op_kernel/, from the folder of op.py."""
     include_dirs: tuple[str, ...] = ()
     """More folders to find headers in, from the folder of op.py."""
+    shared_sources: tuple[str, ...] = ()
+    """Host source files outside op_host/ that it needs, from the folder of op.py."""
+    macros: tuple[str, ...] = ()
+    """Macros for its host and kernel code, each as NAME or NAME=VALUE."""
+    include_first: tuple[str, ...] = ()
+    """Headers that its kernel needs before its first line, from the folder of op.py."""
     kernel_options: tuple[str, ...] = ()
     """Options of the Ascend C compiler, such as --cce-auto-sync=off."""
     directory: Path = Path()
