@@ -87,8 +87,9 @@ LaunchOutcome simulate(const Launch& launch, Windows* windows, comm_ops::Call* p
 
 LaunchOutcome run_kernel(const Launch& launch) {
   try {
-    if (launch.group.empty()) return simulate(launch, nullptr, nullptr);
-    const std::shared_ptr<Communicator> communicator = find_communicator(launch.group.c_str());
+    const std::string& group = launch.groups.empty() ? launch.group : launch.groups.front();
+    if (group.empty()) return simulate(launch, nullptr, nullptr);
+    const std::shared_ptr<Communicator> communicator = find_communicator(group.c_str());
     const Signature signature(launch.kernel_name);
     comm_ops::Call peers(*communicator, signature);
     const LaunchOutcome outcome = simulate(launch, &Windows::of(communicator, launch.chip), &peers);

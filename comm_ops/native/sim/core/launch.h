@@ -50,7 +50,10 @@ struct Launch {
   // --cce-auto-sync: the compiler orders the scalar pipe with the others, and V with V.
   bool auto_sync = true;
 
-  // The communicator's name; empty for a single-device kernel. All its ranks must launch.
+  // The names of the communicators, in the order of the OpDef's HcclGroup. An empty name stands
+  // for a group that this call does not have. Every rank that they lead to must launch.
+  std::vector<std::string> groups;
+  // The same for a kernel with one communicator. It counts only if `groups` is empty.
   std::string group;
   int device = 0;
   int stream = 0;  // only shown by the debugger
