@@ -18,7 +18,7 @@ STANDARDS = ("default", "allclose", "mixed", "mere-mare", "dual")
 BUILTIN_IMPLS = ("aclnn", "torch", "unfused")
 REPLAYING = "replaying"
 """The key of `RunOptions.extra` that names the bundle being replayed."""
-_NOT_FLAG_VALUES = {"op", "case_ids", "debug", "sanitize", "verbose"}
+_NOT_FLAG_VALUES = {"op", "case_ids", "debug", "sanitize", "strict", "accept_findings", "verbose"}
 _SEPARATORS = {"shape": "x", "devices": ","}
 
 Value = TypeVar("Value")
@@ -54,6 +54,8 @@ class RunOptions:
     sanitize: bool = True
     schedules: int = 1
     schedule_seed: int = 0
+    strict: bool = False
+    accept_findings: bool = False
 
     timeout: float = 60.0
     """Seconds without progress; 0 waits for ever."""
@@ -89,6 +91,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_device_arguments(parser)
     _add_case_arguments(parser)
     _add_precision_arguments(parser)
+    add_finding_arguments(parser)
     add_report_arguments(parser)
 
 
@@ -145,6 +148,21 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
         type=non_negative,
         metavar="SECONDS",
         help="how long a call may make no progress (default: 60; 0 waits for ever)",
+    )
+
+
+def add_finding_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("findings").add_argument
+    add(
+        "--accept-findings",
+        action="store_true",
+        help="add the sanitizer's errors to accepted-findings.toml, for you to give each a reason",
+    )
+    add(
+        "--strict",
+        action="store_true",
+        default=None,  # A replay keeps its bundle's value unless the flag is given.
+        help="also fail on accepted findings, warnings and stale packages",
     )
 
 

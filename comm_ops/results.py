@@ -12,6 +12,52 @@ MAP_ROWS = 64
 MAP_COLUMNS = 32
 
 
+@dataclass(frozen=True, kw_only=True)
+class Landmark:
+    """A statement of a kernel, named so that it is found again after edits elsewhere."""
+
+    file: str
+    """Never an absolute path."""
+    code: str
+    function: str | None = None
+    """None stands for any function, and "" for none."""
+    after: str | None = None
+    """The statement before it. This and the next two tell identical statements apart."""
+    occurrence: int = 1
+    occurrences: int = 1
+    """How many identical statements its function had."""
+
+
+@dataclass
+class EntryState:
+    """An entry of accepted-findings.toml, as a run found it before the first case."""
+
+    line: int
+    """In accepted-findings.toml. It identifies the entry."""
+    rule: str
+    where: str
+    reason: str
+    """Empty if the user has not given one."""
+    fault: str = ""
+    """Why it cannot accept anything, if it concerns this run."""
+    expected_in: str | None = None
+    """The case that showed its finding before, with the settings of this run."""
+
+
+@dataclass
+class Sighting:
+    """An error of the sanitizer. A rank reports it with the first case that shows it."""
+
+    rule: str
+    text: str
+    landmarks: list[Landmark]
+    """The culprit first. Empty if it cannot be accepted."""
+    seen_in: str
+    """The operator, chip, rank count and case."""
+    entry: int | None = None
+    """The line of the entry that names it, with or without a reason."""
+
+
 @dataclass
 class RunPlan:
     """What one rank is about to run."""
@@ -27,6 +73,9 @@ class RunPlan:
     notes: list[str] = field(default_factory=list)
     cases: list[dict[str, Any]] = field(default_factory=list)
     """Each `Case.to_json()`, in the order of `case_ids`, so that a crash can be replayed."""
+    findings_file: str | None = None
+    """Where accepted-findings.toml is, or would be. None if no sanitizer runs."""
+    entries: list[EntryState] = field(default_factory=list)
 
 
 @dataclass
@@ -94,6 +143,9 @@ class RankResult:
     problems: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """Shown to the user, but the case still passes."""
+    accepted: list[int] = field(default_factory=list)
+    """The `EntryState.line` of each entry that accepted a finding."""
+    sightings: list[Sighting] = field(default_factory=list)
     note: str = ""
     """How it passed, where that is of interest: a view that was refused, say."""
     runs: int = 1

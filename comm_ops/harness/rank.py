@@ -12,6 +12,7 @@ from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError, Progress
 from comm_ops.declaration import Operator, find_operator
 from comm_ops.devices import choose_device, choose_soc
+from comm_ops.findings.judge import Judge, entries_for
 from comm_ops.harness.capacity import require_card_memory, require_host_memory
 from comm_ops.harness.session import Session
 from comm_ops.harness.subject import find_kernel, load_subject
@@ -49,6 +50,7 @@ def _run(
     for case in cases:
         validate_case(operator, case)
     arithmetic_of(operator, group.size)
+    entries = entries_for(operator, options)
     _require_same_options(options, group)
     require_host_memory(operator, _runnable(operator, cases, options, group), device, group)
 
@@ -65,6 +67,7 @@ def _run(
         runnable = _runnable(operator, cases, options, group)
         require_card_memory(operator, runnable, subject.device.free_memory(), group)
 
+    judge = Judge(options, [operator], [provider] if provider else [], group.size, entries)
     progress.announce(
         RunPlan(
             op=operator.name,
@@ -77,9 +80,11 @@ def _run(
             provider=subject.provider,
             notes=[*subject.notes, *_notes(options, standard)],
             cases=[case.to_json() for case in cases],
+            findings_file=judge.file,
+            entries=judge.entry_states([case.id for case in cases]),
         )
     )
-    session = Session(operator, subject, options, group, progress)
+    session = Session(operator, subject, options, group, progress, judge)
     for case in cases:
         progress.finished(case.id, session.run(case))
     if subject.device:

@@ -13,8 +13,10 @@ from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.declaration import Operator
 from comm_ops.errors import UsageError
+from comm_ops.findings.judge import Judge
 from comm_ops.harness.aclnn_caller import AclnnCaller
 from comm_ops.harness.history import CallHistory
+from comm_ops.harness.sanitizer_log import SanitizerLog
 from comm_ops.harness.subject import Subject
 from comm_ops.harness.trial import Trial
 from comm_ops.options import RunOptions
@@ -29,12 +31,14 @@ class Session:
         options: RunOptions,
         world: Group,
         progress: Progress,
+        judge: Judge | None = None,
     ) -> None:
-        """`options` name a real device and chip, not `auto`."""
+        """`options` name a real device and chip, not `auto`. No `judge` accepts no error."""
         self._operator, self._subject, self._options = operator, subject, options
         self._world, self._progress = world, progress
         self._standard = Standard.from_options(options)
         self._history = CallHistory()
+        self._judge = judge or Judge(options, [operator], [], world.size, [])
         self._groups: dict[str, Group] = {"whole": world}
 
     def run(self, case: Case) -> RankResult:
@@ -77,11 +81,11 @@ class Session:
             self._subject.simulator.configure(seed=run.schedule)
         calls = calls_of(self._operator, run, group.members)
         first = result.verdict == "pass"
+        log = SanitizerLog(self._subject.simulator, self._judge, run.id, result)
         found = Trial(
-            self._subject, self._standard, group, self._progress, self._history, calls, first
+            self._subject, self._standard, group, self._progress, self._history, log, calls, first
         ).run()
         result.runs += 1
-        result.warnings = result.warnings or list(dict.fromkeys(found.warnings))
         result.note = result.note or "; ".join(found.notes)
         if found.failed and first:
             result.verdict, result.case = "fail", run.to_json()

@@ -13,6 +13,7 @@ from comm_ops.errors import DeviceError, UsageError
 from comm_ops.harness.aclnn_caller import AclnnInvocation
 from comm_ops.harness.caller import Arrays, Caller, Invocation, Observation, inputs_for
 from comm_ops.harness.history import CallHistory
+from comm_ops.harness.sanitizer_log import SanitizerLog
 from comm_ops.harness.shared_outputs import differences_between_ranks
 from comm_ops.harness.subject import Subject
 from comm_ops.results import Mismatch, Problem
@@ -25,7 +26,6 @@ class Findings:
     mismatches: dict[str, Mismatch] = field(default_factory=dict)
     """By output: its first wrong call, or a later one if only that shows a pattern."""
     problems: list[Problem] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -40,11 +40,11 @@ class Trial:
     group: Group
     progress: Progress
     history: CallHistory
+    sanitizer: SanitizerLog
     calls: list[Call]
     explain: bool
     """Look for patterns. Once a case has failed, its other runs are only counted."""
     findings: Findings = field(default_factory=Findings)
-    _sanitizer_seen: set[str] = field(default_factory=set)
 
     def run(self) -> Findings:
         case = self.calls[0].case
@@ -59,7 +59,7 @@ class Trial:
                 for call in self.calls:
                     self._alone(call)
         except DeviceError as error:
-            raise self._device_failure(error) from None
+            raise self.sanitizer.failure(error, self.group.members[self.group.rank]) from None
         return self.findings
 
     def _alone(self, call: Call) -> None:
@@ -163,26 +163,7 @@ class Trial:
     def _wait(self, call: Call) -> None:
         self._step("synchronising", call)
         self.subject.caller.synchronize()
-        for finding in self.subject.simulator.take_findings() if self.subject.simulator else []:
-            # Each call repeats it, with other counts and addresses.
-            places = {(place["file"], place["line"]) for place in finding["places"]}
-            cause = f"{finding['severity']} {finding['rule']} {sorted(places)}"
-            if cause in self._sanitizer_seen:
-                continue
-            self._sanitizer_seen.add(cause)
-            if finding["severity"] == "warning":
-                self.findings.warnings.append(finding["text"].removeprefix("warning "))
-            else:
-                self.findings.problems.append(Problem("sanitizer", finding["text"], cause))
-
-    def _device_failure(self, error: DeviceError) -> PeerError:
-        """A kernel's fault is no fault of the harness, so it gets no traceback."""
-        found = self.subject.simulator.take_findings() if self.subject.simulator else []
-        own = [each for each in found if each["rule"] != "peer-failed"]
-        others = [each["text"] for each in own if each["message"] not in error.detail]
-        stopped_by_peer = any(each["rule"] == "peer-failed" for each in found)
-        culprits = [] if stopped_by_peer else [self.group.members[self.group.rank]]
-        return PeerError("\n".join([str(error), *others]), culprits)
+        self.findings.problems += self.sanitizer.take_problems()
 
     def _check(self, call: Call, seen: Observation) -> None:
         self._add(seen.problems)

@@ -34,6 +34,7 @@ class Provider:
     vendor: str | None = None
     source_hash: str | None = None
     notes: tuple[str, ...] = ()  # for the user: hidden providers, stale packages
+    stale: bool = False  # a package that was built from other sources than those at hand
 
     def load(self) -> ctypes.CDLL:
         """The library with both stages. Load the device's own libraries first."""

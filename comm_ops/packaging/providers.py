@@ -163,6 +163,7 @@ def package_provider(operator: Operator, device: str, package: InstalledPackage)
     if device == "npu":
         installed.activate(package.folder)
     packed = record.operators[operator.name] if record else None
+    stale = _is_stale(operator, package)
     return Provider(
         operator=operator,
         device=device,
@@ -174,7 +175,8 @@ def package_provider(operator: Operator, device: str, package: InstalledPackage)
         socs=tuple(package.socs),
         vendor=record.vendor if record else package.folder.name,
         source_hash=packed.source_hash if packed else None,
-        notes=tuple(_package_warnings(operator, package)),
+        notes=tuple(_package_warnings(operator, package, stale)),
+        stale=stale,
     )
 
 
@@ -184,11 +186,11 @@ def _existing(library: Path, remedy: str) -> Path:
     return library
 
 
-def _package_warnings(operator: Operator, package: InstalledPackage) -> list[str]:
+def _package_warnings(operator: Operator, package: InstalledPackage, stale: bool) -> list[str]:
     """What makes a package's result say little about the sources at hand."""
     record = package.record
     warnings = []
-    if _is_stale(operator, package):
+    if stale:
         warnings.append(
             f"{WARNING}the package {package.folder} is stale: it is older than the sources in "
             f"{operator.source_dir}, and the old code is what runs. Rebuild and reinstall it."

@@ -1,0 +1,1 @@
+"""Sorting the sanitizer's findings into errors, warnings and those that the user accepted."""

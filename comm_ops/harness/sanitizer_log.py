@@ -1,0 +1,51 @@
+"""What the sanitizer found during one run of one case, on one rank."""
+
+from typing import TYPE_CHECKING, Any
+
+from comm_ops.control.progress import PeerError
+from comm_ops.errors import DeviceError
+from comm_ops.findings.judge import Judge, cause_of
+from comm_ops.results import Problem, RankResult
+
+if TYPE_CHECKING:
+    from comm_ops.devices.simulator import Simulator
+
+
+class SanitizerLog:
+    """Notes warnings and accepted findings in `result`, and hands out what fails the run."""
+
+    def __init__(
+        self, simulator: "Simulator | None", judge: Judge, case_id: str, result: RankResult
+    ) -> None:
+        self._simulator, self._judge = simulator, judge
+        self._case_id, self._result = case_id, result
+        self._causes: set[str] = set()
+        self._untold = judge.package_problems()
+
+    def take_problems(self) -> list[Problem]:
+        """Those that are new since the last call. Call it after each wait for the device."""
+        problems, self._untold = self._untold, []
+        for finding in self._take_findings():
+            # Each call repeats it, with other counts and addresses.
+            cause = cause_of(finding)
+            if cause in self._causes:
+                continue
+            self._causes.add(cause)
+            if problem := self._judge.rule_on(finding, self._case_id, self._result):
+                problems.append(problem)
+        return problems
+
+    def failure(self, error: DeviceError, rank: int) -> PeerError:
+        """A kernel's fault is no fault of the harness, so it gets no traceback.
+
+        `rank` is this rank's number in the job. Accepted findings are listed too, since one of
+        them may be the reason why the kernel stopped.
+        """
+        found = self._take_findings()
+        own = [each for each in found if each["rule"] != "peer-failed"]
+        others = [each["text"] for each in own if each["message"] not in error.detail]
+        stopped_by_peer = len(own) < len(found)
+        return PeerError("\n".join([str(error), *others]), [] if stopped_by_peer else [rank])
+
+    def _take_findings(self) -> list[dict[str, Any]]:
+        return self._simulator.take_findings() if self._simulator else []
