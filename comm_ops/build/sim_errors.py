@@ -67,6 +67,11 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
                 ". GET_TILING_DATA needs REGISTER_TILING_DEFAULT in the kernel, or "
                 "REGISTER_TILING_DATA_CLASS on the host"
             )
+        elif name and "undefined reference" in error.output:
+            summary += (
+                f". {name} is unknown: if a file outside op_host/ defines it, add that file to "
+                "shared_sources in op.py. If it is CANN's, the simulator does not support it"
+            )
         elif name:
             summary += (
                 f". {name} is unknown: if it is CANN's, the simulator lacks it "

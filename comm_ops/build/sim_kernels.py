@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
+from comm_ops.build.sim_layout import installed_layout
 from comm_ops.build.sim_library import KERNEL_INCLUDES
 from comm_ops.build.sim_opdef import GE_TYPES, OpDef, SocConfig, TilingClass, TilingLayout
 from comm_ops.build.sim_scan import KernelScan, scan_kernel
@@ -28,6 +29,14 @@ _CHIP_MACROS = {
 _HIDE_DIRECT_LAUNCHES = ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1")
 _PER_CORE_KIND_MACRO = re.compile(r"\b__DAV_(C\d+_)?(CUBE|VEC)__\b")
 _LIBRARY_STRUCTURES = ("TCubeTiling", "Mc2InitTiling", "Mc2CcTiling")
+
+
+@dataclass(frozen=True)
+class KernelFiles:
+    kernel: Path
+    include_dirs: Sequence[Path]
+    options: Sequence[str] = ()
+    include_first: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -57,15 +66,15 @@ def find_kernel_file(source_dir: Path, opdef: OpDef, config: SocConfig) -> Path:
 
 
 def generate_kernels(
-    kernel: Path,
+    files: KernelFiles,
     opdef: OpDef,
     config: SocConfig,
     tiling_classes: Sequence[TilingClass],
     combinations: Sequence[int],
-    include_dirs: Sequence[Path],
-    options: Sequence[str],
     debug: bool,
 ) -> Kernels:
+    kernel, options, first = files.kernel, files.options, files.include_first
+    include_dirs = [*files.include_dirs, *installed_layout([kernel, *first], files.include_dirs)]
     architecture = SOCS[config.soc].npu_arch
     macros = (f"__NPU_ARCH__={architecture}", *_CHIP_MACROS[architecture], "ASCENDC_TPL_KERNEL")
     common = [f"-D{macro}" for macro in macros]
@@ -77,10 +86,10 @@ def generate_kernels(
     for combination in combinations:
         defines = [*common, *_type_macros(config, combination)]
         if scan is None or re.search("DTYPE_|FORMAT_", scan.source + str(options)):
-            scan = scan_kernel(kernel, defines, include_dirs)
+            scan = scan_kernel(kernel, defines, include_dirs, first)
         if "<<<" in scan.code:
             defines += _HIDE_DIRECT_LAUNCHES
-            scan = scan_kernel(kernel, defines, include_dirs)
+            scan = scan_kernel(kernel, defines, include_dirs, first)
         # Combinations that preprocess alike share a unit, unless a quoted condition may differ.
         identity = scan.code + (str(defines) if '"ORIG_DTYPE_' in scan.code else "")
         if identity not in built:
@@ -89,7 +98,9 @@ def generate_kernels(
             built[identity] = [
                 (each, f"comm_ops_kernel_{combination}_{each.key}") for each in instances
             ]
-            writer = _UnitWriter(scan, kernels.name, opdef.op_type, len(config.tensors), classes)
+            writer = _UnitWriter(
+                scan, kernels.name, opdef.op_type, len(config.tensors), classes, first
+            )
             flags = [*_FLAGS, *_BRIEF_ERRORS, *(["-g"] if debug else []), *defines]
             for text in writer.units(built[identity]):
                 unit = generated_folder({"comm_ops_unit.cpp": text}) / "comm_ops_unit.cpp"
@@ -141,13 +152,17 @@ class _UnitWriter:
     op_type: str
     tensor_count: int
     classes: dict[str, TilingLayout]
+    include_first: Sequence[Path]
 
     def units(self, entries: Sequence[tuple[Instance, str]]) -> list[str]:
-        """One unit for all keys if the kernel can test its key at run time, else one for each."""
-        types = {self._tiling_type(instance) for instance, _ in entries}
-        if len(entries) > 1 and (self.scan.needs_constant_key() or len(types) > 1):
+        """Keys share a unit if the kernel can test its key at run time and they read one type."""
+        if self.scan.needs_constant_key():
             return [self._unit([entry]) for entry in entries]
-        return [self._unit(entries)]
+        reads_type = bool(self.scan.calls("GET_TILING_DATA"))
+        by_type: dict[str, list[tuple[Instance, str]]] = {}
+        for entry in entries:
+            by_type.setdefault(self._tiling_type(entry[0]) if reads_type else "", []).append(entry)
+        return [self._unit(alike) for alike in by_type.values()]
 
     def _unit(self, entries: Sequence[tuple[Instance, str]]) -> str:
         first = entries[0][0]
@@ -159,12 +174,12 @@ class _UnitWriter:
         else:
             lines += ["static thread_local uint64_t comm_ops_key;"]
             lines += ["#define TILING_KEY_VAR comm_ops_key"]
-        lines += _structures(list(self.classes.values()))
+        lines += _structures(self._needed_classes())
         lines += [self._tiling_type(first)]
         if hasattr(ctypes.CDLL(None), self.name):
             # A kernel such as `abs` would clash with the C library. CANN renames every kernel.
             lines += [f"#define {self.name} {self.name}_kernel"]
-        lines += [f'#include "{self.scan.kernel.name}"']
+        lines += [f'#include "{path}"' for path in (*self.include_first, self.scan.kernel.name)]
         arguments = ", ".join(f"arguments[{i}]" for i in range(self.tensor_count + 2))
         for instance, symbol in entries:
             lines += [
@@ -175,6 +190,18 @@ class _UnitWriter:
                 "}",
             ]
         return "\n".join(lines) + "\n"
+
+    def _needed_classes(self) -> list[TilingLayout]:
+        """This operator's, and those that the kernel uses but does not define.
+
+        Shared host headers register other operators' classes too, and a kernel may have its own
+        structures of the same names.
+        """
+        return [
+            layout
+            for name, layout in self.classes.items()
+            if re.fullmatch(rf"{self.op_type}(_\d+)?", name) or self.scan.lacks_type(layout.name)
+        ]
 
     def _tiling_type(self, instance: Instance) -> str:
         """Directives that define what GET_TILING_DATA reads."""

@@ -14,6 +14,7 @@ from comm_ops.build.cache import cached_folder, digest, generated_folder
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.runtime import runtime_library
 from comm_ops.build.sim_errors import explained
+from comm_ops.build.sim_host import HOST_LINK_FLAGS, HostFiles
 from comm_ops.build.sim_library import HOST_INCLUDES, simulator_library
 from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.errors import UsageError
@@ -51,6 +52,10 @@ GE_TYPES = {
     "DT_DOUBLE": GeType("float64", "double", 11),
     "DT_BOOL": GeType("bool", "bool", 12),
     "DT_BF16": GeType("bfloat16", "bfloat16_t", 27),
+    "DT_INT4": GeType("int4", "int4b_t", 29),
+    "DT_FLOAT8_E5M2": GeType("float8_e5m2", "fp8_e5m2_t", 35),
+    "DT_FLOAT8_E4M3FN": GeType("float8_e4m3fn", "fp8_e4m3fn_t", 36),
+    "DT_FLOAT8_E8M0": GeType("float8_e8m0fnu", "fp8_e8m0_t", 37),
 }
 
 
@@ -131,28 +136,6 @@ class HostCode:
     tiling_classes: tuple[TilingClass, ...]
 
 
-def cpp_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.suffix in (".cpp", ".cc"))
-
-
-def op_api_files(source_dir: Path) -> list[Path]:
-    return cpp_files(source_dir / "op_host" / "op_api") + cpp_files(source_dir / "op_api")
-
-
-def host_sources(source_dir: Path, include_dirs: Sequence[Path]) -> list[Source]:
-    """The OpDef, tiling and inference files. The reader and the operator share their objects."""
-    files = sorted({*cpp_files(source_dir / "op_host")} - {*op_api_files(source_dir)})
-    if not files:
-        raise UsageError(f"{source_dir / 'op_host'} has no .cpp file: write the OpDef there")
-    return [host_source(path, source_dir, include_dirs) for path in files]
-
-
-def host_source(path: Path, source_dir: Path, include_dirs: Sequence[Path]) -> Source:
-    own = [source_dir / "op_host", source_dir / "op_kernel"]
-    flags = ["-O0", "-fno-gnu-unique", "-fmax-errors=5"]
-    return Source(path, flags, [*own, *include_dirs, *HOST_INCLUDES])
-
-
 def read_host_code(
     sources: Sequence[Source],
     *,
@@ -163,7 +146,12 @@ def read_host_code(
     main = Source(generated_folder({"reader.cpp": _READER}) / "reader.cpp", (), HOST_INCLUDES)
     libraries = [simulator_library(), runtime_library()]
     target = Target(
-        "read_opdef", [*sources, main], libraries=libraries, debug=debug, warnings=warnings
+        "read_opdef",
+        [*sources, main],
+        libraries=libraries,
+        link_flags=HOST_LINK_FLAGS,
+        debug=debug,
+        warnings=warnings,
     )
     with explained():
         reader = build(target, jobs)
@@ -186,15 +174,15 @@ def read_host_code(
 
 def read_opdef(source_dir: Path, include_dirs: Sequence[Path] = ()) -> OpDef:
     """The one OpDef under source_dir/op_host, even if the simulator cannot compile its tiling."""
-    sources = host_sources(source_dir, include_dirs)
-    defining = [source for source in sources if b"OP_ADD" in source.path.read_bytes()]
+    files = HostFiles(source_dir, include_dirs)
+    defining = [files.source(p) for p in files.opdef_and_tiling() if b"OP_ADD" in p.read_bytes()]
     if not defining:
         raise UsageError(f"no file in {source_dir / 'op_host'} registers an OpDef with OP_ADD")
     try:
         operators = read_host_code(defining).operators
     except BuildError:
         # The OpDef may name a tiling function from another file.
-        operators = read_host_code(sources).operators
+        operators = files.link(read_host_code).operators
     if len(operators) != 1:
         names = ", ".join(each.op_type for each in operators) or "none"
         raise UsageError(f"{source_dir / 'op_host'} must define one operator, but has: {names}")

@@ -10,74 +10,76 @@ from comm_ops.build.settings import BuildSettings, BuiltOperator
 from comm_ops.build.sim_agreement import declared_combinations, require_agreement
 from comm_ops.build.sim_entry import AclnnEntry
 from comm_ops.build.sim_errors import explained
-from comm_ops.build.sim_kernels import find_kernel_file, generate_kernels
+from comm_ops.build.sim_host import HOST_LINK_FLAGS, HostFiles
+from comm_ops.build.sim_kernels import KernelFiles, find_kernel_file, generate_kernels
 from comm_ops.build.sim_library import HOST_INCLUDES, simulator_library
-from comm_ops.build.sim_opdef import (
-    HostCode,
-    OpDef,
-    SocConfig,
-    host_source,
-    host_sources,
-    op_api_files,
-    read_host_code,
-)
-from comm_ops.build.source_hash import include_dirs
+from comm_ops.build.sim_opdef import HostCode, OpDef, SocConfig, read_host_code
+from comm_ops.build.source_hash import first_headers, include_dirs, shared_sources
 from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.declaration.operator import Operator
 from comm_ops.errors import UsageError
+
+_MAX_GROUPS = 2
 
 
 def build_sim_operator(operator: Operator, settings: BuildSettings) -> BuiltOperator:
     folder = operator.source_dir
     if not operator.has_ascendc:
         raise UsageError(f"{operator.name} has no Ascend C source: {folder} lacks op_kernel/")
-    includes = _existing_include_dirs(operator)
-    sources = host_sources(folder, includes)
+    _require_declared_paths(operator)
+    includes = include_dirs(operator)
+    files = HostFiles(folder, includes, shared_sources(operator), operator.macros)
     # Warnings about other people's code are not ours to report.
-    host = read_host_code(
-        sources, debug=settings.debug, warnings=operator.bundled, jobs=settings.jobs
+    debug, warnings = settings.debug, operator.bundled
+    host = files.link(
+        lambda sources: read_host_code(sources, debug=debug, warnings=warnings, jobs=settings.jobs)
     )
     opdef = _find_opdef(operator, host)
     config = _find_config(opdef, settings.soc)
-    api_files = op_api_files(folder)
+    api_files = files.op_api()
     require_agreement(operator, opdef, config, has_op_api=bool(api_files))
 
-    kernel = find_kernel_file(folder, opdef, config)
-    with explained(kernel):
-        kernels = generate_kernels(
-            kernel,
-            opdef,
-            config,
-            host.tiling_classes,
-            declared_combinations(operator, config),
-            [folder / "op_kernel", *includes],
-            operator.kernel_options,
-            settings.debug,
-        )
+    kernel = KernelFiles(
+        find_kernel_file(folder, opdef, config),
+        [folder / "op_kernel", *includes],
+        [*(f"-D{macro}" for macro in operator.macros), *operator.kernel_options],
+        first_headers(operator),
+    )
+    with explained(kernel.kernel):
+        combinations = declared_combinations(operator, config)
+        kernels = generate_kernels(kernel, opdef, config, host.tiling_classes, combinations, debug)
         entry = AclnnEntry(opdef, config, inner=bool(api_files))
         headers = generated_folder({entry.header_name: entry.header()})
         generated = generated_folder({"entry.cpp": entry.source(kernels, operator.kernel_options)})
-        sources += [Source(generated / "entry.cpp", ["-O0"], [headers, *HOST_INCLUDES])]
-        sources += [host_source(path, folder, [headers, *includes]) for path in api_files]
-        target = Target(
-            f"libcomm_ops_sim_{operator.name}.so",
-            [*kernels.sources, *sources],
-            libraries=[simulator_library(), runtime_library()],
-            link_flags=["-Wl,--no-undefined", "-Wl,-Bsymbolic"],
-            debug=settings.debug,
-            warnings=operator.bundled,
-        )
-        library = build(target, settings.jobs)
+        callable_part = [Source(generated / "entry.cpp", ["-O0"], [headers, *HOST_INCLUDES])]
+        callable_part += [files.source(path, [headers]) for path in api_files]
+
+        def link(sources: list[Source]) -> Path:
+            target = Target(
+                f"libcomm_ops_sim_{operator.name}.so",
+                [*kernels.sources, *sources, *callable_part],
+                libraries=[simulator_library(), runtime_library()],
+                link_flags=["-Wl,--no-undefined", "-Wl,-Bsymbolic", *HOST_LINK_FLAGS],
+                debug=debug,
+                warnings=warnings,
+            )
+            return build(target, settings.jobs)
+
+        library = files.link(link)
     built = BuiltOperator(library, headers / entry.header_name)
     return _with_own_header(built, operator, api_files) if api_files else built
 
 
-def _existing_include_dirs(operator: Operator) -> list[Path]:
-    folders = include_dirs(operator)
-    for folder in folders:
+def _require_declared_paths(operator: Operator) -> None:
+    declaration = operator.directory / "op.py"
+    for folder in include_dirs(operator):
         if not folder.is_dir():
-            raise UsageError(f"{operator.directory / 'op.py'}: include_dirs has no folder {folder}")
-    return folders
+            raise UsageError(f"{declaration}: include_dirs has no folder {folder}")
+    files = {"shared_sources": shared_sources(operator), "include_first": first_headers(operator)}
+    for field, paths in files.items():
+        for path in paths:
+            if not path.is_file():
+                raise UsageError(f"{declaration}: {field} has no file {path}")
 
 
 def _find_opdef(operator: Operator, host: HostCode) -> OpDef:
@@ -92,8 +94,8 @@ def _find_opdef(operator: Operator, host: HostCode) -> OpDef:
             f"{folder} has no tiling function for {opdef.op_type}: use AICore().SetTiling or "
             f"IMPL_OP_OPTILING({opdef.op_type}).Tiling"
         )
-    if len(opdef.groups) > 1:
-        raise UsageError(f"{folder}: the simulator lacks operators with several HcclGroup")
+    if len(opdef.groups) > _MAX_GROUPS:
+        raise UsageError(f"{folder}: HcclGroup takes at most {_MAX_GROUPS} names, as in CANN")
     for group in opdef.groups:
         if not any(each.name == group and each.kind == "str" for each in opdef.attributes):
             raise UsageError(f"{folder}: HcclGroup names {group}, which is no String attribute")

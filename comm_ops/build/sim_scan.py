@@ -36,7 +36,14 @@ class KernelScan:
 
     def needs_constant_key(self) -> bool:
         pattern = r"\bTILING_KEY_VAR\b|(constexpr|#\s*(el)?if).*\bTILING_KEY_IS\b"
-        return re.search(pattern, self.source) is not None
+        # REGISTER_TILING_FOR_TILINGKEY names the key inside a string, which the build evaluates.
+        return re.search(pattern, re.sub(r'"[^"\n]*"', '""', self.source)) is not None
+
+    def lacks_type(self, name: str) -> bool:
+        """Whether the code uses the name and has no definition of it."""
+        if not re.search(rf"\b{name}\b", self.code):
+            return False
+        return re.search(type_definition(name), self.code) is None
 
     def task_type(self, key: int) -> str:
         for call in self.calls("KERNEL_TASK_TYPE"):
@@ -85,8 +92,22 @@ class KernelScan:
         return "KERNEL_TYPE_MIX_AIC_1_2"
 
 
-def scan_kernel(kernel: Path, flags: Sequence[str], include_dirs: Sequence[Path]) -> KernelScan:
+def type_definition(name: str) -> str:
+    """A pattern for the definition of a type in C++ text."""
+    return (
+        rf"\b(struct|class|union|enum)\s+(alignas\s*\(\w+\)\s*)?{name}\s*(final\s*)?[{{:]"
+        rf"|\busing\s+{name}\s*=|(\btypedef\b[^;]*|}}\s*)\b{name}\s*;"
+    )
+
+
+def scan_kernel(
+    kernel: Path,
+    flags: Sequence[str],
+    include_dirs: Sequence[Path],
+    include_first: Sequence[Path] = (),
+) -> KernelScan:
     arguments = ["-E", "-w", "-std=c++17", "-include", str(DATA_TYPES_HEADER), *flags]
+    arguments += [word for path in include_first for word in ("-include", str(path))]
     arguments += [f"-DTILING_KEY_IS(key)=({_KEY_MARK} == (key))"]
     arguments += [f"-I{folder}" for folder in (*include_dirs, _empty_headers())]
     output = find_compiler().run([*arguments, kernel], f"{kernel} does not compile")

@@ -21,10 +21,14 @@ def source_hash(operator: Operator, device: str) -> str:
         kernels = _contents([operator.directory / "op_cpu", NATIVE_DIR / "cpu"], SOURCE_SUFFIXES)
         headers = _contents(shared, HEADER_SUFFIXES)
         return digest(kernels, headers, file_sha256(operator.directory / "op.py"))
+    named = [*shared_sources(operator), *first_headers(operator)]
+    extras = [operator.macros, [(p.name, p.is_file() and file_sha256(p)) for p in named]]
     return digest(
         _contents([operator.source_dir / name for name in ASCENDC_FOLDERS], SOURCE_SUFFIXES),
         _contents(shared, HEADER_SUFFIXES),
         operator.kernel_options,
+        # Left out when empty, so that packages from before these fields do not turn stale.
+        *(extras if any(extras) else ()),
     )
 
 
@@ -41,6 +45,14 @@ def runtime_abi(device: str) -> str:
 
 def include_dirs(operator: Operator) -> list[Path]:
     return [(operator.directory / folder).resolve() for folder in operator.include_dirs]
+
+
+def shared_sources(operator: Operator) -> list[Path]:
+    return [(operator.directory / name).resolve() for name in operator.shared_sources]
+
+
+def first_headers(operator: Operator) -> list[Path]:
+    return [(operator.directory / name).resolve() for name in operator.include_first]
 
 
 def source_files(folder: Path, suffixes: tuple[str, ...] = SOURCE_SUFFIXES) -> list[Path]:

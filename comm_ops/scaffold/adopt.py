@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import keyword
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from comm_ops.declaration import Attribute, Input, Operator, Output, Scalar, lis
 from comm_ops.declaration.operator import RESERVED_NAMES
 from comm_ops.declaration.parameters import FromCommunicator, Parameter
 from comm_ops.errors import UsageError
+from comm_ops.scaffold.build_needs import find_build_needs
 from comm_ops.scaffold.draft import Draft, DraftParameter, read_draft
-from comm_ops.scaffold.includes import find_include_dirs
 from comm_ops.scaffold.project import TEST_FILE, template_files
 
 _GOLDEN = '''\
@@ -42,8 +43,8 @@ def adopted_files(
     for folder in (sources, *include_dirs):
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder")
-    include_dirs = find_include_dirs(sources, include_dirs)
-    draft = read_draft(name, sources, include_dirs)
+    needs = find_build_needs(sources, include_dirs)
+    draft = read_draft(name, sources, needs.include_dirs)
     # Shapes cannot be read from the sources, but those of an operator that we ship are known.
     known = next((each for each in list_operators() if each.op_type == draft.op_type), None)
     declared = [_declared(parameter, draft, known) for parameter in draft.parameters]
@@ -59,12 +60,22 @@ def adopted_files(
     settings |= {"sample": (240, 256)}
     for field in ("summary", "collective", "shape", "sample", "separable") if known else ():
         settings |= {field: getattr(known, field)} if getattr(known, field) else {}
-    settings |= {"sources": from_home(sources), "include_dirs": tuple(map(from_home, include_dirs))}
+    settings |= {"sources": from_home(sources)}
+    for field in ("include_dirs", "shared_sources", "include_first"):
+        paths = getattr(needs, field)
+        settings |= {field: tuple(map(from_home, paths))} if paths else {}
+    declaration = _declaration(draft, declared, settings, shapes_known=bool(known))
     return {
-        str(home / "op.py"): _declaration(draft, declared, settings, shapes_known=bool(known)),
+        str(home / "op.py"): _build_advice(needs.problem) + declaration,
         f"golden/{name}.py": _golden([parameter for parameter, _ in declared]),
         **template_files(name, only=TEST_FILE),
     }
+
+
+def _build_advice(problem: str) -> str:
+    text = f"TODO: the simulator cannot build this operator yet: {problem}"
+    lines = textwrap.wrap(text, 98, break_long_words=False, break_on_hyphens=False)
+    return "".join(f"# {line}\n" for line in lines) if problem else ""
 
 
 def _declared(each: DraftParameter, draft: Draft, known: Operator | None) -> tuple[Parameter, bool]:

@@ -1,5 +1,6 @@
 """What an existing operator's OpDef and aclnn header say about its call."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -89,21 +90,32 @@ def _from_opdef(opdef: OpDef) -> list[DraftParameter]:
     if not opdef.configs:
         raise UsageError(f"the OpDef of {opdef.op_type} has no AICore().AddConfig(...)")
 
-    def tensor(each: TensorDef, role: Literal["input", "output"]) -> DraftParameter:
-        return DraftParameter(snake_case(each.name), role, "", each.optional, each.dtypes)
-
     config = next((each for each in opdef.configs if each.soc == "ascend910b"), opdef.configs[0])
+    checkable = _plain_rows(config.tensors)
+
+    def tensor(each: TensorDef, role: Literal["input", "output"]) -> DraftParameter:
+        dtypes = tuple(itertools.compress(each.dtypes, checkable)) or each.dtypes
+        return DraftParameter(snake_case(each.name), role, "", each.optional, dtypes)
+
     parameters = [tensor(each, "input") for each in config.inputs]
     for attribute in opdef.attributes:
         value = attribute.default
         scalar = DraftParameter(snake_case(attribute.name), "scalar")
         scalar.value = tuple(value) if isinstance(value, list) else value
         scalar.value_is_known = attribute.optional
-        parameters.append(_with_communicator(scalar, attribute.name in opdef.groups))
+        parameters.append(_with_communicator(scalar, attribute.name in opdef.groups[:1]))
     outputs = [tensor(each, "output") for each in config.outputs]
     if len(outputs) == 1:
         outputs[0].in_header = "out"  # as CANN's generator names it
     return parameters + outputs
+
+
+def _plain_rows(tensors: Sequence[TensorDef]) -> list[bool]:
+    """For each combination, whether every tensor has the first one's dtype or its only one."""
+    rows = list(zip(*(each.dtypes for each in tensors), strict=True))
+    known = [row for row in rows if all(dtype in DTYPES for dtype in row)]
+    varies = [len(set(column)) > 1 for column in zip(*known, strict=True)]
+    return [row in known and {*itertools.compress(row, varies)} <= {row[0]} for row in rows]
 
 
 def _from_header(

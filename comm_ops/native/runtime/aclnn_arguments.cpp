@@ -25,6 +25,8 @@ TypeFacts facts(aclDataType dtype) {
       return {"bfloat16", 2};
     case ACL_DOUBLE:
       return {"float64", 8};
+    case ACL_INT4:
+      return {"int4", 1};
     case ACL_INT8:
       return {"int8", 1};
     case ACL_INT16:
@@ -54,7 +56,7 @@ TypeFacts facts(aclDataType dtype) {
     case ACL_FLOAT8_E4M3FN:
       return {"float8_e4m3fn", 1};
     case ACL_FLOAT8_E8M0:
-      return {"float8_e8m0", 1};
+      return {"float8_e8m0fnu", 1};
     default:
       return {"undefined", 0};
   }
@@ -119,6 +121,8 @@ aclnnStatus destroy(const Handle* handle) {
 
 const char* dtype_name(aclDataType dtype) { return facts(dtype).name; }
 
+uint64_t element_bits(aclDataType dtype) { return dtype == ACL_INT4 ? 4 : 8 * facts(dtype).bytes; }
+
 std::string to_string(const Dims& shape) {
   std::string text;
   for (const int64_t size : shape) text += formatted(text.empty() ? "%" PRId64 : "x%" PRId64, size);
@@ -139,6 +143,9 @@ aclTensor* aclCreateTensor(const int64_t* viewDims, uint64_t viewDimsNum, aclDat
   return create<aclTensor>(__func__, [&] {
     check_dtype(dataType);
     if (offset < 0) fail(ACLNN_ERR_PARAM_INVALID, "offset is negative");
+    if (dataType == ACL_INT4 && offset % 2 != 0) {
+      fail(ACLNN_ERR_PARAM_INVALID, "offset is odd, but an int4 tensor must start at a whole byte");
+    }
     const Dims shape = copy_dims(viewDims, viewDimsNum, "viewDims");
     const Dims contiguous = contiguous_strides(shape, dataType);
     const Dims strides = stride ? copy_dims(stride, viewDimsNum, "stride") : contiguous;

@@ -21,6 +21,7 @@ class Endpoint final : public Communicator, public Waiter {
   const std::string& name() const override { return transport_->name; }
   bool shares_memory() const override { return transport_->shares_memory(); }
   uint64_t window_bytes() const override { return transport_->window_bytes(); }
+  uint64_t configured_bytes() const override { return transport_->configured_bytes(); }
   void abort(const std::string& reason) override;
 
   Transport& transport() { return *transport_; }

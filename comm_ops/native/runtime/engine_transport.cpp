@@ -35,6 +35,7 @@ class EngineTransport final : public Transport {
                   uint64_t buffer_bytes)
       : Transport(std::move(name), rank, size),
         engine_(engine),
+        configured_bytes_(buffer_bytes),
         window_bytes_(buffer_bytes / size / 4096 * 4096),
         buffers_(make_memory_file("comm-ops buffers", (3 + size) * window_bytes_), 0,
                  (3 + size) * window_bytes_, Mapping::Access::kReadWrite),
@@ -42,6 +43,7 @@ class EngineTransport final : public Transport {
 
   bool shares_memory() const override { return false; }
   uint64_t window_bytes() const override { return window_bytes_; }
+  uint64_t configured_bytes() const override { return configured_bytes_; }
   uint64_t turn_bytes(uint64_t) const override { return kTurnBytes; }
   void* window() override { return buffers_.start() + (entered_ + 1) % 2 * window_bytes_; }
   uint64_t exchanges_entered() const override { return entered_; }
@@ -95,6 +97,7 @@ class EngineTransport final : public Transport {
   }
 
   const Engine engine_;
+  const uint64_t configured_bytes_;
   const uint64_t window_bytes_;
   // Two windows, one for packing, and one per rank to receive into.
   const Mapping buffers_;

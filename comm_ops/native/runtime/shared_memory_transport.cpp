@@ -55,6 +55,7 @@ class SharedMemoryTransport final : public Transport {
 
   bool shares_memory() const override { return true; }
   uint64_t window_bytes() const override { return control_.window_bytes; }
+  uint64_t configured_bytes() const override { return control_.window_bytes; }
 
   uint64_t turn_bytes(uint64_t blocks) const override {
     return std::clamp(2 * kLongestTurnBytes / blocks, kShortestTurnBytes, kLongestTurnBytes);

@@ -9,9 +9,13 @@ namespace comm_ops {
 namespace {
 
 // A packed field is its kind, the lengths of its name and value (a byte each), and those two.
-enum Kind : char { kText, kInteger, kReal, kTensor };
+enum Kind : char { kText, kInteger, kReal, kTensor, kTensorOfAnyShape, kIntegers };
 constexpr size_t kPrefixBytes = 3;
 constexpr size_t kMaxPartBytes = 128;
+constexpr int64_t kFreeSize = -1;
+// A list is packed as its length, a checksum of all its values, and the first few of them.
+constexpr size_t kListPrefixWords = 2;
+constexpr size_t kShownValues = 8;
 
 struct PackedField {
   char kind;
@@ -34,23 +38,71 @@ Number read(std::string_view bytes, size_t index = 0) {
   return number;
 }
 
+// Most integers are small, and packing them short leaves room for more fields.
+int64_t read_integer(std::string_view bytes) {
+  return bytes.size() == sizeof(int16_t) ? read<int16_t>(bytes) : read<int64_t>(bytes);
+}
+
+std::string shape_text(std::string_view words) {
+  std::string text;
+  for (size_t i = 1; i < words.size() / sizeof(int64_t); ++i) {
+    const int64_t size = read<int64_t>(words, i);
+    text += (text.empty() ? "" : "x") + (size == kFreeSize ? "*" : std::to_string(size));
+  }
+  return text.empty() ? "scalar" : text;
+}
+
+std::string list_text(std::string_view words) {
+  std::string text;
+  for (size_t i = kListPrefixWords; i < words.size() / sizeof(int64_t); ++i) {
+    text += (text.empty() ? "" : ", ") + std::to_string(read<int64_t>(words, i));
+  }
+  const uint64_t count = read<uint64_t>(words);
+  if (count <= kShownValues) return "[" + text + "]";
+  return formatted("[%s, ...] (%" PRIu64 " values, checksum %" PRIx64 ")", text.c_str(), count,
+                   read<uint64_t>(words, 1));
+}
+
 }  // namespace
 
 Signature::Signature(std::string_view operator_name) { text("operator", operator_name); }
 
 Signature& Signature::tensor(std::string_view name, const Tensor* tensor) {
+  return this->tensor(name, tensor, 0);
+}
+
+Signature& Signature::tensor(std::string_view name, const Tensor* tensor, uint32_t free_axes) {
+  const bool any_shape = free_axes == kAnyShape;
   int64_t words[1 + Dims::kCapacity] = {};
   size_t count = 0;
   if (tensor != nullptr) {
     words[count++] = tensor->dtype;
-    for (const int64_t size : tensor->shape) words[count++] = size;
+    const size_t axes = any_shape ? 0 : tensor->shape.size();
+    for (size_t axis = 0; axis < axes; ++axis) {
+      const bool is_free = (free_axes >> (axes - 1 - axis)) & 1;
+      words[count++] = is_free ? kFreeSize : tensor->shape[axis];
+    }
   }
-  append(kTensor, name, words, count * sizeof(int64_t));
+  append(any_shape ? kTensorOfAnyShape : kTensor, name, words, count * sizeof(int64_t));
   return *this;
 }
 
 Signature& Signature::integer(std::string_view name, int64_t value) {
-  append(kInteger, name, &value, sizeof value);
+  const auto small = static_cast<int16_t>(value);
+  if (small == value) {
+    append(kInteger, name, &small, sizeof small);
+  } else {
+    append(kInteger, name, &value, sizeof value);
+  }
+  return *this;
+}
+
+Signature& Signature::integers(std::string_view name, const int64_t* values, size_t count) {
+  uint64_t words[kListPrefixWords + kShownValues] = {count, 0};
+  for (size_t i = 0; i < count; ++i) words[1] = mix(words[1], values[i]);
+  const size_t shown = std::min(count, kShownValues);
+  std::copy_n(values, shown, words + kListPrefixWords);
+  append(kIntegers, name, words, (kListPrefixWords + shown) * sizeof(uint64_t));
   return *this;
 }
 
@@ -89,18 +141,16 @@ std::vector<std::pair<std::string, std::string>> Signature::fields() const {
     if (kind == kText) {
       fields.emplace_back(name, value);
     } else if (kind == kInteger) {
-      fields.emplace_back(name, formatted("%" PRId64, read<int64_t>(value)));
+      fields.emplace_back(name, formatted("%" PRId64, read_integer(value)));
+    } else if (kind == kIntegers) {
+      fields.emplace_back(name, list_text(value));
     } else if (kind == kReal) {
       fields.emplace_back(name, formatted("%.15g", read<double>(value)));
     } else if (value.empty()) {
       fields.emplace_back("shape of " + name, "no tensor");
       fields.emplace_back("dtype of " + name, "no tensor");
     } else {
-      Dims shape;
-      shape.count = value.size() / sizeof(int64_t) - 1;
-      for (size_t axis = 0; axis < shape.count; ++axis)
-        shape.values[axis] = read<int64_t>(value, axis + 1);
-      fields.emplace_back("shape of " + name, to_string(shape));
+      fields.emplace_back("shape of " + name, kind == kTensor ? shape_text(value) : "any shape");
       fields.emplace_back("dtype of " + name,
                           dtype_name(static_cast<aclDataType>(read<int64_t>(value))));
     }

@@ -68,6 +68,7 @@ class Transport {
 
   virtual bool shares_memory() const = 0;
   virtual uint64_t window_bytes() const = 0;
+  virtual uint64_t configured_bytes() const = 0;
   // The best size for each of `blocks` blocks in a turn whose data has to be copied.
   virtual uint64_t turn_bytes(uint64_t blocks) const = 0;
   virtual void* window() = 0;

@@ -26,6 +26,11 @@ class COMM_OPS_API Communicator {
 
   // Fails every rank's present and future calls, blaming this rank. The first fault is kept.
   virtual void abort(const std::string& reason) = 0;
+
+  // New functions go below, so that installed packages still find those above.
+
+  // HCCL_BUFFSIZE in bytes, as rank 0 had it when the communicator was made.
+  virtual uint64_t configured_bytes() const = 0;
 };
 
 // For stage one: the communicator that HcclGetCommName called `group`. Throws

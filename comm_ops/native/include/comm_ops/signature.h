@@ -12,11 +12,17 @@ namespace comm_ops {
 
 class COMM_OPS_API Signature {
  public:
+  // As `free_axes`, it frees the number of axes too.
+  static constexpr uint32_t kAnyShape = ~0u;
+
   explicit Signature(std::string_view operator_name);
 
   // Shape and dtype; null stands for an absent optional tensor.
   Signature& tensor(std::string_view name, const Tensor* tensor);
+  // The same, but ranks may differ along some axes: bit i frees the i-th axis from the end.
+  Signature& tensor(std::string_view name, const Tensor* tensor, uint32_t free_axes);
   Signature& integer(std::string_view name, int64_t value);
+  Signature& integers(std::string_view name, const int64_t* values, size_t count);
   Signature& real(std::string_view name, double value);
   Signature& text(std::string_view name, std::string_view value);
 

@@ -29,6 +29,9 @@ struct Dims {
   bool operator!=(const Dims& other) const { return !(*this == other); }
 };
 
+// 0 for a value that names no type.
+COMM_OPS_API uint64_t element_bits(aclDataType dtype);
+
 struct Tensor {
   Dims shape;
   Dims strides;
@@ -43,11 +46,14 @@ struct Tensor {
     for (int64_t size : shape) product *= size;
     return product;
   }
-  uint64_t bytes() const { return static_cast<uint64_t>(elements()) * aclDataTypeSize(dtype); }
-  // The view's first element.
-  void* data() const {
-    return static_cast<char*>(storage) + static_cast<uint64_t>(offset) * aclDataTypeSize(dtype);
+  // Of so many adjacent elements, rounded up.
+  uint64_t bytes_of(uint64_t count) const {
+    const uint64_t bits = element_bits(dtype);
+    return bits < 8 ? (count * bits + 7) / 8 : count * (bits / 8);
   }
+  uint64_t bytes() const { return bytes_of(elements()); }
+  // The view's first element.
+  void* data() const { return static_cast<char*>(storage) + bytes_of(offset); }
 
   bool is_contiguous() const {
     if (elements() == 0) return true;

@@ -86,7 +86,9 @@ void AddAttribute(const ops::OpDef& definition, const ops::OpAttrDef& attribute,
     const std::string text = given ? static_cast<const char*>(given) : attribute.default_text;
     values.AppendValue(text.c_str(), text.size() + 1);
     const auto& groups = definition.mc2.groups;
-    if (!groups.empty() && groups.front() == attribute.name) arguments.group = text;
+    for (size_t i = 0; i < groups.size(); ++i) {
+      if (groups[i] == attribute.name) arguments.groups[i] = text;
+    }
   } else if (attribute.kind == "listInt") {
     AddList<int64_t, aclIntArray>(attribute, given, attribute.default_integers, arguments);
   } else if (attribute.kind == "listFloat") {
@@ -102,6 +104,7 @@ Arguments CheckArguments(const ops::OpDef& definition, const Prototype& prototyp
                          const std::vector<const aclTensor*>& tensors,
                          std::initializer_list<const void*> attributes) {
   Arguments arguments{{}, 0, {}, {}, Signature(definition.op_type), {}};
+  arguments.groups.resize(definition.mc2.groups.size());
   CallDescription& description = arguments.description;
   description.op_type = definition.op_type.c_str();
   for (size_t i = 0; i < tensors.size(); ++i) {

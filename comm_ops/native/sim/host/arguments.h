@@ -13,7 +13,7 @@ struct Arguments {
   std::vector<std::optional<Tensor>> tensors;  // as Prototype::tensors
   size_t combination = 0;
   CallDescription description;
-  std::optional<std::string> group;
+  std::vector<std::string> groups;  // in HcclGroup order; all but the first may be empty
   Signature signature;
   std::string summary;  // the shapes and integers, for messages
 };

@@ -44,11 +44,9 @@ void RuntimeAttrs::AppendList(const void* elements, size_t count, size_t element
   values_.emplace_back(list, &list->first);
 }
 
-size_t ExtendedKernelContext::GetComputeNodeInputNum() const { return CountPresent(call_.inputs); }
+size_t ComputeNodeInfo::GetInputsNum() const { return CountPresent(call_.inputs); }
 
-size_t ExtendedKernelContext::GetComputeNodeOutputNum() const {
-  return CountPresent(call_.outputs);
-}
+size_t ComputeNodeInfo::GetOutputsNum() const { return CountPresent(call_.outputs); }
 
 const Tensor* ExtendedKernelContext::GetInputTensor(size_t index) const {
   return NthPresent(call_.inputs, index);

@@ -96,7 +96,7 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   launch.task_type = TaskTypeNamed(kernel.task_type);
   launch.block_dim = static_cast<int>(context.GetBlockDim());
   launch.auto_sync = package.auto_sync;
-  launch.group = plan.arguments.group.value_or("");
+  launch.groups = plan.arguments.groups;
   launch.chip = {static_cast<int>(package.architecture), static_cast<int>(chip.cube_cores),
                  static_cast<int>(chip.vector_cores), chip.ub_bytes, chip.family == "ascend910_93"};
 }
@@ -116,9 +116,14 @@ std::shared_ptr<PlannedLaunch> Plan(const Registry& registry,
   const ops::OpDef& definition = registry.definitions.at(package.op_type)();
   Prototype prototype = PrototypeOn(definition, package.soc);
   Arguments arguments = CheckArguments(definition, prototype, tensors, attributes);
-  auto communicator = arguments.group ? find_communicator(arguments.group->c_str()) : nullptr;
+  std::vector<std::shared_ptr<Communicator>> communicators;
+  for (const std::string& group : arguments.groups) {
+    if (communicators.empty() || !group.empty()) {
+      communicators.push_back(find_communicator(group.c_str()));
+    }
+  }
   auto plan = std::make_shared<PlannedLaunch>(
-      PlannedLaunch{std::move(prototype), std::move(arguments), communicator, {}, {}, 0});
+      PlannedLaunch{std::move(prototype), std::move(arguments), communicators, {}, {}, 0});
   if (HasWork(*plan)) Tile(registry, definition, *plan);
   return plan;
 }
@@ -164,6 +169,3 @@ aclnnStatus Run(void* workspace, uint64_t workspace_bytes, aclOpExecutor* execut
 }
 
 }  // namespace comm_ops::host
-
-// Hand-written op_api code picks a server with this. One simulated server stands for all kinds.
-extern "C" COMM_OPS_API void NnopbaseSetHcclServerType(void* /*executor*/, uint32_t /*type*/) {}

@@ -4,28 +4,55 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "comm_ops/error.h"
 
 namespace comm_ops::host {
+namespace {
 
-void Log(LogLevel level, const char* file, int line, const char* format, ...) {
-  const char* threshold = std::getenv("ASCEND_GLOBAL_LOG_LEVEL");
-  const bool printed = threshold != nullptr && std::atoi(threshold) <= static_cast<int>(level);
-  if (level != LogLevel::kError && !printed) return;
+using SourceLine = std::pair<const char*, int>;
+thread_local SourceLine last_logged_error;
 
+void WriteLog(LogLevel level, const char* file, int line, const char* format, va_list values) {
   char text[2048];
-  va_list values;
-  va_start(values, format);
   std::vsnprintf(text, sizeof text, format, values);
-  va_end(values);
   const char* slash = std::strrchr(file, '/');
   const std::string message = std::string(text) + " (" + (slash == nullptr ? file : slash + 1) +
                               ":" + std::to_string(line) + ")";
 
   static const char* const kNames[] = {"DEBUG", "INFO", "WARNING", "ERROR"};
-  if (printed) std::fprintf(stderr, "[%s] %s\n", kNames[static_cast<int>(level)], message.c_str());
+  if (IsPrinted(level)) {
+    std::fprintf(stderr, "[%s] %s\n", kNames[static_cast<int>(level)], message.c_str());
+  }
   if (level == LogLevel::kError) record_error(ACLNN_ERR_INNER, message);
+}
+
+}  // namespace
+
+bool IsPrinted(LogLevel level) {
+  const char* threshold = std::getenv("ASCEND_GLOBAL_LOG_LEVEL");
+  return threshold != nullptr && std::atoi(threshold) <= static_cast<int>(level);
+}
+
+void Log(LogLevel level, const char* file, int line, const char* format, ...) {
+  if (level == LogLevel::kError) {
+    last_logged_error = {file, line};
+  } else if (!IsPrinted(level)) {
+    return;
+  }
+  va_list values;
+  va_start(values, format);
+  WriteLog(level, file, line, format, values);
+  va_end(values);
+}
+
+void Report(const char* file, int line, const char* format, ...) {
+  if (std::exchange(last_logged_error, {}) == SourceLine(file, line)) return;
+  va_list values;
+  va_start(values, format);
+  WriteLog(LogLevel::kError, file, line, format, values);
+  va_end(values);
 }
 
 }  // namespace comm_ops::host

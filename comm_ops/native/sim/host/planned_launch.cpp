@@ -50,7 +50,7 @@ uint64_t PlannedLaunch::WorkspaceBytes() const {
 }
 
 void PlannedLaunch::Run(void* workspace) {
-  if (communicator) {
+  for (const auto& communicator : communicators) {
     // On a card, ranks that disagree about the call hang or compute garbage.
     Call call(*communicator, arguments.signature);
     call.barrier();

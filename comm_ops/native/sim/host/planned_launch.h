@@ -14,7 +14,7 @@ namespace comm_ops::host {
 struct PlannedLaunch {
   Prototype prototype;
   Arguments arguments;
-  std::shared_ptr<Communicator> communicator;
+  std::vector<std::shared_ptr<Communicator>> communicators;  // of the groups that have a name
   sim::Launch launch;  // all but its buffers; no entry if there is nothing to compute
   std::vector<uint8_t> tiling_data;
   uint64_t kernel_workspace_bytes = 0;

@@ -1,4 +1,5 @@
 #include "graph/utils/type_utils.h"
+#include "log/log.h"
 #include "opdev/common_types.h"
 
 namespace ge {
@@ -47,10 +48,12 @@ AscendString TypeUtils::FormatToAscendString(Format format) {
 
 }  // namespace ge
 
-ge::AscendString op::ToString(const Shape& shape) {
+std::string Ops::Base::ToString(const gert::Shape& shape) {
   std::string text = "[";
   for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) {
     text += (axis == 0 ? "" : ", ") + std::to_string(shape[axis]);
   }
-  return (text + "]").c_str();
+  return text + "]";
 }
+
+ge::AscendString op::ToString(const Shape& shape) { return Ops::Base::ToString(shape).c_str(); }

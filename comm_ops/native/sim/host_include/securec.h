@@ -49,3 +49,21 @@ __attribute__((format(printf, 3, 4))) inline int sprintf_s(char* destination, si
   va_end(values);
   return length >= 0 && static_cast<size_t>(length) < capacity ? length : -1;
 }
+
+// Writes at most `count` characters. -1 means that the text was cut.
+inline int vsnprintf_s(char* destination, size_t capacity, size_t count, const char* format,
+                       va_list values) {
+  if (destination == nullptr || format == nullptr || capacity == 0) return -1;
+  const size_t room = count < capacity ? count + 1 : capacity;
+  const int length = std::vsnprintf(destination, room, format, values);
+  return length >= 0 && static_cast<size_t>(length) < room ? length : -1;
+}
+
+__attribute__((format(printf, 4, 5))) inline int snprintf_s(char* destination, size_t capacity,
+                                                            size_t count, const char* format, ...) {
+  va_list values;
+  va_start(values, format);
+  const int length = vsnprintf_s(destination, capacity, count, format, values);
+  va_end(values);
+  return length;
+}

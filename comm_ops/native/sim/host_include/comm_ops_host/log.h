@@ -6,7 +6,10 @@ namespace comm_ops::host {
 
 enum class LogLevel { kDebug, kInfo, kWarning, kError };
 
+bool IsPrinted(LogLevel level);
 void Log(LogLevel level, const char* file, int line, const char* format, ...);
+// Logs an error, unless this line has just logged one: many macros say the same thing both ways.
+void Report(const char* file, int line, const char* format, ...);
 
 }  // namespace comm_ops::host
 

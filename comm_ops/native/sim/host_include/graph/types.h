@@ -8,6 +8,7 @@
 namespace ge {
 
 using graphStatus = uint32_t;
+using Status = uint32_t;
 using char_t = char;
 using float32_t = float;
 using float64_t = double;
@@ -15,6 +16,8 @@ using float64_t = double;
 constexpr graphStatus GRAPH_SUCCESS = 0;
 constexpr graphStatus GRAPH_FAILED = 0xFFFFFFFF;
 constexpr graphStatus GRAPH_PARAM_INVALID = 50331649;
+constexpr Status SUCCESS = 0;
+constexpr Status FAILED = 0xFFFFFFFF;
 constexpr int64_t UNKNOWN_DIM = -1;
 constexpr int64_t UNKNOWN_DIM_NUM = -2;
 

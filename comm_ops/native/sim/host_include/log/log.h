@@ -1,9 +1,51 @@
 // Logging and checks for tiling code.
 #pragma once
 
+#include "base/err_msg.h"
 #include "comm_ops_host/log.h"
 #include "graph/utils/type_utils.h"
 #include "register/op_impl_registry.h"
+#include "toolchain/slog.h"
+
+namespace Ops::Base {
+
+inline const char* GetSafeStr(const char* text) { return text == nullptr ? "nil" : text; }
+
+// The name of a message's subject.
+inline std::string GetOpInfo(const std::string& name) { return name; }
+inline std::string GetOpInfo(const char* name) { return GetSafeStr(name); }
+template <typename Context>
+auto GetOpInfo(const Context* context) -> decltype(std::string(context->GetNodeName())) {
+  return context == nullptr ? "nil" : context->GetNodeName();
+}
+
+std::string ToString(const gert::Shape& shape);
+inline std::string ToString(ge::DataType type) {
+  return ge::TypeUtils::DataTypeToSerialString(type);
+}
+inline std::string ToString(ge::Format format) {
+  return ge::TypeUtils::FormatToSerialString(format);
+}
+
+}  // namespace Ops::Base
+
+#define D_OP_LOGD(subject, ...) COMM_OPS_LOG_FOR(kDebug, subject, __VA_ARGS__)
+#define D_OP_LOGI(subject, ...) COMM_OPS_LOG_FOR(kInfo, subject, __VA_ARGS__)
+#define D_OP_LOGW(subject, ...) COMM_OPS_LOG_FOR(kWarning, subject, __VA_ARGS__)
+#define D_OP_LOGE(subject, ...) COMM_OPS_LOG_FOR(kError, subject, __VA_ARGS__)
+// On a card this goes only to the log files. Here the message is the only place to read it.
+#define OP_LOGE_WITHOUT_REPORT D_OP_LOGE
+#define OpLogSub(module, level, subject, ...)                                             \
+  ((void)(subject), ::comm_ops::host::Log(static_cast<::comm_ops::host::LogLevel>(level), \
+                                          __FILE__, __LINE__, __VA_ARGS__))
+#define OP_LOG_FULL(level, subject, ...) OpLogSub(OP, level, subject, __VA_ARGS__)
+
+#ifndef unlikely
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
+#ifndef likely
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#endif
 
 // opdev/op_log.h gives op_api code macros of the same names with other parameters.
 #ifndef OP_LOGE

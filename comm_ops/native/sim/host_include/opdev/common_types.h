@@ -1,6 +1,9 @@
 // What hand-written op_api code may ask of an aclTensor.
 #pragma once
 
+// CANN's header brings these in, and operators rely on that.
+#include <cstring>
+#include <map>
 #include <vector>
 
 #include "comm_ops/tensor.h"
@@ -12,7 +15,12 @@ namespace op {
 using DataType = ge::DataType;
 using Format = ge::Format;
 using Shape = gert::Shape;
-using Strides = std::vector<int64_t>;
+// CANN's keeps its first N elements inline, which changes only its speed.
+template <typename T, size_t N = 8>
+using FVector = std::vector<T>;
+constexpr size_t MAX_DIM_NUM = Shape::kMaxDimNum;
+using Strides = FVector<int64_t>;
+using ShapeVector = FVector<int64_t>;
 
 inline Shape ShapeOf(const comm_ops::Dims& dims) {
   Shape shape;

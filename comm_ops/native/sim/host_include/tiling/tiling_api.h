@@ -3,5 +3,13 @@
 #include "graph/utils/type_utils.h"
 #include "register/tilingdata_base.h"
 #include "tiling/hccl/hccl_tiling.h"
+#include "tiling/math/cumsum_tiling.h"
 #include "tiling/matmul/matmul_tiling.h"
 #include "tiling/platform/platform_ascendc.h"
+
+namespace AscendC {
+
+constexpr uint32_t ONE_BLK_SIZE = 32;  // bytes
+constexpr uint32_t BLOCK_CUBE = 16;    // rows of a cube core's block
+
+}  // namespace AscendC

@@ -20,6 +20,7 @@
 #define DT_HIFLOAT8 34
 #define DT_FLOAT8_E5M2 35
 #define DT_FLOAT8_E4M3FN 36
+#define DT_FLOAT8_E8M0 37
 
 #define FORMAT_NCHW 0
 #define FORMAT_NHWC 1

@@ -21,17 +21,36 @@ struct CallDescription {
 
 namespace gert {
 
-// As in CANN, GetInput...(i) counts only the inputs that are present, while
-// GetOptionalInput...(i) and GetRequiredInput...(i) take the position in the OpDef.
-class ExtendedKernelContext {
+class ComputeNodeInfo {
  public:
-  explicit ExtendedKernelContext(const comm_ops::host::CallDescription& call) : call_(call) {}
+  explicit ComputeNodeInfo(const comm_ops::host::CallDescription& call) : call_(call) {}
 
   const char* GetNodeName() const { return call_.op_type; }
   const char* GetNodeType() const { return call_.op_type; }
   const RuntimeAttrs* GetAttrs() const { return &call_.attributes; }
-  size_t GetComputeNodeInputNum() const;
-  size_t GetComputeNodeOutputNum() const;
+  size_t GetIrInputsNum() const { return call_.inputs.size(); }
+  size_t GetIrOutputsNum() const { return call_.outputs.size(); }
+  // These count the tensors that are present.
+  size_t GetInputsNum() const;
+  size_t GetOutputsNum() const;
+
+ private:
+  const comm_ops::host::CallDescription& call_;
+};
+
+// As in CANN, GetInput...(i) counts only the inputs that are present, while
+// GetOptionalInput...(i) and GetRequiredInput...(i) take the position in the OpDef.
+class ExtendedKernelContext {
+ public:
+  explicit ExtendedKernelContext(const comm_ops::host::CallDescription& call)
+      : call_(call), node_(call) {}
+
+  const char* GetNodeName() const { return call_.op_type; }
+  const char* GetNodeType() const { return call_.op_type; }
+  const RuntimeAttrs* GetAttrs() const { return &call_.attributes; }
+  const ComputeNodeInfo* GetComputeNodeInfo() const { return &node_; }
+  size_t GetComputeNodeInputNum() const { return node_.GetInputsNum(); }
+  size_t GetComputeNodeOutputNum() const { return node_.GetOutputsNum(); }
 
   const Tensor* GetInputTensor(size_t index) const;
   const Tensor* GetOptionalInputTensor(size_t ir_index) const;
@@ -52,6 +71,7 @@ class ExtendedKernelContext {
 
  private:
   const comm_ops::host::CallDescription& call_;
+  ComputeNodeInfo node_;
 };
 
 }  // namespace gert
