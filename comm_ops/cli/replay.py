@@ -5,7 +5,7 @@ from pathlib import Path
 
 from comm_ops.cli.run import make_reporter
 from comm_ops.job.start import add_launch_arguments, start_or_join
-from comm_ops.options import add_device_arguments, add_report_arguments
+from comm_ops.options import add_device_arguments, add_finding_arguments, add_report_arguments
 from comm_ops.replay.bundle import load_bundle
 from comm_ops.replay.request import replay_options
 
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_launch_arguments(parser)
     add_device_arguments(parser)
+    add_finding_arguments(parser)
     add_report_arguments(parser)
 
 

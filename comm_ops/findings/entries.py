@@ -68,6 +68,13 @@ def read_entries(path: Path) -> list[Entry]:
 
 def add_entries(path: Path, sightings: Sequence[Sighting]) -> list[int]:
     """Append those that the file does not have, keeping its text. Returns their lines."""
+    try:
+        return _append(path, sightings)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _append(path: Path, sightings: Sequence[Sighting]) -> list[int]:
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         # Jobs of one project may end at the same time, and each must keep what the others add.

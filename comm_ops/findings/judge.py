@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from comm_ops.declaration import Operator
+from comm_ops.files import require_writable
 from comm_ops.findings.entries import Entry, findings_file, read_entries
 from comm_ops.findings.sources import Sources
 from comm_ops.findings.statements import Statement, Statements
@@ -37,7 +38,10 @@ def entries_for(operator: Operator, options: RunOptions) -> list[Entry]:
     """Call it before the build, so that a mistake in the file is found at once."""
     if not _sanitizes(options):
         return []
-    return read_entries(findings_file(operator, options.project))
+    path = findings_file(operator, options.project)
+    if options.accept_findings:
+        require_writable(path, "--accept-findings")
+    return read_entries(path)
 
 
 def cause_of(finding: Finding) -> str:
@@ -82,7 +86,6 @@ class Judge:
         return str(self._path) if _sanitizes(self._options) else None
 
     def entry_states(self, case_ids: Sequence[str]) -> list[EntryState]:
-        # A replay has the seeds of its bundle, which the options do not tell.
         planned = [] if REPLAYING in self._options.extra or self._stale else case_ids
         cases = {self._seen_in(case_id): case_id for case_id in planned}
         return [self._state(entry, cases.get(entry.seen_in)) for entry in self._entries]
@@ -184,6 +187,8 @@ class Judge:
     def _seen_in(self, case_id: str) -> str:
         """All that decides whether a run takes the same path through a kernel."""
         options, usual = self._options, RunOptions(op="")
+        if REPLAYING in options.extra:
+            return f"{options.op} in a replay"  # Its seeds are in the bundle, not in the options.
         words = [options.op, f"--soc {options.soc} --nproc {self._world_size} --case {case_id}"]
         for name in ("cores", "seed", "repeat", "schedules", "schedule_seed"):
             if getattr(options, name) != getattr(usual, name):

@@ -14,7 +14,8 @@ from comm_ops.errors import UsageError
 from comm_ops.job.launchers import quickest_launcher
 from comm_ops.job.start import RUN_TASK, launch
 from comm_ops.pytest_plugin.nodes import Batch, Node
-from comm_ops.reports import wording
+from comm_ops.pytest_plugin.suite import REMARK
+from comm_ops.reports import findings, wording
 from comm_ops.reports.json_report import SavedReport, load_report
 from comm_ops.reports.reporter import Reporter
 from comm_ops.results import JobResult
@@ -26,6 +27,7 @@ _OUTPUT_SHOWN = 4000
 class Outcome:
     failure: str | None = None
     skip: str | None = None
+    remarks: tuple[str, ...] = ()
 
 
 class Jobs:
@@ -36,8 +38,8 @@ class Jobs:
         for node in selected:
             self._case_ids.setdefault(node.batch.key, []).append(node.case_id)
 
-    def check(self, node: Node) -> None:
-        """Pass, fail or skip the calling test."""
+    def check(self, node: Node, properties: list[tuple[str, object]]) -> None:
+        """Pass, fail or skip the calling test. Remarks on findings go to its `properties`."""
         __tracebackhide__ = True
         batch = node.batch
         if batch.missing:
@@ -47,6 +49,7 @@ class Jobs:
             remaining = [each for each in self._case_ids[batch.key] if each not in outcomes]
             outcomes.update(self._run(batch, remaining))
         outcome = outcomes[node.case_id]
+        properties += [(REMARK, wording.printable(text)) for text in outcome.remarks]
         if outcome.failure:
             pytest.fail(wording.printable(outcome.failure), pytrace=False)
         if outcome.skip:
@@ -79,6 +82,7 @@ def _launch(batch: Batch, case_ids: list[str], report: Path, output: Path) -> No
 def _outcomes(saved: SavedReport, case_ids: list[str], printed: str) -> dict[str, Outcome]:
     result = saved.result
     outcomes = {}
+    complaints = findings.complaints(result)
     for case in result.cases:
         if case.failed:
             lines = wording.describe_failure(case, job_message=result.message)
@@ -87,6 +91,8 @@ def _outcomes(saved: SavedReport, case_ids: list[str], printed: str) -> dict[str
         else:
             skip = wording.skip_reason(case) if case.verdict == "skip" else None
             outcomes[case.id] = Outcome(skip=skip)
+        remarks = (*findings.accepted_in(case, result), *complaints)
+        outcomes[case.id] = dataclasses.replace(outcomes[case.id], remarks=remarks)
     ran = [case.id for case in result.cases if case.verdict != "skip"]
     broke_outside_a_case = result.verdict == "error" and not result.count("error")
     if not outcomes.keys() & set(case_ids):

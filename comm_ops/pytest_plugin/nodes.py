@@ -22,7 +22,7 @@ from comm_ops.errors import UsageError, unknown_name
 from comm_ops.options import BUILTIN_IMPLS, RunOptions, read_settings
 from comm_ops.pytest_plugin.suite import Suite
 
-_SET_BY_THE_PLUGIN = {"op", "device", "report", "junit", "html", "extra"}
+_SET_BY_THE_PLUGIN = {"op", "device", "report", "junit", "html", "accept_findings", "extra"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Choices:
     nproc: int | None
     soc: str | None
     launcher: str | None
+    strict: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +71,16 @@ def nodes_of(suite: Suite, folder: Path, chosen: Choices) -> Iterator[Any]:
             base, device=device, soc=None if device == "cpu" else base.soc
         )
         missing = _why_missing(operator, options)
-        marks = [pytest.mark.skip(reason=missing)] if missing and not chosen.devices else []
-        for nproc, is_soak in _rank_counts(suite, operator, chosen).items():
+        counts = _rank_counts(suite, operator, chosen)
+        if missing and not chosen.devices:
+            several = [pytest.mark.multidevice] if max(counts) > 1 else []
+            yield pytest.param(None, id=device, marks=[pytest.mark.skip(reason=missing), *several])
+            continue
+        for nproc, is_soak in counts.items():
             batch = Batch(options, nproc, chosen.launcher, missing)
             cases = select_cases(operator, options, device, nproc)
             quick = set() if is_soak else _sampled(cases, suite.sample.get(device))
-            shared = [*marks, pytest.mark.multidevice] if nproc > 1 else marks
+            shared = [pytest.mark.multidevice] if nproc > 1 else []
             for case in cases:
                 yield pytest.param(
                     Node(batch, case.id),
@@ -90,6 +95,7 @@ def _run_options(suite: Suite, folder: Path, chosen: Choices) -> RunOptions:
         raise UsageError(unknown_name("option", name, known))
     values = {"op": suite.op, "level": "all", "project": _project_of(folder), **suite.options}
     values["soc"] = chosen.soc or values.get("soc")
+    values["strict"] = chosen.strict or values.get("strict")
     for name in ("project", "cases", "impl"):
         if values.get(name) and not (name == "impl" and values[name] in BUILTIN_IMPLS):
             values[name] = str(folder / values[name])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import pytest
 
 from comm_ops.errors import UsageError
-from comm_ops.pytest_plugin.suite import NODE_FIXTURE
+from comm_ops.pytest_plugin.suite import NODE_FIXTURE, REMARK
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "device": {
@@ -21,6 +22,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "nproc": {"type": int, "metavar": "N", "help": "the rank count, in place of each file's"},
     "soc": {"metavar": "SOC", "help": "the chip of sim and npu"},
     "launcher": {"choices": ("torchrun", "mpi"), "help": "default: mpi, where it is installed"},
+    "strict": {
+        "action": "store_true",
+        "help": "also fail on accepted findings, warnings and stale packages",
+    },
 }
 
 
@@ -37,7 +42,8 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Iterator[None]:
     yield
     group = parser.getgroup("comm-ops")
     for name, settings in _OPTIONS.items():
-        if _is_free(parser, f"--{name}"):
+        # Some versions of pytest have a --strict, and it would be confusing in the others.
+        if name != "strict" and _is_free(parser, f"--{name}"):
             short = {**settings, "help": f"short for --comm-ops-{name}"}
             group.addoption(f"--{name}", dest=f"comm_ops_{name}", **short)
 
@@ -92,6 +98,21 @@ def hold_back_soaks(
     if held:
         config.hook.pytest_deselected(items=list(held))
         items[:] = [item for item in items if item not in held]
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """A pass with accepted findings must not look like a clean one."""
+    remarks = Counter(
+        text
+        for outcome in ("passed", "failed")
+        for report in terminalreporter.stats.get(outcome, [])
+        for name, text in getattr(report, "user_properties", [])
+        if name == REMARK
+    )
+    if remarks:
+        terminalreporter.section("comm-ops findings")
+    for text, count in remarks.items():
+        terminalreporter.line(f"{text} ({count} test{'s' * (count > 1)})")
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ from typing import Any
 import pytest
 
 NODE_FIXTURE = "comm_ops_node"
+REMARK = "comm_ops_finding"
+"""The name of a test's user property that tells of an accepted finding or of its entry."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def operator_tests(
     """
 
     @pytest.mark.comm_ops(Suite(op, devices, ranks, soak_ranks, sample or {}, options))
-    def test(comm_ops_node: Any, comm_ops_jobs: Any) -> None:
-        comm_ops_jobs.check(comm_ops_node)
+    def test(comm_ops_node: Any, comm_ops_jobs: Any, request: pytest.FixtureRequest) -> None:
+        comm_ops_jobs.check(comm_ops_node, request.node.user_properties)
 
     return test

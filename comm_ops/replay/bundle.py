@@ -44,6 +44,7 @@ class Settings:
     rtol: float | None
     atol: float | None
     timeout: float
+    strict: bool = False
 
 
 @dataclass(frozen=True)

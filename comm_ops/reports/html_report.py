@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from comm_ops import __version__
-from comm_ops.reports import wording
+from comm_ops.reports import findings, wording
 from comm_ops.reports.error_map import draw_error_map
 from comm_ops.reports.markup import Markup, tag
 from comm_ops.results import CaseResult, JobResult, RankResult
@@ -30,6 +30,7 @@ def render_html(result: JobResult, replays: Mapping[str, str]) -> str:
         tag("header", *_overview(result)),
         *_grid(result),
         *_failures(result, replays),
+        *_accepted(result),
         tag("footer", f"comm-ops {__version__}"),
     )
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
@@ -38,9 +39,11 @@ def render_html(result: JobResult, replays: Mapping[str, str]) -> str:
 def _overview(result: JobResult) -> Iterator[Markup]:
     badge = tag("span", result.verdict.upper(), class_=f"badge {result.verdict}")
     yield tag("h1", badge, " ", wording.headline(result))
-    yield tag("p", wording.tally(result), class_="tally")
+    tally = filter(None, [wording.tally(result), findings.accepted_count(result)])
+    yield tag("p", "; ".join(tally), class_="tally")
     notes = wording.job_notes(result)
     notes += [f"warning: {warning}" for warning in wording.job_warnings(result)]
+    notes += findings.complaints(result)
     if result.culprits:
         notes.append(f"to blame: {wording.name_ranks(result.culprits)}")
     yield tag("ul", *(tag("li", note) for note in notes))
@@ -73,6 +76,8 @@ def _grid_row(case: CaseResult, result: JobResult, note: str | None) -> Markup:
     by_rank = {rank.rank: rank for rank in case.ranks}
     cells = [_grid_cell(by_rank.get(rank), rank) for rank in range(result.world_size)]
     remarks = [note, wording.failure_rate(case), *(rank.note for rank in case.ranks)]
+    if accepted := findings.accepted_in(case, result):
+        remarks.append(wording.plural(len(accepted), "accepted finding"))
     if case.verdict == "skip":
         remarks.append(wording.skip_reason(case))
     elif case.failed:
@@ -111,6 +116,19 @@ def _failures(result: JobResult, replays: Mapping[str, str]) -> Iterator[Markup]
         if case.id in replays:
             parts.append(tag("p", "Replay: ", tag("code", replays[case.id])))
         yield tag("section", *parts, _maps(case, most_maps), id=case.id)
+
+
+def _accepted(result: JobResult) -> Iterator[Markup]:
+    accepted = [each for each in findings.entry_outcomes(result) if each.status == "accepted"]
+    if accepted:
+        yield tag("h2", "Accepted findings")
+    for each in accepted:
+        yield tag(
+            "section",
+            tag("h3", f"[{each.rule}] in {each.where}"),
+            tag("p", f"Accepted in {wording.plural(each.cases, 'case')}: {each.reason}"),
+            tag("pre", each.detail),
+        )
 
 
 def _maps(case: CaseResult, most: int) -> Markup:

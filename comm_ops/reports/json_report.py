@@ -7,7 +7,7 @@ from pathlib import Path
 
 from comm_ops import __version__, records
 from comm_ops.options import RunOptions
-from comm_ops.reports import wording
+from comm_ops.reports import findings, wording
 from comm_ops.results import JobResult
 
 SCHEMA = 1
@@ -34,8 +34,9 @@ def render_json(
             entry["replay"] = replays[case.id]
     # Every rank plans the same cases, so one copy of the list is enough.
     for plan in report["plans"][1:]:
-        plan.update(case_ids=[], cases=[])
+        plan.update(case_ids=[], cases=[], entries=[])
     report["not_run"] = result.not_run()
+    report["accepted_findings"] = records.to_json(findings.entry_outcomes(result))
     report["provider"] = records.to_json(result.plan.provider) if result.plan else None
     report["options"] = records.to_json(options)
     report["seconds"] = round(seconds, 3)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from comm_ops.reports import wording
+from comm_ops.reports import findings, wording
 from comm_ops.results import CaseResult, JobResult
 
 _TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
@@ -18,12 +18,14 @@ def render_junit(result: JobResult, replays: Mapping[str, str], seconds: float) 
     properties = _add(suite, "properties")
     for key in ("op", "device", "world_size", "verdict", "culprits"):
         _add(properties, "property", name=key, value=str(getattr(result, key)))
+    accepted = findings.accepted_lines(result)
+    _add(properties, "property", name="accepted_findings", value=str(len(accepted)))
     notes = wording.case_notes(result)
     for case in result.cases:
         test = _add(suite, "testcase", classname=name, name=case.id, time=f"{case.seconds:.3f}")
         _add_outcome(test, case, result.message, replays.get(case.id))
-        if case.id in notes:
-            _add(test, "system-out", notes[case.id])
+        if remarks := [*filter(None, [notes.get(case.id)]), *findings.accepted_in(case, result)]:
+            _add(test, "system-out", "\n".join(remarks))
     for case_id in result.not_run():
         test = _add(suite, "testcase", classname=name, name=case_id, time="0")
         _add(test, "skipped", message="not run: the job ended before this case")
@@ -32,6 +34,9 @@ def render_junit(result: JobResult, replays: Mapping[str, str], seconds: float) 
         message = result.message or wording.tally(result)
         test = _add(suite, "testcase", classname=name, name="job", time="0")
         _add(test, "error", message, message=message.partition("\n")[0])
+    warnings = [f"warning: {warning}" for warning in wording.job_warnings(result)]
+    if remarks := [*warnings, *accepted, *findings.complaints(result)]:
+        _add(suite, "system-out", "\n".join(remarks))
     for attribute, tag in _COUNTED.items():
         for element in (root, suite):
             element.set(attribute, str(len(suite.findall(f".//{tag}"))))

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from comm_ops.errors import UsageError
 from comm_ops.files import require_writable, write_atomically
 from comm_ops.options import REPLAYING, RunOptions
+from comm_ops.reports.findings import accept_findings
 from comm_ops.reports.json_report import render_json
 from comm_ops.reports.terminal import ProgressDisplay, print_summary
 from comm_ops.results import JobResult
@@ -47,6 +48,10 @@ class Reporter:
         seconds = time.monotonic() - self._started
         replays, remarks = self._write_bundle(result)
         written, problems = self._write_files(result, replays, seconds)
+        try:
+            remarks += accept_findings(result) if self._options.accept_findings else []
+        except UsageError as error:
+            problems.append(f"--accept-findings: {error}")
         if not self._quiet:
             files, verbose = remarks + written, self._options.verbose
             print_summary(result, seconds=seconds, replays=replays, files=files, verbose=verbose)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, TextIO
 
-from comm_ops.reports import wording
+from comm_ops.reports import findings, wording
 from comm_ops.results import JobResult
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ _STYLES = {"pass": "green", "fail": "red", "error": "magenta", "skip": "yellow"}
 _FAILURES_SHOWN = 5
 _FAULTS_SHOWN = 4
 _REASONS_SHOWN = 5
+_ACCEPTED_SHOWN = 5
 _SECONDS_BETWEEN_PLAIN_LINES = 5.0
 
 
@@ -82,6 +83,7 @@ def print_summary(
     verbose: bool,
 ) -> None:
     """`replays` has the command that reproduces each failed case, by id."""
+    tally = "; ".join(filter(None, [wording.tally(result), findings.accepted_count(result)]))
     lines = [
         *_success_lines(result),
         *(_case_lines(result) if verbose else ()),
@@ -89,8 +91,7 @@ def print_summary(
         *_summary_lines(result, verbose),
         *((f"  {file}", "") for file in files),
         (
-            f"{result.verdict.upper()} on {result.device}: {wording.tally(result)} "
-            f"in {seconds:.1f} s",
+            f"{result.verdict.upper()} on {result.device}: {tally} in {seconds:.1f} s",
             f"bold {_STYLES[result.verdict]}",
         ),
     ]
@@ -152,8 +153,20 @@ def _summary_lines(result: JobResult, verbose: bool) -> Iterator[Line]:
         yield f"  skipped {others} for other reasons; --verbose lists them", _STYLES["skip"]
     for warning in wording.job_warnings(result):
         yield f"  warning: {warning}", _STYLES["skip"]
+    yield from _finding_lines(result, verbose)
     if result.culprits:
         yield f"  to blame: {wording.name_ranks(result.culprits)}", _STYLES["error"]
+
+
+def _finding_lines(result: JobResult, verbose: bool) -> Iterator[Line]:
+    accepted = findings.accepted_lines(result)
+    shown = accepted[: None if verbose else _ACCEPTED_SHOWN]
+    for line in shown:
+        yield f"  {line}", _STYLES["skip"]
+    if hidden := len(accepted) - len(shown):
+        yield f"  and {hidden} more accepted; --verbose and the reports have them all", ""
+    for complaint in findings.complaints(result):
+        yield f"  {complaint}", _STYLES["skip"]
 
 
 def _level_table(result: JobResult) -> Iterator[Line]:
