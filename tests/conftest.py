@@ -1,4 +1,8 @@
-pytest_plugins = ["comm_ops.pytest_plugin.plugin"]
+pytest_plugins = [
+    "comm_ops.pytest_plugin.plugin",
+    "support.missing_packages",
+    "support.earlier_passes",
+]
 
 
 def pytest_collection_modifyitems(config, items):

@@ -21,6 +21,7 @@ def anchors_of(page):
 
 
 @pytest.mark.multidevice
+@pytest.mark.needs()  # Or its `build.sh --test` would install them.
 def test_the_commands_of_the_readme_work(tmp_path):
     clone = tmp_path / "clone"
     copy_checkout(clone)

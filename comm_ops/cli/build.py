@@ -24,7 +24,7 @@ from comm_ops.declaration.socs import DEFAULT_SOC, canonical_soc
 from comm_ops.errors import EXIT_PASS, UsageError
 from comm_ops.files import require_writable, write_atomically
 from comm_ops.options import checked, positive_int
-from comm_ops.packaging.environment import activated, prepare_environment
+from comm_ops.packaging.environment import FULL_TESTS, activated, prepare_environment
 from comm_ops.packaging.example import run_example
 from comm_ops.packaging.installed import package_name
 from comm_ops.packaging.providers import remember_local_build
@@ -108,6 +108,7 @@ def main(arguments: argparse.Namespace) -> int:
         _verify(arguments, project)
     if arguments.test:
         folder = project or CHECKOUT or Path.cwd()
+        os.environ[FULL_TESTS] = "1"
         _hand_over(_python(arguments, for_tests=True), ["pytest", *arguments.rest], folder)
     if arguments.run_example:
         return _run_example(arguments, project)

@@ -16,6 +16,8 @@ from comm_ops.packaging.requirements import declared_requirements, installed_ver
 
 # A range would let pip choose the newest release, whose default build is gigabytes of CUDA.
 TORCH_PIN = "torch==2.13.0"
+FULL_TESTS = "COMM_OPS_FULL_TESTS"
+"""Set for the tests of `build.sh --test`, where a missing package is no reason to skip."""
 _REUSED = ("torch", "torch_npu")
 _LAUNCHERS = {"torchrun": "torch.distributed.run", "pytest": "pytest"}
 _READY_MARK = "comm-ops-ready"

@@ -8,6 +8,7 @@ import pytest
 
 from comm_ops.bench.results import load_result
 from comm_ops.cli.main import main
+from comm_ops.packaging.requirements import unmet
 
 BENCH = [sys.executable, "-m", "comm_ops", "bench"]
 BRIEF = ["-n", "3", "-w", "1", "--no-pin"]
@@ -37,7 +38,8 @@ def table_of(output):
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bench")
-    files = ["-J", folder / "run.json", "--plot", folder / "run.svg"]
+    files = ["-J", folder / "run.json"]
+    files += [] if unmet(["matplotlib"]) else ["--plot", folder / "run.svg"]
     done = bench("all_gather_add", "-b", "1K", "-e", "4K", "-f", "2", "--launcher", "mpi", *files)
     assert done.returncode == 0, done.stderr
     return folder, done
@@ -58,7 +60,12 @@ def test_a_sweep_times_and_checks_every_contender(first_run):
         assert wrong == {"fused": 0, "ordinary": 0, "gloo": 0, "mpi": 0, "compute": None}
         assert row.fused.iterations == 3
         assert row.busbw == pytest.approx(row.size / row.fused.time / 1e3 / 2)
-    assert "unfused, MPI" in (folder / "run.svg").read_text()
+
+
+@pytest.mark.multidevice
+@pytest.mark.needs("matplotlib")
+def test_the_plot_names_the_contenders(first_run):
+    assert "unfused, MPI" in (first_run[0] / "run.svg").read_text()
 
 
 @pytest.mark.soak

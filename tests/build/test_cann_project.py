@@ -77,6 +77,7 @@ def test_make_clean_leaves_an_unpacked_sdist(project, env):
     assert os.listdir(project / "dist") == ["comm_ops-1.0"]
 
 
+@pytest.mark.needs("cmake")
 def test_with_a_toolkit_the_same_command_packs_what_cann_built(tmp_path, project, env):
     flags = ["--pkg", "--experimental", "--soc=ascend910_93", "--ops=twice", "--vendor_name=acme"]
     assert "simulator" not in succeed(build_command(project, *flags), env)
@@ -103,6 +104,7 @@ def test_with_a_toolkit_the_same_command_packs_what_cann_built(tmp_path, project
 
 
 @pytest.mark.soak
+@pytest.mark.needs("cmake")
 def test_the_bundled_host_code_compiles_as_laid_out_for_cann(tmp_path, env):
     """With the simulator's headers in place of CANN's."""
     shutil.copytree(CHECKOUT / "experimental", tmp_path / "all/experimental")
@@ -111,6 +113,7 @@ def test_the_bundled_host_code_compiles_as_laid_out_for_cann(tmp_path, env):
     assert "OP_TYPE;ReduceScatterAdd" in (tmp_path / "calls").read_text()
 
 
+@pytest.mark.needs("cmake")
 def test_a_run_on_a_card_activates_the_local_build(project, env, monkeypatch):
     for name, value in {**env, "ASCEND_CUSTOM_OPP_PATH": ""}.items():
         monkeypatch.setenv(name, value)
@@ -119,6 +122,7 @@ def test_a_run_on_a_card_activates_the_local_build(project, env, monkeypatch):
     assert os.environ["ASCEND_CUSTOM_OPP_PATH"] == str(provider.library.parents[2])
 
 
+@pytest.mark.needs("cmake")
 def test_canns_complaint_is_shown_and_nothing_is_packed(project, env):
     (project / "experimental/common/shared.h").write_text("#error planted\n")
     done = execute(build_command(project, "--pkg"), env)

@@ -73,6 +73,7 @@ def test_a_torch_that_is_too_old_is_not_replaced(tmp_path):
 
 
 @pytest.mark.soak
+@pytest.mark.needs("setuptools")
 @pytest.mark.parametrize(("installed", "origin"), [(None, "pinned"), ("2.7.1+cpu", "theirs")])
 def test_set_up_pins_torch_or_reuses_it(tmp_path, wheels, installed, origin):
     checkout = copy_checkout(tmp_path / "a 目录")

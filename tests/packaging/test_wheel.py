@@ -9,7 +9,7 @@ from support.packages import copy_checkout, execute, snapshot, succeed, without_
 
 from comm_ops import __version__
 
-pytestmark = pytest.mark.multidevice
+pytestmark = [pytest.mark.multidevice, pytest.mark.needs("setuptools")]
 
 
 @pytest.fixture(scope="module")

@@ -75,6 +75,7 @@ def test_a_job_that_cannot_start_fails_every_node_with_the_cause(tmp_path):
 
 
 @pytest.mark.multidevice
+@pytest.mark.needs("pytest-xdist")
 def test_xdist_workers_share_one_job(tmp_path):
     troubled.make_project(tmp_path, *(f"{rows}x8" for rows in range(8, 14)))
     status, output = run_pytest(tmp_path, TABLE_SUITE, "-p", "xdist.plugin", "-n", "2")
@@ -86,6 +87,7 @@ def test_a_missing_card_skips_unless_it_was_asked_for(tmp_path):
     suite = '"abs", level="l0"'
     status, output = run_pytest(tmp_path, suite, "-k", "npu", "-rs")
     assert status == 0 and re.search(r"SKIPPED .*CANN", output), output
+    assert collected(tmp_path, '"all_gather_add"', "-k", "npu", "-m", "multidevice") == ["npu"]
     status, output = run_pytest(tmp_path, suite, "--device", "npu")
     assert status == 1 and "CANN" in output and "passed" not in output
 

@@ -10,8 +10,10 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "split_distilgpt2.py"
 
 
 @pytest.mark.multidevice
+@pytest.mark.needs("transformers")
 def test_the_split_model_gives_the_logits_and_tokens_of_the_whole():
-    hub = pytest.importorskip("huggingface_hub")
+    import huggingface_hub as hub
+
     try:
         for name in ("config.json", "model.safetensors"):
             hub.hf_hub_download("distilbert/distilgpt2", name)
