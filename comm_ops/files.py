@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import stat
 from pathlib import Path
@@ -12,6 +13,11 @@ from comm_ops.errors import UsageError
 def write_atomically(path: Path | str, content: str | bytes, *, mode: int = 0o666) -> None:
     """Replace `path` with `content` (UTF-8 if text), making its folder if need be."""
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
+    if (descriptor := _descriptor(path)) is not None:
+        # It may lead to a log file, which opening it again would empty.
+        with open(descriptor, "wb", closefd=False) as stream:
+            stream.write(data)
+        return
     if _is_stream(Path(path)):
         Path(path).write_bytes(data)
         return
@@ -30,7 +36,7 @@ def require_writable(path: Path | str, option: str) -> None:
     target = Path(path).absolute()
     if target.is_dir():
         raise UsageError(f"{option} {path}: this is a folder; give a file name")
-    if _is_stream(target):
+    if _is_stream(target) or _descriptor(target) is not None:
         return
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir():
@@ -43,8 +49,15 @@ def require_writable(path: Path | str, option: str) -> None:
         raise UsageError(f"{option} {path}: cannot write in {folder}: {error.strerror}") from None
 
 
+def _descriptor(path: Path | str) -> int | None:
+    """The open file that a name such as /dev/stdout stands for."""
+    name = os.path.abspath(path)
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", name)
+    return int(numbered[1]) if numbered else {"/dev/stdout": 1, "/dev/stderr": 2}.get(name)
+
+
 def _is_stream(path: Path) -> bool:
-    """A pipe or device, such as /dev/stdout, is written to and never replaced."""
+    """A pipe or device, such as /dev/null, is written to and never replaced."""
     try:
         kind = path.stat().st_mode
     except OSError:

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -33,3 +35,14 @@ def test_an_impossible_path_is_refused_before_the_work(tmp_path):
         require_writable(tmp_path, "--report")
     with pytest.raises(UsageError, match="is not a folder"):
         require_writable(tmp_path / "file/report.json", "--report")
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/stderr", "/dev/fd/1"])
+def test_a_log_file_behind_a_standard_stream_keeps_its_text(tmp_path, name):
+    script = (
+        "from comm_ops.files import write_atomically; print('before', flush=True); "
+        f"write_atomically({name!r}, 'report\\n'); print('after')"
+    )
+    with (tmp_path / "log").open("w") as log:
+        subprocess.run([sys.executable, "-c", script], stdout=log, stderr=log, check=True)
+    assert (tmp_path / "log").read_text() == "before\nreport\nafter\n"
