@@ -15,6 +15,7 @@ ON_ONE_CORE = {
     "shifted_in_place": "overlap",
     "mask_too_long": "invalid-argument",
     "padding_in_a_sum": "uninitialized",
+    "padding_in_a_running_sum": "uninitialized",
     "load_past_the_padding": "out-of-bounds",
     "atomic_add_to_nothing": "uninitialized",
     "second_pipe": "queue-misuse",

@@ -137,6 +137,26 @@ PATTERNS = {
     "strided_blocks": ("float", lambda a, b, d: leading(d, a.reshape(-1, 8)[:32:2])),
     "accumulating_repeats": ("int32_t", lambda a, b, d: leading(d, d[:64] + sum(a.reshape(8, 64)))),
     "counter_mode": ("float", lambda a, b, d: leading(d, (a * b)[:100])),
+    "copy_counts_each_repeat": (
+        "float",
+        lambda a, b, d: at(d, np.r_[0:100, 128:228, 256:356], a[np.r_[0:100, 160:260, 320:420]]),
+    ),
+    "copy_counts_strided_blocks": (
+        "half",
+        lambda a, b, d: at(d, np.r_[0:20, 32:52], a[np.r_[0:16, 48:52, 128:144, 176:180]]),
+    ),
+    "internal_mask": ("half", lambda a, b, d: at(d, np.r_[0:70, 129, 130], 7)),
+    "sums_along_rows": (
+        "half",
+        lambda a, b, d: (
+            a.reshape(8, 64).cumsum(1, np.float32)[np.r_[0:7, 6]].astype(a.dtype).ravel()
+        ),
+    ),
+    "sums_down_columns": ("float", lambda a, b, d: leading(d, a[:480].reshape(20, 24).cumsum(0))),
+    "scalar_helpers": (
+        "int32_t",
+        lambda a, b, d: np.minimum(a, 5) + 3 * np.maximum(a, b) + np.arange(512) // 7 * 7,
+    ),
     "mask_register": ("float", lambda a, b, d: at(d, np.r_[0:3, 64:67], 7)),
     "copy_in_ub": ("half", lambda a, b, d: leading(d, a[np.r_[0:16, 32:48]])),
     "reduce_sum": ("int32_t", lambda a, b, d: leading(d, a[:333].sum())),

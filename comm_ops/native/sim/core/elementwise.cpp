@@ -171,7 +171,7 @@ void elementwise(const Call& call, Operation operation, const Extent& extent, co
   Core& core = enter(call);
   if (core.is_cube) return;
   Instruction instruction(core, call, Pipe::kV);
-  const VectorWalk walk(instruction, extent, {&target, &a, &b});
+  const VectorWalk walk(instruction, extent, {&target, &a, &b}, operation == Operation::kCopy);
   const ElementType type = target.view.type;
   const size_t size = target.view.element_bytes;
   const ElementType source_type = a.present() ? a.view.type : type;

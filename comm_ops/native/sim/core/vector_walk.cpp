@@ -10,12 +10,13 @@ uint64_t low_bits(int64_t count) {
 }  // namespace
 
 VectorWalk::VectorWalk(Instruction& instruction, const Extent& extent,
-                       std::initializer_list<const Operand*> operands)
+                       std::initializer_list<const Operand*> operands, bool counts_each_repeat)
     : instruction_(instruction), ignores_strides_(extent.kind == Extent::kCount) {
   size_t widest = 1;
   for (const Operand* operand : operands)
     widest = std::max<size_t>(widest, operand->view.element_bytes);
   per_repeat_ = kRepeatBytes / widest;
+  apply_mask(extent, counts_each_repeat);
   for (const Operand* operand : operands) {
     if (!operand->present()) continue;
     instruction.require_aligned(operand->view, "operand");
@@ -24,10 +25,9 @@ VectorWalk::VectorWalk(Instruction& instruction, const Extent& extent,
     if (operand->block_stride != 1) split_every(kBlockBytes / size);
     if (operand->repeat_stride * kBlockBytes != per_repeat_ * size) split_every(per_repeat_);
   }
-  apply_mask(extent);
 }
 
-void VectorWalk::apply_mask(const Extent& extent) {
+void VectorWalk::apply_mask(const Extent& extent, bool counts_each_repeat) {
   Core& core = instruction_.core;
   const Call& call = instruction_.call;
   VectorRegisters& registers = core.vector;
@@ -51,6 +51,12 @@ void VectorWalk::apply_mask(const Extent& extent) {
   }
   if (registers.mask_counts) {
     total_ = static_cast<uint32_t>(registers.mask[0]);
+    if (!counts_each_repeat || total_ == 0) return;
+    // A repeat is now as many blocks as the count needs.
+    counted_per_repeat_ = total_;
+    per_repeat_ = round_up(total_, per_repeat_ * kBlockBytes / kRepeatBytes);
+    all_take_part_ = per_repeat_ == counted_per_repeat_;
+    total_ = std::max(extent.repeats, 0) * per_repeat_;
     return;
   }
   total_ = std::max(extent.repeats, 0) * per_repeat_;

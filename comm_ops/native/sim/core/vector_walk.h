@@ -16,8 +16,9 @@ struct Run {
 class VectorWalk {
  public:
   // The widest operand decides how many elements a repeat has. Absent ones are skipped.
+  // In counter mode the count is that of the whole call, unless `counts_each_repeat`.
   VectorWalk(Instruction& instruction, const Extent& extent,
-             std::initializer_list<const Operand*> operands);
+             std::initializer_list<const Operand*> operands, bool counts_each_repeat = false);
 
   size_t per_repeat() const { return per_repeat_; }
   // Where the element with this index lies, in bytes from the operand's start.
@@ -43,8 +44,9 @@ class VectorWalk {
   uint8_t* write(const Operand& operand, const Run& run) const;
 
  private:
-  void apply_mask(const Extent& extent);
+  void apply_mask(const Extent& extent, bool counts_each_repeat);
   bool takes_part(size_t index) const {
+    if (counted_per_repeat_ > 0) return index % per_repeat_ < counted_per_repeat_;
     const size_t bit = index % per_repeat_ % 128;
     return bits_[bit / 64] >> bit % 64 & 1;
   }
@@ -52,6 +54,7 @@ class VectorWalk {
   Instruction& instruction_;
   const bool ignores_strides_;
   size_t per_repeat_;
+  size_t counted_per_repeat_ = 0;
   size_t total_ = 0;
   size_t piece_ = SIZE_MAX;
   bool all_take_part_ = true;

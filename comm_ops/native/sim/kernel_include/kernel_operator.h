@@ -10,6 +10,7 @@
 #include "sim/print.h"
 #include "sim/scalar.h"
 #include "sim/sync.h"
+#include "sim/tensor_lists.h"
 #include "sim/tensors.h"
 #include "sim/unsupported.h"
 #include "sim/vector_arithmetic.h"

@@ -80,6 +80,15 @@ KERNEL(padding_in_a_sum) {
   a.GetValue(0);
 }
 
+// A running sum is spoilt only from the padding onwards.
+KERNEL(padding_in_a_running_sum) {
+  Row row;
+  LocalTensor<float> a = row.a.ReinterpretCast<float>(), b = row.b.ReinterpretCast<float>();
+  Duplicate(a, 1, 5);
+  CumSum(b, b[8], a, {1, 8});  // <padding_in_a_running_sum>
+  b.GetValue(4 + variant);
+}
+
 KERNEL(load_past_the_padding) {
   Row row;
   DataCopy(row.a, global<int32_t>(y), 8 + 8 * variant);  // <load_past_the_padding>

@@ -60,6 +60,12 @@ CALL(accumulating_repeats, int32_t, Add(d, d, a, 64, 8, {1, 1, 1, 0, 0, 8}))
 CALL(counter_mode, float, SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(100);
      Mul<float, false>(d, a, b, MASK_PLACEHOLDER, 1, {}); SetMaskNorm(); ResetMask())
 CALL(mask_register, float, SetVectorMask<float>(3); Duplicate<float, false>(d, 7, 0, 2, 1, 8))
+CALL(copy_counts_each_repeat, float, SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(100);
+     Copy<float, false>(d, a, MASK_PLACEHOLDER, 3, {1, 1, 16, 20}); SetMaskNorm(); ResetMask())
+CALL(copy_counts_strided_blocks, half, SetMaskCount(); Copy(d, a, 20, 2, {1, 3, 2, 8}); SetMaskNorm())
+CALL(internal_mask, half, AscendCUtils::SetMask<half>(70); Duplicate<half, false>(d, 7, 0, 1, 1, 8);
+     AscendCUtils::SetMask<half>(0, 6); AscendCUtils::SetMask<half, false>(128);
+     Duplicate<half, false>(d[128], 7, 0, 1, 1, 8))
 CONVERTING(widening_repeats, float, half, Cast(d, a, RoundMode::CAST_NONE, 64, 3, {1, 1, 8, 4}))
 CALL(copy_in_ub, half, DataCopy(d, a, {2, 1, 1, 0}))
 
@@ -71,6 +77,9 @@ CALL(whole_reduce_sum, float, WholeReduceSum(d, a, 64, 8, 1, 1, 8))
 CALL(block_reduce_max, half, BlockReduceMax(d, a, 4, 128, 1, 1, 8))
 CALL(pair_reduce_sum, float, PairReduceSum(d, a, 8, 64, 1, 1, 8))
 CALL(mean_of_rows, float, Mean(d, a, {4, 128, 100}))
+constexpr CumSumConfig kDownColumns = {false, false, false};
+CALL(sums_along_rows, half, CumSum(d, d[448], a, {7, 64}))
+CALL(sums_down_columns, float, CumSum<float, kDownColumns>(d, d, a, bits, {20, 24}))
 
 CALL(select_smaller, float, Compare(bits, a, b, CMPMODE::LT, kSize);
      Select(d, bits, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, kSize))
@@ -91,5 +100,7 @@ CALL(sort_and_merge, float, auto index = d[128].ReinterpretCast<uint32_t>(); aut
      MrgSort(b[256], {runs, runs[64], runs[128], runs[192]}, {lengths, false, 15, 1});
      if (variant) Sort<float, true>(b[256], a, index, b, 4);
      Extract(d, index, b[256], 4))
+CALL(scalar_helpers, int32_t, static_assert(Std::IsSame<half, float16_t>::value && !Std::IsSame<half, float>::value);
+     for (int i = 0; i < kSize; ++i) d(i) = min(a(i), 5L) + 3 * max(a(i), b(i)) + AlignDown(i, 7u))
 CALL(scalar_halves, half, for (int i = 0; i < kSize; ++i) d(i) = a.GetValue(i) * b(i))
-    // clang-format on
+// clang-format on

@@ -66,7 +66,7 @@ constexpr Pipe consumer_pipe(TPosition from) {
 
 template <class T>
 AscendC::LocalTensor<T> tensor_in(const Slot& slot, TPosition position) {
-  const auto size = static_cast<uint32_t>(slot.bytes / sizeof(T));
+  const auto size = static_cast<uint32_t>(elements_in<T>(slot.bytes));
   return {reinterpret_cast<T*>(slot.data), size, slot.buffer, position};
 }
 
@@ -155,7 +155,7 @@ class TBuf {
  public:
   template <class T>
   LocalTensor<T> Get(sim::Site site = sim::Site()) {
-    return GetWithOffset<T>(slot_.bytes / sizeof(T), 0, site);
+    return GetWithOffset<T>(sim::elements_in<T>(slot_.bytes), 0, site);
   }
   template <class T>
   LocalTensor<T> Get(uint32_t size, sim::Site site = sim::Site()) {
@@ -163,7 +163,7 @@ class TBuf {
   }
   template <class T>
   LocalTensor<T> GetWithOffset(uint32_t size, uint32_t offsetBytes, sim::Site site = sim::Site()) {
-    sim::check_part_of_buffer({"TBuf::Get", site}, slot_, offsetBytes, uint64_t{size} * sizeof(T));
+    sim::check_part_of_buffer({"TBuf::Get", site}, slot_, offsetBytes, sim::bytes_of<T>(size));
     return {reinterpret_cast<T*>(slot_.data + offsetBytes), size, slot_.buffer, kPosition};
   }
 
@@ -263,7 +263,7 @@ class LocalMemAllocator {
  public:
   template <TPosition kPosition, class T>
   LocalTensor<T> Alloc(uint32_t size, sim::Site site = sim::Site()) {
-    return sim::tensor_in<T>(sim::carve_buffer({"Alloc", site}, arena_, size * sizeof(T)),
+    return sim::tensor_in<T>(sim::carve_buffer({"Alloc", site}, arena_, sim::bytes_of<T>(size)),
                              kPosition);
   }
   template <TPosition kPosition, class T, uint32_t kSize>

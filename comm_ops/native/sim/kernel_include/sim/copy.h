@@ -39,6 +39,13 @@ uint64_t bits_of(const T& value) {
   return bits;
 }
 
+template <class T>
+void fill_tensor(const Call& call, const AscendC::GlobalTensor<T>& target, uint64_t count,
+                 T value) {
+  static_assert(kElementsPerUnit<T> == 1, "fills do not take int4b_t; ReinterpretCast to bytes");
+  fill_global(call, target.view(), count, bits_of(value));
+}
+
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
 
@@ -95,7 +102,8 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
   template <class T>                                                                      \
   void DataCopy(const Target<T>& dst, const Source<T>& src, uint32_t count,               \
                 sim::Site site = sim::Site()) {                                           \
-    sim::copy_elements({"DataCopy", site}, dst.view(), src.view(), count);                \
+    sim::copy_elements({"DataCopy", site}, dst.view(), src.view(),                        \
+                       count / sim::kElementsPerUnit<T>);                                 \
   }                                                                                       \
   template <class T>                                                                      \
   void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& params, \
@@ -147,19 +155,19 @@ inline void DisableDmaAtomic() { SetAtomicNone(); }
 template <class T>
 void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, sim::Same<T> value,
                       sim::Site site = sim::Site()) {
-  sim::fill_global({"InitGlobalMemory", site}, dst.view(), count, sim::bits_of(value));
+  sim::fill_tensor({"InitGlobalMemory", site}, dst, count, value);
 }
 
 template <class T>
 void Fill(const GlobalTensor<T>& dst, uint64_t count, sim::Same<T> value,
           sim::Site site = sim::Site()) {
-  sim::fill_global({"Fill", site}, dst.view(), count, sim::bits_of(value));
+  sim::fill_tensor({"Fill", site}, dst, count, value);
 }
 
 template <class T>
 void InitOutput(const GlobalTensor<T>& dst, uint32_t count, sim::Same<T> value = 0,
                 sim::Site site = sim::Site()) {
-  sim::fill_global({"InitOutput", site}, dst.view(), count, sim::bits_of(value));
+  sim::fill_tensor({"InitOutput", site}, dst, count, value);
 }
 
 }  // namespace AscendC

@@ -8,6 +8,7 @@
 
 #include "sim/hooks.h"
 #include "sim/numbers.h"
+#include "sim/storage_types.h"
 
 #define __aicore__
 #define __global__
@@ -175,6 +176,9 @@ using std::is_integral;
 using std::is_same;
 using std::is_same_v;
 using std::true_type;
+
+template <class A, class B>
+using IsSame = std::bool_constant<std::is_same_v<A, B>>;
 
 template <class A, class B>
 constexpr std::common_type_t<A, B> min(A a, B b) {

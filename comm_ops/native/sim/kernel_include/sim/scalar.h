@@ -11,7 +11,31 @@ constexpr T abs(T value) {
   return value < T(0) ? T(-value) : value;
 }
 
+namespace comm_ops::sim {
+
+// A function that takes a pack loses to any other of its name, so a kernel may define its own.
+template <class... T>
+using TypeOfPair = std::enable_if_t<sizeof...(T) == 2, std::common_type_t<T...>>;
+
+}  // namespace comm_ops::sim
+
+template <class... T>
+constexpr comm_ops::sim::TypeOfPair<T...> min(T... pair) {
+  return AscendC::Std::min(pair...);
+}
+template <class... T>
+constexpr comm_ops::sim::TypeOfPair<T...> max(T... pair) {
+  return AscendC::Std::max(pair...);
+}
+
 namespace AscendC {
+
+// Rounds the first down to a multiple of the second.
+template <class... T>
+constexpr sim::TypeOfPair<T...> AlignDown(T... pair) {
+  const sim::TypeOfPair<T...> both[] = {static_cast<sim::TypeOfPair<T...>>(pair)...};
+  return both[1] == 0 ? 0 : both[0] / both[1] * both[1];
+}
 
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }

@@ -30,6 +30,34 @@ void clean_cache(const Call& call, const void* address, bool entire, bool unseen
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
 
+namespace comm_ops::sim {
+
+// `index` says which half of its byte an int4 is.
+template <class T>
+T load_scalar(const Call& call, const View& element, [[maybe_unused]] uint64_t index) {
+  const T& stored = *static_cast<T*>(scalar_element(call, element, ScalarUse::kRead));
+  if constexpr (kElementsPerUnit<T> == 2) return stored.bits >> index % 2 * 4;
+  return stored;
+}
+
+template <class T>
+void store_scalar(const Call& call, const View& element, [[maybe_unused]] uint64_t index, T value) {
+  T& stored = *static_cast<T*>(scalar_element(call, element, ScalarUse::kWrite));
+  if constexpr (kElementsPerUnit<T> == 2) {
+    const int shift = index % 2 * 4;
+    value.bits = (stored.bits & 0xf0 >> shift) | (value.bits & 15) << shift;
+  }
+  stored = value;
+}
+
+template <class T>
+T& refer_to_scalar(const Call& call, const View& element) {
+  static_assert(kElementsPerUnit<T> == 1, "an int4b_t has no address; use GetValue or SetValue");
+  return *static_cast<T*>(scalar_element(call, element, ScalarUse::kReference));
+}
+
+}  // namespace comm_ops::sim
+
 namespace AscendC {
 
 enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
@@ -85,16 +113,16 @@ class LocalTensor {
       : data_(data), size_(size), position_(position), buffer_(buffer) {}
   LocalTensor(TPosition position, uint32_t address, uint32_t size, sim::Site site = sim::Site())
       : data_(reinterpret_cast<T*>(
-            sim::place_in_ub({"LocalTensor", site}, address, uint64_t{size} * sizeof(T)))),
+            sim::place_in_ub({"LocalTensor", site}, address, sim::bytes_of<T>(size)))),
         size_(size),
         position_(position) {}
 
   LocalTensor operator[](uint32_t offset) const {
-    return {data_ + offset, offset < size_ ? size_ - offset : 0, buffer_, position_};
+    return {sim::advanced(data_, offset), offset < size_ ? size_ - offset : 0, buffer_, position_};
   }
   template <class U>
   LocalTensor<U> ReinterpretCast() const {
-    const auto size = static_cast<uint32_t>(size_ * sizeof(T) / sizeof(U));
+    const auto size = static_cast<uint32_t>(sim::elements_in<U>(GetLength()));
     return {reinterpret_cast<U*>(data_), size, buffer_, position_};
   }
 
@@ -113,40 +141,36 @@ class LocalTensor {
   }
 
   T GetValue(uint32_t index, sim::Site site = sim::Site()) const {
-    return element({"GetValue", site}, index, sim::ScalarUse::kRead);
+    return sim::load_scalar<T>({"GetValue", site}, view(index), index);
   }
   template <class U>
   void SetValue(uint32_t index, U value, sim::Site site = sim::Site()) const {
-    element({"SetValue", site}, index, sim::ScalarUse::kWrite) = static_cast<T>(value);
+    sim::store_scalar({"SetValue", site}, view(index), index, static_cast<T>(value));
   }
   T& operator()(uint32_t index, sim::Site site = sim::Site()) const {
-    return element({"operator()", site}, index, sim::ScalarUse::kReference);
+    return sim::refer_to_scalar<T>({"operator()", site}, view(index));
   }
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
-    return reinterpret_cast<uint64_t>(data_ + offset);
+    return reinterpret_cast<uint64_t>(sim::advanced(data_, offset));
   }
   uint32_t GetSize() const { return size_; }
   void SetSize(uint32_t size) { size_ = size; }
-  uint32_t GetLength() const { return size_ * sizeof(T); }
-  void SetBufferLen(uint32_t bytes) { size_ = bytes / sizeof(T); }
+  uint32_t GetLength() const { return sim::bytes_of<T>(size_); }
+  void SetBufferLen(uint32_t bytes) { size_ = sim::elements_in<T>(bytes); }
   int32_t GetPosition() const { return static_cast<int32_t>(position_); }
   void SetShapeInfo(const ShapeInfo& shape) { shape_ = shape; }
   ShapeInfo GetShapeInfo() const { return shape_; }
 
   sim::View view(uint32_t offset = 0) const {
-    return {reinterpret_cast<uint8_t*>(data_ + offset), buffer_, sim::element_type_of<T>, sizeof(T),
-            false};
+    return {reinterpret_cast<uint8_t*>(sim::advanced(data_, offset)), buffer_,
+            sim::element_type_of<T>, sizeof(T), false};
   }
 
   T* data_ = nullptr;
   uint32_t size_ = 0;
 
  private:
-  T& element(const sim::Call& call, uint32_t index, sim::ScalarUse use) const {
-    return *static_cast<T*>(sim::scalar_element(call, view(index), use));
-  }
-
   TPosition position_ = TPosition::VECCALC;
   sim::LocalBuffer* buffer_ = nullptr;
   ShapeInfo shape_;
@@ -166,27 +190,28 @@ class GlobalTensor {
 
   GlobalTensor operator[](uint64_t offset) const {
     GlobalTensor rest;
-    rest.SetGlobalBuffer(data_ + offset, offset < size_ ? size_ - offset : 0);
+    rest.SetGlobalBuffer(sim::advanced(data_, offset), offset < size_ ? size_ - offset : 0);
     return rest;
   }
   template <class U>
   GlobalTensor<U> ReinterpretCast() const {
     GlobalTensor<U> other;
-    other.SetGlobalBuffer(reinterpret_cast<U*>(data_), size_ * sizeof(T) / sizeof(U));
+    other.SetGlobalBuffer(reinterpret_cast<U*>(data_),
+                          sim::elements_in<U>(sim::bytes_of<T>(size_)));
     return other;
   }
 
   T GetValue(uint64_t index, sim::Site site = sim::Site()) const {
-    return element({"GetValue", site}, index, sim::ScalarUse::kRead);
+    return sim::load_scalar<T>({"GetValue", site}, view(index), index);
   }
   void SetValue(uint64_t index, T value, sim::Site site = sim::Site()) const {
-    element({"SetValue", site}, index, sim::ScalarUse::kWrite) = value;
+    sim::store_scalar({"SetValue", site}, view(index), index, value);
   }
   T& operator()(uint64_t index, sim::Site site = sim::Site()) const {
-    return element({"operator()", site}, index, sim::ScalarUse::kReference);
+    return sim::refer_to_scalar<T>({"operator()", site}, view(index));
   }
 
-  T* GetPhyAddr(uint64_t offset = 0) const { return data_ + offset; }
+  T* GetPhyAddr(uint64_t offset = 0) const { return sim::advanced(data_, offset); }
   uint64_t GetSize() const { return size_; }
   void SetShapeInfo(const ShapeInfo& shape) { shape_ = shape; }
   ShapeInfo GetShapeInfo() const { return shape_; }
@@ -195,17 +220,14 @@ class GlobalTensor {
   void SetL2CacheHint(CacheMode) {}
 
   sim::View view(uint64_t offset = 0) const {
-    return {(uint8_t*)(data_ + offset), nullptr, sim::element_type_of<T>, sizeof(T), true};
+    return {(uint8_t*)sim::advanced(data_, offset), nullptr, sim::element_type_of<T>, sizeof(T),
+            true};
   }
 
   T* data_ = nullptr;
   uint64_t size_ = 0;
 
  private:
-  T& element(const sim::Call& call, uint64_t index, sim::ScalarUse use) const {
-    return *static_cast<T*>(sim::scalar_element(call, view(index), use));
-  }
-
   ShapeInfo shape_;
 };
 

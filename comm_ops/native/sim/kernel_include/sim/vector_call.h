@@ -181,4 +181,27 @@ void SetVectorMask(int32_t count) {
 
 inline void ResetMask() { SetVectorMask<half>(FULL_MASK, FULL_MASK); }
 
+// CANN's internal spelling of the same, which some operators call.
+struct AscendCUtils {
+  template <class T, bool kSetsMask = true>
+  static void SetMask(uint64_t high, uint64_t low) {
+    if (kSetsMask) SetVectorMask<T>(high, low);
+  }
+  // Sets the first `count` bits, even in counter mode.
+  template <class T, bool kSetsMask = true>
+  static void SetMask(int32_t count) {
+    const auto bits = [](int32_t n) { return n <= 0 ? 0 : n >= 64 ? FULL_MASK : (1ul << n) - 1; };
+    SetMask<T, kSetsMask>(bits(count - 64), bits(count));
+  }
+  template <class T>
+  static void SetMaskCount() {
+    AscendC::SetMaskCount();
+  }
+  template <class T>
+  static void SetMaskNorm() {
+    AscendC::SetMaskNorm();
+  }
+  static void ResetMask() { AscendC::ResetMask(); }
+};
+
 }  // namespace AscendC
