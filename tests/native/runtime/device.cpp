@@ -210,6 +210,13 @@ SCENARIO(tensors) {
   REFUSED(aclCreateTensor(shape, 2, ACL_DT_UNDEFINED, nullptr, 0, ACL_FORMAT_ND, shape, 2,
                           storage) == nullptr,
           true, "aclDataType");
+  const int64_t odd[] = {3, 3};
+  aclTensor* const packed =
+      aclCreateTensor(odd, 2, ACL_INT4, nullptr, 8, ACL_FORMAT_ND, odd, 2, storage);
+  CHECK(unwrap(packed)->bytes() == 5 && unwrap(packed)->data() == storage + 1);
+  OK(aclDestroyTensor(packed));
+  REFUSED(aclCreateTensor(odd, 2, ACL_INT4, nullptr, 1, ACL_FORMAT_ND, odd, 2, storage) == nullptr,
+          true, "whole byte");
   const aclIntArray* const array = aclCreateIntArray(shape, 2);
   CHECK(unwrap(array)->values == (std::vector<int64_t>{2, 3}));
   OK(aclDestroyIntArray(array));

@@ -83,6 +83,38 @@ SCENARIO(disagreement) {
   CHECK(!rig::status_has("disagreement"));
 }
 
+// Needs 3 ranks.
+SCENARIO(disagreement_leaves_free_axes_alone) {
+  const auto call = [&](const Signature& usual, const Signature& odd) {
+    return self.run(self.is_last() ? odd : usual, [](Call& call) { call.barrier(); });
+  };
+  const auto with = [](const Tensor& a, uint32_t free_axes) {
+    return Signature("Probe").tensor("a", &a, free_axes);
+  };
+  const Tensor usual = matrix(240, ACL_FLOAT16), taller = matrix(241, ACL_FLOAT16);
+  Tensor flat = usual;
+  flat.shape.count = 1;
+  constexpr uint32_t kLast = 1, kRows = 2, kAny = Signature::kAnyShape;
+  OK(call(with(usual, kRows), with(taller, kRows)));
+  OK(call(with(usual, kAny), with(flat, kAny)));
+  REFUSED(call(with(usual, kLast), with(taller, kLast)), ACLNN_ERR_PARAM_INVALID,
+          "rank 2 has 241x*; ranks 0, 1 have 240x*");
+  REFUSED(call(with(usual, kAny), with(matrix(240, ACL_BF16), kAny)), ACLNN_ERR_PARAM_INVALID,
+          "dtype of a");
+
+  std::vector<int64_t> values(40, 1 << 20), others = values;
+  others.back() = 0;
+  const auto list = [](const std::vector<int64_t>& counts, size_t length) {
+    return Signature("Probe").integers("counts", counts.data(), length);
+  };
+  OK(call(list(values, 39), list(others, 39)));
+  REFUSED(call(list(values, 40), list(others, 40)), ACLNN_ERR_PARAM_INVALID, "about the counts");
+  REFUSED(call(list(values, 2), list(others, 1)), ACLNN_ERR_PARAM_INVALID,
+          "rank 2 has [1048576]; ranks 0, 1 have [1048576, 1048576]");
+  REFUSED(call(Signature("Probe").integer("n", -1), Signature("Probe").integer("n", 65535)),
+          ACLNN_ERR_PARAM_INVALID, "rank 2 has 65535; ranks 0, 1 have -1");
+}
+
 // Needs 2 ranks.
 SCENARIO(disagreement_without_majority) {
   int32_t values[2] = {1, 2};

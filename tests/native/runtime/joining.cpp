@@ -149,3 +149,16 @@ SCENARIO(communicators_leave_nothing) {
   }
   CHECK(open_descriptors() == descriptors && shared_mappings() == mappings);
 }
+
+// Needs processes. Between hosts a rank's share of the buffer is rounded down, but kernels compare
+// the whole with HCCL_BUFFSIZE.
+SCENARIO(buffer_size_is_read_for_each_communicator) {
+  const auto configured = [](HcclComm comm) {
+    return comm_ops::find_communicator(rig::group_name(comm).c_str())->configured_bytes();
+  };
+  setenv("HCCL_BUFFSIZE", "2", 1);
+  const HcclComm later = self.connect();
+  CHECK(configured(self.comm) == 1 << 20 && configured(later) == 2 << 20);
+  self.check_usable(later);
+  OK(HcclCommDestroy(later));
+}

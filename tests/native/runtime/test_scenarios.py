@@ -45,6 +45,8 @@ RUNS = [
     *runs("soak", SHARED, ranks=2, repeats=5000),
     *runs("soak", ("threads",), devices=SIM, repeats=500),
     *runs("disagreement", EVERY_WAY, devices=CPU + SIM),
+    *runs("disagreement_leaves_free_axes_alone"),
+    *runs("buffer_size_is_read_for_each_communicator", ("processes", "engine")),
     *runs("disagreement_without_majority", ranks=2),
     *runs("disagreement_about_the_group", SHARED),
     *runs("disagreement_in_mid_transfer", EVERY_WAY),

@@ -1,0 +1,6 @@
+#pragma once
+
+struct Affine {
+  float factor;
+  float offset;
+};
