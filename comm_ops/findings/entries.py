@@ -1,5 +1,6 @@
 """Reading accepted-findings.toml, and adding to it."""
 
+import bisect
 import fcntl
 import itertools
 import os
@@ -55,6 +56,8 @@ class _Mistake(Exception):
     def __init__(self, text: str, key: str = "") -> None:
         super().__init__(text)
         self.key = key
+        self.side = 0
+        """Which [[finding.other]] of the entry has it, from 1."""
 
 
 def findings_file(operator: Operator, project: str | None) -> Path:
@@ -118,8 +121,10 @@ def _parse(path: Path, text: str) -> list[Entry]:
         document = tomlkit.parse(text)
         values = document.unwrap()
     except (TOMLKitError, RecursionError) as error:
-        line = error.line if isinstance(error, ParseError) else _first_bad_line(text)
-        problem = re.sub(r" at line \d+ col \d+$", "", str(error))
+        problem = _without_position(error)
+        # For a key that is set twice, tomlkit gives a later position or none.
+        placed = "already exists" not in problem
+        line = error.line if placed and isinstance(error, ParseError) else _line_of(problem, text)
         raise UsageError(f"{path}:{line}: this is not valid TOML: {problem}") from None
     start, entries = 1, []
     try:
@@ -128,6 +133,8 @@ def _parse(path: Path, text: str) -> list[Entry]:
         for start, table in zip(_header_lines(document), values.get("finding", []), strict=True):
             entries.append(_entry(start, table))
     except _Mistake as mistake:
+        for _ in range(mistake.side):
+            start = _key_line(text, "other", start + 1)
         raise UsageError(f"{path}:{_key_line(text, mistake.key, start)}: {mistake}") from None
     return entries
 
@@ -150,13 +157,18 @@ def _entry(line: int, values: Mapping[str, Any]) -> Entry:
     others = values.get("other", [])
     if len(others) >= _MOST_SIDES or not all(isinstance(other, dict) for other in others):
         raise _Mistake(f"other must be at most {_MOST_SIDES - 1} [[finding.other]] tables", "other")
-    for other in others:
-        _check_keys(other, _LANDMARK_KEYS, ("file", "code"))
-    landmarks = tuple(_landmark(each) for each in (values, *others))
+    landmarks = [_landmark(values)]
+    for side, other in enumerate(others, 1):
+        try:
+            _check_keys(other, _LANDMARK_KEYS, ("file", "code"))
+            landmarks.append(_landmark(other))
+        except _Mistake as mistake:
+            mistake.side = side
+            raise
     reason = " ".join(values.get("reason", "").split())
     if PLACEHOLDER.lower() in reason.lower() or reason.upper().rstrip(".:") == "TODO":
         reason = ""
-    return Entry(line, values["rule"].strip(), reason, landmarks, values.get("seen_in", ""))
+    return Entry(line, values["rule"].strip(), reason, tuple(landmarks), values.get("seen_in", ""))
 
 
 def _check_keys(
@@ -199,17 +211,22 @@ def _key_line(text: str, key: str, start: int) -> int:
     return next((number for number, line in lines if key and sets_it.match(line)), start)
 
 
-def _first_bad_line(text: str) -> int:
-    """For the errors that come without a position, such as a key that is set twice."""
+def _without_position(error: Exception) -> str:
+    return re.sub(r" at line \d+ col \d+$", "", str(error))
+
+
+def _line_of(problem: str, text: str) -> int:
+    """The first line with which the text has the problem."""
     lines = text.split("\n")
-    for count in range(1, len(lines)):
+
+    def has_it(count: int) -> bool:
         try:
             tomlkit.parse("\n".join(lines[:count])).unwrap()
-        except ParseError:
-            continue  # The cut fell inside a value.
-        except (TOMLKitError, RecursionError):
-            return count
-    return len(lines)
+        except (TOMLKitError, RecursionError) as error:
+            return _without_position(error) == problem
+        return False
+
+    return bisect.bisect_left(range(len(lines)), True, lo=1, key=has_it)
 
 
 def _written(sighting: Sighting) -> str:

@@ -13,7 +13,7 @@ from comm_ops.results import Landmark
 _COMMENT_OR_LITERAL = re.compile(
     r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'""", re.DOTALL
 )
-_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>()]*>")
+_TEMPLATE_ARGUMENTS = re.compile(r"<(?:[^<>()]|\((?:[^()]|\([^()]*\))*\))*>")
 _ATTRIBUTES = re.compile(r"\b(?:__attribute__|alignas|decltype)\s*\((?:[^()]|\([^()]*\))*\)")
 _FUNCTION = re.compile(r"((?:\w+\s*::\s*)*(?:operator\s*(?:\(\)|[^\s(]+)|~?\w+))\s*\(")
 _CLASS = re.compile(r"\b(?:class|struct|union)\s+(\w+)")
@@ -150,6 +150,8 @@ class _Scopes:
 
 def _scope_of(head: str) -> _Scope:
     """`head` is the text before an opening brace. Namespaces get no name."""
+    if re.search(r"\bnamespace\b", head):
+        return _Scope("")
     head, removed = _ATTRIBUTES.sub("", head), 1
     while removed:
         head, removed = _TEMPLATE_ARGUMENTS.subn("", head)
