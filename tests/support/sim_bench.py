@@ -3,14 +3,16 @@
 import contextlib
 import ctypes
 import functools
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from support.thread_ranks import on_ranks
+from support.thread_ranks import ThreadEngine, on_ranks
 
 from comm_ops.build.sim_library import KERNEL_INCLUDES, SIM_DIR, simulator_library
 from comm_ops.build.toolchain import Target, build
+from comm_ops.devices.communicator import connect_by_engine
 from comm_ops.devices.simulator import Simulator, load_simulator
 
 KERNELS = Path(__file__).parent.parent / "native" / "sim" / "kernels"
@@ -79,6 +81,33 @@ def aligned_copy(array):
     return copy
 
 
+class Subgroups:
+    """Communicators of some of a job's ranks, given as lists of their numbers."""
+
+    def __init__(self, groups, share_memory):
+        self._share_memory = share_memory
+        self._meeting_points = {
+            tuple(members): ([None] * len(members), threading.Barrier(len(members)))
+            for members in groups
+        }
+
+    @contextlib.contextmanager
+    def names(self, rank):
+        """Those of the groups that have this ThreadRank, in the order in which they were given."""
+        acl, communicators = rank.device.acl, []
+        for members, point in self._meeting_points.items():
+            if rank.rank in members:
+                engine = ThreadEngine(members.index(rank.rank), *point)
+                communicators.append(
+                    connect_by_engine(acl, engine, share_memory=self._share_memory)
+                )
+        try:
+            yield [each.name for each in communicators]
+        finally:
+            for each in communicators:
+                acl.call("HcclCommDestroy", each.handle)
+
+
 def launch(
     kernel,
     x=None,
@@ -89,6 +118,7 @@ def launch(
     blocks=1,
     task="aiv",
     ranks=None,
+    groups=(),
     launches=1,
     share_memory=True,
     out_has_values=False,
@@ -96,32 +126,40 @@ def launch(
     is_a3=False,
     **settings,
 ):
-    """`kernel` is "file.function". With `ranks`, `x` has one row for each."""
+    """`kernel` is "file.function". With `ranks`, `x` has one row for each.
+
+    A kernel gets the communicator of all ranks, or else those of `groups` that have its rank.
+    `launches` is a count, or for each launch a variant and which of the rank's groups it gets.
+    """
     file, name = kernel.split(".")
     function = getattr(_library(file), name)
     start = _library("launcher").launch_test_kernel
     spare = np.arange(1024, dtype=np.int32)
+    steps = [(variant, (0, 1))] * launches if isinstance(launches, int) else launches
+    subgroups = Subgroups(groups, share_memory)
 
-    def run(mine, group):
+    def run(mine, names, device=0):
         arrays = [aligned_copy(spare if each is None else each) for each in (mine, y, out, spare)]
         data = (ctypes.c_void_p * 4)(*(array.ctypes.data for array in arrays))
         sizes = (ctypes.c_size_t * 4)(*(array.nbytes for array in arrays))
-        chip = (TASK_TYPES.index(task), blocks, is_a3, auto_sync, group.encode())
-        codes = [
-            start(function, ctypes.c_ssize_t(variant), data, sizes, out_has_values, *chip)
-            for _ in range(launches)
-        ]
+        chip = (TASK_TYPES.index(task), blocks, is_a3, auto_sync)
+        codes = []
+        for number, chosen in steps:
+            given = [names[index].encode() if index < len(names) else b"" for index in chosen]
+            arguments = (ctypes.c_ssize_t(number), data, sizes, out_has_values, *chip)
+            codes.append(start(function, *arguments, *[*given, b""][:2], device))
         return arrays[2], max(codes)
+
+    def run_rank(rank):
+        with subgroups.names(rank) as names:
+            mine = None if x is None else x[rank.rank]
+            return run(mine, names or [rank.communicator.name], rank.rank)
 
     with simulating(**settings) as findings:
         if ranks is None:
-            results = [run(x, "")]
+            results = [run(x, [])]
         else:
-            results = on_ranks(
-                ranks,
-                lambda rank: run(None if x is None else x[rank.rank], rank.communicator.name),
-                share_memory=share_memory,
-            )
+            results = on_ranks(ranks, run_rank, share_memory=share_memory)
     outputs, errors = zip(*results, strict=True)
     return Outcome(list(outputs), list(errors), findings)
 

@@ -138,3 +138,39 @@ def test_cleaning_a_line_keeps_all_ranks_atomic_adds():
 
 def test_the_context_of_ascend910_93_leads_to_all_three_windows():
     assert outputs("context_of_a3", ranks=3, is_a3=True)[:, :3].tolist() == [[1, 1, 1]] * 3
+
+
+def count_right_windows(file, ranks, offset=0):
+    out = np.zeros(2, np.int32)
+    return launch(f"{file}.count", out=out, ranks=ranks, is_a3=True, variant=offset, sanitize=False)
+
+
+@pytest.mark.parametrize(
+    ("file", "ranks", "offset"),
+    [("context_hidden", 21, 2984), ("context_hidden", 21, 3320), ("context_visible", 64, 2984)],
+)
+def test_the_table_of_ranks_is_where_either_version_of_cann_has_it(
+    file, ranks, offset, monkeypatch
+):
+    monkeypatch.setenv("HCCL_BUFFSIZE", "1")
+    outcome = count_right_windows(file, ranks, offset)
+    assert outcome.texts == []
+    assert [out.tolist() for out in outcome.outputs] == [[ranks, ranks]] * ranks
+
+
+def test_too_many_ranks_for_both_tables_are_refused_if_the_layout_is_unknown(monkeypatch):
+    monkeypatch.setenv("HCCL_BUFFSIZE", "1")
+    texts = count_right_windows("context_hidden", 22, 2984).texts
+    assert ["above 21 ranks the simulator must know" in text for text in texts] == [True] * 22
+
+
+@either_transport
+def test_the_context_has_the_configured_window_size(share_memory, monkeypatch):
+    monkeypatch.setenv("HCCL_BUFFSIZE", "7")
+    sizes = outputs("window_size", out=np.zeros(1, np.uint64), ranks=3, share_memory=share_memory)
+    assert sizes.ravel().tolist() == [7 << 20] * 3
+
+
+def test_a_polling_loop_that_repeats_a_store_after_a_time_out_is_still_a_deadlock():
+    outcome = launch("ranks.calls_after_timeout", ranks=2, sanitize=False, timeout=60)
+    assert sorted(finding["rule"] for finding in outcome.findings) == ["deadlock", "peer-failed"]

@@ -96,7 +96,8 @@ struct Core : DebugCore, BlockState {
   uint64_t calls = 0;
   sigjmp_buf escape;
   WaitKind waits_for = WaitKind::kBarrier;
-  std::string awaited;  // for a deadlock's report
+  std::optional<Call> null_context;  // the GetHcclContext of a group that is empty
+  std::string awaited;               // for a deadlock's report
   alignas(8) uint8_t decoy[256];
 
   std::string name() const { return format("%s %d", is_cube ? "aic" : "aiv", block); }

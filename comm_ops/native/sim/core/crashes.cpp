@@ -16,6 +16,8 @@ namespace {
 
 constexpr int kSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, kInterruptSignal};
 
+constexpr uintptr_t kContextBytes = 16 * 1024;
+
 struct sigaction previous_actions[NSIG];
 thread_local void* fault_address;
 thread_local void* frames[16];
@@ -130,10 +132,16 @@ void report_crash(Core& core, int signal) {
   } else {
     place.action = core.line > 0 ? "in or after " + place.action : "before any Ascend C call";
   }
-  machine.findings.add({signal == kInterruptSignal ? "hang" : "crash",
-                        Severity::kFatal,
-                        explain(machine, signal),
-                        {place}});
+  Finding finding = {signal == kInterruptSignal ? "hang" : "crash",
+                     Severity::kFatal,
+                     explain(machine, signal),
+                     {place}};
+  if (signal == SIGSEGV && core.null_context &&
+      reinterpret_cast<uintptr_t>(fault_address) < kContextBytes) {
+    finding.message += "; it seems to read the context of a group that is empty in this call";
+    finding.places.push_back(core.place(*core.null_context));
+  }
+  machine.findings.add(std::move(finding));
   machine.scheduler.mark_failed();
 }
 

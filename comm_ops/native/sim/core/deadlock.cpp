@@ -36,26 +36,65 @@ bool any_waits_for(const Machine& machine, WaitKind kind) {
   });
 }
 
+// Whether every rank waits for a turn that it has committed itself. With two
+// groups that is a circle, and no rank is more to blame than another.
+bool all_wait_for_turns(const std::vector<RankStatus>& statuses) {
+  return std::all_of(statuses.begin(), statuses.end(), [](const RankStatus& status) {
+    return std::any_of(std::begin(status.groups), std::end(status.groups),
+                       [](const auto& group) { return group.has_turn && group.awaits_server; });
+  });
+}
+
+// False if the group's turns explain nothing.
+bool blame_turn(const Machine& machine, const RankGroup& group,
+                const std::vector<RankStatus>& statuses, Finding& finding) {
+  std::vector<int> committed, uncommitted;
+  for (const int rank : group.members) {
+    (statuses[rank].groups[group.index].has_turn ? committed : uncommitted).push_back(rank);
+  }
+  const bool finished = machine.scheduler.finished();
+  std::string turn = format("Hccl turn %d", group.server.turns_done() + 1);
+  if (machine.groups.size() > 1) turn += format(" of group %d", group.index);
+  if (group.server.has_turn() && (finished || group.server.is_awaited())) {
+    finding.message = "deadlock: " + list_ranks(uncommitted) + " never committed " + turn;
+    if (all_wait_for_turns(statuses)) {
+      finding.message += "; all ranks wait for turns, so they use the groups in different orders";
+    } else {
+      finding.rule = "peer-failed";
+    }
+    return true;
+  }
+  if (!finished || committed.empty()) return false;
+  finding.rule = "hccl-count";
+  finding.message = format("deadlock: rank %d ended without %s, which %s committed", machine.rank,
+                           turn.c_str(), list_ranks(committed).c_str());
+  return true;
+}
+
+std::vector<int> unfinished_ranks(const std::vector<RankStatus>& statuses) {
+  std::vector<int> ranks;
+  for (size_t rank = 0; rank < statuses.size(); ++rank) {
+    if (!statuses[rank].finished || statuses[rank].groups[0].has_turn ||
+        statuses[rank].groups[1].has_turn) {
+      ranks.push_back(rank);
+    }
+  }
+  return ranks;
+}
+
 }  // namespace
 
-void report_deadlock(Machine& machine, const Standstill& ranks) {
-  const bool has_turn = machine.server.has_turn();
+void report_deadlock(Machine& machine, const std::vector<RankStatus>& statuses) {
   const bool finished = machine.scheduler.finished();
-  const int turn = machine.server.turns_done() + 1;
   Finding finding = {"deadlock", Severity::kFatal, "deadlock: no core on any rank can go on",
                      where_cores_are(machine)};
-  if (has_turn && (finished || machine.server.is_awaited())) {
+  const bool explained = std::any_of(
+      machine.groups.begin(), machine.groups.end(),
+      [&](const RankGroup& group) { return blame_turn(machine, group, statuses, finding); });
+  if (!explained && finished) {
     finding.rule = "peer-failed";
-    finding.message = format("deadlock: %s never committed Hccl turn %d",
-                             list_ranks(ranks.uncommitted).c_str(), turn);
-  } else if (finished && !ranks.committed.empty()) {
-    finding.rule = "hccl-count";
-    finding.message = format("deadlock: rank %d ended without Hccl turn %d, which %s committed",
-                             machine.rank, turn, list_ranks(ranks.committed).c_str());
-  } else if (finished) {
-    finding.rule = "peer-failed";
-    finding.message = "stopped because of a deadlock on " + list_ranks(ranks.unfinished);
-  } else if (any_waits_for(machine, WaitKind::kBarrier) &&
+    finding.message = "stopped because of a deadlock on " + list_ranks(unfinished_ranks(statuses));
+  } else if (!explained && any_waits_for(machine, WaitKind::kBarrier) &&
              !any_waits_for(machine, WaitKind::kPolling) &&
              !any_waits_for(machine, WaitKind::kTurn)) {
     finding.rule = "barrier-skipped";

@@ -64,13 +64,11 @@ std::string Finding::json() const {
 }
 
 void Findings::add(Finding finding, bool other_places_vary) {
-  std::set<std::string> lines;  // sorted, since a race is the same from either side
+  std::string key = finding.rule + name_of(finding.severity);
   for (const Place& place : finding.places) {
-    lines.insert(place.file + ':' + std::to_string(place.line));
+    key += ' ' + place.file + ':' + std::to_string(place.line);
     if (other_places_vary) break;
   }
-  std::string key = finding.rule + name_of(finding.severity);
-  for (const std::string& line : lines) key += ' ' + line;
 
   const std::string core = finding.places.empty() ? "" : finding.places.front().core;
   const auto [entry, is_new] = by_lines_.emplace(key, findings_.size());

@@ -39,8 +39,8 @@ struct Finding {
 
 class Findings {
  public:
-  // Findings of one rule between the same lines are one finding. If `other_places_vary`, only the
-  // first line counts.
+  // Findings of one rule and severity, with the same lines in the same order, are one. If
+  // `other_places_vary`, only the first line counts.
   void add(Finding finding, bool other_places_vary = false);
   std::vector<Finding>& all() { return findings_; }
   // The first of the most severe, or null.

@@ -5,6 +5,7 @@ namespace comm_ops::sim {
 namespace {
 
 constexpr size_t kMostHandles = 63;
+constexpr uint64_t kMostItemsOnA3 = 2047;
 constexpr int kFailed = -1;
 
 Core& enter_with(const Call& call, const HcclClient* client) {
@@ -30,13 +31,13 @@ HcclClient::Handle* find_handle(HcclClient& client, const Call& call, int handle
 
 // Empty if the server accepts the transfer.
 std::string objection(const HcclClient& client, const Transfer& transfer, const Machine& machine) {
-  using namespace AscendC;
   const int type = transfer.data_type;
   const Collective collective = transfer.collective;
   const auto& tiled = client.tiled_collectives;
   if (collective == Collective::kAlltoAllV && !machine.launch.chip.is_a3 && !machine.is_a5()) {
     return "ascend910b does not have it";
   }
+  if (collective == Collective::kBatchWrite && machine.is_a5()) return "ascend950 does not have it";
   if (client.finalize) return "it comes after Finalize";
   if (client.handles.size() == kMostHandles) return "a kernel may prepare at most 63 transfers";
   if (client.checks_tiling && std::count(tiled.begin(), tiled.end(), uint32_t(collective)) == 0) {
@@ -44,6 +45,10 @@ std::string objection(const HcclClient& client, const Transfer& transfer, const 
                   static_cast<int>(collective));
   }
   if (transfer.send == nullptr || transfer.receive == nullptr) return "a buffer is null";
+  if (collective == Collective::kBatchWrite) {
+    const bool too_many = machine.launch.chip.is_a3 && transfer.count > kMostItemsOnA3;
+    return too_many ? "it takes at most 2047 items on ascend910_93" : "";
+  }
   if (type < 0 || type > HCCL_DATA_TYPE_BFP16) return format("%d is no HcclDataType", type);
   if (collective == Collective::kAllReduce || collective == Collective::kReduceScatter) {
     if (type > HCCL_DATA_TYPE_FP32 && type != HCCL_DATA_TYPE_BFP16) {
@@ -54,7 +59,7 @@ std::string objection(const HcclClient& client, const Transfer& transfer, const 
     }
   }
   const uint64_t stride = transfer.stride != 0 ? transfer.stride : transfer.count;
-  if (collective != Collective::kAllReduce && machine.rank_count > 1 &&
+  if (collective != Collective::kAllReduce && client.group->size() > 1 &&
       stride < transfer.count * transfer.repeat) {
     return format("ranks' blocks overlap: strideCount is %lu, below count %lu times repeat %d",
                   transfer.stride, transfer.count, transfer.repeat);
@@ -67,36 +72,68 @@ void note_wait(HcclClient& client, const Call& call) {
   client.last_wait_tick = client.core->clock.issue(kScalarLane, false);
 }
 
+RankGroup* find_group(Machine& machine, uint32_t group_index) {
+  const std::optional<int> link = machine.job.link_of(group_index);
+  return link ? &machine.groups[*link] : nullptr;
+}
+
+RankGroup& group_with_context(Core& core, const Call& call, const uint8_t* context) {
+  for (RankGroup& group : core.machine->groups) {
+    if (group.windows.context() == context) return group;
+  }
+  if (context == nullptr && core.null_context) {
+    core.fail("hccl-usage", call,
+              format("%s gets the context of a group that is empty in this call", call.api),
+              {core.place(*core.null_context)});
+  }
+  core.fail("hccl-usage", call,
+            format("%s gets a context that GetHcclContext did not give", call.api));
+}
+
 }  // namespace
 
 uint8_t* hccl_context(const Call& call, uint32_t group_index) {
   Core& core = enter(call);
-  if (core.machine->windows == nullptr) {
+  if (core.machine->groups.empty()) {
     core.fail("hccl-usage", call,
               "the operator has no communicator: name its group attribute in "
               "the OpDef with MC2().HcclGroup");
   }
-  if (group_index == 0) return core.machine->windows->context();
-  // Some kernels fetch a second context that only certain tilings use.
-  core.report(Severity::kWarning, "unsupported", call,
-              "the simulator runs one communicator per kernel, so this context is null");
+  if (RankGroup* group = find_group(*core.machine, group_index)) return group->windows.context();
+  // Kernels fetch a second context that only certain tilings use, so only its use is a mistake.
+  core.null_context = call;
   return nullptr;
+}
+
+void hccl_expect_rank_table(const Call& call, uint32_t group_index, size_t offset) {
+  Core& core = enter(call);
+  RankGroup* group = find_group(*core.machine, group_index);
+  if (group == nullptr || !core.machine->launch.chip.is_a3) return;
+  if (offset == kHiddenRankTable) {
+    if (group->size() <= kMostRanksWithBothTables) return;
+    core.fail("unsupported", call,
+              format("above %d ranks the simulator must know where the kernel's HcclOpResParam has "
+                     "remoteRes: make that structure visible outside its namespace",
+                     kMostRanksWithBothTables));
+  }
+  if (group->windows.place_rank_table(offset)) return;
+  core.fail("unsupported", call,
+            format("the kernel's HcclOpResParam has remoteRes at byte %zu, which the simulator "
+                   "does not support",
+                   offset));
 }
 
 HcclClient* hccl_init(const Call& call, const uint8_t* context, const Mc2InitTiling* tiling,
                       bool drives) {
   Core& core = enter(call);
-  if (context != hccl_context(call, 0)) {
-    core.fail("hccl-usage", call,
-              "the context is not that of GetHcclContext<0>, the only one that the simulator has");
-  }
+  RankGroup& group = group_with_context(core, call, context);
   if (tiling != nullptr && (tiling->mc2HcommCnt < 1 || tiling->mc2HcommCnt > 8)) {
     core.fail(
         "hccl-usage", call,
         "the tiling data does not start with a Mc2InitTiling that Mc2CcTilingConfig::GetTiling "
         "has filled in");
   }
-  return &core.machine->server.connect({&core, call, drives, tiling != nullptr});
+  return &group.server.connect({&core, &group, call, drives, tiling != nullptr});
 }
 
 int hccl_set_tiling(const Call& call, HcclClient* client, const Mc2CcTiling* tiling) {
@@ -118,7 +155,7 @@ int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer,
     core.fail("hccl-usage", call, format("%s is invalid: %s", call.api, reason.c_str()));
 
   const int handle = client->handles.size();
-  core.machine->server.prepare(*client, call, transfer);
+  client->group->server.prepare(*client, call, transfer);
   for (int turn = 0; commit && turn < transfer.repeat; ++turn) hccl_commit(call, client, handle);
   return handle;
 }
@@ -134,7 +171,7 @@ void hccl_commit(const Call& call, HcclClient* client, int handle) {
     return;
   }
   ++state->commits;
-  if (client->drives) core.machine->server.commit(core, client->first_task + handle);
+  if (client->drives) client->group->server.commit(core, client->first_task + handle);
 }
 
 int hccl_wait(const Call& call, HcclClient* client, int handle) {
@@ -155,14 +192,14 @@ int hccl_wait(const Call& call, HcclClient* client, int handle) {
     refuse(core, call, "hccl-usage", "Waits must come in the order of the Prepare calls",
            {core.place(client->handles[later].call)});
   }
-  core.machine->server.wait(core, client->first_task + handle, ++state->waits);
+  client->group->server.wait(core, client->first_task + handle, ++state->waits);
   note_wait(*client, call);
   return 0;
 }
 
 int hccl_query(const Call& call, HcclClient* client, int handle) {
   Core& core = enter_with(call, client);
-  HcclServer& server = core.machine->server;
+  HcclServer& server = client->group->server;
   HcclClient::Handle* state = find_handle(*client, call, handle);
   if (state == nullptr) return kFailed;
   const int task = client->first_task + handle;
@@ -188,19 +225,20 @@ void hccl_finalize(const Call& call, HcclClient* client, bool waits) {
               {core.place(state.call)});
   }
   client->cleared_counters = core.clock.release(kScalarLane);
-  core.machine->server.wait(core, client->first_task + client->handles.size() - 1,
-                            client->handles.back().repeat);
+  client->group->server.wait(core, client->first_task + client->handles.size() - 1,
+                             client->handles.back().repeat);
 }
 
 RankInGroup hccl_rank(const Call& call, HcclClient* client) {
-  const Machine& machine = *enter_with(call, client).machine;
-  return {static_cast<uint32_t>(machine.rank), static_cast<uint32_t>(machine.rank_count)};
+  enter_with(call, client);
+  const RankGroup& group = *client->group;
+  return {static_cast<uint32_t>(group.rank()), static_cast<uint32_t>(group.size())};
 }
 
 uint8_t* hccl_window(const Call& call, HcclClient* client, uint32_t rank, bool outbound) {
-  const Machine& machine = *enter_with(call, client).machine;
-  if (rank >= static_cast<uint32_t>(machine.rank_count)) return nullptr;
-  return machine.windows->window(rank, outbound ? Windows::kOut : Windows::kIn);
+  enter_with(call, client);
+  if (rank >= static_cast<uint32_t>(client->group->size())) return nullptr;
+  return client->group->windows.window(rank, outbound ? Windows::kOut : Windows::kIn);
 }
 
 }  // namespace comm_ops::sim

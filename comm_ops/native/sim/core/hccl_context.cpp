@@ -22,30 +22,48 @@ void write_arrays(std::vector<uint64_t>& words, const Windows& windows, int slot
 }
 
 // HcclOpResParam: this rank's windows, then for each rank a pointer to a record of that rank's.
-void write_records(std::vector<uint64_t>& words, const Windows& windows) {
-  constexpr size_t kStatusWindowSize = 22;
-  constexpr size_t kStatusWindow = 23;
-  constexpr size_t kTableOffset = 24;
-  constexpr size_t kTable = 415;  // a host pointer and a device pointer for each rank
-  constexpr size_t kRecords = 1024;
-  constexpr size_t kRecordWords = 8;
+constexpr size_t kStatusWindowSize = 22;
+constexpr size_t kStatusWindow = 23;
+constexpr size_t kTableOffset = 24;
+constexpr size_t kEarlyTable = 2984 / 8;  // a host pointer and a device pointer for each rank
+constexpr size_t kLateTable = 3320 / 8;
+constexpr size_t kRecords = 1024;
+constexpr size_t kRecordWords = 8;
+static_assert(kEarlyTable + 2 * kMostRanksWithBothTables == kLateTable);
 
+void write_table(std::vector<uint64_t>& words, const Windows& windows, size_t table) {
+  words[kTableOffset] = table * sizeof(uint64_t);
+  for (int rank = 0; rank < windows.rank_count(); ++rank) {
+    words[table + 2 * rank + 1] = address_of(&words[kRecords + rank * kRecordWords]);
+  }
+}
+
+void write_records(std::vector<uint64_t>& words, const Windows& windows) {
   words[kFirstWindow] = address_of(windows.window(windows.rank(), Windows::kIn));
   words[kFirstWindow + 1] = address_of(windows.window(windows.rank(), Windows::kOut));
   words[kStatusWindowSize] = windows.window_bytes();
   words[kStatusWindow] = address_of(windows.window(windows.rank(), Windows::kStatus));
-  words[kTableOffset] = kTable * sizeof(uint64_t);
   for (int rank = 0; rank < windows.rank_count(); ++rank) {
     uint64_t* record = &words[kRecords + rank * kRecordWords];
-    words[kTable + 2 * rank + 1] = address_of(record);
     record[0] = static_cast<uint64_t>(rank) << 32 | rank;
     for (const Windows::Kind kind : Windows::kKinds) {
       record[1 + kind] = address_of(windows.window(rank, kind));
     }
   }
+  if (windows.rank_count() <= kMostRanksWithBothTables) write_table(words, windows, kEarlyTable);
+  write_table(words, windows, kLateTable);
 }
 
 }  // namespace
+
+bool move_rank_table(std::vector<uint64_t>& words, const Windows& windows, size_t offset) {
+  if (words[kTableOffset] == offset) return true;
+  const size_t table = offset / sizeof(uint64_t);
+  if (table <= kTableOffset || table + 2 * windows.rank_count() > kRecords) return false;
+  std::fill(&words[kTableOffset], &words[kRecords], 0);
+  write_table(words, windows, table);
+  return true;
+}
 
 void write_hccl_context(std::vector<uint64_t>& words, const Windows& windows, const Chip& chip) {
   words.assign(kWords, 0);

@@ -11,14 +11,17 @@ constexpr uint64_t kQueryWeight = 1 << 10;
 }  // namespace
 
 void HcclServer::check_bounds(Core& core, const Turn& turn, int repetition) {
+  const std::vector<Piece> sent = turn.batch ? std::vector{turn.batch->items()} : turn.plan.sent;
   for (const bool sends : {true, false}) {
-    for (const Piece& piece : sends ? turn.plan.sent : turn.plan.received) {
+    for (const Piece& piece : sends ? sent : turn.plan.received) {
       const uintptr_t begin = piece.begin();
       const Region* region = machine_.regions.holding(begin);
       if (piece.bytes <= (region ? region->end - begin : 0)) continue;
       core.fail("out-of-bounds", turn.call,
                 format("turn %d of %s would %s %s", repetition + 1, turn.call.api,
-                       sends ? "send" : "receive into",
+                       turn.batch ? "read its items from"
+                       : sends    ? "send"
+                                  : "receive into",
                        machine_.regions.describe_stray(begin, begin + piece.bytes).c_str()));
     }
   }
@@ -44,9 +47,23 @@ void HcclServer::prepare(HcclClient& client, const Call& call, const Transfer& t
   driver_ = &client;
   tasks_.push_back({call, static_cast<int>(turns_.size()), transfer.repeat});
   for (int repetition = 0; repetition < transfer.repeat; ++repetition) {
-    turns_.push_back({call, TurnPlan(transfer, repetition, machine_.rank_count)});
+    const bool is_batch = transfer.collective == Collective::kBatchWrite;
+    turns_.push_back({call, TurnPlan(transfer, repetition, group_.size()),
+                      ticks() + (is_batch ? transfer.count : 1)});
+    if (is_batch) turns_.back().batch.emplace(machine_, group_, core, call, transfer);
     check_bounds(core, turns_.back(), repetition);
   }
+}
+
+Moment HcclServer::moment(Tick ticks, const Horizon& known) const {
+  Moment moment = {machine_.rank * kAgentsPerRank + kFirstServerAgent + group_.index, {}, known};
+  moment.own[kScalarLane] = moment.own[kStoreLane] =
+      (machine_.sanitizer ? machine_.sanitizer->first_tick() : 0) + ticks;
+  return moment;
+}
+
+Moment HcclServer::start_of_batch(const Turn& turn) const {
+  return moment(turn.last_tick - turn.batch->size(), turn.horizon);
 }
 
 void HcclServer::commit(Core& core, int task) {
@@ -62,14 +79,16 @@ void HcclServer::release_turn() {
   if (!machine_.sanitizer) return;
   Turn& turn = turns_[index];
   if (index > 0) turn.horizon = turn.horizon.joined(turns_[index - 1].horizon);
+  if (turn.batch) return turn.batch->announce_reads(start_of_batch(turn));
+  const Moment during = moment(turn.last_tick, turn.horizon);
   for (const bool sends : {true, false}) {
     for (const Piece& piece : sends ? turn.plan.sent : turn.plan.received) {
       if (piece.bytes == 0) continue;
       const uintptr_t begin = piece.begin();
       const Range range(begin, begin + piece.bytes, machine_.regions.holding(begin));
-      if (range.region->is_window) machine_.windows->note_use();
-      machine_.sanitizer->server_access(turn.call, sends ? AccessKind::kRead : AccessKind::kWrite,
-                                        index + 1, turn.horizon, range);
+      const AccessKind kind = sends ? AccessKind::kRead : AccessKind::kWrite;
+      if (machine_.sanitizer->server_access(turn.call, kind, Pipe::kS, during, range)) continue;
+      machine_.sanitizer->report_unwritten_send(turn.call, during, range);
     }
   }
 }
@@ -102,27 +121,26 @@ void HcclServer::report_mismatch(const std::vector<TurnShape>& shapes) {
   const auto votes = [&](const TurnShape& shape) {
     return std::count(shapes.begin(), shapes.end(), shape);
   };
-  const TurnShape& mine = shapes[machine_.rank];
+  const TurnShape& mine = shapes[group_.rank()];
   const TurnShape* other = nullptr;
   for (const TurnShape& shape : shapes) {
     if (!(shape == mine) && (other == nullptr || votes(shape) > votes(*other))) other = &shape;
   }
-  machine_.findings.add(
-      {votes(mine) > votes(*other) ? "peer-failed" : "hccl-mismatch",
-       Severity::kFatal,
-       format("ranks disagree about Hccl turn %d: rank %d has %s, rank %td has %s", done_ + 1,
-              machine_.rank, mine.text().c_str(), other - shapes.data(), other->text().c_str()),
-       {driver_->core->place(turns_[done_].call)}});
+  machine_.findings.add({votes(mine) > votes(*other) ? "peer-failed" : "hccl-mismatch",
+                         Severity::kFatal,
+                         format("ranks disagree about Hccl turn %d: rank %d has %s, rank %d has %s",
+                                done_ + 1, machine_.rank, mine.text().c_str(),
+                                group_.members[other - shapes.data()], other->text().c_str()),
+                         {driver_->core->place(turns_[done_].call)}});
 }
 
-bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& shapes,
-                          const Horizon& servers) {
-  if (std::count(shapes.begin(), shapes.end(), shapes.front()) != machine_.rank_count) {
+bool HcclServer::run_turn(const std::vector<TurnShape>& shapes, const Horizon& servers) {
+  if (std::count(shapes.begin(), shapes.end(), shapes.front()) != group_.size()) {
     report_mismatch(shapes);
     return false;
   }
   Turn& turn = turns_[done_];
-  if (const std::string problem = turn.plan.move_data(peers); !problem.empty()) {
+  if (const std::string problem = turn.plan.move_data(group_.peers); !problem.empty()) {
     machine_.findings.add(
         {"hccl-mismatch",
          Severity::kFatal,
@@ -133,18 +151,34 @@ bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& s
   size_t received = 0;
   for (const Piece& piece : turn.plan.received) {
     received += piece.bytes;
-    if (piece.bytes > 0 && machine_.regions.holding(piece.begin())->is_window) {
-      machine_.windows->note_write(piece.begin(), piece.bytes);
-    }
+    RankGroup* owner = piece.bytes > 0 ? machine_.regions.holding(piece.begin())->group : nullptr;
+    if (owner) owner->windows.note_write(piece.begin(), piece.bytes);
   }
+  turn.horizon =
+      machine_.publish({moment(turn.last_tick, turn.horizon.joined(servers).joined(horizon()))});
+  finish_turn(received);
+  return true;
+}
+
+bool HcclServer::run_batch() {
+  Turn& turn = turns_[done_];
+  turn.horizon = turn.horizon.joined(horizon());
+  const std::optional<size_t> moved = turn.batch->run(start_of_batch(turn));
+  if (!moved) return false;
+  Moment end = moment(turn.last_tick, turn.horizon);
+  // On ascend910b, Wait says that the data has been sent, not that it has arrived.
+  if (!machine_.launch.chip.is_a3) end.own[kStoreLane] = 0;
+  turn.horizon = machine_.publish({end});
+  finish_turn(*moved);
+  return true;
+}
+
+void HcclServer::finish_turn(size_t bytes) {
+  const Turn& turn = turns_[done_];
   if (turn.commit_time != 0) {
     machine_.timeline.add(Activity::kCommunication, format("%s turn %d", turn.call.api, done_),
-                          turn.commit_time, received, "hccl server");
-  }
-
-  if (machine_.sanitizer) {
-    const Horizon known = turn.horizon.joined(servers).joined(horizon());
-    turn.horizon = join({machine_.sanitizer->server_moment(done_ + 1, known)});
+                          turn.commit_time, bytes,
+                          group_.index == 0 ? "hccl server" : "second hccl server");
   }
   ++done_;
   polled_ = false;
@@ -156,7 +190,6 @@ bool HcclServer::run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& s
   std::for_each(served, waiters_.end(),
                 [&](const Waiter& waiter) { machine_.scheduler.wake(*waiter.core); });
   waiters_.erase(served, waiters_.end());
-  return true;
 }
 
 void HcclServer::check_protocol() {
@@ -173,6 +206,8 @@ void HcclServer::check_session(const HcclClient& driver) {
   }
   for (size_t handle = 0; handle < driver.handles.size(); ++handle) {
     const Task& task = tasks_[driver.first_task + handle];
+    // Those who need a batch's data poll for it.
+    if (turns_[task.first_turn].batch) continue;
     int waits = 0;
     for (const HcclClient* client : members) {
       if (handle >= client->handles.size()) continue;

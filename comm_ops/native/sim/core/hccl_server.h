@@ -1,8 +1,10 @@
-// A rank's Hccl server: it takes transfers from one core and runs their turns in order.
+// A rank's Hccl server for one group: it takes transfers from one core and runs their turns in
+// order.
 #pragma once
 
 #include <list>
 
+#include "core/batch_write.h"
 #include "core/core.h"
 #include "core/hccl_turn.h"
 
@@ -18,6 +20,7 @@ struct HcclClient {
   };
 
   Core* core;
+  RankGroup* group;
   Call init;
   bool drives;
   bool checks_tiling;
@@ -33,7 +36,7 @@ struct HcclClient {
 
 class HcclServer {
  public:
-  explicit HcclServer(Machine& machine) : machine_(machine) {}
+  HcclServer(Machine& machine, RankGroup& group) : machine_(machine), group_(group) {}
 
   // For cores. Only the driving client commits.
   HcclClient& connect(HcclClient client) { return clients_.emplace_back(std::move(client)); }
@@ -45,16 +48,18 @@ class HcclServer {
   void observe(Core& core, int task, int turns);
   void poll(Core& core);
 
-  // For the meeting of ranks.
-  bool has_turn() const { return done_ < released_; }
+  // For the meeting of ranks. The next work is a turn, which needs the whole group, or a batch.
+  bool has_turn() const { return done_ < released_ && !turns_[done_].batch; }
+  bool has_batch() const { return done_ < released_ && turns_[done_].batch; }
   bool is_awaited() const { return !waiters_.empty() || polled_; }
   int turns_done() const { return done_; }
   TurnShape next_turn() const { return turns_[done_].plan.shape; }
   Horizon horizon_of_next_turn() const { return has_turn() ? turns_[done_].horizon : Horizon(); }
   Horizon horizon() const { return done_ > 0 ? turns_[done_ - 1].horizon : Horizon(); }
-  // False, with a finding, if the ranks disagree.
-  bool run_turn(comm_ops::Call& peers, const std::vector<TurnShape>& shapes,
-                const Horizon& servers);
+  Tick ticks() const { return turns_.empty() ? 0 : turns_.back().last_tick; }
+  // Both give false, with a finding, if the launch cannot go on.
+  bool run_turn(const std::vector<TurnShape>& shapes, const Horizon& servers);
+  bool run_batch();
 
   void check_protocol();
 
@@ -69,6 +74,8 @@ class HcclServer {
   struct Turn {
     Call call;
     TurnPlan plan;
+    Tick last_tick;  // counted from the start of the launch
+    std::optional<Batch> batch = {};
     bool committed = false;
     uint64_t commit_time = 0;
     Horizon horizon = {};  // at first of its Commit; once it has run, of its end
@@ -81,11 +88,16 @@ class HcclServer {
   };
 
   void check_bounds(Core& core, const Turn& turn, int repetition);
+  // The server's moment after this many ticks of the launch.
+  Moment moment(Tick ticks, const Horizon& known) const;
+  Moment start_of_batch(const Turn& turn) const;
   void release_turn();
+  void finish_turn(size_t bytes);
   void report_mismatch(const std::vector<TurnShape>& shapes);
   void check_session(const HcclClient& driver);
 
   Machine& machine_;
+  RankGroup& group_;
   std::list<HcclClient> clients_;
   HcclClient* driver_ = nullptr;
   std::vector<Task> tasks_;

@@ -59,6 +59,7 @@ std::string TurnShape::text() const {
 
 TurnPlan::TurnPlan(const Transfer& transfer, int repetition, int rank_count)
     : shape{transfer.collective, transfer.data_type, transfer.reduction, transfer.count} {
+  if (transfer.collective == Collective::kBatchWrite) return;  // its items say what it touches
   const size_t size = element_bytes(static_cast<::HcclDataType>(transfer.data_type));
   const size_t stride = transfer.stride != 0 ? transfer.stride : transfer.count;
   const auto cut = [&](uint8_t* buffer, bool per_rank, const UnevenBlocks& uneven) {

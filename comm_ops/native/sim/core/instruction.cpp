@@ -99,14 +99,14 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
   }
   const size_t present = check_global(begin, bytes, kind);
   if (present == 0) return 0;
-  if (region_->is_window) {
-    core.machine->windows->note_use();
+  if (region_->is_window()) {
+    region_->group->windows.note_use();
     crossed_ranks_ = true;
   }
   if (kind == AccessKind::kRead) {
     const bool is_small = std::max(bytes, total_read_bytes) <= kLargestFlagRead;
     const bool may_be_flag = is_small && region_->role != Role::kInput;
-    flow.may_read_flag = is_small && (region_->is_window || !is_floating(view.type));
+    flow.may_read_flag = is_small && (region_->is_window() || !is_floating(view.type));
     if (std::exchange(may_pause, false)) {
       core.machine->scheduler.before_global_read(core, begin, may_be_flag);
     }
@@ -134,14 +134,18 @@ size_t Instruction::write(const View& view, size_t offset, size_t bytes, const u
                              kind, incoming);
   }
   if (!view.is_global) return present;
-  machine.scheduler.note_global_write();
-  if (!region_->is_window) return present;
-
   const uintptr_t begin = reinterpret_cast<uintptr_t>(view.data) + offset;
+  const bool changes_nothing = kind == AccessKind::kWrite && incoming != nullptr &&
+                               std::memcmp(incoming, view.data + offset, present) == 0;
+  const bool is_news = !changes_nothing || !machine.scheduler.repeats_idle_store(core, begin);
+  if (is_news) machine.scheduler.note_global_write();
+  if (!region_->is_window()) return present;
+
+  Windows& windows = region_->group->windows;
   if (kind == AccessKind::kWrite) {
-    machine.windows->note_write(begin, present);
+    windows.note_write(begin, present, is_news);
   } else if (incoming != nullptr) {
-    machine.windows->note_atomic(begin, incoming, present, core.atomic, core.atomic_type);
+    windows.note_atomic(begin, incoming, present, core.atomic, core.atomic_type);
   } else {
     core.fail("unsupported", call,
               format("the simulator cannot run %s with atomic add into a window", call.api));

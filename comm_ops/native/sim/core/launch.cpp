@@ -3,7 +3,6 @@
 #include <cstdio>
 #include <mutex>
 
-#include "comm_ops/call.h"
 #include "core/machine.h"
 #include "core/rounds.h"
 
@@ -67,19 +66,21 @@ LaunchOutcome deliver(Machine& machine, const Settings& settings) {
           worst->text()};
 }
 
-LaunchOutcome simulate(const Launch& launch, Windows* windows, comm_ops::Call* peers) {
+LaunchOutcome simulate(const Launch& launch, Job& job) {
   const Settings settings = current_settings();
-  Machine machine(launch, settings, windows);
+  Machine machine(launch, settings, job);
   const Listing listing(machine);
-  const bool completed = run_in_rounds(machine, peers);
+  const bool completed = run_in_rounds(machine);
   machine.scheduler.stop();
   if (completed) {
     machine.cross_core.check_consumed();
-    machine.server.check_protocol();
+    for (RankGroup& group : machine.groups) group.server.check_protocol();
   }
   if (machine.sanitizer) machine.sanitizer->finish(completed);
-  if (windows && !completed) windows->reset();
-  if (windows && !machine.sanitizer) windows->history = {};
+  for (RankGroup& group : machine.groups) {
+    if (!completed) group.windows.reset();
+    if (!machine.sanitizer) group.windows.history = {};
+  }
   return deliver(machine, settings);
 }
 
@@ -87,13 +88,9 @@ LaunchOutcome simulate(const Launch& launch, Windows* windows, comm_ops::Call* p
 
 LaunchOutcome run_kernel(const Launch& launch) {
   try {
-    const std::string& group = launch.groups.empty() ? launch.group : launch.groups.front();
-    if (group.empty()) return simulate(launch, nullptr, nullptr);
-    const std::shared_ptr<Communicator> communicator = find_communicator(group.c_str());
-    const Signature signature(launch.kernel_name);
-    comm_ops::Call peers(*communicator, signature);
-    const LaunchOutcome outcome = simulate(launch, &Windows::of(communicator, launch.chip), &peers);
-    peers.finish();
+    Job job(launch);
+    const LaunchOutcome outcome = simulate(launch, job);
+    job.finish();
     return outcome;
   } catch (const Error& error) {
     return {error.code(), error.what()};

@@ -8,7 +8,8 @@ namespace {
 void check(const Launch& launch) {
   const Chip& chip = launch.chip;
   if (chip.cube_cores < 1 || chip.cube_cores > kFirstVectorAgent || chip.vector_cores < 1 ||
-      chip.vector_cores > kServerAgent - kFirstVectorAgent || chip.ub_bytes > Worker::kLargestUb) {
+      chip.vector_cores > kFirstServerAgent - kFirstVectorAgent ||
+      chip.ub_bytes > Worker::kLargestUb) {
     throw Error(
         ACLNN_ERR_PARAM_INVALID,
         format("cannot simulate a chip of %d cube cores, %d vector cores and %zu bytes of UB",
@@ -25,14 +26,8 @@ void check(const Launch& launch) {
 
 }  // namespace
 
-Machine::Machine(const Launch& launch, const Settings& settings, Windows* windows)
-    : launch(launch),
-      windows(windows),
-      rank(windows ? windows->rank() : 0),
-      rank_count(windows ? windows->rank_count() : 1),
-      cross_core(*this),
-      server(*this),
-      scheduler(settings, rank) {
+Machine::Machine(const Launch& launch, const Settings& settings, Job& job)
+    : launch(launch), job(job), rank(job.rank()), cross_core(*this), scheduler(settings, rank) {
   check(launch);
   for (const GlobalBuffer& buffer : launch.arguments) {
     arguments.push_back(static_cast<uint8_t*>(buffer.data));
@@ -41,7 +36,12 @@ Machine::Machine(const Launch& launch, const Settings& settings, Windows* window
   for (const GlobalBuffer& buffer : launch.other_buffers) regions.add(buffer);
   regions.add({"the system workspace", launch.system_workspace, launch.system_workspace_bytes,
                Role::kInput});
-  if (windows) windows->add_regions(regions);
+  for (Job::Link& link : job.links()) {
+    RankGroup& group = groups.emplace_back(*this, groups.size(), link, launch.chip);
+    const bool is_only_group = job.links().size() == 1;
+    group.windows.add_regions(regions, group,
+                              is_only_group ? "" : format(" in group %d", group.index));
+  }
 
   for (const bool cube : {true, false}) {
     for (int id = 0; id < cores_of_kind(cube); ++id) {
@@ -63,6 +63,11 @@ Machine::Machine(const Launch& launch, const Settings& settings, Windows* window
   }
   if (settings.sanitize) sanitizer = std::make_unique<Sanitizer>(*this);
   scheduler.adopt(cores);
+}
+
+bool Machine::uses_windows() const {
+  return std::any_of(groups.begin(), groups.end(),
+                     [](const RankGroup& group) { return group.windows.in_use(); });
 }
 
 int Machine::vector_blocks_per_group() const {

@@ -9,10 +9,10 @@ std::string Region::describe(uintptr_t from, uintptr_t to) const {
                 static_cast<long>(to - begin), name.c_str());
 }
 
-void Regions::add(const GlobalBuffer& buffer, bool is_window) {
+void Regions::add(const GlobalBuffer& buffer, RankGroup* group) {
   if (buffer.data == nullptr) return;
   const auto begin = reinterpret_cast<uintptr_t>(buffer.data);
-  regions_.push_back({buffer.name, begin, begin + buffer.bytes, buffer.role, is_window});
+  regions_.push_back({buffer.name, begin, begin + buffer.bytes, buffer.role, group});
 }
 
 const Region* Regions::holding(uintptr_t address) const {

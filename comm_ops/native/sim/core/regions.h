@@ -8,22 +8,25 @@
 
 namespace comm_ops::sim {
 
+struct RankGroup;
+
 struct Region {
   std::string name;
   uintptr_t begin;
   uintptr_t end;
   Role role;
-  bool is_window = false;
+  RankGroup* group = nullptr;  // whose window this is
 
+  bool is_window() const { return group != nullptr; }
   bool starts_unwritten() const { return role == Role::kOutput || role == Role::kWorkspace; }
-  bool is_result() const { return !is_window && (role == Role::kOutput || role == Role::kInOut); }
+  bool is_result() const { return !is_window() && (role == Role::kOutput || role == Role::kInOut); }
   // "bytes 64..96 of x"
   std::string describe(uintptr_t from, uintptr_t to) const;
 };
 
 class Regions {
  public:
-  void add(const GlobalBuffer& buffer, bool is_window = false);
+  void add(const GlobalBuffer& buffer, RankGroup* group = nullptr);
   const Region* holding(uintptr_t address) const;
   // Says how a range lies against the nearest region.
   std::string describe_stray(uintptr_t begin, uintptr_t end) const;

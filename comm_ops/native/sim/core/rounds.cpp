@@ -2,143 +2,109 @@
 
 #include <algorithm>
 
-#include "comm_ops/call.h"
 #include "core/deadlock.h"
 #include "core/machine.h"
-#include "core/packet.h"
+#include "core/meeting.h"
 
 namespace comm_ops::sim {
 namespace {
 
-struct Status {
-  bool failed;
-  bool finished;
-  bool polls_with_hope;
-  bool wrote_windows;
-  bool wants_turn;
-  bool has_turn;
-  TurnShape next_turn;
-  size_t packet_bytes;
+// A core may keep changing a window while it polls for what a server has yet to send.
+constexpr int kMostRoundsWithIdleServers = 16;
+
+// A turn of a whole communicator or a batch of one rank, as one of the ranks that run it sees it.
+struct Work {
+  int rank;
+  int group;
+  bool is_batch;
+  bool is_awaited;
 };
 
-class Meeting {
- public:
-  Meeting(Machine& machine, comm_ops::Call* peers) : machine_(machine), peers_(peers) {
-    const Scheduler& scheduler = machine.scheduler;
-    const std::string packet = write_packet();
-    const bool has_turn = machine.server.has_turn();
-    const Status mine = {scheduler.failed(),
-                         scheduler.finished(),
-                         scheduler.polls_with_hope(),
-                         wrote_windows_,
-                         machine.server.is_awaited(),
-                         has_turn,
-                         has_turn ? machine.server.next_turn() : TurnShape{},
-                         packet.size()};
-    statuses_.assign(machine.rank_count, mine);
-    if (peers == nullptr) return;
-    peers->all_gather(&mine, statuses_.data(), sizeof mine, sizeof mine);
-
-    for (const Status& status : statuses_) pitch_ = std::max(pitch_, status.packet_bytes);
-    if (pitch_ == 0) return;
-    packets_.resize(pitch_ * statuses_.size());
-    const std::string padded = packet + std::string(pitch_ - packet.size(), '\0');
-    peers->all_gather(padded.data(), packets_.data(), pitch_, pitch_);
-  }
-
-  bool any(bool Status::* field) const { return !ranks_where(field, true).empty(); }
-  bool all(bool Status::* field) const { return ranks_where(field, false).empty(); }
-
-  std::vector<int> ranks_where(bool Status::* field, bool value) const {
-    std::vector<int> ranks;
-    for (size_t rank = 0; rank < statuses_.size(); ++rank) {
-      if (statuses_[rank].*field == value) ranks.push_back(rank);
-    }
-    return ranks;
-  }
-
-  void report_failed_peer() {
-    if (machine_.scheduler.failed()) return;
-    const int rank = ranks_where(&Status::failed, true).front();
-    const std::string reason(packet_of(rank));
-    machine_.findings.add({"peer-failed",
-                           Severity::kFatal,
-                           format("stopped because rank %d failed: %s", rank, reason.c_str()),
-                           {}});
-  }
-
-  // Returns what the ranks' Hccl servers know, which a turn passes on to all.
-  Horizon deliver_packets() {
-    std::vector<std::string_view> writes;
-    Horizon servers;
-    for (int rank = 0; rank < machine_.rank_count; ++rank) {
-      PacketReader packet(packet_of(rank));
-      if (packet.empty()) continue;
-      writes.push_back(packet.get_bytes());
-      if (machine_.sanitizer && rank != machine_.rank && !packet.empty()) {
-        servers = servers.joined(machine_.sanitizer->read_peer(packet));
+// Every rank finds the same, from the same statuses.
+std::vector<Work> possible_work(const Machine& machine, const std::vector<RankStatus>& statuses) {
+  std::vector<Work> possible;
+  const Job& job = machine.job;
+  for (int group = 0; group < static_cast<int>(machine.groups.size()); ++group) {
+    for (int rank = 0; rank < job.size(); ++rank) {
+      const RankStatus::InGroup& status = statuses[rank].groups[group];
+      if (status.has_batch) possible.push_back({rank, group, true, status.awaits_server});
+      if (!status.has_turn) continue;
+      bool all_ready = true, is_awaited = false;
+      for (int peer = 0; peer < job.size(); ++peer) {
+        if (job.communicator_of(peer, group) != job.communicator_of(rank, group)) continue;
+        all_ready &= statuses[peer].groups[group].has_turn;
+        is_awaited |= statuses[peer].groups[group].awaits_server;
       }
+      if (all_ready) possible.push_back({rank, group, false, is_awaited});
     }
-    if (any(&Status::wrote_windows)) {
-      machine_.windows->settle(writes);
-      machine_.scheduler.note_global_write();
+  }
+  return possible;
+}
+
+// Servers work as late as they may: when a core waits for them, or else when nothing else happens,
+// and then one at a time.
+std::vector<Work> choose_work(const Job& job, const std::vector<Work>& possible, bool is_due) {
+  std::vector<Work> chosen;
+  for (const Work& work : possible) {
+    if (work.is_awaited) chosen.push_back(work);
+  }
+  if (!chosen.empty() || !is_due || possible.empty()) return chosen;
+  const Work& first = possible.front();
+  if (first.is_batch) return {first};
+  for (const Work& work : possible) {
+    if (work.group != first.group) continue;
+    if (job.communicator_of(work.rank, work.group) ==
+        job.communicator_of(first.rank, first.group)) {
+      chosen.push_back(work);
     }
-    return servers;
   }
+  return chosen;
+}
 
-  bool run_turn(const Horizon& servers) {
-    std::vector<TurnShape> shapes;
-    for (const Status& status : statuses_) shapes.push_back(status.next_turn);
-    return machine_.server.run_turn(*peers_, shapes, servers);
-  }
-
- private:
-  std::string write_packet() {
-    if (machine_.scheduler.failed()) return machine_.findings.worst()->headline();
-    if (machine_.windows == nullptr || !machine_.windows->in_use()) return {};
-    const std::string writes = machine_.windows->take_writes();
-    wrote_windows_ = !writes.empty();
-    PacketWriter packet;
-    packet.put_text(writes);
-    if (machine_.sanitizer) machine_.sanitizer->write_for_peers(packet);
-    return std::move(packet.bytes);
-  }
-
-  std::string_view packet_of(int rank) const {
-    return std::string_view(packets_).substr(rank * pitch_, statuses_[rank].packet_bytes);
-  }
-
-  Machine& machine_;
-  comm_ops::Call* peers_;
-  bool wrote_windows_ = false;
-  std::vector<Status> statuses_;
-  std::string packets_;
-  size_t pitch_ = 0;
-};
+void run_work(Machine& machine, const Work& work, const std::vector<RankStatus>& statuses,
+              const Horizon& servers) {
+  RankGroup& group = machine.groups[work.group];
+  std::vector<TurnShape> shapes;
+  for (const int rank : group.members)
+    shapes.push_back(statuses[rank].groups[work.group].next_turn);
+  const bool went_well =
+      work.is_batch ? group.server.run_batch() : group.server.run_turn(shapes, servers);
+  if (!went_well) machine.scheduler.mark_failed();
+}
 
 }  // namespace
 
-bool run_in_rounds(Machine& machine, comm_ops::Call* peers) {
-  for (;;) {
+bool run_in_rounds(Machine& machine) {
+  for (int idle_rounds = 0;; machine.scheduler.resume_pollers()) {
     machine.scheduler.run_until_idle();
-    Meeting meeting(machine, peers);
-    if (meeting.any(&Status::failed)) {
-      meeting.report_failed_peer();
+    Meeting meeting(machine);
+    if (meeting.spread_failure()) return false;
+    Horizon servers[kMostGroups];
+    for (RankGroup& group : machine.groups) servers[group.index] = meeting.exchange_packets(group);
+
+    const std::vector<RankStatus>& statuses = meeting.statuses();
+    bool changed = false, all_done = true, polls_with_hope = false;
+    for (const RankStatus& status : statuses) {
+      all_done &= status.finished;
+      polls_with_hope |= status.polls_with_hope;
+      for (const RankStatus::InGroup& group : status.groups) {
+        changed |= group.has_news;
+        all_done &= !group.has_turn && !group.has_batch;
+      }
+    }
+    if (all_done) return true;
+
+    const std::vector<Work> possible = possible_work(machine, statuses);
+    const std::vector<Work> chosen =
+        choose_work(machine.job, possible, !changed || idle_rounds >= kMostRoundsWithIdleServers);
+    idle_rounds = chosen.empty() && !possible.empty() ? idle_rounds + 1 : 0;
+    for (const Work& work : chosen) {
+      if (work.rank == machine.rank) run_work(machine, work, statuses, servers[work.group]);
+    }
+    if (chosen.empty() && !changed && !polls_with_hope) {
+      report_deadlock(machine, statuses);
       return false;
     }
-    const Horizon servers = peers ? meeting.deliver_packets() : Horizon();
-    const bool changed = meeting.any(&Status::wrote_windows);
-    if (meeting.all(&Status::has_turn) && (meeting.any(&Status::wants_turn) || !changed)) {
-      if (!meeting.run_turn(servers)) return false;
-    } else if (meeting.all(&Status::finished) && !meeting.any(&Status::has_turn)) {
-      return true;
-    } else if (!changed && !meeting.any(&Status::polls_with_hope)) {
-      report_deadlock(machine, {meeting.ranks_where(&Status::has_turn, true),
-                                meeting.ranks_where(&Status::has_turn, false),
-                                meeting.ranks_where(&Status::finished, false)});
-      return false;
-    }
-    machine.scheduler.resume_pollers();
   }
 }
 

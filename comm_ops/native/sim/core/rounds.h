@@ -3,15 +3,11 @@
 // the hosts' timing, and a round in which nothing can happen is a deadlock, known to all at once.
 #pragma once
 
-namespace comm_ops {
-class Call;
-}
-
 namespace comm_ops::sim {
 
 struct Machine;
 
-// True if the kernel ran to its end on all ranks. `peers` is null on a single device.
-bool run_in_rounds(Machine& machine, comm_ops::Call* peers);
+// True if the kernel ran to its end on all ranks.
+bool run_in_rounds(Machine& machine);
 
 }  // namespace comm_ops::sim

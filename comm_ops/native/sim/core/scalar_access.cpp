@@ -58,8 +58,8 @@ void clean_cache(const Call& call, const void* address, bool entire, bool unseen
   const Region* region = machine.regions.holding(reinterpret_cast<uintptr_t>(address));
 
   // This call is all that shows of a flag that is stored and polled through a plain pointer.
-  if (region != nullptr && region->is_window) {
-    machine.windows->note_unseen_writes(line);
+  if (region != nullptr && region->is_window()) {
+    region->group->windows.note_unseen_writes(line);
   } else if (region != nullptr && unseen && machine.sanitizer) {
     machine.sanitizer->mark_written(std::max(line, region->begin),
                                     std::min(line + kCacheLineBytes, region->end));

@@ -6,9 +6,8 @@
 #include <mutex>
 #include <utility>
 
-#include "core/core.h"
 #include "core/elements.h"
-#include "core/hccl_context.h"
+#include "core/rank_group.h"
 #include "sanitizer/scalar_cache.h"
 
 namespace comm_ops::sim {
@@ -22,6 +21,12 @@ struct WriteHeader {
   Combine combine;
   ElementType type;
 };
+
+// HCCL_BUFFSIZE, which counts whole MB. Between hosts the runtime divides it and rounds down.
+size_t configured_bytes(const Communicator& communicator) {
+  const size_t parts = communicator.shares_memory() ? 1 : communicator.size();
+  return round_up(communicator.window_bytes() * parts, 1 << 20);
+}
 
 }  // namespace
 
@@ -44,7 +49,7 @@ Windows& Windows::of(const std::shared_ptr<Communicator>& communicator, const Ch
 Windows::Windows(const Communicator& communicator)
     : rank_(communicator.rank()),
       rank_count_(communicator.size()),
-      window_bytes_(communicator.window_bytes() * (communicator.shares_memory() ? 1 : rank_count_)),
+      window_bytes_(configured_bytes(communicator)),
       pitch_(round_up(window_bytes_, kGapBytes) + kGapBytes),
       copy_bytes_(std::size(kKinds) * rank_count_ * pitch_) {
   void* mapping = mmap(nullptr, 2 * copy_bytes_, PROT_READ | PROT_WRITE,
@@ -65,24 +70,35 @@ uint8_t* Windows::window(int rank, Kind kind) const {
   return working_ + (std::size(kKinds) * rank + kind) * pitch_;
 }
 
-void Windows::add_regions(Regions& regions) {
+bool Windows::belongs_to(int rank, uintptr_t address, size_t bytes) const {
+  return std::any_of(std::begin(kKinds), std::end(kKinds), [&](Kind kind) {
+    const uintptr_t offset = address - reinterpret_cast<uintptr_t>(window(rank, kind));
+    return offset < window_bytes_ && bytes <= window_bytes_ - offset;
+  });
+}
+
+void Windows::add_regions(Regions& regions, RankGroup& group, const std::string& name_suffix) {
   static const char* const kNames[] = {"window", "outbound window", "status window"};
-  regions.add({"the Hccl context", context(), context_.size() * sizeof(uint64_t), Role::kInput});
+  regions.add({"the Hccl context" + name_suffix, context(), context_.size() * sizeof(uint64_t),
+               Role::kInput});
   for (int rank = 0; rank < rank_count_; ++rank) {
     for (const Kind kind : kKinds) {
-      const std::string name = format("rank %d's %s", rank, kNames[kind]);
-      regions.add({name, window(rank, kind), window_bytes_, Role::kInOut}, true);
+      const std::string name =
+          format("rank %d's %s", group.members[rank], kNames[kind]) + name_suffix;
+      regions.add({name, window(rank, kind), window_bytes_, Role::kInOut}, &group);
     }
   }
 }
 
-void Windows::note_write(uintptr_t address, size_t bytes) {
+void Windows::note_write(uintptr_t address, size_t bytes, bool is_news) {
   in_use_ = true;
+  has_news_ |= is_news;
   uncollected_.emplace_back(address - base(), bytes);
 }
 
 void Windows::note_atomic(uintptr_t address, const uint8_t* operand, size_t bytes, Combine combine,
                           ElementType type) {
+  has_news_ = true;
   collect_bytes();
   writes_.put(WriteHeader{address - base(), combine, type});
   writes_.put_bytes(operand, bytes);
@@ -126,6 +142,7 @@ void Windows::collect_bytes() {
 }
 
 std::string Windows::take_writes() {
+  has_news_ = false;
   collect_bytes();
   return std::exchange(writes_.bytes, {});
 }
@@ -145,7 +162,7 @@ void Windows::settle(const std::vector<std::string_view>& writes) {
 
 void Windows::reset() {
   madvise(working_, 2 * copy_bytes_, MADV_DONTNEED);
-  in_use_ = false;
+  in_use_ = has_news_ = false;
   uncollected_.clear();
   writes_ = {};
   history = {};

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "comm_ops/communicator.h"
+#include "core/hccl_context.h"
 #include "core/packet.h"
 #include "core/regions.h"
 #include "sanitizer/history.h"
@@ -30,23 +31,29 @@ class Windows {
   int rank() const { return rank_; }
   int rank_count() const { return rank_count_; }
   uint8_t* context() { return reinterpret_cast<uint8_t*>(context_.data()); }
+  // Moves the context's table of ranks to this byte. False if there is no room for it there.
+  bool place_rank_table(size_t offset) { return move_rank_table(context_, *this, offset); }
   uint8_t* window(int rank, Kind kind) const;
+  // Whether the range lies within one window of this rank.
+  bool belongs_to(int rank, uintptr_t address, size_t bytes) const;
   size_t window_bytes() const { return window_bytes_; }
   // Offsets from here mean the same on all ranks.
   uintptr_t base() const { return reinterpret_cast<uintptr_t>(working_); }
-  void add_regions(Regions& regions);
+  void add_regions(Regions& regions, RankGroup& group, const std::string& name_suffix);
 
   void note_use() { in_use_ = true; }
   bool in_use() const { return in_use_; }
 
   // The bytes are collected later, so call this just before or after storing them.
-  void note_write(uintptr_t address, size_t bytes);
+  // A write that is no news cannot end anyone's polling.
+  void note_write(uintptr_t address, size_t bytes, bool is_news = true);
   // Call this before combining `operand` into the window.
   void note_atomic(uintptr_t address, const uint8_t* operand, size_t bytes, Combine combine,
                    ElementType type);
   // Finds stores made through plain pointers to one cache line.
   void note_unseen_writes(uintptr_t line);
 
+  bool has_news() const { return has_news_; }
   std::string take_writes();
   // Applies what take_writes gave on each rank, in rank order, so that all copies agree.
   void settle(const std::vector<std::string_view>& writes);
@@ -67,6 +74,7 @@ class Windows {
   uint8_t* settled_;  // as of the last meeting
   std::vector<uint64_t> context_;
   bool in_use_ = false;
+  bool has_news_ = false;
   std::vector<std::pair<size_t, size_t>> uncollected_;
   PacketWriter writes_;
 };

@@ -23,10 +23,12 @@ constexpr Lane lane_of(Pipe pipe) {
   return pipe == Pipe::kMte3 || pipe == Pipe::kFix ? kStoreLane : kComputeLane;
 }
 
-// An agent is a core or a rank's Hccl server. Each rank numbers its cube cores first.
-constexpr int kFirstVectorAgent = 40;
-constexpr int kServerAgent = 127;
+// An agent is a core or one of a rank's Hccl servers, of which each group has its own. Each rank
+// numbers its cube cores first.
+constexpr int kMostGroups = 2;
 constexpr int kAgentsPerRank = 128;
+constexpr int kFirstVectorAgent = 40;
+constexpr int kFirstServerAgent = kAgentsPerRank - kMostGroups;
 
 using Tick = uint64_t;  // counts on across launches, so 32 bits would wrap
 using Ticks = std::array<Tick, kLaneCount>;

@@ -10,9 +10,13 @@
 namespace comm_ops::sim {
 
 struct WindowHistory {
+  // A rank's number depends on the groups of the launch. If these are not those of the last launch,
+  // this gives the members their new numbers, and forgets what was known of other ranks.
+  void renumber(uint64_t new_job, const std::vector<int>& new_members);
+
   Shadow shadow;
-  uint32_t launches = 0;
-  Tick last_tick = 0;
+  uint64_t job = 0;
+  std::vector<int> members;
   uint64_t last_sequence = 0;
   Horizon horizon;  // all that this rank knew at the end of its last launch
   std::set<std::string, std::less<>> names;  // that peers' accesses in the shadow point to

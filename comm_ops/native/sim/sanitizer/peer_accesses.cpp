@@ -34,12 +34,12 @@ Horizon get_horizon(PacketReader& packet) {
 
 }  // namespace
 
-void Sanitizer::write_for_peers(PacketWriter& packet) {
-  put_horizon(packet, machine_.server.horizon_of_next_turn());
-  const uintptr_t base = machine_.windows->base();
+void Sanitizer::write_for_peers(RankGroup& group, PacketWriter& packet) {
+  put_horizon(packet, group.server.horizon_of_next_turn());
+  const uintptr_t base = group.windows.base();
   const Horizon* previous = nullptr;
   std::set<std::tuple<int, uintptr_t, uintptr_t>> polled;
-  for (const auto& [access, range] : window_log_) {
+  for (const auto& [access, range] : window_logs_[group.index]) {
     const Moment& moment = access.moment;
     const bool polls = access.flag && access.flag->confirmed;
     if (polls && !polled.emplace(moment.agent, range.begin, range.end).second) continue;
@@ -52,15 +52,15 @@ void Sanitizer::write_for_peers(PacketWriter& packet) {
     if (has_new_horizon) put_horizon(packet, moment.others);
     previous = &moment.others;
   }
-  window_log_.clear();
+  window_logs_[group.index].clear();
 }
 
-Horizon Sanitizer::read_peer(PacketReader& packet) {
-  machine_.windows->note_use();
+Horizon Sanitizer::read_peer(RankGroup& group, PacketReader& packet) {
+  auto& names = group.windows.history.names;
   const auto get_name = [&] {
     const std::string_view name = packet.get_bytes();
-    const auto known = history_.names.find(name);
-    return (known != history_.names.end() ? known : history_.names.emplace(name).first)->c_str();
+    const auto known = names.find(name);
+    return (known != names.end() ? known : names.emplace(name).first)->c_str();
   };
   const auto poll = std::make_shared<FlagRead>();
   poll->confirmed = true;
@@ -72,15 +72,15 @@ Horizon Sanitizer::read_peer(PacketReader& packet) {
     const char* api = get_name();
     const char* file = get_name();
     if (wire.has_new_horizon) horizon = get_horizon(packet);
-    const uintptr_t begin = machine_.windows->base() + wire.begin;
+    const uintptr_t begin = group.windows.base() + wire.begin;
     record_plainly({{api, Site(file, wire.line)},
                     wire.pipe,
                     wire.kind,
                     false,
                     wire.block,
                     wire.tick,
-                    history_.launches,
-                    ++history_.last_sequence,
+                    launch_,
+                    ++last_sequence_,
                     {wire.agent, wire.own, horizon},
                     wire.polls ? poll : nullptr},
                    {begin, begin + (wire.end - wire.begin), machine_.regions.holding(begin)});

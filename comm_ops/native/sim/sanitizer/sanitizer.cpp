@@ -1,5 +1,6 @@
 #include "sanitizer/sanitizer.h"
 
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -11,6 +12,10 @@ namespace {
 
 // Bounds the memory that a long scalar loop over an input takes.
 constexpr size_t kMostDeferredReads = 1 << 16;
+
+// These count on over all communicators, so that their histories can meet in a later launch.
+std::atomic<uint32_t> launches_so_far = 0;
+std::atomic<Tick> ticks_so_far = 0;
 
 Content::State fresh_state(const Range& range) {
   return !range.region || range.region->starts_unwritten() ? Content::kUnwritten : Content::kValues;
@@ -42,13 +47,17 @@ Moment completion(const Access& access) {
 
 Sanitizer::Sanitizer(Machine& machine)
     : machine_(machine),
-      history_(machine.windows ? machine.windows->history : single_device_history_),
-      first_tick_(history_.last_tick),
+      launch_(++launches_so_far),
+      first_tick_(ticks_so_far),
       scalar_caches_(machine.findings) {
-  ++history_.launches;
-  for (Core& core : machine.cores) {
-    core.clock.start(core.clock.agent(), first_tick_, history_.horizon);
+  Horizon known;
+  for (RankGroup& group : machine.groups) {
+    WindowHistory& history = group.windows.history;
+    history.renumber(machine.job.identity(), group.members);
+    known = known.joined(history.horizon);
+    last_sequence_ = std::max(last_sequence_, history.last_sequence);
   }
+  for (Core& core : machine.cores) core.clock.start(core.clock.agent(), first_tick_, known);
 }
 
 void Sanitizer::start_block(Core& core) {
@@ -69,15 +78,15 @@ Access Sanitizer::describe(const Instruction& instruction, const Range& range, A
           instruction.flow.through_cache,
           instruction.core.block,
           instruction.flow.tick,
-          history_.launches,
-          ++history_.last_sequence,
+          launch_,
+          ++last_sequence_,
           std::move(moment),
           nullptr};
 }
 
 Shadow& Sanitizer::shadow_of(const Access& access, const Range& range) {
   if (range.region == nullptr) return local_[access.moment.agent % kAgentsPerRank];
-  return range.region->is_window ? history_.shadow : global_;
+  return range.region->is_window() ? range.region->group->windows.history.shadow : global_;
 }
 
 std::string Sanitizer::name_range(const Access& access, uintptr_t begin, uintptr_t end) const {
@@ -115,7 +124,7 @@ void Sanitizer::check_pair(Core* core, const Access& earlier, const Access& late
 
   std::string memory = name_range(later, overlap.begin, overlap.end);
   const bool between_cores =
-      earlier.moment.agent != later.moment.agent && !earlier.by_server() && !later.by_server();
+      earlier.moment.agent != later.moment.agent && !earlier.by_turn() && !later.by_turn();
   if (between_cores && (earlier.flag || later.flag)) {
     if (later.flag) {
       later.flag->writers.push_back(completion(earlier));
@@ -157,8 +166,8 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
                   });
   if (access.kind == AccessKind::kWrite) shadow.overwrite(range.begin, range.end, access);
   if (access.through_cache && core) scalar_caches_.note_access(access, range.begin);
-  if (region && region->is_window && access.rank() == machine_.rank) {
-    window_log_.push_back({access, range});
+  if (region && region->is_window() && access.rank() == machine_.rank) {
+    window_logs_[region->group->index].push_back({access, range});
   }
 }
 
@@ -233,7 +242,7 @@ void Sanitizer::write(Instruction& instruction, const Range& range, AccessKind k
     flags_.note_copies(instruction.core, range.begin, range.end, flow.flags);
 
   // Other ranks are not told what is garbage, so in a window nothing is.
-  if (range.region && range.region->is_window) flow.forget();
+  if (range.region && range.region->is_window()) flow.forget();
   for (const auto& [first, end, origin] : flow.garbage) {
     const size_t limit = range.end - range.begin;
     const size_t from = std::min(first * range.element_bytes, limit);
@@ -283,28 +292,24 @@ void Sanitizer::mark_written(uintptr_t begin, uintptr_t end) {
   global_.set_content(begin, end, {});
 }
 
-Moment Sanitizer::server_moment(uint32_t turn, const Horizon& committed) const {
-  return {machine_.rank * kAgentsPerRank + kServerAgent, {first_tick_ + turn}, committed};
+Access Sanitizer::describe(const Call& call, AccessKind kind, Pipe pipe, const Moment& server) {
+  return {call,   pipe,   kind, false, 0, server.own[lane_of(pipe)], launch_, ++last_sequence_,
+          server, nullptr};
 }
 
-void Sanitizer::server_access(const Call& call, AccessKind kind, uint32_t turn,
-                              const Horizon& committed, const Range& range) {
-  const Access access = {call,
-                         Pipe::kS,
-                         kind,
-                         false,
-                         0,
-                         first_tick_ + turn,
-                         history_.launches,
-                         ++history_.last_sequence,
-                         server_moment(turn, committed),
-                         nullptr};
+bool Sanitizer::server_access(const Call& call, AccessKind kind, Pipe pipe, const Moment& moment,
+                              const Range& range) {
+  if (range.region->is_window()) range.region->group->windows.note_use();
   bool has_written = false;
-  record(nullptr, access, range, nullptr, [&](uintptr_t, const Segment& segment) {
-    has_written |= segment.content.state != Content::kUnwritten;
-  });
-  if (access.writes() || has_written || !range.region->starts_unwritten()) return;
-  report_garbage(access, {Content::kUnwritten},
+  record(nullptr, describe(call, kind, pipe, moment), range, nullptr,
+         [&](uintptr_t, const Segment& segment) {
+           has_written |= segment.content.state != Content::kUnwritten;
+         });
+  return kind != AccessKind::kRead || has_written || !range.region->starts_unwritten();
+}
+
+void Sanitizer::report_unwritten_send(const Call& call, const Moment& moment, const Range& range) {
+  report_garbage(describe(call, AccessKind::kRead, Pipe::kS, moment), {Content::kUnwritten},
                  format("%s sends %s, which ", call.api,
                         range.region->describe(range.begin, range.end).c_str()));
 }
@@ -320,22 +325,29 @@ void Sanitizer::check_results() {
 }
 
 void Sanitizer::save_history() {
-  std::vector<Moment> moments = {
-      server_moment(machine_.server.turns_done(), machine_.server.horizon())};
-  Tick last_tick = moments.front().own[kScalarLane];
+  std::vector<Moment> moments;
+  Tick last_tick = first_tick_;
+  for (const RankGroup& group : machine_.groups) {
+    moments.push_back({0, {}, group.server.horizon()});
+    last_tick = std::max(last_tick, first_tick_ + group.server.ticks());
+  }
   for (const Core& core : machine_.cores) {
     const Ticks& issued = core.clock.issued();
     moments.push_back({core.clock.agent(), issued, core.clock.horizon()});
     last_tick = std::max(last_tick, *std::max_element(issued.begin(), issued.end()));
   }
-  history_.horizon = join(moments);
-  history_.last_tick = last_tick;
+  const Horizon known = join(moments);
+  for (RankGroup& group : machine_.groups) {
+    group.windows.history.horizon = known;
+    group.windows.history.last_sequence = last_sequence_;
+  }
+  ticks_so_far += last_tick - first_tick_;
 }
 
 void Sanitizer::finish(bool completed) {
   flags_.report(machine_, completed);
   if (completed) check_results();
-  if (machine_.windows && machine_.windows->in_use()) save_history();
+  if (machine_.uses_windows()) save_history();
 }
 
 }  // namespace comm_ops::sim

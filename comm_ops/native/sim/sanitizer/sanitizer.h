@@ -13,6 +13,7 @@
 namespace comm_ops::sim {
 
 class Instruction;
+struct RankGroup;
 
 struct Range {
   Range(const View& view, size_t offset, size_t bytes, const Region* region)
@@ -45,15 +46,18 @@ class Sanitizer {
   void mark_written(uintptr_t begin, uintptr_t end);
   ScalarCaches& scalar_caches() { return scalar_caches_; }
 
-  // The Hccl server may touch a turn's buffers from its Commit until its Wait.
-  void server_access(const Call& call, AccessKind kind, uint32_t turn, const Horizon& committed,
+  // An Hccl server may touch a turn's buffers from its Commit until its Wait. False for a read of
+  // bytes that were never written.
+  bool server_access(const Call& call, AccessKind kind, Pipe pipe, const Moment& moment,
                      const Range& range);
-  // What a core learns by waiting for `turn`.
-  Moment server_moment(uint32_t turn, const Horizon& committed) const;
+  void report_unwritten_send(const Call& call, const Moment& moment, const Range& range);
+  // All ticks of this launch are above this one.
+  Tick first_tick() const { return first_tick_; }
 
-  // Window accesses are replayed on all ranks. read_peer returns what that rank's server knows.
-  void write_for_peers(PacketWriter& packet);
-  Horizon read_peer(PacketReader& packet);
+  // Window accesses are replayed on all ranks of the group. read_peer returns what that rank's
+  // server knows.
+  void write_for_peers(RankGroup& group, PacketWriter& packet);
+  Horizon read_peer(RankGroup& group, PacketReader& packet);
 
  private:
   struct LoggedAccess {
@@ -62,6 +66,7 @@ class Sanitizer {
   };
 
   Access describe(const Instruction& instruction, const Range& range, AccessKind kind);
+  Access describe(const Call& call, AccessKind kind, Pipe pipe, const Moment& server);
   Shadow& shadow_of(const Access& access, const Range& range);
   // Checks an access against the history of its range and enters it there. `inspect` sees each
   // segment first. `core` is null for the server and for other ranks.
@@ -80,15 +85,15 @@ class Sanitizer {
   void save_history();
 
   Machine& machine_;
-  WindowHistory single_device_history_;
-  WindowHistory& history_;
+  const uint32_t launch_;
   const Tick first_tick_;
+  uint64_t last_sequence_ = 0;
   Shadow global_;
   std::vector<Shadow> local_{kAgentsPerRank};
   // Inputs are hardly ever written, so their reads wait here until one is.
   std::unordered_map<const Region*, std::vector<LoggedAccess>> input_reads_;
   std::set<const Region*> written_inputs_;
-  std::vector<LoggedAccess> window_log_;
+  std::vector<LoggedAccess> window_logs_[kMostGroups];
   PolledFlags flags_;
   ScalarCaches scalar_caches_;
 };

@@ -25,7 +25,9 @@ struct Access {
 
   Lane lane() const { return lane_of(pipe); }
   int rank() const { return moment.agent / kAgentsPerRank; }
-  bool by_server() const { return moment.agent % kAgentsPerRank == kServerAgent; }
+  bool by_server() const { return moment.agent % kAgentsPerRank >= kFirstServerAgent; }
+  // BatchWrite stores as a core does: a receiver learns of it by polling, not through a turn.
+  bool by_turn() const { return by_server() && lane() != kStoreLane; }
   bool writes() const { return kind != AccessKind::kRead; }
 };
 
@@ -68,6 +70,13 @@ class Shadow {
   void set_content(uintptr_t begin, uintptr_t end, const Content& content);
 
   const std::map<uintptr_t, Segment>& segments() const { return segments_; }
+  template <class Visit>
+  void for_each_access(Visit&& visit) {
+    for (auto& [begin, segment] : segments_) {
+      if (segment.write) visit(*segment.write);
+      for (Access& sharer : segment.sharers) visit(sharer);
+    }
+  }
 
  private:
   // Returns the first segment at or after `position`, after making one start there if it is

@@ -32,10 +32,10 @@ void sync() {
 
 // An Hccl object that is ready for one kind of collective, given as its HcclCMDType.
 struct Connection : Hccl<> {
-  explicit Connection(uint32_t collective = 0) {
+  explicit Connection(uint32_t collective = 0, int group = 0) {
     tiling.init.mc2HcommCnt = 1;
     tiling.collective.opType = collective;
-    InitV2(GetHcclContext<HCCL_GROUP_ID_0>(), &tiling);
+    InitV2(group == 0 ? GetHcclContext<HCCL_GROUP_ID_0>() : GetHcclContext<1>(), &tiling);
     SetCcTilingV2(sizeof tiling.init);
   }
 

@@ -7,7 +7,8 @@ using Kernel = void (*)(uint8_t*, uint8_t*, uint8_t*, uint8_t*, int);
 
 extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, const size_t* bytes,
                                   bool output_has_values, int task_type, int blocks, bool is_a3,
-                                  bool auto_sync, const char* group) {
+                                  bool auto_sync, const char* group, const char* second_group,
+                                  int device) {
   Launch launch;
   launch.kernel_name = "test";
   launch.entry = [](uint8_t** arguments) {
@@ -24,6 +25,7 @@ extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, c
   launch.task_type = static_cast<TaskType>(task_type);
   launch.block_dim = blocks;
   launch.auto_sync = auto_sync;
-  launch.group = group;
+  launch.groups = {group, second_group};
+  launch.device = device;
   return run_kernel(launch).error;
 }

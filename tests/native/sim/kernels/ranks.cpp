@@ -195,3 +195,19 @@ KERNEL(context_of_a3) {
   WriteGmByPassDCache(reinterpret_cast<int32_t*>(record(next)[3]), 1);
   while (ReadGmByPassDCache(reinterpret_cast<int32_t*>(context[184 / 8])) == 0) continue;
 }
+
+KERNEL(window_size) {
+  global<uint64_t>(out).SetValue(0, reinterpret_cast<uint64_t*>(GetHcclContext<0>())[3]);
+}
+
+// Rank 0 polls for a flag that never comes. After a time-out it also calls the other rank, each
+// time.
+KERNEL(calls_after_timeout) {
+  Connection hccl;
+  if (hccl.GetRankId() != 0) return;
+  const int64_t start = GetSystemCycle();
+  while (ReadGmByPassDCache(reinterpret_cast<int32_t*>(hccl.GetWindowsInAddr(0))) == 0) {
+    if (GetSystemCycle() - start < 1000) continue;
+    InitGlobalMemory(global<int32_t>(hccl.GetWindowsInAddr(1)), 8, 1);
+  }
+}

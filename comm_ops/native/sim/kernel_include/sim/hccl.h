@@ -13,7 +13,8 @@ enum class Collective : uint8_t {
   kAllGather = 6,
   kReduceScatter = 7,
   kAlltoAllV = 8,
-  kAlltoAll = 10
+  kAlltoAll = 10,
+  kBatchWrite = 18,
 };
 
 // In elements, one of each for every rank.
@@ -39,6 +40,10 @@ struct Transfer {
 struct HcclClient;
 
 uint8_t* hccl_context(const Call& call, uint32_t group_index);
+// Tells where the kernel expects the context's table of ranks. See context_layout.h.
+void hccl_expect_rank_table(const Call& call, uint32_t group_index, size_t offset);
+constexpr size_t kHiddenRankTable = ~size_t{0};
+[[maybe_unused]] static size_t kernel_rank_table = 0;
 // Only a core that `drives` talks to the server.
 HcclClient* hccl_init(const Call& call, const uint8_t* context, const Mc2InitTiling* tiling,
                       bool drives);
@@ -105,7 +110,20 @@ enum class MC2_BUFFER_LOCATION {
 
 // Kernels' own copies of the context's structure name these.
 constexpr uint32_t HCCL_MAX_RANK_NUM = 32;
-struct IbVerbsData;
+
+struct MemDetails {
+  uint64_t size;
+  uint64_t addr;
+  uint32_t key;
+};
+
+struct IbVerbsData {
+  MemDetails remoteInput;
+  MemDetails remoteOutput;
+  MemDetails localInput;
+  MemDetails localOutput;
+  uint8_t res[24];
+};
 
 enum class CoreType : uint8_t { DEFAULT, ON_AIV, ON_AIC };
 
@@ -118,7 +136,10 @@ inline constexpr HcclServerConfig DEFAULT_CFG = {CoreType::DEFAULT, 0};
 
 template <uint32_t kGroupIndex>
 GM_ADDR GetHcclContext(sim::Site site = sim::Site()) {
-  return sim::hccl_context({"GetHcclContext", site}, kGroupIndex);
+  const sim::Call call = {"GetHcclContext", site};
+  if (sim::kernel_rank_table != 0)
+    sim::hccl_expect_rank_table(call, kGroupIndex, sim::kernel_rank_table);
+  return sim::hccl_context(call, kGroupIndex);
 }
 
 template <HcclServerType kServer = HCCL_SERVER_TYPE_AICPU, const auto& kConfig = DEFAULT_CFG>
@@ -199,6 +220,18 @@ class Hccl {
                               {Array(sendCounts), Array(sendOffsets)},
                               {Array(receiveCounts), Array(receiveOffsets)}},
                              kCommit);
+  }
+  // CANN commits this at once, whatever the template's argument says.
+  template <bool kCommit = false>
+  HcclHandle BatchWrite(GM_ADDR items, uint32_t count, uint16_t queue = 0,
+                        sim::Site site = sim::Site()) {
+    const sim::Call call = {"BatchWrite", site};
+    if (queue != 0 || (tiling_ && reinterpret_cast<const Mc2InitTiling*>(tiling_)->queueNum != 0)) {
+      sim::fail_core(call, "unsupported",
+                     "the simulator does not support BatchWrite with queues (SetQueueNum)");
+    }
+    return sim::hccl_prepare(call, client_,
+                             {sim::Collective::kBatchWrite, items, items, count, 0, 0, 0, 1}, true);
   }
 
   void Commit(HcclHandle handle, sim::Site site = sim::Site()) {
