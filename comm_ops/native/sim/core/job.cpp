@@ -30,8 +30,7 @@ Job::Job(const Launch& launch) : signature_(launch.kernel_name) {
                        launch.kernel_name.c_str(), launch.groups.size(), kMostGroups));
   }
   std::vector<std::shared_ptr<Communicator>> communicators;
-  const std::vector<std::string> only_group = {launch.group};
-  for (const std::string& name : launch.groups.empty() ? only_group : launch.groups) {
+  for (const std::string& name : launch.groups) {
     std::optional<int>& link = link_of_group_.emplace_back();
     if (name.empty()) continue;
     const std::shared_ptr<Communicator> communicator = find_communicator(name.c_str());

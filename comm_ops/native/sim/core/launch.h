@@ -53,8 +53,6 @@ struct Launch {
   // The names of the communicators, in the order of the OpDef's HcclGroup. An empty name stands
   // for a group that this call does not have. Every rank that they lead to must launch.
   std::vector<std::string> groups;
-  // The same for a kernel with one communicator. It counts only if `groups` is empty.
-  std::string group;
   int device = 0;
   int stream = 0;  // only shown by the debugger
 };

@@ -22,12 +22,6 @@ struct WriteHeader {
   ElementType type;
 };
 
-// HCCL_BUFFSIZE, which counts whole MB. Between hosts the runtime divides it and rounds down.
-size_t configured_bytes(const Communicator& communicator) {
-  const size_t parts = communicator.shares_memory() ? 1 : communicator.size();
-  return round_up(communicator.window_bytes() * parts, 1 << 20);
-}
-
 }  // namespace
 
 Windows& Windows::of(const std::shared_ptr<Communicator>& communicator, const Chip& chip) {
@@ -49,7 +43,7 @@ Windows& Windows::of(const std::shared_ptr<Communicator>& communicator, const Ch
 Windows::Windows(const Communicator& communicator)
     : rank_(communicator.rank()),
       rank_count_(communicator.size()),
-      window_bytes_(configured_bytes(communicator)),
+      window_bytes_(communicator.configured_bytes()),
       pitch_(round_up(window_bytes_, kGapBytes) + kGapBytes),
       copy_bytes_(std::size(kKinds) * rank_count_ * pitch_) {
   void* mapping = mmap(nullptr, 2 * copy_bytes_, PROT_READ | PROT_WRITE,
