@@ -150,6 +150,7 @@ class Hccl {
  public:
   void InitV2(GM_ADDR context, const void* tiling, sim::Site site = sim::Site()) {
     tiling_ = static_cast<const uint8_t*>(tiling);
+    has_queues_ = tiling != nullptr && static_cast<const Mc2InitTiling*>(tiling)->queueNum != 0;
     const bool right_kind = kConfig.type == CoreType::DEFAULT ||
                             (kConfig.type == CoreType::ON_AIC) == sim::this_core().is_cube;
     client_ = sim::hccl_init({"InitV2", site}, context, static_cast<const Mc2InitTiling*>(tiling),
@@ -226,7 +227,7 @@ class Hccl {
   HcclHandle BatchWrite(GM_ADDR items, uint32_t count, uint16_t queue = 0,
                         sim::Site site = sim::Site()) {
     const sim::Call call = {"BatchWrite", site};
-    if (queue != 0 || (tiling_ && reinterpret_cast<const Mc2InitTiling*>(tiling_)->queueNum != 0)) {
+    if (queue != 0 || has_queues_) {
       sim::fail_core(call, "unsupported",
                      "the simulator does not support BatchWrite with queues (SetQueueNum)");
     }
@@ -263,7 +264,8 @@ class Hccl {
 
  private:
   sim::HcclClient* client_ = nullptr;
-  const uint8_t* tiling_ = nullptr;
+  const uint8_t* tiling_ = nullptr;  // may be gone after SetCcTilingV2
+  bool has_queues_ = false;
 };
 
 }  // namespace AscendC
