@@ -189,6 +189,9 @@ class _UnitWriter:
                 f"  ::{self.name}{instance.template_arguments}({arguments});",
                 "}",
             ]
+        if re.search(r"\bstruct\s+HcclOpResParam\s*\{", self.scan.code):
+            # Repositories differ in where this structure has its table of ranks.
+            lines += ['#include "sim/context_layout.h"']
         return "\n".join(lines) + "\n"
 
     def _needed_classes(self) -> list[TilingLayout]:
