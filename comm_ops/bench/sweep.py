@@ -88,13 +88,9 @@ class Sweep:
 
     def _workload(self, case: Case) -> Workload:
         operator, options = self._loaded.operator, self._options
-        call = calls_of(operator, case, self._group.members)[0]
-        dtypes = {
-            tensor.name: operator.dtype_of(tensor, case.dtype, options.device, options.soc)
-            for tensor in operator.tensors
-        }
+        call = calls_of(operator, case, self._group.members, options.device, options.soc)[0]
         tick = partial(self._progress.step, "checking")
-        return Workload(call, self._group.rank, dtypes, self._loaded.torch_device, tick)
+        return Workload(call, self._group.rank, self._loaded.torch_device, tick)
 
     def _count_wrong(self, name: str, run: Run, workload: Workload) -> int:
         found = []

@@ -20,26 +20,22 @@ class Workload:
         self,
         call: Call,
         rank: int,
-        dtypes: dict[str, str],
         device: torch.device,
         tick: Callable[[], None],
     ) -> None:
-        """`dtypes` is by tensor."""
         self.call = call
         self._rank = rank
-        self._dtypes = dtypes
+        self._specs = call.on(rank).tensors
         self._tick = tick
         self._verified: dict[str, np.ndarray] = {}
         self.inputs: list[torch.Tensor | None] = [
-            _to_torch(make_input(call, tensor, rank, dtypes[tensor.name]), device)
-            if tensor in call.inputs
-            else None
+            _to_torch(make_input(call, tensor, rank), device) if tensor in call.inputs else None
             for tensor in call.operator.inputs
         ]
         self.outputs = tuple(
             torch.empty(
-                tensor.rule.shape(call.sizes),
-                dtype=getattr(torch, dtypes[tensor.name]),
+                self._specs[tensor.name].shape,
+                dtype=getattr(torch, self._specs[tensor.name].dtype),
                 device=device,
             )
             for tensor in call.operator.outputs
@@ -77,7 +73,7 @@ class Workload:
                     f"{declared.name} is {tensor.dtype} {tuple(tensor.shape)}, "
                     f"but must be {like.dtype} {tuple(like.shape)}"
                 )
-            dtype = numpy_dtype(self._dtypes[declared.name])
+            dtype = numpy_dtype(self._specs[declared.name].dtype)
             arrays[declared.name] = _bytes(tensor).cpu().numpy().view(dtype).reshape(like.shape)
         return arrays
 

@@ -1,5 +1,6 @@
 """The calls that a case makes on one communicator."""
 
+import dataclasses
 import functools
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from comm_ops.cases.case import VARIED, Case
 from comm_ops.cases.shapes import ShapeMaker
 from comm_ops.declaration import Input, Operator
+from comm_ops.declaration.resolved import ResolvedCall, resolve
 from comm_ops.declaration.shapes import Shape, Sizes
 
 # Exact data shows a wrong term; positive data, where nothing cancels, shows poor rounding.
@@ -27,6 +29,29 @@ class Call:
     """The member that arrives late, by its rank in the communicator."""
     viewed: str | None = None
     """The input that has the case's layout. The others are contiguous."""
+    device: str | None = None
+    """Whose kernel runs it. None for a function written in Python."""
+    soc: str | None = None
+
+    def run_by(self, device: str | None) -> "Call":
+        return self if device == self.device else dataclasses.replace(self, device=device)
+
+    def on(self, rank: int) -> ResolvedCall:
+        """The call as the member of this rank makes it."""
+        return self._resolved
+
+    @functools.cached_property
+    def _resolved(self) -> ResolvedCall:
+        return resolve(
+            self.operator,
+            self.sizes,
+            self.case.dtype,
+            self.case.attributes,
+            absent=self.case.absent,
+            layouts={self.viewed: self.case.layout} if self.viewed else {},
+            device=self.device,
+            soc=self.soc,
+        )
 
     @functools.cached_property
     def sizes(self) -> Sizes:
@@ -35,15 +60,20 @@ class Call:
     @property
     def inputs(self) -> tuple[Input, ...]:
         """Those that are given."""
-        return tuple(each for each in self.operator.inputs if each.name not in self.case.absent)
+        return self._resolved.inputs
 
     @property
     def attributes(self) -> dict[str, Any]:
-        defaults = {each.name: each.default for each in self.operator.attributes}
-        return {**defaults, **self.case.attributes}
+        return self._resolved.attributes
 
 
-def calls_of(operator: Operator, case: Case, members: tuple[int, ...]) -> list[Call]:
+def calls_of(
+    operator: Operator,
+    case: Case,
+    members: tuple[int, ...],
+    device: str | None = None,
+    soc: str | None = None,
+) -> list[Call]:
     ranks = len(members)
     # The first call sets buffers up and so lines the ranks up; nobody is late for it.
     count = ranks + 1 if case.sequence == "delayed" else CALL_COUNTS[case.sequence]
@@ -63,6 +93,8 @@ def calls_of(operator: Operator, case: Case, members: tuple[int, ...]) -> list[C
             data=VARIED_KINDS[number % len(VARIED_KINDS)] if case.data == VARIED else case.data,
             late_rank=(number - 1) % ranks if staggered and number else None,
             viewed=views[number % len(views)] if views else None,
+            device=device,
+            soc=soc,
         )
         for number, shape in enumerate(shapes)
     ]

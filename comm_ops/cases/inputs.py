@@ -1,7 +1,6 @@
 """Seeded inputs. An element is a hash of its position, so any rank can make any part of any."""
 
 import functools
-import math
 import zlib
 from collections.abc import Callable
 
@@ -12,7 +11,7 @@ from comm_ops.cases.blocks import Block
 from comm_ops.cases.calls import Call
 from comm_ops.cases.pools import POOL_BITS, POOL_SIZE, Pool, Recipe, pool_of
 from comm_ops.declaration import Input
-from comm_ops.declaration.dtypes import canonical_dtype, numpy_dtype
+from comm_ops.declaration.dtypes import numpy_dtype
 
 DATA_VERSION = 1
 """Goes up whenever a case would get other data than before."""
@@ -20,24 +19,19 @@ CHUNK = 2**16
 
 
 def make_input(
-    call: Call,
-    tensor: Input,
-    rank: int,
-    dtype: str | None = None,
-    tick: Callable[[], None] = lambda: None,
+    call: Call, tensor: Input, rank: int, tick: Callable[[], None] = lambda: None
 ) -> np.ndarray:
-    """The whole input of one member. `dtype` widens it, for a device that wants that."""
-    source = _source(call, tensor, rank)
-    pool = source.pool.stored.astype(numpy_dtype(dtype)) if dtype else source.pool.stored
-    shape = tensor.rule.shape(call.sizes)
-    values = np.empty(math.prod(shape), pool.dtype)
+    """The whole input of one member."""
+    source, spec = _source(call, tensor, rank), call.on(rank).tensors[tensor.name]
+    pool = source.pool.stored.astype(numpy_dtype(spec.dtype), copy=False)
+    values = np.empty(spec.elements, pool.dtype)
     kind = np.uint32 if values.size < 2**32 else np.uint64
     for start in range(0, values.size, CHUNK):
         tick()
         part = values[start : start + CHUNK]
         picks = source.picks(np.arange(start, start + part.size, dtype=kind))
         np.take(pool, picks, out=part, mode="clip")
-    return values.reshape(shape)
+    return values.reshape(spec.shape)
 
 
 def input_block(call: Call, tensor: Input, rank: int, block: Block) -> np.ndarray:
@@ -97,7 +91,7 @@ def _recipe(call: Call, tensor: Input, rank: int) -> Recipe:
     kind = "uniform" if chosen_range else call.data
     return Recipe(
         kind=kind,
-        dtype=canonical_dtype(tensor.dtype or call.case.dtype),
+        dtype=call.on(rank).tensors[tensor.name].data_dtype,
         terms=terms,
         degree=arithmetic.degree,
         rounds_once=rounds_once and terms <= 2,

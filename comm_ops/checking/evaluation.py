@@ -12,7 +12,6 @@ from comm_ops.cases.formats import is_float
 from comm_ops.cases.golden import Arrays, Inputs, run_golden
 from comm_ops.cases.inputs import input_block
 from comm_ops.declaration import Input, Output
-from comm_ops.declaration.dtypes import canonical_dtype
 
 Supply = Callable[[Input, int], np.ndarray]
 """Gives one rank's block of an input."""
@@ -25,7 +24,7 @@ class Evaluation:
         self.expected = self.golden(self.supply)
 
     def dtype(self, output: Output) -> str:
-        return canonical_dtype(output.dtype or self.call.case.dtype)
+        return self.call.on(self.rank).tensors[output.name].dtype
 
     def is_exact(self, output: Output) -> bool:
         return output.moved or not is_float(self.dtype(output))

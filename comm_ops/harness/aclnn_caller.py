@@ -11,7 +11,6 @@ from comm_ops.checking import poison
 from comm_ops.control.group import Group
 from comm_ops.declaration import Operator
 from comm_ops.declaration.dtypes import DTYPES, numpy_dtype
-from comm_ops.declaration.parameters import Tensor
 from comm_ops.devices import AclnnOperator, Buffer, Communicator, StagedCall, TensorArgument
 from comm_ops.errors import CallRefused
 from comm_ops.harness.caller import Arrays, Observation
@@ -24,18 +23,18 @@ WORKSPACE = "the workspace"
 class AclnnCaller:
     def __init__(self, operator: Operator, entry: AclnnOperator) -> None:
         self.operator, self.entry, self.device = operator, entry, entry.device
+        self.kernel: str | None = self.device.name
+        self.rank = 0
         self.communicator: Communicator | None = None
         self._communicators: dict[tuple[int, ...], Communicator] = {}
         self._buffers: dict[tuple[int, str], Buffer] = {}
 
     def connect(self, group: Group) -> None:
+        self.rank = group.rank
         if self.operator.communicates:
             if group.members not in self._communicators:
                 self._communicators[group.members] = self.device.communicator(group)
             self.communicator = self._communicators[group.members]
-
-    def dtype_of(self, tensor: Tensor, call: Call) -> str:
-        return self.operator.dtype_of(tensor, call.case.dtype, self.device.name, self.device.soc)
 
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "AclnnInvocation":
         return AclnnInvocation(self, call, inputs, slot)
@@ -71,9 +70,11 @@ class AclnnInvocation:
         if call.case.other_form:
             inputs = self._take_other_form(call.case.other_form, inputs)
         for tensor in (*call.inputs, *self._outputs):
-            name, dtype = tensor.name, caller.dtype_of(tensor, call)
-            shape = inputs[name].shape if name in inputs else tensor.rule.shape(call.sizes)
-            view = View.of(call, name, shape)
+            name, spec = tensor.name, call.on(caller.rank).tensors[tensor.name]
+            dtype, view = (
+                spec.dtype,
+                View.of(spec, inputs[name].shape if name in inputs else spec.shape),
+            )
             memory, address = caller.reserve(slot, name, view.length * DTYPES[dtype].itemsize)
             if name in inputs:
                 memory.write(view.storage(inputs[name]))

@@ -9,7 +9,6 @@ import numpy as np
 from comm_ops.cases.calls import Call
 from comm_ops.cases.inputs import make_input
 from comm_ops.control.group import Group
-from comm_ops.declaration.parameters import Tensor
 from comm_ops.results import Problem
 
 Arrays = dict[str, np.ndarray]
@@ -42,10 +41,11 @@ class Invocation(Protocol):
 
 
 class Caller(Protocol):
+    kernel: str | None
+    """The device whose kernel it runs. None for a function written in Python."""
+
     def connect(self, group: Group) -> None:
         """Collective over the whole job. Later calls go to this rank's `group`."""
-
-    def dtype_of(self, tensor: Tensor, call: Call) -> str: ...
 
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> Invocation:
         """Calls in one slot reuse its addresses. Calls in flight together need different slots."""
@@ -59,7 +59,5 @@ class Caller(Protocol):
 def inputs_for(
     caller: Caller, call: Call, rank: int, tick: Callable[[], None] = lambda: None
 ) -> Arrays:
-    return {
-        tensor.name: make_input(call, tensor, rank, caller.dtype_of(tensor, call), tick)
-        for tensor in call.inputs
-    }
+    call = call.run_by(caller.kernel)
+    return {tensor.name: make_input(call, tensor, rank, tick) for tensor in call.on(rank).inputs}

@@ -1,6 +1,5 @@
 """Refusing a case that cannot fit in memory, before anything is allocated for it."""
 
-import math
 import os
 import resource
 from pathlib import Path
@@ -8,11 +7,10 @@ from pathlib import Path
 import psutil
 
 from comm_ops.cases.blocks import blocks_of, element_count
-from comm_ops.cases.calls import CALL_COUNTS
+from comm_ops.cases.calls import CALL_COUNTS, calls_of
 from comm_ops.cases.case import Case
 from comm_ops.control.group import Group
 from comm_ops.declaration import Operator
-from comm_ops.declaration.dtypes import DTYPES, canonical_dtype
 from comm_ops.errors import UsageError
 
 LONGEST_AXIS = 2**40
@@ -64,14 +62,10 @@ def require_card_memory(operator: Operator, cases: list[Case], free: int, group:
 
 def tensor_bytes(operator: Operator, case: Case, world_size: int) -> int:
     """Of one rank's tensors, for all the calls that are held at once."""
-    ranks = max(map(len, case.groups(world_size)))
-    sizes = operator.sizes_of(case.shape, ranks)
-    held = {"delayed": ranks + 1, "in_a_row": 1, "resized": 1}
-    return (held.get(case.sequence) or CALL_COUNTS[case.sequence]) * sum(
-        math.prod(tensor.rule.shape(sizes))
-        * DTYPES[canonical_dtype(tensor.dtype or case.dtype)].itemsize
-        for tensor in operator.tensors
-    )
+    members = max(case.groups(world_size), key=len)
+    call = calls_of(operator, case, members)[0]
+    held = {"delayed": len(members) + 1, "in_a_row": 1, "resized": 1}
+    return (held.get(case.sequence) or CALL_COUNTS[case.sequence]) * call.on(0).nbytes
 
 
 def available_memory() -> int:

@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from comm_ops.cases.calls import Call
 from comm_ops.checking import poison
+from comm_ops.declaration.resolved import TensorSpec
 from comm_ops.declaration.shapes import Shape
 from comm_ops.results import Problem
 
@@ -36,8 +36,8 @@ class View:
     length: int
 
     @classmethod
-    def of(cls, call: Call, name: str, shape: Shape) -> "View":
-        layout = call.case.layout if name == call.viewed else "contiguous"
+    def of(cls, spec: TensorSpec, shape: Shape) -> "View":
+        layout = spec.layout
         if "transposed" in layout:
             strides = _dense((*shape[:-2], shape[-1], shape[-2]))
             return cls(shape, (*strides[:-2], strides[-1], strides[-2]), 0, math.prod(shape))

@@ -79,7 +79,9 @@ class Session:
         """Run it, and put the first failure in `result`."""
         if self._subject.simulator:
             self._subject.simulator.configure(seed=run.schedule)
-        calls = calls_of(self._operator, run, group.members)
+        calls = calls_of(
+            self._operator, run, group.members, self._subject.caller.kernel, self._options.soc
+        )
         first = result.verdict == "pass"
         log = SanitizerLog(self._subject.simulator, self._judge, run.id, result)
         found = Trial(

@@ -1,7 +1,6 @@
 """Loading what `--impl` names, on the chosen device."""
 
 import contextlib
-import functools
 import inspect
 import sys
 import warnings
@@ -159,9 +158,8 @@ def _through_torch_ops(
         group_name = [group.group_name] if operator.communicates else []
         return overload(*inputs, *attributes.values(), *group_name)
 
-    dtype_of = functools.partial(operator.dtype_of, device=options.device, soc=options.soc)
     return Subject(
-        TorchCaller(function, torch_device, dtype_of),
+        TorchCaller(function, torch_device, options.device),
         simulator=device.simulator if device else None,
         provider=provider.record(),
         notes=notes,

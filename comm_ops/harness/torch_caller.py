@@ -13,7 +13,6 @@ from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError
 from comm_ops.declaration import Output
 from comm_ops.declaration.dtypes import canonical_dtype, numpy_dtype
-from comm_ops.declaration.parameters import Tensor
 from comm_ops.errors import DeviceError
 from comm_ops.harness.caller import Arrays, Observation
 from comm_ops.harness.guarded import GUARD_BYTES, Guarded, View
@@ -25,22 +24,17 @@ _ALLOCATORS = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.
 
 class TorchCaller:
     def __init__(
-        self,
-        function: Callable[..., Any],
-        device: str,
-        dtype_of: Callable[[Tensor, str], str] = lambda each, dtype: each.dtype or dtype,
+        self, function: Callable[..., Any], device: str, kernel: str | None = None
     ) -> None:
-        """`device` is torch's name for it. `dtype_of` gives a tensor's dtype from the call's."""
-        self.function, self.device = function, torch.device(device)
+        """`device` is torch's name for it."""
+        self.function, self.device, self.kernel = function, torch.device(device), kernel
         self.process_group: Any = None
-        self._dtype_of = dtype_of
+        self.rank = 0
         self._memory: dict[tuple[int, str], _TorchMemory] = {}
 
     def connect(self, group: Group) -> None:
+        self.rank = group.rank
         self.process_group = group.torch_group("gloo" if self.device.type == "cpu" else "hccl")
-
-    def dtype_of(self, tensor: Tensor, call: Call) -> str:
-        return canonical_dtype(self._dtype_of(tensor, call.case.dtype))
 
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "TorchInvocation":
         return TorchInvocation(self, call, inputs, slot)
@@ -66,7 +60,7 @@ class TorchInvocation:
         self._tensors: dict[str, torch.Tensor] = {}
         self._returned: list[Any] = []
         for name, values in inputs.items():
-            view = View.of(call, name, values.shape)
+            view = View.of(call.on(caller.rank).tensors[name], values.shape)
             raw = view.storage(values)
             memory = caller.reserve(slot, name, raw.size)
             self._guarded.append(Guarded(name, memory, raw.size))
@@ -125,9 +119,10 @@ class TorchInvocation:
     def _malformed(self, output: Output, value: Any) -> str | None:
         if not isinstance(value, torch.Tensor):
             return f"is {type(value).__name__}, not a tensor"
+        spec = self._call.on(self._caller.rank).tensors[output.name]
         facts = (
-            ("shape", tuple(value.shape), output.rule.shape(self._call.sizes)),
-            ("dtype", value.dtype, getattr(torch, self._caller.dtype_of(output, self._call))),
+            ("shape", tuple(value.shape), spec.shape),
+            ("dtype", value.dtype, getattr(torch, spec.dtype)),
             ("device", value.device, self._caller.device),
             ("layout", value.layout, torch.strided),
         )

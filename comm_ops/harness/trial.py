@@ -195,6 +195,7 @@ class Trial:
         caller = self.subject.baseline
         if caller is None:
             return None
+        call = call.run_by(caller.kernel)
         inputs = self._inputs(caller, call)
         self._step("the unfused form", call)
         invocation = caller.prepare(call, inputs, 0)

@@ -7,6 +7,7 @@ import torch
 
 from comm_ops.declaration import Attribute, Operator
 from comm_ops.declaration.parameters import Tensor
+from comm_ops.declaration.resolved import resolve
 from comm_ops.declaration.shapes import Shape, Sizes
 
 Inputs = Sequence[torch.Tensor | None]
@@ -30,8 +31,9 @@ class CheckedCall:
         self.sizes: Sizes = operator.match_inputs(shapes, ranks)
         for attribute, value in zip(operator.attributes, attributes, strict=True):
             _check_attribute(attribute, value)
+        specs = resolve(operator, self.sizes, self.dtype, {}).tensors
         self.outputs: list[tuple[Shape, torch.dtype]] = [
-            (output.rule.shape(self.sizes), getattr(torch, output.dtype or self.dtype))
+            (specs[output.name].shape, getattr(torch, specs[output.name].dtype))
             for output in operator.outputs
         ]
 
