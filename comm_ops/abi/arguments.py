@@ -5,12 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from comm_ops.abi.binding import INT_ARRAY, STRING, TENSOR, Binding, Slot
+from comm_ops.abi.binding import STRING, TENSOR, TENSOR_LIST, Binding, Slot
 from comm_ops.abi.library import FORMAT_ND, PARAM_INVALID, Acl
 from comm_ops.declaration import Attribute, Scalar
 from comm_ops.declaration.dtypes import DTYPES
 from comm_ops.declaration.parameters import FromCommunicator
 from comm_ops.errors import CallRefused
+
+_ARRAY_ITEMS: dict[str, Any] = {
+    "aclIntArray*": ctypes.c_int64,
+    "aclFloatArray*": ctypes.c_float,
+    "aclBoolArray*": ctypes.c_bool,
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,18 @@ class TensorArgument:
     offset: int = 0
 
 
+@dataclass(frozen=True)
+class GroupArgument:
+    """A communicator as this rank sees it. The default is an empty group."""
+
+    name: str | None = ""
+    size: int = 0
+    rank: int = 0
+
+
+NO_COMMUNICATOR = GroupArgument(None, 1)
+
+
 class Arguments:
     """`values` holds one C value per slot. `release` frees the handles among them."""
 
@@ -32,15 +50,11 @@ class Arguments:
         acl: Acl,
         binding: Binding,
         given: Mapping[str, Any],
-        group_name: str | None,
-        rank_count: int,
+        groups: Sequence[GroupArgument],
     ) -> None:
-        self._acl = acl
-        self._from_communicator = {
-            FromCommunicator.NAME: group_name,
-            FromCommunicator.SIZE: rank_count,
-        }
-        self._int_arrays: list[int] = []
+        """`groups` are in the operator's order. Those left out are empty."""
+        self._acl, self._groups = acl, groups
+        self._containers: list[tuple[str, int]] = []
         self.tensors: dict[str, int] = {}
         try:
             self.values = [self._convert(slot, given) for slot in binding.slots]
@@ -51,8 +65,9 @@ class Arguments:
     def release(self) -> None:
         while self.tensors:
             self._acl.aclDestroyTensor(self.tensors.popitem()[1])
-        while self._int_arrays:
-            self._acl.aclDestroyIntArray(self._int_arrays.pop())
+        while self._containers:
+            kind, handle = self._containers.pop()
+            getattr(self._acl, f"aclDestroy{kind}")(handle)
 
     def _convert(self, slot: Slot, given: Mapping[str, Any]) -> Any:
         name = slot.declared.name
@@ -62,9 +77,16 @@ class Arguments:
         if slot.c.type == TENSOR:
             self.tensors[name] = self._create_tensor(name, value)
             return self.tensors[name]
-        if slot.c.type == INT_ARRAY:
-            self._int_arrays.append(self._acl.aclCreateIntArray(_int64s(value), len(value)))
-            return self._int_arrays[-1]
+        if slot.c.type == TENSOR_LIST:
+            elements = [f"{name}[{index}]" for index in range(len(value))]
+            for element, tensor in zip(elements, value, strict=True):
+                self.tensors[element] = self._create_tensor(element, tensor)
+            # A list destroys its tensors with itself.
+            return self._create_container(
+                slot, ctypes.c_void_p, list(map(self.tensors.pop, elements))
+            )
+        if slot.c.type in _ARRAY_ITEMS:
+            return self._create_container(slot, _ARRAY_ITEMS[slot.c.type], value)
         return value.encode() if slot.c.type == STRING else value
 
     def _default(self, slot: Slot) -> Any:
@@ -73,7 +95,16 @@ class Arguments:
         if not isinstance(slot.declared, Scalar):
             return None
         value = slot.declared.value
-        return self._from_communicator[value] if isinstance(value, FromCommunicator) else value
+        if not isinstance(value, FromCommunicator):
+            return value
+        group = self._groups[slot.group] if slot.group < len(self._groups) else GroupArgument()
+        return getattr(group, value.name.lower())
+
+    def _create_container(self, slot: Slot, item: Any, values: Sequence[Any]) -> int:
+        kind = slot.c.type.removeprefix("acl").removesuffix("*")
+        handle = getattr(self._acl, f"aclCreate{kind}")((item * len(values))(*values), len(values))
+        self._containers.append((kind, handle))
+        return handle
 
     def _create_tensor(self, name: str, tensor: TensorArgument) -> int:
         shape = tensor.shape

@@ -14,7 +14,9 @@ from comm_ops.declaration.parameters import FromCommunicator, Parameter, Tensor
 from comm_ops.errors import UsageError
 
 TENSOR = "aclTensor*"
+TENSOR_LIST = "aclTensorList*"
 INT_ARRAY = "aclIntArray*"
+ARRAYS = {int: INT_ARRAY, float: "aclFloatArray*", bool: "aclBoolArray*"}
 STRING = "char*"
 
 _INTEGERS = {
@@ -31,7 +33,8 @@ _INTEGERS = {
 _REALS = {"double": ctypes.c_double, "float": ctypes.c_float}
 C_TYPES: dict[str, Any] = {
     TENSOR: ctypes.c_void_p,
-    INT_ARRAY: ctypes.c_void_p,
+    TENSOR_LIST: ctypes.c_void_p,
+    **dict.fromkeys(ARRAYS.values(), ctypes.c_void_p),
     STRING: ctypes.c_char_p,
     "bool": ctypes.c_bool,
     **_INTEGERS,
@@ -45,6 +48,8 @@ class Slot:
 
     c: CParameter
     declared: Parameter
+    group: int = 0
+    """The place, among the operator's groups, of the one that a scalar is about."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ def bind(operator: Operator, prototype: tuple[CParameter, ...]) -> Binding:
     matches: dict[int, Parameter] = {}
     # CANN's generator calls a sole output `out`, whatever the OpDef calls it.
     sole = operator.outputs[0] if len(operator.outputs) == 1 else None
+    groups = [group.name for group in operator.groups]
     names = {each: _names(each) | ({"out"} if each is sole else set()) for each in free}
     # Exact names first, so that `gatherOut` is never taken for an input named `gather`.
     for spellings in (_exact, _without_suffixes):
@@ -74,7 +80,10 @@ def bind(operator: Operator, prototype: tuple[CParameter, ...]) -> Binding:
 
     problems = [f"nothing declared is named {c.name}" for c in _unmatched(prototype, matches)]
     problems += [f"it has no parameter for {each.name}" for each in free if _is_needed(each)]
-    slots = tuple(Slot(prototype[index], matches[index]) for index in sorted(matches))
+    slots = tuple(
+        Slot(prototype[index], each, _group_place(each, groups))
+        for index, each in sorted(matches.items())
+    )
     problems += filter(None, map(_type_problem, slots))
     if problems:
         raise UsageError(
@@ -84,6 +93,10 @@ def bind(operator: Operator, prototype: tuple[CParameter, ...]) -> Binding:
             "other_scalars"
         )
     return Binding(slots)
+
+
+def _group_place(parameter: Parameter, groups: list[str]) -> int:
+    return groups.index(parameter.group) if isinstance(parameter, Scalar) and parameter.group else 0
 
 
 def _unmatched(prototype: tuple[CParameter, ...], matches: dict[int, Any]) -> list[CParameter]:
@@ -108,9 +121,9 @@ def _exact(name: str) -> set[str]:
 
 
 def _without_suffixes(name: str) -> set[str]:
-    """CANN's generator appends Out to outputs and Optional to what may be NULL."""
+    """CANN's generator appends Out, Ref for an in-place tensor, and Optional."""
     required = plain(name).removesuffix("optional")
-    return {required, required.removesuffix("out")}
+    return {required, required.removesuffix("out"), required.removesuffix("ref")}
 
 
 def _type_problem(slot: Slot) -> str | None:
@@ -124,15 +137,19 @@ def _type_problem(slot: Slot) -> str | None:
 
 def _accepted_types(parameter: Parameter) -> set[str]:
     if isinstance(parameter, Tensor):
-        return {TENSOR}
+        return {TENSOR if parameter.count is None else TENSOR_LIST}
+    if isinstance(parameter, Attribute) and parameter.is_list:
+        return {ARRAYS[parameter.item_type]}
     assert isinstance(parameter, Attribute | Scalar)
     value = parameter.default if isinstance(parameter, Attribute) else parameter.value
     if isinstance(value, str) or value is FromCommunicator.NAME:
         return {STRING}
     if isinstance(value, bool):
         return {"bool", *_INTEGERS}
-    if isinstance(value, int) or value is FromCommunicator.SIZE:
+    if isinstance(value, int | FromCommunicator):
         return set(_INTEGERS)
     if isinstance(value, float):
         return set(_REALS)
-    return {INT_ARRAY} if value is not None else {INT_ARRAY, TENSOR, STRING}
+    if value is None:
+        return {*ARRAYS.values(), TENSOR, TENSOR_LIST, STRING}
+    return {ARRAYS[type(value[0])]} if value else set(ARRAYS.values())

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from comm_ops.abi.binding import plain
 from comm_ops.build.sim_opdef import GE_TYPES, OpDef, SocConfig, TensorDef
-from comm_ops.declaration.dtypes import DTYPES
+from comm_ops.declaration.dtypes import DTYPES, FLOAT8_DTYPES
 from comm_ops.declaration.operator import Operator
 from comm_ops.declaration.parameters import (
     FromCommunicator,
     Input,
+    Output,
     Parameter,
     ScalarValue,
     Tensor,
 )
+from comm_ops.declaration.rows import Row
 from comm_ops.errors import UsageError
 
 
@@ -31,6 +33,10 @@ def require_agreement(
             if operator.communicates
             else "the OpDef has MC2().HcclGroup, but op.py lacks the scalar GROUP"
         )
+    elif operator.groups and len(operator.groups) != len(opdef.groups):
+        problems.append(
+            f"op.py has {len(operator.groups)} groups, but HcclGroup names {len(opdef.groups)}"
+        )
     problems = problems or list(_dtype_problems(operator, config))
     if problems:
         raise UsageError(
@@ -41,17 +47,20 @@ def require_agreement(
 
 def declared_combinations(operator: Operator, config: SocConfig) -> list[int]:
     """The OpDef's combinations of types that op.py allows on this SoC: those worth compiling."""
-    dtypes = _dtypes_on(operator, config.soc)
+    rows = _rows_on(operator, config.soc)
     return [
         index
-        for index in range(len(config.tensors[0].types))
+        for index in _combinations(config)
         if all(tensor.types[index] in GE_TYPES for tensor in config.tensors)
-        and any(_fits(operator, config, index, dtype, widened=True) for dtype in dtypes)
+        and any(_fits(operator, config, index, row, widened=True) for row in rows)
     ]
 
 
-def _is_named(parameter: Parameter, name: str) -> bool:
+def is_named(parameter: Parameter, name: str) -> bool:
     known = {plain(each) for each in (parameter.name, *parameter.aclnn)}
+    if isinstance(parameter, Output) and parameter.overwrites:
+        # An OpDef gives both sides of an in-place tensor one name.
+        known = {plain(parameter.overwrites)}
     return bool(known & {plain(name) + suffix for suffix in ("", "out", "ref", "optional")})
 
 
@@ -59,7 +68,7 @@ def _tensor_problems(
     role: str, declared: Sequence[Tensor], defined: Sequence[TensorDef]
 ) -> Iterator[str]:
     pairs = list(zip(declared, defined, strict=False))
-    if len(declared) != len(defined) or not all(_is_named(a, b.name) for a, b in pairs):
+    if len(declared) != len(defined) or not all(is_named(a, b.name) for a, b in pairs):
         yield (
             f"the {role}s are ({', '.join(each.name for each in defined)}) in the OpDef, but "
             f"({', '.join(each.name for each in declared)}) in op.py"
@@ -69,6 +78,9 @@ def _tensor_problems(
         if ours.optional != theirs.optional:
             where = "op.py" if ours.optional else "the OpDef"
             yield f"{role} {ours.name} is optional only in {where}"
+        if (ours.count is not None) != getattr(theirs, "is_list", False):
+            where = "the OpDef" if ours.count is None else "op.py"
+            yield f"{role} {ours.name} is a tensor list only in {where}"
 
 
 def _kinds_of(value: ScalarValue) -> tuple[str, ...]:
@@ -76,19 +88,21 @@ def _kinds_of(value: ScalarValue) -> tuple[str, ...]:
         return ("str",) if value is FromCommunicator.NAME else ("int",)
     if value is None:
         return ("listInt", "listFloat", "listBool", "str")
-    return ("listInt",) if isinstance(value, tuple) else (type(value).__name__,)
+    if isinstance(value, tuple):
+        return (f"list{type(value[0]).__name__.capitalize()}",) if value else _kinds_of(None)[:3]
+    return (type(value).__name__,)
 
 
 def _attribute_problems(operator: Operator, opdef: OpDef) -> Iterator[str]:
     unmatched = list(opdef.attributes)
-    values: list[tuple[Parameter, ScalarValue]] = [(a, a.default) for a in operator.attributes]
-    for declared, value in [*values, *((scalar, scalar.value) for scalar in operator.scalars)]:
-        defined = next((each for each in unmatched if _is_named(declared, each.name)), None)
+    values: list[tuple[Parameter, tuple[str, ...]]] = [(a, (a.kind,)) for a in operator.attributes]
+    for declared, kinds in [*values, *((each, _kinds_of(each.value)) for each in operator.scalars)]:
+        defined = next((each for each in unmatched if is_named(declared, each.name)), None)
         if defined is None:
             yield f"{declared.name} is in op.py, but is no attribute of the OpDef"
             continue
         unmatched.remove(defined)
-        if defined.kind not in (kinds := _kinds_of(value)):
+        if defined.kind not in kinds:
             yield f"{defined.name} is {defined.kind} in the OpDef, but {kinds[0]} in op.py"
     others = {plain(name) for name in operator.other_scalars}
     for defined in unmatched:
@@ -96,14 +110,22 @@ def _attribute_problems(operator: Operator, opdef: OpDef) -> Iterator[str]:
             yield f"attribute {defined.name} is in the OpDef, but not in op.py"
 
 
-def _dtypes_on(operator: Operator, soc: str) -> list[str]:
+def _combinations(config: SocConfig) -> range:
+    return range(len(config.tensors[0].types) if config.tensors else 1)
+
+
+def _rows_on(operator: Operator, soc: str) -> list[Row]:
     limits = [each.dtypes for each in operator.limits_on("sim", soc) if each.dtypes is not None]
-    return [dtype for dtype in operator.dtypes if all(dtype in allowed for allowed in limits)]
+    return [row for row in operator.rows if all(row.dtype in allowed for allowed in limits)]
 
 
-def _fits(operator: Operator, config: SocConfig, index: int, dtype: str, *, widened: bool) -> bool:
+def _dtype_in(operator: Operator, tensor: Tensor, row: Row, soc: str) -> str:
+    return operator.device_dtype(tensor, row.dtype, "sim", soc) or row.tensors[tensor.name]
+
+
+def _fits(operator: Operator, config: SocConfig, index: int, row: Row, *, widened: bool) -> bool:
     for declared, defined in _same_tensors(operator, config):
-        allowed = {operator.dtype_of(declared, dtype, "sim", config.soc)}
+        allowed = {_dtype_in(operator, declared, row, config.soc)}
         if widened and isinstance(declared, Input) and declared.or_float32:
             allowed.add("float32")
         if defined.dtypes[index] not in allowed:
@@ -118,26 +140,27 @@ def _same_tensors(operator: Operator, config: SocConfig) -> list[tuple[Tensor, T
         for ours, theirs in sides
         for declared in ours
         for defined in theirs
-        if _is_named(declared, defined.name)
+        if is_named(declared, defined.name)
     ]
 
 
 def _dtype_problems(operator: Operator, config: SocConfig) -> Iterator[str]:
-    combinations = range(len(config.tensors[0].types))
-    for dtype in _dtypes_on(operator, config.soc):
-        if not any(_fits(operator, config, i, dtype, widened=False) for i in combinations):
-            call = ", ".join(
-                f"{declared.name} {operator.dtype_of(declared, dtype, 'sim', config.soc)}"
-                for declared, _ in _same_tensors(operator, config)
-            )
-            yield f"op.py allows {dtype}, but on {config.soc} the OpDef does not take: {call}"
-    if all(tensor.dtype for tensor, _ in _same_tensors(operator, config)):
+    def is_defined(row: Row) -> bool:
+        return any(_fits(operator, config, i, row, widened=False) for i in _combinations(config))
+
+    tensors = [declared for declared, _ in _same_tensors(operator, config)]
+    for row in _rows_on(operator, config.soc):
+        if not is_defined(row):
+            call = ", ".join(f"{t.name} {_dtype_in(operator, t, row, config.soc)}" for t in tensors)
+            yield f"op.py allows {row.dtype}, but on {config.soc} the OpDef does not take: {call}"
+    if operator.dtype_rows or all(tensor.dtype for tensor in tensors):
         return
+    # Leaving out int4 and the 8-bit floats is no oversight: few goldens serve them too.
     undeclared = [
         dtype
         for dtype in DTYPES
-        if dtype not in operator.dtypes
-        and any(_fits(operator, config, i, dtype, widened=False) for i in combinations)
+        if dtype not in (*operator.dtypes, "int4", *FLOAT8_DTYPES)
+        and is_defined(Row(dtype, {each.name: each.dtype or dtype for each in tensors}, {}))
     ]
     if undeclared:
         yield (

@@ -8,7 +8,7 @@ from typing import Any
 from comm_ops.cases.case import VARIED, Case
 from comm_ops.cases.shapes import ShapeMaker
 from comm_ops.declaration import Input, Operator
-from comm_ops.declaration.resolved import ResolvedCall, resolve
+from comm_ops.declaration.resolved import Request, ResolvedCall, resolve
 from comm_ops.declaration.shapes import Shape, Sizes
 
 # Exact data shows a wrong term; positive data, where nothing cancels, shows poor rounding.
@@ -42,16 +42,17 @@ class Call:
 
     @functools.cached_property
     def _resolved(self) -> ResolvedCall:
-        return resolve(
-            self.operator,
-            self.sizes,
-            self.case.dtype,
-            self.case.attributes,
+        defaults = {each.name: each.default for each in self.operator.attributes}
+        request = Request(
+            sizes=self.sizes,
+            dtype=self.case.dtype,
+            attributes={**defaults, **self.case.attributes},
             absent=self.case.absent,
             layouts={self.viewed: self.case.layout} if self.viewed else {},
             device=self.device,
             soc=self.soc,
         )
+        return resolve(self.operator, request)
 
     @functools.cached_property
     def sizes(self) -> Sizes:

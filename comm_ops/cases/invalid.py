@@ -108,7 +108,7 @@ def _wrong_attributes(operator: Operator) -> Iterator[Mistake]:
         if attribute.between:
             for label, end in zip(("too_low", "too_high"), attribute.between, strict=True):
                 if abs(end) != float("inf"):
-                    yield _wrong_value(attribute.name, label, type(attribute.default)(end))
+                    yield _wrong_value(attribute.name, label, attribute.item_type(end))
 
 
 def _wrong_scalar(scalar: Scalar, ranks: int) -> Iterator[Mistake]:

@@ -27,7 +27,7 @@ class Evaluation:
         return self.call.on(self.rank).tensors[output.name].dtype
 
     def is_exact(self, output: Output) -> bool:
-        return output.moved or not is_float(self.dtype(output))
+        return bool(output.moved) or not is_float(self.dtype(output))
 
     def inputs(self, supply: Supply) -> Inputs:
         ranks = len(self.call.members)

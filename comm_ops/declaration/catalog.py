@@ -43,6 +43,18 @@ def find_operator(name: str, project: Path | str | None = None) -> Operator:
     raise UsageError(unknown_name("operator", name, files))
 
 
+def find_related(operator: Operator, name: str) -> Operator:
+    """The operator that `operator` means by `name`: its own project's, or else a bundled one."""
+    own = {} if operator.bundled else _experimental(operator.root)
+    if own and name not in own and name in operator_files():
+        # A bundled operator may have been adopted under another name.
+        mentions = (path for path in own.values() if name.encode() in path.read_bytes())
+        variants = [each for each in map(_load_operator, mentions) if each.based_on == name]
+        if len(variants) == 1:
+            return variants[0]
+    return find_operator(name, operator.root if own else None)
+
+
 def list_operators(project: Path | str | None = None) -> list[Operator]:
     return [_load_operator(path) for _, path in sorted(operator_files(project).items())]
 
@@ -58,7 +70,7 @@ def golden_file(operator: Operator) -> Path:
 
 
 def load_golden(operator: Operator) -> Callable[..., Any]:
-    """`golden(*inputs, rank, **attributes)`; each input is a sequence of float64 arrays by rank."""
+    """`golden(*inputs, rank, **attributes)`; each input is a sequence of arrays by rank."""
     return load_function(golden_file(operator), "golden")
 
 
@@ -96,9 +108,13 @@ def load_module(path: Path) -> types.ModuleType:
     sys.modules[module.__name__] = module
     try:
         exec(compile(path.read_bytes(), str(path), "exec"), module.__dict__)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        if str(error).startswith(f"{path}:"):
+            raise
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        if isinstance(error, SyntaxError) and error.filename == str(path):
+            lines = [error.lineno]
         where = f"{path}:{lines[-1]}" if lines else str(path)
         kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
         raise UsageError(f"{where}: {kind}{error}") from None
@@ -126,4 +142,8 @@ def _load_operator(path: Path) -> Operator:
     else:
         root = next(up.parent for up in path.parents[1:] if up.name == "experimental")
     bundled = root == bundled_root()
-    return dataclasses.replace(operator, directory=path.parent, root=root, bundled=bundled)
+    lines = path.read_bytes().splitlines()
+    line = next((n for n, text in enumerate(lines, 1) if text.startswith(b"OPERATOR")), 1)
+    return dataclasses.replace(
+        operator, directory=path.parent, root=root, bundled=bundled, written_at=f"{path}:{line}"
+    )

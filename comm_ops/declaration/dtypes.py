@@ -16,8 +16,17 @@ class DType:
     name: str
     short: str
     itemsize: int
+    """Of an element in a numpy array. On a device, two of int4 share a byte."""
     acl_name: str
     acl_code: int
+
+    @property
+    def bits(self) -> int:
+        return 4 if self.name == "int4" else 8 * self.itemsize
+
+    def nbytes(self, elements: int) -> int:
+        """What so many take on a device."""
+        return (elements * self.bits + 7) // 8
 
 
 DTYPES = {
@@ -33,9 +42,14 @@ DTYPES = {
         DType("int64", "int64", 8, "ACL_INT64", 9),
         DType("uint8", "uint8", 1, "ACL_UINT8", 4),
         DType("bool", "bool", 1, "ACL_BOOL", 12),
+        DType("int4", "int4", 1, "ACL_INT4", 29),
+        DType("float8_e4m3fn", "fp8e4m3", 1, "ACL_FLOAT8_E4M3FN", 36),
+        DType("float8_e5m2", "fp8e5m2", 1, "ACL_FLOAT8_E5M2", 35),
+        DType("float8_e8m0fnu", "fp8e8m0", 1, "ACL_FLOAT8_E8M0", 37),
     )
 }
 FLOAT_DTYPES = ("float16", "bfloat16", "float32")
+FLOAT8_DTYPES = ("float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu")
 
 _SPELLINGS = {
     **{name: name for name in DTYPES},
@@ -43,6 +57,7 @@ _SPELLINGS = {
     "half": "float16",
     "float": "float32",
     "double": "float64",
+    "float8_e8m0": "float8_e8m0fnu",
 }
 
 
@@ -58,9 +73,9 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     # Imported here because supervisors read declarations and must stay small.
     import numpy as np
 
-    if name != "bfloat16":
-        return np.dtype(name)
+    if name not in ("bfloat16", *FLOAT8_DTYPES):
+        return np.dtype("int8" if name == "int4" else name)
     # Importing this can take longer than all the rest of a rank's start.
     import ml_dtypes
 
-    return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(getattr(ml_dtypes, name))

@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+from comm_ops.declaration.dtypes import canonical_dtype
+from comm_ops.declaration.functions import Function
 from comm_ops.declaration.shapes import Sizes, parse_dim
 
 MAX_RANKS = 64
@@ -24,6 +27,17 @@ class Limits:
     """By tensor, the dtype it must have for a dtype of the call."""
     unsupported: str | None = None
     """Why the operator does not run here at all."""
+    attributes: Mapping[str, Collection[Any]] = field(default_factory=dict)
+    """By attribute, the values that are supported."""
+    requires: Function | None = None
+    """Returns the rule that a call breaks, or None. For what the other fields cannot say."""
+    window_bytes: Function | None = None
+    """Returns the bytes that HCCL_BUFFSIZE must cover for a call."""
+
+    def __post_init__(self) -> None:
+        if self.dtypes is not None:
+            names = [self.dtypes] if isinstance(self.dtypes, str) else self.dtypes
+            object.__setattr__(self, "dtypes", tuple(map(canonical_dtype, names)))
 
     def excludes(self, dtype: str, sizes: Sizes) -> str | None:
         """The rule that a call with this dtype and these sizes breaks, if any."""

@@ -1,14 +1,15 @@
 """The one description of an operator, from which its cases, checks and bindings follow."""
 
 import dataclasses
-import keyword
-import re
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from comm_ops.declaration.dtypes import FLOAT_DTYPES, canonical_dtype
+from comm_ops.declaration.functions import Function
+from comm_ops.declaration.groups import Group, group_sizes
 from comm_ops.declaration.limits import MAX_RANKS, Limits
 from comm_ops.declaration.parameters import (
     Attribute,
@@ -20,36 +21,66 @@ from comm_ops.declaration.parameters import (
     ScalarValue,
     Tensor,
 )
-from comm_ops.declaration.shapes import RANKS, Shape, ShapeRule, Sizes, parse_dim, parse_rule
-from comm_ops.declaration.socs import SOCS
-from comm_ops.errors import ShapeError, UsageError, unknown_name
+from comm_ops.declaration.rows import Row, read_row, rows_of
+from comm_ops.declaration.shapes import RANKS, Shape, ShapeRule, Sizes, parse_rule
+from comm_ops.declaration.validation import DEVICES, RESERVED_NAMES, validate
+from comm_ops.declaration.values import Values, sizes_following, solve
+from comm_ops.errors import UsageError
+
+__all__ = ["DEVICES", "RESERVED_NAMES", "Collective", "Operator"]
 
 Collective = Literal["all_gather", "reduce_scatter", "all_reduce", "all_to_all"]
-DEVICES = ("npu", "sim", "cpu")
-RESERVED_NAMES = ("group", "group_name", "out")
-"""The PyTorch functions take these beside the inputs and attributes."""
+# Equal to FLOAT_DTYPES, but another object, so that leaving `dtypes` out can be told.
+_UNSTATED_DTYPES = (*FLOAT_DTYPES,)
+_KINDS: dict[str, type] = {
+    "inputs": Input,
+    "outputs": Output,
+    "attributes": Attribute,
+    "scalars": Scalar,
+    "groups": Group,
+    "per_rank": str,
+    "after": str,
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Operator:
     name: str
     summary: str = ""
-    inputs: tuple[Input, ...]
-    outputs: tuple[Output, ...]
+    inputs: tuple[Input, ...] = ()
+    outputs: tuple[Output, ...] = ()
     attributes: tuple[Attribute, ...] = ()
     scalars: tuple[Scalar, ...] = ()
     other_scalars: Mapping[str, ScalarValue] = field(default_factory=dict)
     """Values for extra scalars that someone else's build of this operator may take."""
-    dtypes: tuple[str, ...] = FLOAT_DTYPES
+    groups: tuple[Group, ...] = ()
+    """Its communicators, if it has several or shapes name one. GROUP alone needs no entry."""
+    dtypes: tuple[str, ...] = _UNSTATED_DTYPES
+    """Those that a call can have. By default, those of `dtype_rows`, or else the three floats."""
+    dtype_rows: tuple[Mapping[str, Any], ...] = ()
+    """The combinations: each gives dtypes by tensor, and by attribute the value that it is for."""
     collective: Collective | None = None
     shape: str | None = None
     """What the numbers of `--shape` are, such as `M, K, N`. By default, the first input."""
-    sample: Shape
+    sizes: Mapping[str, str | Function] = field(default_factory=dict)
+    """Sizes that follow from others: each is the name of an int attribute, or a function."""
+    per_rank: tuple[str, ...] | None = None
+    """The sizes, attributes and optional inputs that may differ between ranks. By default, the
+    optional inputs."""
+    requires: Function | None = None
+    """Returns the rule that a call breaks, or None. It holds for every implementation."""
+    after: tuple[str, ...] = ()
+    """The operators that run before it in a chain, and provide its `taken_from` inputs."""
+    sample: Shape = ()
     """The shape of the L0 case."""
     shapes: tuple[Shape, ...] = ()
     """Shapes that L1 must try beside those it derives."""
     tiles: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """By size, the kernels' tile lengths. L1 tries one below, at and above each."""
+    params: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Choices that the golden's make_inputs offers, such as routings. The usual one is first."""
+    scenarios: Function | None = None
+    """Returns the Scenarios for R ranks, which replace the derived cases of L0 and L1."""
     separable: tuple[str, ...] = ()
     """Sizes along which the golden can be computed a block at a time."""
     limits: Mapping[str, Limits] = field(default_factory=dict)
@@ -73,22 +104,36 @@ class Operator:
     kernel_options: tuple[str, ...] = ()
     """Options of the Ascend C compiler, such as --cce-auto-sync=off."""
     directory: Path = Path()
-    """The folder of op.py. The catalog sets it, and the next two."""
+    """The folder of op.py. The catalog sets it, and the next three."""
     root: Path = Path()
     """The project that holds its golden/."""
     bundled: bool = False
+    written_at: str = ""
+    """The file and line of this declaration."""
+    parts: tuple["Operator", ...] = ()
+    """If this stands for a whole chain, its steps. Only `whole_of` sets it."""
 
     def __post_init__(self) -> None:
         camel_case = "".join(word.capitalize() for word in self.name.split("_"))
         object.__setattr__(self, "op_type", self.op_type or camel_case)
-        object.__setattr__(self, "dtypes", tuple(map(canonical_dtype, self.dtypes)))
-        self._check_names()
-        self._check_sizes()
+        for name, kind in _KINDS.items():
+            given = getattr(self, name)
+            if isinstance(given, kind) or not all(isinstance(each, kind) for each in given or ()):
+                raise UsageError(
+                    f"{name} must be a tuple of {kind.__name__}, such as (a,) or (a, b)"
+                )
+        dtypes = self.dtypes
+        if self.dtype_rows and dtypes is _UNSTATED_DTYPES:
+            dtypes = tuple(dict.fromkeys(read_row(self, row).dtype for row in self.dtype_rows))
+        object.__setattr__(self, "dtypes", tuple(map(canonical_dtype, dtypes)))
+        validate(self)
 
     def variant(self, name: str, **changes: Any) -> "Operator":
         """Another implementation of the same function, with this one's golden and cases."""
         own: dict[str, Any] = {"op_type": "", "builtin": False, "limits": {}, "sources": "."}
         own["based_on"] = self.based_on or self.name
+        if "dtype_rows" in changes:
+            own["dtypes"] = _UNSTATED_DTYPES
         return dataclasses.replace(self, name=name, **{**own, **changes})
 
     @property
@@ -102,15 +147,50 @@ class Operator:
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         """Everything that stage one takes before the workspace size, in order."""
-        return self.inputs + self.attributes + self.scalars + self.outputs
+        outputs = tuple(output for output in self.outputs if not output.overwrites)
+        return self.inputs + self.attributes + self.scalars + outputs
 
     @property
     def communicates(self) -> bool:
         return any(scalar.value is FromCommunicator.NAME for scalar in self.scalars)
 
     @property
+    def takes_rank(self) -> bool:
+        return any(scalar.value is FromCommunicator.RANK for scalar in self.scalars)
+
+    @property
     def shape_rule(self) -> ShapeRule:
-        return parse_rule(self.shape) if self.shape else self.inputs[0].rule
+        if self.shape or not self.tensors:
+            return parse_rule(self.shape or "")
+        return self.tensors[0].rule
+
+    @property
+    def base_sizes(self) -> tuple[str, ...]:
+        """The sizes that a case gives. The others are derived."""
+        return (RANKS, *(group.name for group in self.groups), *self.shape_rule.symbols)
+
+    @functools.cached_property
+    def rows(self) -> tuple[Row, ...]:
+        return rows_of(self)
+
+    @functools.cached_property
+    def differing(self) -> frozenset[str]:
+        """The sizes, attributes and optional inputs that may differ between ranks."""
+        optional = (tensor.name for tensor in self.inputs if tensor.optional)
+        listed = set(optional if self.per_rank is None else self.per_rank)
+        listed |= {a for size, a in self.sizes.items() if isinstance(a, str) and size in listed}
+        return frozenset(listed | sizes_following(self, listed | {"rank"}))
+
+    @functools.cached_property
+    def is_basic(self) -> bool:
+        """Whether shape strings and one dtype describe its call, the same on every rank."""
+        on_tensors: list[Any] = [each.count or each.longer for each in self.tensors]
+        on_tensors += [each.or_shape for each in self.inputs]
+        on_tensors += [each.overwrites or callable(each.moved) for each in self.outputs]
+        on_attributes = [each.choose or each.is_list for each in self.attributes]
+        fields: list[Any] = [self.groups, self.dtype_rows, self.sizes, self.per_rank, self.requires]
+        fields += [self.after, self.parts, self.params, self.scenarios]
+        return not any((*fields, *on_tensors, *on_attributes, not self.inputs, not self.outputs))
 
     @property
     def source_dir(self) -> Path:
@@ -124,20 +204,27 @@ class Operator:
     def has_cpu_kernel(self) -> bool:
         return (self.directory / "op_cpu").is_dir()
 
-    def sizes_of(self, shape: Shape, ranks: int) -> Sizes:
-        """The sizes of a case with this `--shape`. Each tensor's `rule.shape` takes them."""
-        sizes = Sizes({RANKS: ranks})
+    def sizes_of(self, shape: Shape, ranks: int, groups: Mapping[str, int] | None = None) -> Sizes:
+        """The sizes that this `--shape` gives. `groups` has rank counts other than the usual."""
+        sizes = Sizes({RANKS: ranks, **group_sizes(self.groups, ranks, groups or {})})
         self.shape_rule.match(f"{self.name}'s case", shape, sizes)
         self._require_whole(sizes)
         return sizes
 
-    def match_inputs(self, shapes: Mapping[str, Shape | None], ranks: int) -> Sizes:
-        """The sizes of a call with these inputs, by name. ShapeError names the one at fault."""
-        sizes = Sizes({RANKS: ranks})
-        for tensor in self.inputs:
-            shape = shapes.get(tensor.name)
-            if shape is not None:
-                tensor.rule.match(tensor.name, shape, sizes)
+    def match_inputs(
+        self,
+        shapes: Mapping[str, Shape | None],
+        ranks: int,
+        known: Mapping[str, Any] | None = None,
+    ) -> Sizes:
+        """The sizes of a call with these inputs, by name. ShapeError names the one at fault.
+
+        `known` has what derived sizes need: attributes, `rank`, `soc` and groups' rank counts.
+        """
+        defaults = {each.name: each.default for each in self.attributes}
+        context = {**defaults, "rank": 0, "soc": None, **(known or {})}
+        sizes = Sizes({RANKS: ranks, **group_sizes(self.groups, ranks, context)})
+        solve(self, Values(self, sizes, context), shapes)
         self._require_whole(sizes)
         return sizes
 
@@ -152,65 +239,19 @@ class Operator:
         return next(filter(None, reasons), None)
 
     def dtype_of(self, tensor: Tensor, dtype: str, device: str, soc: str | None = None) -> str:
-        """The dtype that `tensor` has in a call of `dtype`."""
+        """The dtype that `tensor` has in a call of `dtype`, by the first row for it."""
+        rows = (row.tensors.get(tensor.name) for row in self.rows if row.dtype == dtype)
+        usual = next(rows, None) or tensor.dtype or dtype
+        return self.device_dtype(tensor, dtype, device, soc) or usual
+
+    def device_dtype(self, tensor: Tensor, dtype: str, device: str, soc: str | None) -> str | None:
+        """The dtype that the device's limits demand of `tensor`, if they do."""
         for limits in self.limits_on(device, soc):
             if dtype in limits.tensor_dtypes.get(tensor.name, {}):
                 return limits.tensor_dtypes[tensor.name][dtype]
-        return tensor.dtype or dtype
+        return None
 
     def _require_whole(self, sizes: Sizes) -> None:
         for tensor in self.tensors:
-            try:
-                tensor.rule.shape(sizes)
-            except ShapeError as error:
-                raise ShapeError(f"{tensor.name} is ({tensor.shape}), so {error}") from None
-
-    def _check_names(self) -> None:
-        if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", self.name):
-            raise UsageError(f"the operator's name must be like all_gather_add, not {self.name!r}")
-        if not self.inputs or not self.outputs or not self.dtypes:
-            raise UsageError(f"{self.name} needs at least one input, one output and one dtype")
-        names = [parameter.name for parameter in self.parameters]
-        for name in names:
-            if names.count(name) > 1 or not name.isidentifier():
-                raise UsageError(f"parameter {name!r} must be an identifier that is used once")
-        for name in (parameter.name for parameter in (*self.inputs, *self.attributes)):
-            if name in RESERVED_NAMES or keyword.iskeyword(name):
-                raise UsageError(
-                    f"an input or attribute cannot be named {name!r}, which the Python call "
-                    f"reserves: name it {name}_, which binds to the same C parameter"
-                )
-        if self.collective is not None and self.collective not in get_args(Collective):
-            raise UsageError(unknown_name("collective", str(self.collective), get_args(Collective)))
-        places = ["all", *DEVICES, *(f"{kind}/{soc}" for kind in ("npu", "sim") for soc in SOCS)]
-        for key in self.limits:
-            if key not in places:
-                raise UsageError(unknown_name("key of limits", key, places))
-
-    def _check_sizes(self) -> None:
-        given = _symbols_revealed([self.shape_rule], "the shape")
-        required = [tensor.rule for tensor in self.inputs if not tensor.optional]
-        known = given & _symbols_revealed(required, "the inputs")
-        used = [dim.text for tensor in self.tensors for dim in tensor.rule.dims]
-        used += [output.terms for output in self.outputs] + [*self.tiles, *self.separable]
-        used += [size for each in self.limits.values() for size in (*each.sizes, *each.multiples)]
-        for symbol in (symbol for text in used for symbol in parse_dim(text).symbols):
-            if symbol not in known:
-                raise UsageError(
-                    f"size {symbol} must appear both in a required input and in "
-                    f"shape={self.shape_rule.text!r}"
-                )
-        rule = self.shape_rule
-        for shape in (self.sample, *self.shapes):
-            if not rule.min_axes <= len(shape) <= rule.max_axes:
-                raise UsageError(f"the declared shape {shape} does not fit ({rule.text})")
-
-
-def _symbols_revealed(rules: list[ShapeRule], where: str) -> set[str]:
-    known = {RANKS}
-    for dim in (dim for rule in rules for dim in rule.dims):
-        new = [symbol for symbol in dim.symbols if symbol not in known]
-        if len(new) > 1 or any(symbol in dim.over for symbol in new):
-            raise UsageError(f"{' and '.join(new)} cannot be told from {dim.text} in {where}")
-        known.update(new)
-    return known
+            if all(symbol in sizes.values for symbol in tensor.rule.symbols):
+                tensor.shape_at(sizes)

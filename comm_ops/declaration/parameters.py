@@ -1,10 +1,14 @@
 """The parameters of an operator's call: tensors, attributes and fixed scalars."""
 
+import dataclasses
 import enum
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from comm_ops.declaration.dtypes import canonical_dtype
-from comm_ops.declaration.shapes import ShapeRule, parse_rule
+from comm_ops.declaration.functions import Function
+from comm_ops.declaration.shapes import Shape, ShapeRule, Sizes, parse_dim, parse_rule
+from comm_ops.errors import ShapeError, UsageError
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,33 @@ class Tensor(Parameter):
     """A fixed dtype. By default a tensor has the dtype of the call."""
     optional: bool = False
     """The C call accepts NULL for it."""
+    count: int | str | None = None
+    """Makes it a list of so many tensors: a number, or a size such as `L`."""
+    longer: bool = False
+    """Its first axis may be longer than the rule says."""
 
     def __post_init__(self) -> None:
         if self.dtype:
             object.__setattr__(self, "dtype", canonical_dtype(self.dtype))
+        # Read here, so that a mistake is reported at this line of op.py.
+        rule = self.rule
+        if self.count is not None:
+            parse_dim(str(self.count))
+        if self.longer and (rule.folded or not rule.dims):
+            raise UsageError(f"{self.name}: longer needs a first axis, and one without ...")
 
     @property
     def rule(self) -> ShapeRule:
         return parse_rule(self.shape, self.ndim)
+
+    def shape_at(self, sizes: Sizes) -> Shape:
+        try:
+            return self.rule.shape(sizes)
+        except ShapeError as error:
+            raise ShapeError(f"{self.name} is ({self.shape}), so {error}") from None
+
+    def match(self, shape: Shape, sizes: Sizes) -> None:
+        self.rule.match(self.name, shape, sizes, longer=self.longer)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,12 +74,38 @@ class Input(Tensor):
     """float32 is accepted beside the dtype of the call."""
     values: tuple[float, float] | None = None
     """The range that its values must stay in, for an operator that is defined only there."""
+    or_shape: str | None = None
+    """A second rule that it may follow, with another number of axes."""
+    taken_from: str | None = None
+    """The output of an earlier step of the chain that provides it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.or_shape is not None:
+            other = parse_rule(self.or_shape)
+            if self.rule.folded or other.folded or len(other.dims) == len(self.rule.dims):
+                raise UsageError(f"{self.name}: or_shape must have another, fixed number of axes")
+        if self.taken_from and (self.values or self.replicated or self.or_shape):
+            raise UsageError(
+                f"{self.name} is taken from {self.taken_from}, so values, replicated and or_shape "
+                "have no effect"
+            )
+
+    def as_other_shape(self) -> "Input":
+        if self.or_shape is None:
+            return self
+        return dataclasses.replace(self, shape=self.or_shape, or_shape=self.shape)
+
+    def with_axes(self, count: int) -> "Input":
+        """With whichever of its rules has so many axes."""
+        other = self.as_other_shape()
+        return other if len(other.rule.dims) == count else self
 
 
 @dataclass(frozen=True, kw_only=True)
 class Output(Tensor):
-    moved: bool = False
-    """No rounding takes place, so it must match bit for bit."""
+    moved: bool | Function = False
+    """No rounding takes place, so it must match bit for bit. A function decides for each call."""
     shared: bool = False
     """Every rank must get identical bits."""
     terms: str = "1"
@@ -65,26 +114,98 @@ class Output(Tensor):
     """The ranks' results are summed too."""
     roundings: int = 1
     """How often one rank may round to the output dtype on the way to an element."""
+    opaque: bool = False
+    """Hand-over data: only its shape, dtype and guards are checked."""
+    atol: float | None = None
+    rtol: float | None = None
+    """With `atol`, a stated tolerance in place of the derived bound."""
+    overwrites: str | None = None
+    """The input whose memory it takes. The C call has one parameter for both."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for tolerance in (self.atol, self.rtol):
+            if tolerance is not None and not 0 <= tolerance < float("inf"):
+                raise UsageError(f"{self.name}: atol and rtol must be finite, and at least 0")
+        judged = ("moved", "shared", "terms", "reduced", "roundings", "atol", "rtol")
+        changed = [name for name in judged if getattr(self, name) is not getattr(Output, name)]
+        if self.opaque and changed:
+            raise UsageError(f"{self.name} is opaque, so {changed[0]} would have no effect")
+        if self.has_tolerance and self.moved is True:
+            raise UsageError(f"{self.name} is moved, so atol and rtol would have no effect")
+
+    @property
+    def has_tolerance(self) -> bool:
+        return self.atol is not None or self.rtol is not None
+
+
+AttributeValue = bool | int | float | str | tuple[bool, ...] | tuple[int, ...] | tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Attribute(Parameter):
     """A value that callers choose, such as epsilon. Its type is that of its default."""
 
-    default: bool | int | float | str
+    default: AttributeValue
     _: KW_ONLY
     between: tuple[float, float] | None = None
     """It must lie strictly between these."""
-    samples: tuple[bool | int | float | str, ...] = ()
+    samples: tuple[AttributeValue, ...] = ()
     """Other values for the cases to try."""
+    choose: Function | None = None
+    """Returns its value in a case that does not set it, such as counts that suit the shape."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.default, list):
+            object.__setattr__(self, "default", tuple(self.default))
+            object.__setattr__(self, "samples", tuple(map(tuple, self.samples)))
+        if self.item_type not in (bool, int, float, str) or self.kind == "listStr":
+            raise UsageError(
+                f"the default of {self.name} must be a bool, int, float, str or a tuple of "
+                f"numbers, not {self.default!r}"
+            )
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.default, tuple)
+
+    @property
+    def item_type(self) -> type:
+        """Its type, or for a list that of its items. An empty list with no samples is of int."""
+        values: tuple[Any, ...] = (self.default, *self.samples)
+        items = [item for value in values for item in value] if self.is_list else values
+        return type(items[0]) if items else int
+
+    @property
+    def kind(self) -> str:
+        """As in an OpDef: `int`, `listInt` and so on."""
+        name = self.item_type.__name__
+        return f"list{name.capitalize()}" if self.is_list else name
+
+    def checked(self, value: Any) -> AttributeValue:
+        """The value in its own type. UsageError if it has another, or is out of range."""
+        listed = isinstance(value, list | tuple)
+        items = [
+            float(item) if self.item_type is float and type(item) is int else item
+            for item in (value if listed else [value])
+        ]
+        if listed != self.is_list or any(type(item) is not self.item_type for item in items):
+            kind = f"{'a list ' * self.is_list}of type {self.item_type.__name__}"
+            raise UsageError(f"{self.name} must be {kind}, not {value!r}")
+        for item in items if self.between and self.item_type is not str else ():
+            low, high = self.between or (0, 0)
+            if not low < item < high:
+                raise UsageError(f"{self.name} must lie between {low} and {high}, not {item}")
+        return tuple(items) if listed else items[0]
 
 
 class FromCommunicator(enum.Enum):
     NAME = "the communicator's name"
     SIZE = "the rank count"
+    RANK = "this rank's number"
 
 
-ScalarValue = bool | int | float | str | tuple[int, ...] | FromCommunicator | None
+ScalarValue = AttributeValue | FromCommunicator | None
 
 
 @dataclass(frozen=True)
@@ -97,7 +218,14 @@ class Scalar(Parameter):
     """Other values that the C call accepts."""
     transposes: str | None = None
     """When it is true, this input is passed with its two dims swapped."""
+    group: str | None = None
+    """The group that a value from a communicator is about. By default, the first."""
+
+    def __post_init__(self) -> None:
+        if self.group and not isinstance(self.value, FromCommunicator):
+            raise UsageError(f"{self.name} has a fixed value, so group would have no effect")
 
 
 GROUP = Scalar("group", FromCommunicator.NAME)
 RANK_SIZE = Scalar("rank_size", FromCommunicator.SIZE, aclnn=("rankSize", "worldSize"))
+RANK_ID = Scalar("rank_id", FromCommunicator.RANK, aclnn=("rankId", "rank"))

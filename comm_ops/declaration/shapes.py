@@ -70,6 +70,10 @@ class ShapeRule:
     min_axes: int
     max_axes: int
 
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(symbol for dim in self.dims for symbol in dim.symbols))
+
     def shape(self, sizes: Sizes) -> Shape:
         lengths = tuple(dim.evaluate(sizes) for dim in self.dims)
         if not self.folded:
@@ -80,8 +84,8 @@ class ShapeRule:
         shape = leading + lengths[1:]
         return (1,) * (self.min_axes - len(shape)) + shape
 
-    def match(self, name: str, shape: Shape, sizes: Sizes) -> None:
-        """Check the shape of the argument `name`, adding to `sizes` what it reveals."""
+    def lengths(self, name: str, shape: Shape) -> list[tuple[Dim, int]]:
+        """Each dim, and its length in the shape of the argument `name`."""
         if not self.min_axes <= len(shape) <= self.max_axes:
             counts = sorted({self.min_axes, self.max_axes})
             raise ShapeError(
@@ -90,8 +94,18 @@ class ShapeRule:
             )
         split = len(shape) - len(self.dims) + 1
         lengths = (math.prod(shape[:split]), *shape[split:]) if self.folded else shape
-        given = str(sizes)
-        fits = all(dim.match(n, sizes) for dim, n in zip(self.dims, lengths, strict=True))
+        return list(zip(self.dims, lengths, strict=True))
+
+    def match(self, name: str, shape: Shape, sizes: Sizes, *, longer: bool = False) -> None:
+        """Check the shape of the argument `name`, adding to `sizes` what it reveals.
+
+        With `longer`, its first axis may exceed the rule's.
+        """
+        lengths, given = self.lengths(name, shape), str(sizes)
+        split = len(shape) - len(self.dims) + 1
+        fits = all(dim.match(length, sizes) for dim, length in lengths[longer:])
+        if longer:
+            fits = fits and lengths[0][1] >= self.dims[0].evaluate(sizes)
         if fits and self.folded:
             known = sizes.axes.setdefault(self.dims[0].text, shape[:split])
             if split > len(known):
@@ -99,7 +113,8 @@ class ShapeRule:
             elif split == len(known) and known != shape[:split]:
                 fits, given = False, f"{given}, leading axes {known}"
         if not fits:
-            raise ShapeError(f"{name} has shape {shape}, but must be ({self.text}) with {given}")
+            rule = f"{'at least ' * longer}({self.text})"
+            raise ShapeError(f"{name} has shape {shape}, but must be {rule} with {given}")
 
 
 @functools.cache

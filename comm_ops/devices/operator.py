@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Mapping
 from typing import Any
 
-from comm_ops.abi.arguments import Arguments
+from comm_ops.abi.arguments import NO_COMMUNICATOR, Arguments, GroupArgument
 from comm_ops.abi.binding import C_TYPES, bind
 from comm_ops.abi.header import read_prototype
 from comm_ops.abi.library import Acl
@@ -40,9 +40,17 @@ class OperatorLibrary:
             _provide_gemm(acl, library, operator)
         wait_for_debugger()
 
-    def arguments(self, values: Mapping[str, Any], communicator: Communicator | None) -> Arguments:
-        group = (communicator.name, communicator.size) if communicator else (None, 1)
-        return Arguments(self.acl, self.binding, values, *group)
+    def arguments(
+        self, values: Mapping[str, Any], *communicators: Communicator | None
+    ) -> Arguments:
+        """One communicator for each of the operator's groups; None for an empty one."""
+        groups = [
+            GroupArgument(each.name, each.size, each.rank) if each else GroupArgument()
+            for each in communicators
+        ]
+        return Arguments(
+            self.acl, self.binding, values, groups if any(communicators) else [NO_COMMUNICATOR]
+        )
 
     def stage_one(self, arguments: Arguments) -> tuple[int, int]:
         """The workspace size and the executor."""
@@ -60,10 +68,10 @@ class AclnnOperator:
         self.binding = self.library.binding
 
     def stage_one(
-        self, values: Mapping[str, Any], communicator: Communicator | None
+        self, values: Mapping[str, Any], *communicators: Communicator | None
     ) -> "StagedCall":
-        """`values` are by declared name: a TensorArgument or None, or a scalar to override."""
-        return StagedCall(self.device, self.library, values, communicator)
+        """`values` are by declared name: a TensorArgument, a list of them, None or a scalar."""
+        return StagedCall(self.device, self.library, values, *communicators)
 
 
 class StagedCall:
@@ -74,11 +82,11 @@ class StagedCall:
         device: Device,
         library: OperatorLibrary,
         values: Mapping[str, Any],
-        communicator: Communicator | None,
+        *communicators: Communicator | None,
     ) -> None:
         self._device = device
         self._library = library
-        self._arguments = library.arguments(values, communicator)
+        self._arguments = library.arguments(values, *communicators)
         self._executor: int | None
         try:
             self.workspace_size, self._executor = library.stage_one(self._arguments)

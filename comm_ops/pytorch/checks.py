@@ -7,7 +7,7 @@ import torch
 
 from comm_ops.declaration import Attribute, Operator
 from comm_ops.declaration.parameters import Tensor
-from comm_ops.declaration.resolved import resolve
+from comm_ops.declaration.resolved import Request, resolve
 from comm_ops.declaration.shapes import Shape, Sizes
 
 Inputs = Sequence[torch.Tensor | None]
@@ -31,7 +31,9 @@ class CheckedCall:
         self.sizes: Sizes = operator.match_inputs(shapes, ranks)
         for attribute, value in zip(operator.attributes, attributes, strict=True):
             _check_attribute(attribute, value)
-        specs = resolve(operator, self.sizes, self.dtype, {}).tensors
+        values = {a.name: value for a, value in zip(operator.attributes, attributes, strict=True)}
+        request = Request(sizes=self.sizes, dtype=self.dtype, attributes=values)
+        specs = resolve(operator, request).tensors
         self.outputs: list[tuple[Shape, torch.dtype]] = [
             (specs[output.name].shape, getattr(torch, specs[output.name].dtype))
             for output in operator.outputs

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from comm_ops.abi.arguments import Arguments, TensorArgument
+from comm_ops.abi.arguments import NO_COMMUNICATOR, Arguments, GroupArgument, TensorArgument
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import DeviceError
 from comm_ops.pytorch.launchers import describe
@@ -26,9 +26,12 @@ def launch_on_npu(
     device = next(iter(tensors.values())).device
     # The current device selects both the communicator and the stream.
     with npu.device(device):
-        name, size = (_communicator_name(group, device), group.size()) if group else (None, 1)
+        own = NO_COMMUNICATOR
+        if group:
+            rank = group.rank() if library.operator.takes_rank else 0
+            own = GroupArgument(_communicator_name(group, device), group.size(), rank)
         values = {**{key: _in_storage(tensor) for key, tensor in tensors.items()}, **attributes}
-        arguments = Arguments(library.acl, library.binding, values, name, size)
+        arguments = Arguments(library.acl, library.binding, values, [own])
         try:
             workspace_size, executor = library.stage_one(arguments)
             # torch's allocator reuses this only for later work on the same stream.
