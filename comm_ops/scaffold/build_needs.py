@@ -76,20 +76,21 @@ def _add_shared_sources(
     ]
     missing = missing_with([], needs.include_dirs)
     while missing:
-        symbol, cause = missing[0], "no file in the checkout defines it"
+        symbol, causes = missing[0], []
         for path in (each for each in candidates if defines(each, symbol)):
             shared = [*needs.shared_sources, path]
             include_dirs = checkout.include_dirs(needs.include_dirs, shared)
             try:
                 remaining = missing_with(shared, include_dirs)
             except BuildError as error:
-                cause = error.summary
+                causes.append(error.summary)
                 continue
             if symbol not in remaining:
                 needs.shared_sources, needs.include_dirs, missing = shared, include_dirs, remaining
                 candidates.remove(path)
                 break
         else:
+            cause = causes[0] if causes else "no file in the checkout defines it"
             raise UsageError(f"its host code needs {symbol}, but {cause}")
 
 
