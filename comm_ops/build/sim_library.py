@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from comm_ops.build.cache import generated_folder
+from comm_ops.build.cache import digest, file_sha256, generated_folder
 from comm_ops.build.runtime import runtime_library
 from comm_ops.build.toolchain import NATIVE_DIR, Source, Target, build
 
@@ -15,7 +15,8 @@ KERNEL_INCLUDES = (
     SIM_DIR / "matmul" / "include",
 )
 
-_COMMON_FLAGS = ("-fno-math-errno", "-ffp-contract=off")
+# Without -fno-gnu-unique, two versions of the simulator in one process would share variables.
+_COMMON_FLAGS = ("-fno-math-errno", "-ffp-contract=off", "-fno-gnu-unique")
 # The files share heavy headers, so a few joined units compile three times faster. Each file goes
 # to the first unit with a pattern that matches it.
 _UNITS = {
@@ -32,9 +33,9 @@ _UNITS = {
 
 @functools.cache
 def simulator_library(jobs: int | None = None) -> Path:
-    """libcomm_ops_sim.so, which every simulated operator in a process shares."""
+    """The library that every operator built from these headers shares."""
     target = Target(
-        "libcomm_ops_sim.so",
+        simulator_name(),
         _joined_units(),
         include_dirs=list(dict.fromkeys([SIM_DIR, *KERNEL_INCLUDES, *HOST_INCLUDES])),
         flags=_COMMON_FLAGS,
@@ -42,6 +43,17 @@ def simulator_library(jobs: int | None = None) -> Path:
         link_flags=["-ldl", "-Wl,--no-undefined"],
     )
     return build(target, jobs)
+
+
+def simulator_name() -> str:
+    """It changes with the headers that operators compile into themselves.
+
+    A package carries the simulator that it was built with. If that has another name than ours, the
+    package loads its own copy, so it keeps working after an upgrade.
+    """
+    folders = dict.fromkeys([*KERNEL_INCLUDES, *HOST_INCLUDES])
+    headers = [file_sha256(path) for top in folders for path in sorted(top.rglob("*.h"))]
+    return f"libcomm_ops_sim-{digest(headers)[:12]}.so"
 
 
 def _joined_units() -> list[Source]:

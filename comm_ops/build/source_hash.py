@@ -10,6 +10,9 @@ from comm_ops.declaration import Operator
 ASCENDC_FOLDERS = ("op_host", "op_kernel", "op_api")
 HEADER_SUFFIXES = (".h", ".hpp", ".inc")
 SOURCE_SUFFIXES = (".cpp", ".cc", ".c", *HEADER_SUFFIXES)
+# Of earlier releases, to which the runtime has only added since. Their packages still run.
+# tests/native/runtime/test_released_abi.py checks what they rely on.
+_EARLIER_ABIS = {"cpu": ("8f151ede334db1a94fe1c226",), "sim": ("4af849e335ade060288d44b8",)}
 
 
 def source_hash(operator: Operator, device: str) -> str:
@@ -38,9 +41,13 @@ def includes_hash(operator: Operator) -> str:
 
 
 def runtime_abi(device: str) -> str:
-    """Of the headers through which a cpu or sim operator reaches our libraries."""
-    names = ("include", "sim") if device == "sim" else ("include",)
-    return digest(_contents([NATIVE_DIR / name for name in names], HEADER_SUFFIXES))
+    """Of the headers through which a package reaches the runtime. It brings its own simulator."""
+    headers = _contents([NATIVE_DIR / "include"], HEADER_SUFFIXES)
+    return digest(headers) if device == "cpu" else digest(headers, device)
+
+
+def runtime_serves(abi: str, device: str) -> bool:
+    return abi in (runtime_abi(device), *_EARLIER_ABIS[device])
 
 
 def include_dirs(operator: Operator) -> list[Path]:

@@ -29,7 +29,7 @@ class OperatorLibrary:
             self.binding = bind(operator, prototype)
         except UsageError as error:
             raise UsageError(f"{provider.header}: {error}") from None
-        library = provider.load()
+        self.code = library = provider.load()
         handle = ctypes.c_void_p
         parameters = [C_TYPES[slot.c.type] for slot in self.binding.slots]
         self.first = _function(library, self.first_name, [*parameters, handle, handle])
@@ -66,6 +66,8 @@ class AclnnOperator:
         self.device = device
         self.library = OperatorLibrary(device.acl, operator, provider)
         self.binding = self.library.binding
+        if device.simulator:
+            device.simulator.follow(self.library.code)
 
     def stage_one(
         self, values: Mapping[str, Any], *communicators: Communicator | None

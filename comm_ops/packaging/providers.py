@@ -10,7 +10,7 @@ from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import find_toolkit
 from comm_ops.build.operators import build_operator, why_not_buildable
 from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor
-from comm_ops.build.source_hash import ASCENDC_FOLDERS, runtime_abi, source_files, source_hash
+from comm_ops.build.source_hash import ASCENDC_FOLDERS, runtime_serves, source_files, source_hash
 from comm_ops.declaration import Operator
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
@@ -155,7 +155,7 @@ def package_provider(operator: Operator, device: str, package: InstalledPackage)
         raise UsageError(
             f"{description} has no aclnn_{operator.name}.h, so its arguments are unknown. {remedy}"
         )
-    if record and device != "npu" and record.runtime_abi != runtime_abi(device):
+    if record and device != "npu" and not runtime_serves(record.runtime_abi, device):
         raise UsageError(
             f"{description} was built against another runtime (comm-ops "
             f"{record.comm_ops_version}). {remedy}"
