@@ -50,7 +50,7 @@ def declared_combinations(operator: Operator, config: SocConfig) -> list[int]:
     rows = _rows_on(operator, config.soc)
     return [
         index
-        for index in _combinations(config)
+        for index in range(config.combinations)
         if all(tensor.types[index] in GE_TYPES for tensor in config.tensors)
         and any(_fits(operator, config, index, row, widened=True) for row in rows)
     ]
@@ -78,7 +78,7 @@ def _tensor_problems(
         if ours.optional != theirs.optional:
             where = "op.py" if ours.optional else "the OpDef"
             yield f"{role} {ours.name} is optional only in {where}"
-        if (ours.count is not None) != getattr(theirs, "is_list", False):
+        if (ours.count is not None) != theirs.is_list:
             where = "the OpDef" if ours.count is None else "op.py"
             yield f"{role} {ours.name} is a tensor list only in {where}"
 
@@ -108,10 +108,6 @@ def _attribute_problems(operator: Operator, opdef: OpDef) -> Iterator[str]:
     for defined in unmatched:
         if plain(defined.name) not in others:
             yield f"attribute {defined.name} is in the OpDef, but not in op.py"
-
-
-def _combinations(config: SocConfig) -> range:
-    return range(len(config.tensors[0].types) if config.tensors else 1)
 
 
 def _rows_on(operator: Operator, soc: str) -> list[Row]:
@@ -146,7 +142,8 @@ def _same_tensors(operator: Operator, config: SocConfig) -> list[tuple[Tensor, T
 
 def _dtype_problems(operator: Operator, config: SocConfig) -> Iterator[str]:
     def is_defined(row: Row) -> bool:
-        return any(_fits(operator, config, i, row, widened=False) for i in _combinations(config))
+        combinations = range(config.combinations)
+        return any(_fits(operator, config, i, row, widened=False) for i in combinations)
 
     tensors = [declared for declared, _ in _same_tensors(operator, config)]
     for row in _rows_on(operator, config.soc):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from comm_ops.build.sim_kernels import Kernels
-from comm_ops.build.sim_opdef import OpDef, SocConfig
+from comm_ops.build.sim_opdef import OpDef, SocConfig, TensorDef
+from comm_ops.build.sim_signature import SignatureRule
 from comm_ops.declaration.socs import SOCS
 
 _ATTRIBUTE_TYPES = {
@@ -39,11 +40,10 @@ class AclnnEntry:
 
         for tensor in config.inputs:
             if tensor.name in in_place:
-                names[tensor.name] = add(
-                    _camel(tensor.name) + "Ref", "aclTensor *", tensor.optional
-                )
+                name, c_type = _camel(tensor.name) + "Ref", _handle_type(tensor)
             else:
-                names[tensor.name] = add(_camel(tensor.name), "const aclTensor *", tensor.optional)
+                name, c_type = _camel(tensor.name), f"const {_handle_type(tensor)}"
+            names[tensor.name] = add(name, c_type, tensor.optional)
         self._attributes = []
         for attribute in opdef.attributes:
             c_type = _ATTRIBUTE_TYPES[attribute.kind]
@@ -53,7 +53,7 @@ class AclnnEntry:
         for tensor in config.outputs:
             if tensor.name not in in_place:
                 name = "out" if len(config.outputs) == 1 else _camel(tensor.name) + "Out"
-                names[tensor.name] = add(name, "const aclTensor *", tensor.optional)
+                names[tensor.name] = add(name, f"const {_handle_type(tensor)}", tensor.optional)
         self._tensor_names = names
         parameters = [c_type + name for name, c_type in types.items()]
         parameters += ["uint64_t *workspaceSize", "aclOpExecutor **executor"]
@@ -81,7 +81,7 @@ aclnnStatus {self._function}({_STAGE_TWO});
 #endif
 """
 
-    def source(self, kernels: Kernels, options: Sequence[str]) -> str:
+    def source(self, kernels: Kernels, options: Sequence[str], rule: SignatureRule) -> str:
         soc = SOCS[self._config.soc]
         symbols = dict.fromkeys(binary.symbol for binary in kernels.binaries)
         declarations = "\n".join(f'extern "C" void {symbol}(uint8_t**);' for symbol in symbols)
@@ -92,8 +92,9 @@ aclnnStatus {self._function}({_STAGE_TWO});
             for each in kernels.binaries
         )
         auto_sync = "false" if "--cce-auto-sync=off" in options else "true"
-        inputs = ", ".join(self._tensor_names[each.name] for each in self._config.inputs)
-        outputs = ", ".join(self._tensor_names[each.name] for each in self._config.outputs)
+        tensors = ", ".join(self._tensor_names[each.name] for each in self._config.tensors)
+        agreed = ", ".join(f'{{"{name}", {axes:#x}U}}' for name, axes in rule.free_axes.items())
+        values = ", ".join(f'"{name}"' for name in rule.attributes)
         return f"""\
 #include "{self.header_name}"
 
@@ -106,19 +107,25 @@ static const comm_ops::host::Package package = {{
     {auto_sync},
     {{{models}}},
     {{{table}
-    }}}};
+    }},
+    {{{agreed}}},
+    {{{values}}}}};
 [[maybe_unused]] static const bool registered =
     comm_ops::host::RegisterPackage(comm_ops::host::LibraryRegistry(), &package);
 
 aclnnStatus {self._function}GetWorkspaceSize({self._stage_one}) {{
-  return comm_ops::host::GetWorkspaceSize(comm_ops::host::LibraryRegistry(), {{{inputs}}},
-      {{{", ".join(self._attributes)}}}, {{{outputs}}}, workspaceSize, executor);
+  return comm_ops::host::GetWorkspaceSize(comm_ops::host::LibraryRegistry(), {{{tensors}}},
+      {{{", ".join(self._attributes)}}}, workspaceSize, executor);
 }}
 
 aclnnStatus {self._function}({_STAGE_TWO}) {{
   return comm_ops::host::Run(workspace, workspaceSize, executor, stream);
 }}
 """
+
+
+def _handle_type(tensor: TensorDef) -> str:
+    return "aclTensorList *" if tensor.is_list else "aclTensor *"
 
 
 def _camel(name: str) -> str:

@@ -66,6 +66,7 @@ class TensorDef:
     types: tuple[str, ...]  # such as DT_FLOAT16; position i of every tensor is one combination
     formats: tuple[str, ...]
     unsupported: str  # a feature that it uses and the simulator lacks
+    is_list: bool = False  # ParamType(DYNAMIC)
 
     @property
     def dtypes(self) -> tuple[str, ...]:
@@ -91,6 +92,11 @@ class SocConfig:
     @property
     def tensors(self) -> tuple[TensorDef, ...]:
         return self.inputs + self.outputs
+
+    @property
+    def combinations(self) -> int:
+        """How many combinations of types it has. An operator with no tensors has one."""
+        return len(self.tensors[0].types) if self.tensors else 1
 
 
 @dataclass(frozen=True)

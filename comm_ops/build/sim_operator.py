@@ -14,6 +14,7 @@ from comm_ops.build.sim_host import HOST_LINK_FLAGS, HostFiles
 from comm_ops.build.sim_kernels import KernelFiles, find_kernel_file, generate_kernels
 from comm_ops.build.sim_library import HOST_INCLUDES, simulator_library
 from comm_ops.build.sim_opdef import HostCode, OpDef, SocConfig, read_host_code
+from comm_ops.build.sim_signature import signature_rule
 from comm_ops.build.source_hash import first_headers, include_dirs, shared_sources
 from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.declaration.operator import Operator
@@ -50,7 +51,9 @@ def build_sim_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
         kernels = generate_kernels(kernel, opdef, config, host.tiling_classes, combinations, debug)
         entry = AclnnEntry(opdef, config, inner=bool(api_files))
         headers = generated_folder({entry.header_name: entry.header()})
-        generated = generated_folder({"entry.cpp": entry.source(kernels, operator.kernel_options)})
+        rule = signature_rule(operator, opdef, config)
+        text = entry.source(kernels, operator.kernel_options, rule)
+        generated = generated_folder({"entry.cpp": text})
         callable_part = [Source(generated / "entry.cpp", ["-O0"], [headers, *HOST_INCLUDES])]
         callable_part += [files.source(path, [headers]) for path in api_files]
 
@@ -95,7 +98,9 @@ def _find_opdef(operator: Operator, host: HostCode) -> OpDef:
             f"IMPL_OP_OPTILING({opdef.op_type}).Tiling"
         )
     if len(opdef.groups) > _MAX_GROUPS:
-        raise UsageError(f"{folder}: HcclGroup takes at most {_MAX_GROUPS} names, as in CANN")
+        raise UsageError(
+            f"{folder}: the simulator supports {_MAX_GROUPS} names in HcclGroup at most"
+        )
     for group in opdef.groups:
         if not any(each.name == group and each.kind == "str" for each in opdef.attributes):
             raise UsageError(f"{folder}: HcclGroup names {group}, which is no String attribute")

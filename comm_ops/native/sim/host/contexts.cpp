@@ -1,25 +1,35 @@
-#include <algorithm>
-
 #include "exe_graph/runtime/tiling_context.h"
 
 namespace gert {
 namespace {
 
-using Tensors = std::vector<std::optional<Tensor>>;
+using comm_ops::host::TensorsByParameter;
 
 // Above what any operator in CANN needs; only the part in use is kept.
 constexpr size_t kTilingDataCapacity = 64 << 10;
 
-size_t CountPresent(const Tensors& tensors) {
-  return std::count_if(tensors.begin(), tensors.end(),
-                       [](const auto& tensor) { return tensor.has_value(); });
+size_t CountPresent(const TensorsByParameter& parameters) {
+  size_t count = 0;
+  for (const auto& tensors : parameters) count += tensors.size();
+  return count;
 }
 
-const Tensor* NthPresent(const Tensors& tensors, size_t index) {
-  for (const auto& tensor : tensors) {
-    if (tensor && index-- == 0) return &*tensor;
+const Tensor* NthPresent(const TensorsByParameter& parameters, size_t index) {
+  for (const auto& tensors : parameters) {
+    if (index < tensors.size()) return &tensors[index];
+    index -= tensors.size();
   }
   return nullptr;
+}
+
+std::vector<AnchorInstanceInfo> Anchors(const TensorsByParameter& parameters) {
+  std::vector<AnchorInstanceInfo> anchors;
+  size_t start = 0;
+  for (const auto& tensors : parameters) {
+    anchors.emplace_back(start, tensors.size());
+    start += tensors.size();
+  }
+  return anchors;
 }
 
 // Padded, because tiling code often reads an attribute through a pointer to a wider type.
@@ -31,7 +41,7 @@ std::shared_ptr<void> PaddedCopy(const void* value, size_t bytes) {
 
 }  // namespace
 
-size_t Tensor::GetSize() const { return GetShapeSize() * ge::GetSizeByDataType(GetDataType()); }
+size_t Tensor::GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
 
 void RuntimeAttrs::AppendValue(const void* value, size_t bytes) {
   values_.push_back(PaddedCopy(value, bytes));
@@ -44,6 +54,9 @@ void RuntimeAttrs::AppendList(const void* elements, size_t count, size_t element
   values_.emplace_back(list, &list->first);
 }
 
+ComputeNodeInfo::ComputeNodeInfo(const comm_ops::host::CallDescription& call)
+    : call_(call), inputs_(Anchors(call.inputs)), outputs_(Anchors(call.outputs)) {}
+
 size_t ComputeNodeInfo::GetInputsNum() const { return CountPresent(call_.inputs); }
 
 size_t ComputeNodeInfo::GetOutputsNum() const { return CountPresent(call_.outputs); }
@@ -52,9 +65,9 @@ const Tensor* ExtendedKernelContext::GetInputTensor(size_t index) const {
   return NthPresent(call_.inputs, index);
 }
 
-const Tensor* ExtendedKernelContext::GetOptionalInputTensor(size_t ir_index) const {
-  const bool present = ir_index < call_.inputs.size() && call_.inputs[ir_index];
-  return present ? &*call_.inputs[ir_index] : nullptr;
+const Tensor* ExtendedKernelContext::GetDynamicInputTensor(size_t ir_index, size_t in_list) const {
+  const bool present = ir_index < call_.inputs.size() && in_list < call_.inputs[ir_index].size();
+  return present ? &call_.inputs[ir_index][in_list] : nullptr;
 }
 
 const Tensor* ExtendedKernelContext::Output(size_t index) const {

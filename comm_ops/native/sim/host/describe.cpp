@@ -58,6 +58,7 @@ std::string DescribeTensor(const ops::OpParamDef& tensor) {
        List(tensor.types, [](auto type) { return Text(TypeUtils::DataTypeToSerialString(type)); })},
       {"formats", List(tensor.formats,
                        [](auto format) { return Text(TypeUtils::FormatToSerialString(format)); })},
+      {"is_list", Flag(tensor.presence == ops::DYNAMIC)},
       {"unsupported", Text(tensor.unsupported)},
   });
 }

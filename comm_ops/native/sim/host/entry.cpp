@@ -101,50 +101,54 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
                  static_cast<int>(chip.vector_cores), chip.ub_bytes, chip.family == "ascend910_93"};
 }
 
-// CANN neither tiles nor launches for a call whose outputs are all empty.
+std::vector<const Tensor*> TensorsBetween(const Arguments& arguments, size_t first, size_t end) {
+  std::vector<const Tensor*> tensors;
+  for (size_t i = first; i < end; ++i) {
+    for (const Tensor& tensor : arguments.tensors[i]) tensors.push_back(&tensor);
+  }
+  return tensors;
+}
+
+std::vector<const Tensor*> InputsOf(const PlannedLaunch& plan) {
+  return TensorsBetween(plan.arguments, 0, plan.prototype.input_count);
+}
+
+std::vector<const Tensor*> OutputsOf(const PlannedLaunch& plan) {
+  return TensorsBetween(plan.arguments, plan.prototype.input_count, plan.prototype.tensors.size());
+}
+
+// CANN neither tiles nor launches for a call whose outputs are all empty. An operator that has no
+// output, such as a barrier, always runs.
 bool HasWork(const PlannedLaunch& plan) {
-  const auto& tensors = plan.arguments.tensors;
-  return std::any_of(tensors.begin() + plan.prototype.input_count, tensors.end(),
-                     [](const auto& tensor) { return tensor && tensor->elements() != 0; });
+  const auto outputs = OutputsOf(plan);
+  return plan.prototype.tensors.size() == plan.prototype.input_count ||
+         std::any_of(outputs.begin(), outputs.end(),
+                     [](const Tensor* tensor) { return tensor->elements() != 0; });
 }
 
 std::shared_ptr<PlannedLaunch> Plan(const Registry& registry,
-                                    const std::vector<const aclTensor*>& tensors,
+                                    std::initializer_list<const void*> tensors,
                                     std::initializer_list<const void*> attributes) {
   const Package& package = *registry.package;
   RequireSoc(package);
   const ops::OpDef& definition = registry.definitions.at(package.op_type)();
   Prototype prototype = PrototypeOn(definition, package.soc);
-  Arguments arguments = CheckArguments(definition, prototype, tensors, attributes);
-  std::vector<std::shared_ptr<Communicator>> communicators;
-  for (const std::string& group : arguments.groups) {
-    if (communicators.empty() || !group.empty()) {
-      communicators.push_back(find_communicator(group.c_str()));
-    }
-  }
+  Arguments arguments = CheckArguments(package, definition, prototype, tensors, attributes);
+  Groups groups(definition.mc2.groups, arguments.groups);
   auto plan = std::make_shared<PlannedLaunch>(
-      PlannedLaunch{std::move(prototype), std::move(arguments), communicators, {}, {}, 0});
+      PlannedLaunch{std::move(prototype), std::move(arguments), std::move(groups), {}, {}, 0});
   if (HasWork(*plan)) Tile(registry, definition, *plan);
   return plan;
 }
 
-std::vector<const Tensor*> Unwrap(std::initializer_list<const aclTensor*> handles) {
-  std::vector<const Tensor*> tensors;
-  for (const aclTensor* handle : handles) tensors.push_back(unwrap(handle));
-  return tensors;
-}
-
 }  // namespace
 
-aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const aclTensor*> inputs,
+aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const void*> tensors,
                              std::initializer_list<const void*> attributes,
-                             std::initializer_list<const aclTensor*> outputs,
                              uint64_t* workspace_bytes, aclOpExecutor** executor) {
   const char* op_type = registry->package->op_type;
   return guarded([&] {
     Span span(Activity::kStageOne, op_type);
-    std::vector<const aclTensor*> tensors(inputs);
-    tensors.insert(tensors.end(), outputs);
     std::shared_ptr<PlannedLaunch> plan;
     try {
       if (workspace_bytes == nullptr || executor == nullptr) {
@@ -158,7 +162,7 @@ aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const acl
     *executor =
         make_executor(op_type, *workspace_bytes, [plan](void* workspace) { plan->Run(workspace); });
     if (profiling()) {
-      describe_executor(*executor, Unwrap(inputs), Unwrap(outputs), plan->launch.block_dim);
+      describe_executor(*executor, InputsOf(*plan), OutputsOf(*plan), plan->launch.block_dim);
     }
   });
 }

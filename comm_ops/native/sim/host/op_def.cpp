@@ -15,7 +15,6 @@ Entry& FindOrAdd(std::list<Entry>& entries, const char* name) {
 
 OpParamDef& OpParamDef::ParamType(Option option) {
   presence = option;
-  if (option == DYNAMIC) unsupported = "ParamType(DYNAMIC)";
   if (option == VIRTUAL) unsupported = "ParamType(VIRTUAL)";
   return *this;
 }

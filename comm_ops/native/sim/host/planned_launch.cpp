@@ -1,7 +1,7 @@
 #include "host/planned_launch.h"
 
-#include "comm_ops/call.h"
 #include "comm_ops/device.h"
+#include "host/tensor_memory.h"
 #include "util/math_util.h"
 
 namespace comm_ops::host {
@@ -9,32 +9,64 @@ namespace {
 
 constexpr uint64_t kSystemWorkspaceBytes = 16 << 20;
 
+// For each of Prototype::tensors, the memory of its tensors as the kernel sees it.
+using Buffers = std::vector<std::vector<sim::GlobalBuffer>>;
+
 uint64_t Aligned(uint64_t bytes) { return Ops::Base::CeilAlign<uint64_t>(bytes, 512); }
 
-bool NeedsCopy(const ops::OpParamDef& parameter, const std::optional<Tensor>& tensor) {
-  return tensor && parameter.layout == ops::OpParamDef::Layout::kMadeContiguous &&
-         !tensor->is_contiguous();
+bool NeedsCopy(const ops::OpParamDef& input, const Tensor& tensor) {
+  return input.layout == ops::OpParamDef::Layout::kMadeContiguous && !tensor.is_contiguous();
 }
 
-char* CopyDensely(const Tensor& tensor, size_t axis, const char* from, char* to) {
-  const int64_t element = aclDataTypeSize(tensor.dtype);
-  const int64_t step = tensor.strides[axis] * element, length = tensor.shape[axis];
-  const bool is_last = axis + 1 == tensor.shape.size();
-  for (int64_t i = 0; i < length; ++i, from += step) {
-    to = is_last ? static_cast<char*>(std::memcpy(to, from, element)) + element
-                 : CopyDensely(tensor, axis + 1, from, to);
+void AddInputs(const PlannedLaunch& plan, char* staging, Buffers& buffers) {
+  for (size_t i = 0; i < plan.prototype.input_count; ++i) {
+    const ops::OpParamDef& parameter = plan.prototype.tensors[i];
+    for (const Tensor& tensor : plan.arguments.tensors[i]) {
+      sim::GlobalBuffer buffer{TensorName(parameter, buffers[i].size()), tensor.data(),
+                               Extent(tensor), sim::Role::kInput};
+      if (NeedsCopy(parameter, tensor)) {
+        GatherView(tensor, staging);
+        buffer.data = staging;
+        buffer.bytes = tensor.bytes();
+        staging += Aligned(buffer.bytes);
+      }
+      buffers[i].push_back(buffer);
+    }
   }
-  return to;
 }
 
-// From the view's first element to the end of its last.
-uint64_t Extent(const Tensor& tensor) {
-  if (tensor.elements() == 0) return 0;
-  int64_t last = 0;
-  for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-    last += (tensor.shape[axis] - 1) * tensor.strides[axis];
+void AddOutputs(const PlannedLaunch& plan, Buffers& buffers) {
+  const Prototype& prototype = plan.prototype;
+  for (size_t i = prototype.input_count; i < prototype.tensors.size(); ++i) {
+    const ops::OpParamDef& parameter = prototype.tensors[i];
+    for (const Tensor& tensor : plan.arguments.tensors[i]) {
+      const size_t in_list = buffers[i].size(), input = prototype.InputOf(i);
+      sim::GlobalBuffer buffer{TensorName(parameter, in_list), tensor.data(), Extent(tensor),
+                               sim::Role::kOutput};
+      if (input != i) buffer = buffers[input][in_list];
+      if (parameter.zeroed_before_launch && buffer.bytes != 0) {
+        std::memset(buffer.data, 0, buffer.bytes);
+        buffer.role = sim::Role::kInOut;
+      }
+      // Any output may share the memory of an input, not only one that the OpDef has in place.
+      for (size_t other = 0; other < prototype.input_count && buffer.bytes != 0; ++other) {
+        for (sim::GlobalBuffer& read : buffers[other]) {
+          if (read.data == buffer.data) read.role = buffer.role = sim::Role::kInOut;
+        }
+      }
+      buffers[i].push_back(buffer);
+    }
   }
-  return (last + 1) * aclDataTypeSize(tensor.dtype);
+}
+
+// A view that the kernel changed in its contiguous copy gets the result.
+void WriteBackViews(const PlannedLaunch& plan, const Buffers& buffers) {
+  for (size_t i = plan.prototype.input_count; i < buffers.size(); ++i) {
+    for (size_t j = 0; j < buffers[i].size(); ++j) {
+      const Tensor& tensor = plan.arguments.tensors[i][j];
+      if (buffers[i][j].data != tensor.data()) ScatterView(tensor, buffers[i][j].data);
+    }
+  }
 }
 
 }  // namespace
@@ -43,48 +75,38 @@ uint64_t PlannedLaunch::WorkspaceBytes() const {
   if (launch.entry == nullptr) return 0;
   uint64_t bytes = Aligned(kernel_workspace_bytes);
   for (size_t i = 0; i < prototype.input_count; ++i) {
-    const auto& tensor = arguments.tensors[i];
-    if (NeedsCopy(prototype.tensors[i], tensor)) bytes += Aligned(tensor->bytes());
+    for (const Tensor& tensor : arguments.tensors[i]) {
+      if (NeedsCopy(prototype.tensors[i], tensor)) bytes += Aligned(tensor.bytes());
+    }
   }
   return bytes;
 }
 
 void PlannedLaunch::Run(void* workspace) {
-  for (const auto& communicator : communicators) {
-    // On a card, ranks that disagree about the call hang or compute garbage.
-    Call call(*communicator, arguments.signature);
-    call.barrier();
-    call.finish();
-  }
+  // On a card, ranks that disagree about the call hang or compute garbage.
+  const char* const work = launch.entry ? "a kernel to run" : "none, as all its outputs are empty";
+  groups.RequireAgreement(Signature(arguments.signature).text("work", work));
   if (launch.entry == nullptr) return;
 
-  sim::Launch ready = launch;
   char* const base = static_cast<char*>(workspace);
-  char* staging = base + Aligned(kernel_workspace_bytes);
-  for (size_t i = 0; i < prototype.tensors.size(); ++i) {
-    const ops::OpParamDef& parameter = prototype.tensors[i];
-    const auto& tensor = arguments.tensors[i];
-    const bool is_input = i < prototype.input_count;
-    sim::GlobalBuffer buffer{parameter.name, tensor ? tensor->data() : nullptr,
-                             tensor ? Extent(*tensor) : 0,
-                             is_input ? sim::Role::kInput : sim::Role::kOutput};
-    if (is_input && NeedsCopy(parameter, tensor)) {
-      CopyDensely(*tensor, 0, static_cast<const char*>(tensor->data()), staging);
-      buffer.data = staging;
-      buffer.bytes = tensor->bytes();
-      staging += Aligned(buffer.bytes);
+  Buffers buffers(prototype.tensors.size());
+  AddInputs(*this, base + Aligned(kernel_workspace_bytes), buffers);
+  AddOutputs(*this, buffers);
+
+  sim::Launch ready = launch;
+  std::vector<std::vector<uint64_t>> descriptors(buffers.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const std::string& name = prototype.tensors[i].name;
+    if (buffers[i].empty()) {
+      ready.arguments.push_back({name, nullptr, 0, sim::Role::kInput});
+    } else if (prototype.tensors[i].presence != ops::DYNAMIC) {
+      ready.arguments.push_back(buffers[i].front());
+    } else {
+      auto& words = descriptors[i] = ListDescriptor(arguments.tensors[i], buffers[i]);
+      ready.arguments.push_back(
+          {"the list " + name, words.data(), words.size() * sizeof(uint64_t), sim::Role::kInput});
+      ready.other_buffers.insert(ready.other_buffers.end(), buffers[i].begin(), buffers[i].end());
     }
-    if (!is_input && buffer.bytes != 0) {
-      if (parameter.zeroed_before_launch) {
-        std::memset(buffer.data, 0, buffer.bytes);
-        buffer.role = sim::Role::kInOut;
-      }
-      for (size_t input = 0; input < prototype.input_count; ++input) {
-        sim::GlobalBuffer& other = ready.arguments[input];
-        if (other.data == buffer.data) other.role = buffer.role = sim::Role::kInOut;
-      }
-    }
-    ready.arguments.push_back(buffer);
   }
 
   // CANN hands the kernel the address after the system's part, whether tiling asked for it or not.
@@ -98,6 +120,7 @@ void PlannedLaunch::Run(void* workspace) {
 
   const sim::LaunchOutcome outcome = sim::run_kernel(ready);
   if (outcome.error != 0) throw Error(outcome.error, outcome.message);
+  WriteBackViews(*this, buffers);
 }
 
 }  // namespace comm_ops::host

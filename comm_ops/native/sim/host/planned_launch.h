@@ -1,11 +1,9 @@
 // What stage one decides and stage two carries out.
 #pragma once
 
-#include <memory>
-
-#include "comm_ops/communicator.h"
 #include "core/launch.h"
 #include "host/arguments.h"
+#include "host/groups.h"
 
 namespace comm_ops::host {
 
@@ -14,7 +12,7 @@ namespace comm_ops::host {
 struct PlannedLaunch {
   Prototype prototype;
   Arguments arguments;
-  std::vector<std::shared_ptr<Communicator>> communicators;  // of the groups that have a name
+  Groups groups;
   sim::Launch launch;  // all but its buffers; no entry if there is nothing to compute
   std::vector<uint8_t> tiling_data;
   uint64_t kernel_workspace_bytes = 0;

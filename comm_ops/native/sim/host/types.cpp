@@ -4,8 +4,9 @@
 
 namespace ge {
 
+constexpr int kNarrowTypeOffset = 1000;
+
 int GetSizeByDataType(DataType type) {
-  constexpr int kNarrowTypeOffset = 1000;
   int bits = 0;
 #define COMM_OPS_CASE(name, value, size) \
   if (type == name) bits = size;
@@ -13,6 +14,12 @@ int GetSizeByDataType(DataType type) {
 #undef COMM_OPS_CASE
   if (bits == 0) return -1;
   return bits < 8 ? kNarrowTypeOffset + bits : bits / 8;
+}
+
+int64_t GetSizeInBytes(int64_t count, DataType type) {
+  const int size = GetSizeByDataType(type);
+  if (size < 0 || count < 0) return -1;
+  return size > kNarrowTypeOffset ? (count * (size - kNarrowTypeOffset) + 7) / 8 : count * size;
 }
 
 bool TypeUtils::GetDataTypeLength(DataType type, uint32_t& length) {

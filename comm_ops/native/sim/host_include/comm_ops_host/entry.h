@@ -22,6 +22,11 @@ struct KernelBinary {
   void (*entry)(uint8_t** arguments);
 };
 
+struct AgreedInput {
+  const char* name;    // the OpDef's
+  uint32_t free_axes;  // as Signature::tensor takes them
+};
+
 struct Package {
   const char* op_type;
   const char* kernel_name;
@@ -31,15 +36,18 @@ struct Package {
   bool auto_sync;
   std::initializer_list<ChipModel> models;  // the default first
   std::initializer_list<KernelBinary> kernels;
+  // What the declaration says must be the same on all ranks.
+  std::initializer_list<AgreedInput> agreed_inputs;
+  std::initializer_list<const char*> agreed_attributes;
 };
 
 bool RegisterPackage(Registry* registry, const Package* package);
 
-// `attributes` holds, by the attribute's kind, the address of a bool, int64_t or double, or the
-// string or acl array itself.
-aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const aclTensor*> inputs,
+// `tensors` holds the inputs and then the outputs: an aclTensorList for one that is DYNAMIC, else
+// an aclTensor. `attributes` holds, by the attribute's kind, the address of a bool, int64_t or
+// double, or the string or acl array itself.
+aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const void*> tensors,
                              std::initializer_list<const void*> attributes,
-                             std::initializer_list<const aclTensor*> outputs,
                              uint64_t* workspace_bytes, aclOpExecutor** executor);
 
 aclnnStatus Run(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,

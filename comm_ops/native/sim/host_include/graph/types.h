@@ -54,6 +54,8 @@ enum Format {
 
 // Bytes; 1000 plus the bits for a type narrower than a byte; -1 for a type with no size.
 int GetSizeByDataType(DataType type);
+// Rounded up to whole bytes; -1 for a negative count or a type with no size.
+int64_t GetSizeInBytes(int64_t count, DataType type);
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xff; }
 
 class AscendString {

@@ -64,6 +64,23 @@ struct aclIntArray : comm_ops::IntArray {
   int64_t operator[](uint64_t index) const { return values[index]; }
 };
 
+struct aclFloatArray : comm_ops::FloatArray {
+  uint64_t Size() const { return values.size(); }
+  const float* GetData() const { return values.data(); }
+  float operator[](uint64_t index) const { return values[index]; }
+};
+
+struct aclBoolArray : comm_ops::BoolArray {
+  uint64_t Size() const { return values.size(); }
+  bool operator[](uint64_t index) const { return values[index] != 0; }
+};
+
+struct aclTensorList : comm_ops::TensorList {
+  uint64_t Size() const { return values.size(); }
+  const aclTensor* const* GetData() const { return values.data(); }
+  const aclTensor* operator[](uint64_t index) const { return values[index]; }
+};
+
 namespace op {
 
 inline bool IsContiguous(const aclTensor* tensor) { return tensor->is_contiguous(); }

@@ -1,7 +1,6 @@
 // The part of a call that tiling and inference contexts share.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "exe_graph/runtime/runtime_attrs.h"
@@ -9,11 +8,13 @@
 
 namespace comm_ops::host {
 
-// Tensors are in OpDef order; an absent optional one is empty.
+// For each input or output of the OpDef, its tensors: none if it is absent, many if it is a list.
+using TensorsByParameter = std::vector<std::vector<gert::Tensor>>;
+
 struct CallDescription {
   const char* op_type = "";
-  std::vector<std::optional<gert::Tensor>> inputs;
-  std::vector<std::optional<gert::Tensor>> outputs;
+  TensorsByParameter inputs;
+  TensorsByParameter outputs;
   gert::RuntimeAttrs attributes;
 };
 
@@ -21,9 +22,21 @@ struct CallDescription {
 
 namespace gert {
 
+// Where the tensors of one input or output of the OpDef lie among those that are present.
+class AnchorInstanceInfo {
+ public:
+  AnchorInstanceInfo(size_t start, size_t count) : start_(start), count_(count) {}
+  size_t GetInstanceStart() const { return start_; }
+  size_t GetInstanceNum() const { return count_; }
+
+ private:
+  size_t start_;
+  size_t count_;
+};
+
 class ComputeNodeInfo {
  public:
-  explicit ComputeNodeInfo(const comm_ops::host::CallDescription& call) : call_(call) {}
+  explicit ComputeNodeInfo(const comm_ops::host::CallDescription& call);
 
   const char* GetNodeName() const { return call_.op_type; }
   const char* GetNodeType() const { return call_.op_type; }
@@ -33,13 +46,22 @@ class ComputeNodeInfo {
   // These count the tensors that are present.
   size_t GetInputsNum() const;
   size_t GetOutputsNum() const;
+  const AnchorInstanceInfo* GetInputInstanceInfo(size_t ir_index) const {
+    return ir_index < inputs_.size() ? &inputs_[ir_index] : nullptr;
+  }
+  const AnchorInstanceInfo* GetOutputInstanceInfo(size_t ir_index) const {
+    return ir_index < outputs_.size() ? &outputs_[ir_index] : nullptr;
+  }
 
  private:
   const comm_ops::host::CallDescription& call_;
+  std::vector<AnchorInstanceInfo> inputs_;
+  std::vector<AnchorInstanceInfo> outputs_;
 };
 
-// As in CANN, GetInput...(i) counts only the inputs that are present, while
-// GetOptionalInput...(i) and GetRequiredInput...(i) take the position in the OpDef.
+// As in CANN, GetInput...(i) counts the tensors that are present, each of a list's too, while
+// GetOptionalInput...(i), GetRequiredInput...(i) and GetDynamicInput...(i, j) take the position in
+// the OpDef.
 class ExtendedKernelContext {
  public:
   explicit ExtendedKernelContext(const comm_ops::host::CallDescription& call)
@@ -53,7 +75,10 @@ class ExtendedKernelContext {
   size_t GetComputeNodeOutputNum() const { return node_.GetOutputsNum(); }
 
   const Tensor* GetInputTensor(size_t index) const;
-  const Tensor* GetOptionalInputTensor(size_t ir_index) const;
+  const Tensor* GetDynamicInputTensor(size_t ir_index, size_t in_list) const;
+  const Tensor* GetOptionalInputTensor(size_t ir_index) const {
+    return GetDynamicInputTensor(ir_index, 0);
+  }
   const Tensor* GetRequiredInputTensor(size_t ir_index) const {
     return GetOptionalInputTensor(ir_index);
   }
@@ -64,7 +89,16 @@ class ExtendedKernelContext {
   const CompileTimeTensorDesc* GetRequiredInputDesc(size_t ir_index) const {
     return GetOptionalInputTensor(ir_index);
   }
+  const CompileTimeTensorDesc* GetDynamicInputDesc(size_t ir_index, size_t in_list) const {
+    return GetDynamicInputTensor(ir_index, in_list);
+  }
   const CompileTimeTensorDesc* GetOutputDesc(size_t index) const { return Output(index); }
+  const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t ir_index) const {
+    return node_.GetInputInstanceInfo(ir_index);
+  }
+  const AnchorInstanceInfo* GetIrOutputInstanceInfo(size_t ir_index) const {
+    return node_.GetOutputInstanceInfo(ir_index);
+  }
 
  protected:
   const Tensor* Output(size_t index) const;

@@ -17,6 +17,9 @@ class InferShapeContext : public ExtendedKernelContext {
   const Shape* GetRequiredInputShape(size_t ir_index) const {
     return GetOptionalInputShape(ir_index);
   }
+  const Shape* GetDynamicInputShape(size_t ir_index, size_t in_list) const {
+    return ShapeOf(GetDynamicInputTensor(ir_index, in_list));
+  }
   Shape* GetOutputShape(size_t index) {
     return index < outputs_.size() ? &outputs_[index] : nullptr;
   }
@@ -36,6 +39,9 @@ class InferDataTypeContext : public ExtendedKernelContext {
   }
   ge::DataType GetRequiredInputDataType(size_t ir_index) const {
     return GetOptionalInputDataType(ir_index);
+  }
+  ge::DataType GetDynamicInputDataType(size_t ir_index, size_t in_list) const {
+    return TypeOf(GetDynamicInputTensor(ir_index, in_list));
   }
   ge::DataType GetOutputDataType(size_t index) const {
     return index < outputs_.size() ? outputs_[index] : ge::DT_UNDEFINED;

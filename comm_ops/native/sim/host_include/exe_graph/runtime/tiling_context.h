@@ -47,6 +47,9 @@ class TilingContext : public ExtendedKernelContext {
   const StorageShape* GetRequiredInputShape(size_t ir_index) const {
     return GetOptionalInputShape(ir_index);
   }
+  const StorageShape* GetDynamicInputShape(size_t ir_index, size_t in_list) const {
+    return ShapeOf(GetDynamicInputTensor(ir_index, in_list));
+  }
   const StorageShape* GetOutputShape(size_t index) const { return ShapeOf(Output(index)); }
 
   fe::PlatFormInfos* GetPlatformInfo() const { return platform_; }

@@ -1,0 +1,107 @@
+"""What tiling learns about a call's groups, and what their ranks must agree on."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from support.c_calls import Program
+from support.sim_calls import PROJECT
+
+from comm_ops.declaration.catalog import find_operator
+
+# Devices 0 and 1 are one row of a grid, and devices 2 and 3 the other.
+ROWS, COLUMNS = ((0, 1), (2, 3)), ((0, 2), (1, 3))
+
+
+class Grid:
+    def __init__(self, stack, soc, rows, columns):
+        self.survey = Program(find_operator("survey", PROJECT), soc)
+        self.first, self.second = {}, {}
+        for names, groups in ((self.first, rows), (self.second, columns)):
+            for devices in groups:
+                names |= dict.fromkeys(devices, self.survey.new_group(stack, *devices))
+
+    def call(self, **changes_of_device_0):
+        calls = [
+            {
+                "x": np.zeros((4, 8), np.float32),
+                "bias": None,
+                "group_ep": name,
+                "group_tp": self.second.get(device, ""),
+                "rank_id": device,
+                "mode": 1,
+                "word": "plain",
+                "axes": (0, 1),
+                "y": np.zeros(5, np.float32),
+            }
+            for device, name in sorted(self.first.items())
+        ]
+        calls[0] |= changes_of_device_0
+        self.results = [call["y"] for call in calls]
+        return self.survey.on_devices([call.values() for call in calls])
+
+
+@pytest.fixture
+def grid(monkeypatch):
+    monkeypatch.setenv("HCCL_BUFFSIZE", "3")
+    with contextlib.ExitStack() as stack:
+        yield lambda rows=((0, 1, 2),), columns=(), soc="ascend910b": Grid(
+            stack, soc, rows, columns
+        )
+
+
+@pytest.mark.parametrize(
+    ("layout", "facts"),
+    [
+        ({}, [3, -1, 1, 3, 3]),
+        ({"rows": ROWS, "columns": COLUMNS, "soc": "ascend910_93"}, [2, 2, 0, 3, 3]),
+    ],
+)
+def test_tiling_sees_the_groups_sizes_links_and_buffer(grid, layout, facts):
+    ranks = grid(**layout)
+    assert not any(ranks.call())
+    assert all(y.tolist() == facts for y in ranks.results)
+
+
+@pytest.mark.parametrize("changes", [{"group_ep": ""}, {"group_tp": "nobody"}])
+def test_only_the_second_group_may_be_empty_and_none_unknown(grid, changes):
+    (error,) = grid(rows=((0,),)).call(**changes)
+    assert "161002" in error and "names no communicator" in error
+
+
+@pytest.mark.parametrize(
+    "changes", [{"x": np.zeros((7, 8), np.float32)}, {"bias": np.zeros(8, np.float32)}]
+)
+def test_ranks_may_differ_where_the_declaration_allows(grid, changes):
+    assert grid().call(**changes) == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("changes", "field", "words"),
+    [
+        ({"x": np.zeros((4, 9), np.float32)}, "shape of x", "*x9; ranks 1, 2 have *x8"),
+        ({"mode": 2}, "mode", "2; ranks 1, 2 have 1"),
+        ({"word": ""}, "word", '""; ranks 1, 2 have "plain"'),
+        ({"axes": (0,)}, "axes", "[0]; ranks 1, 2 have [0, 1]"),
+        ({"y": np.zeros(0, np.float32)}, "work", "none, as all its outputs are empty"),
+    ],
+)
+def test_every_rank_is_told_of_a_disagreement_and_can_go_on(grid, changes, field, words):
+    ranks = grid()
+    for error in ranks.call(**changes):
+        assert f"disagree about the {field} in call 1 (Survey): rank 0 has {words}" in error
+    assert not any(y.any() for y in ranks.results)
+    assert ranks.call() == [None] * 3
+
+
+def test_a_disagreement_in_one_row_stops_the_whole_grid(grid):
+    ranks = grid(ROWS, COLUMNS)
+    errors = ranks.call(mode=2)
+    assert all("disagree about the mode" in error for error in errors[:3])
+    assert "disagree about the call on group_ep" in errors[3]
+    assert ranks.call() == [None] * 4
+
+
+def test_rows_that_agree_only_among_themselves_are_refused(grid):
+    errors = grid(((0,), (1,)), ((0, 1),)).call(mode=2)
+    assert all("disagree about the mode" in error for error in errors)
