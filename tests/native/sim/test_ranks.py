@@ -174,3 +174,10 @@ def test_the_context_has_the_configured_window_size(share_memory, monkeypatch):
 def test_a_polling_loop_that_repeats_a_store_after_a_time_out_is_still_a_deadlock():
     outcome = launch("ranks.calls_after_timeout", ranks=2, sanitize=False, timeout=60)
     assert sorted(finding["rule"] for finding in outcome.findings) == ["deadlock", "peer-failed"]
+
+
+@either_transport
+def test_one_round_may_write_more_than_one_exchange_carries(share_memory, monkeypatch):
+    monkeypatch.setenv("HCCL_BUFFSIZE", "1")
+    result = outputs("fill_whole_windows", ranks=3, variant=1 << 18, share_memory=share_memory)
+    assert result[:, :2].tolist() == [[12, 22], [10, 20], [11, 21]]

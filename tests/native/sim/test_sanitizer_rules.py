@@ -8,6 +8,8 @@ WITHOUT_AUTO_SYNC = ("vector_after_vector", "scalar_after_load", "store_after_sc
 ON_ONE_CORE = {
     **dict.fromkeys(WITHOUT_AUTO_SYNC, "race-between-pipes"),
     "overlapping_stores": "race-between-pipes",
+    "fill_after_scalar_read": "race-between-pipes",
+    "load_after_gather_mask": "race-between-pipes",
     "flag_set_twice": "unpaired-flag",
     "flag_left_set": "unpaired-flag",
     "flag_of_another_id": "unpaired-flag",
@@ -56,6 +58,35 @@ def test_overlapping_stores_of_equal_values_only_warn():
         (finding,) = launch("rules.overlapping_tails", variant=variant, blocks=2).findings
         assert (finding["rule"], finding["severity"]) == ("race-between-cores", severity)
         assert "bytes 32..64 of out" in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("variant", "words"),
+    [
+        (1, "operator() writes bytes 256..260 of a UB buffer"),
+        (2, "operator() reads bytes 256..260 of a UB buffer"),
+        (3, "operator() refers to bytes 4096..4100 of out"),
+    ],
+)
+def test_an_access_through_a_reference_is_called_what_it_is(variant, words):
+    (finding,) = launch("rules.reference_past_the_end", variant=variant).findings
+    assert (finding["rule"], finding["severity"]) == ("out-of-bounds", "error")
+    assert words in finding["message"]
+
+
+def test_a_tensor_longer_than_its_buffer_is_an_error_only_if_the_rest_is_used():
+    def severities(variant):
+        findings = launch("rules.tensor_longer_than_its_buffer", variant=variant).findings
+        return {each["places"][0]["line"]: each["severity"] for each in findings}
+
+    unused = {marked_line("rules", "asks for too much"): "warning"}
+    assert severities(0) == unused
+    assert severities(1) == unused | {marked_line("rules", "uses too much"): "error"}
+
+
+def test_findings_with_different_culprits_are_not_folded():
+    lines = launch("rules.race_from_both_sides").at_lines()
+    assert lines == {("race-between-pipes", marked_line("rules", m)) for m in ("loads", "stores")}
 
 
 def test_repeats_from_many_cores_fold_into_one():

@@ -163,7 +163,8 @@ void check_part_of_buffer(const Call& call, const Slot& slot, uint64_t offset, u
     core.fail("queue-misuse", call, "Get is called on a TBuf that has no InitBuffer");
   }
   if (offset + bytes <= slot.bytes) return;
-  core.report(Severity::kError, "out-of-bounds", call,
+  // CANN checks this only in debug builds. An access past the buffer is an error of its own.
+  core.report(Severity::kWarning, "out-of-bounds", call,
               format("Get asks for bytes %lu..%lu of a TBuf that has %u", offset, offset + bytes,
                      slot.bytes),
               {core.place({"InitBuffer", slot.buffer->declared})});

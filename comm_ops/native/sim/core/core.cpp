@@ -1,5 +1,6 @@
 #include "core/core.h"
 
+#include "core/elements.h"
 #include "core/machine.h"
 #include "sim/print.h"
 
@@ -72,7 +73,9 @@ void run_blocks(Core& core) {
 
 void poison(uint8_t* data, size_t bytes) {
   const size_t odd = reinterpret_cast<uintptr_t>(data) & 1;
-  for (size_t i = 0; i < bytes; ++i) data[i] = (i + odd) & 1 ? 0xff : 0xb5;
+  const uint8_t pair[] = {0xb5, 0xff, 0xb5};
+  fill(data, pair + odd, 2, bytes / 2);
+  if (bytes % 2 == 1) data[bytes - 1] = pair[odd];
 }
 
 const CoreIdentity& this_core() { return running_core->identity; }

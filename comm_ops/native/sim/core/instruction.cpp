@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kLargestFlagRead = 4096;
 
-const char* verb(AccessKind kind) { return kind == AccessKind::kRead ? "reads" : "writes"; }
+const char* verb_of(AccessKind kind) { return kind == AccessKind::kRead ? "reads" : "writes"; }
 
 }  // namespace
 
@@ -39,6 +39,15 @@ void Instruction::require_aligned(const View& view, const char* role, size_t ali
                    where.c_str(), reinterpret_cast<uintptr_t>(view.data) % alignment, alignment));
 }
 
+const char* Instruction::verb(AccessKind kind) const {
+  return only_refers_ ? "refers to" : verb_of(kind);
+}
+
+bool Instruction::refer_to(const View& element) {
+  only_refers_ = true;
+  return reach(element, 0, element.element_bytes, AccessKind::kRead) == element.element_bytes;
+}
+
 void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, AccessKind kind) {
   const uintptr_t offset = begin - reinterpret_cast<uintptr_t>(core.ub);
   const LocalBuffer* buffer = view.buffer;
@@ -51,7 +60,7 @@ void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, A
               format("%s %s bytes %ld..%ld of UB, which has %lu", call.api, verb(kind),
                      static_cast<long>(offset), static_cast<long>(offset + bytes), core.ub_bytes));
   }
-  if (buffer == nullptr || !core.machine->sanitizer) return;
+  if (buffer == nullptr || !core.machine->sanitizer || only_refers_) return;
   const auto first = static_cast<long>(begin - reinterpret_cast<uintptr_t>(buffer->data));
   if (first < 0 || first + bytes > buffer->bytes) {
     core.report(Severity::kError, "out-of-bounds", call,
@@ -76,7 +85,8 @@ size_t Instruction::check_global(uintptr_t begin, size_t bytes, AccessKind kind)
 
   const bool reads = kind == AccessKind::kRead;
   // Allocations are padded to whole blocks, and kernels rely on it to load a tail with DataCopy.
-  if (reads && region_ && bytes - present <= -(region_->end - region_->begin) % kBlockBytes) {
+  if (reads && region_ && !only_refers_ &&
+      bytes - present <= -(region_->end - region_->begin) % kBlockBytes) {
     flow.overhang = bytes - present;
     return present;
   }
@@ -172,7 +182,7 @@ bool announce_access(const Call& call, Pipe pipe, AccessKind kind, const Rows& r
     // Unlike a copy, the caller cannot go on with part of a row.
     const auto begin = reinterpret_cast<uintptr_t>(view.data) + row * rows.pitch;
     core.trap("out-of-bounds", call,
-              format("%s %s %s", call.api, verb(kind),
+              format("%s %s %s", call.api, verb_of(kind),
                      core.machine->regions.describe_stray(begin, begin + bytes).c_str()));
     return false;
   }

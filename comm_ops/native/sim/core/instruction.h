@@ -23,6 +23,9 @@ class Instruction {
 
   // The bounds check of read and write by itself.
   size_t reach(const View& view, size_t offset, size_t bytes, AccessKind kind);
+  // For `tensor(i)`, which turns out to be a read or a write later. False if there is no such
+  // memory.
+  bool refer_to(const View& element);
   void require_aligned(const View& view, const char* role, size_t alignment = kBlockBytes);
 
   Core& core;
@@ -34,6 +37,7 @@ class Instruction {
   size_t total_read_bytes = 0;
 
  private:
+  const char* verb(AccessKind kind) const;
   void check_local(const View& view, uintptr_t begin, size_t bytes, AccessKind kind);
   size_t check_global(uintptr_t begin, size_t bytes, AccessKind kind);
 
@@ -41,6 +45,7 @@ class Instruction {
   uint64_t started_ = 0;
   uint64_t bytes_moved_ = 0;
   bool crossed_ranks_ = false;
+  bool only_refers_ = false;
 };
 
 }  // namespace comm_ops::sim

@@ -4,6 +4,27 @@
 #include "core/packet.h"
 
 namespace comm_ops::sim {
+namespace {
+
+// Every rank's bytes, until the next exchange. They are read where the transport has them, unless
+// they need several exchanges; then they are copied to `storage`.
+std::vector<const char*> show_to_all(comm_ops::Call& peers, const std::string& mine,
+                                     std::string& storage) {
+  Parts parts = nullptr;
+  if (mine.size() <= peers.window_bytes()) {
+    parts = peers.exchange(mine.data(), mine.size());
+  } else {
+    storage.resize(mine.size() * peers.size());
+    peers.all_gather(mine.data(), storage.data(), mine.size(), mine.size());
+  }
+  std::vector<const char*> all;
+  for (size_t rank = 0; rank < peers.size(); ++rank) {
+    all.push_back(parts ? static_cast<const char*>(parts[rank]) : &storage[rank * mine.size()]);
+  }
+  return all;
+}
+
+}  // namespace
 
 Meeting::Meeting(Machine& machine) : machine_(machine) {
   const Scheduler& scheduler = machine.scheduler;
@@ -60,14 +81,14 @@ Horizon Meeting::exchange_packets(RankGroup& group) {
   if (pitch == 0) return {};
   std::string& mine = packets_[group.index];
   mine.resize(pitch);
-  std::string packets(pitch * group.size(), '\0');
-  group.peers.all_gather(mine.data(), packets.data(), pitch, pitch);
+  std::string storage;
+  const std::vector<const char*> packets = show_to_all(group.peers, mine, storage);
 
   std::vector<std::string_view> writes;
   Horizon servers;
   for (int member = 0; member < group.size(); ++member) {
     const size_t bytes = statuses_[group.members[member]].groups[group.index].packet_bytes;
-    PacketReader packet(std::string_view(packets).substr(member * pitch, bytes));
+    PacketReader packet(std::string_view(packets[member], bytes));
     if (packet.empty()) continue;
     writes.push_back(packet.get_bytes());
     if (machine_.sanitizer && member != group.rank() && !packet.empty()) {

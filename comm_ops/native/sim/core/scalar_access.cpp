@@ -18,7 +18,7 @@ bool access(Core& core, const Call& call, const View& element, ScalarUse use, bo
     case ScalarUse::kUncachedWrite:
       return instruction.write(element, 0, bytes) == bytes;
     case ScalarUse::kReference:
-      return instruction.reach(element, 0, bytes, AccessKind::kRead) == bytes;
+      return instruction.refer_to(element);
     default:
       return instruction.read(element, 0, bytes) == bytes;
   }

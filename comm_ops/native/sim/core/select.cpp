@@ -132,6 +132,8 @@ uint64_t gather_by_mask(const Call& call, const View& target, const View& source
     instruction.flow.forget();
     std::copy_n(kept.begin(), instruction.write(target, 0, kept.size()), target.data);
   }
+  // The scalar unit reads this count from a register, so it waits for the instruction.
+  order_pipes(Pipe::kV, Pipe::kS);
   return kept.size() / size;
 }
 

@@ -21,7 +21,9 @@ Content::State fresh_state(const Range& range) {
   return !range.region || range.region->starts_unwritten() ? Content::kUnwritten : Content::kValues;
 }
 
-void add_sharer(Segment& segment, const Access& access) {
+void add_sharer(Segment& segment, Access access) {
+  // Nobody learns anything from a read, and a horizon of many ranks is large.
+  if (!access.writes()) access.moment.others = {};
   for (Access& sharer : segment.sharers) {
     if (sharer.moment.agent != access.moment.agent || sharer.pipe != access.pipe ||
         sharer.kind != access.kind) {
@@ -30,10 +32,10 @@ void add_sharer(Segment& segment, const Access& access) {
     if (sharer.flag && access.flag && sharer.launch == access.launch) {
       access.flag->brought_news |= sharer.flag->brought_news;
     }
-    sharer = access;
+    sharer = std::move(access);
     return;
   }
-  segment.sharers.push_back(access);
+  segment.sharers.push_back(std::move(access));
 }
 
 // The completion of an access, as whoever sees its effect knows it.
@@ -105,8 +107,9 @@ bool Sanitizer::is_ordered(Core* core, const Access& earlier, const Access& late
   if (earlier.pipe == later.pipe && earlier.tick == later.tick) return true;
   if (earlier.lane() == kScalarLane) return later.lane() == kScalarLane || !earlier.writes();
   if (later.lane() != kScalarLane || !machine_.launch.auto_sync || core == nullptr) return false;
-  // The compiler sees this dependency and makes the scalar unit wait, which orders what follows.
-  core->clock.wait_for(kScalarLane, completion(earlier).own);
+  // The compiler sees this dependency, and puts a flag right before the scalar access. So the
+  // scalar unit waits for all that the other pipe has been given, which orders what follows.
+  core->clock.wait_for(kScalarLane, core->clock.after(earlier.lane()));
   return true;
 }
 

@@ -211,3 +211,16 @@ KERNEL(calls_after_timeout) {
     InitGlobalMemory(global<int32_t>(hccl.GetWindowsInAddr(1)), 8, 1);
   }
 }
+
+// Fills the whole of both windows of the next rank, which is more than one exchange carries.
+KERNEL(fill_whole_windows) {
+  Connection hccl(2);
+  const uint32_t me = hccl.GetRankId(), next = (me + 1) % hccl.GetRankDim();
+  InitGlobalMemory(global<int32_t>(hccl.GetWindowsInAddr(next)), variant, me + 10);
+  InitGlobalMemory(global<int32_t>(hccl.GetWindowsOutAddr(next)), variant, me + 20);
+  hccl.Wait(hccl.AllReduce<true>(x, workspace, 1, HCCL_DATA_TYPE_INT32, HCCL_REDUCE_SUM));
+  global<int32_t>(out).SetValue(0, global<int32_t>(hccl.GetWindowsInAddr(me)).GetValue(0));
+  global<int32_t>(out).SetValue(1,
+                                global<int32_t>(hccl.GetWindowsOutAddr(me)).GetValue(variant - 1));
+  hccl.Finalize();
+}

@@ -28,6 +28,43 @@ KERNEL(store_after_scalar) {
   DataCopy(global<int32_t>(out), row.a, 8);  // <store_after_scalar>
 }
 
+// The compiler's flag before the scalar read covers both fills, but not one that comes later.
+KERNEL(fill_after_scalar_read) {
+  Row row;
+  Duplicate(row.a, 1, 64);
+  if (!variant) Duplicate(row.b, 2, 64);
+  row.a.GetValue(0);
+  if (variant) Duplicate(row.b, 2, 64);
+  DataCopy(global<int32_t>(out), row.b, 64);  // <fill_after_scalar_read>
+}
+
+// GatherMask returns a count, so the scalar unit waits for it and for the vector work before it.
+KERNEL(load_after_gather_mask) {
+  Row row;
+  uint64_t kept = 32;
+  Duplicate(row.a, 1, 64);
+  if (!variant) GatherMask(row.b, row.a, 1, false, 0, {1, 1, 8, 0}, kept);
+  DataCopy(row.a, global<int32_t>(x), kept);  // <load_after_gather_mask>
+}
+
+// Variant 1 stores past the buffer, variant 2 reads there, and variant 3 stores past the output.
+KERNEL(reference_past_the_end) {
+  Row row;
+  Duplicate(row.b, 1, 64);
+  if (variant == 1) row.a(64) = 5;
+  if (variant == 2) global<int32_t>(out).SetValue(0, row.a(64));
+  if (variant == 3) global<int32_t>(out)(1024) = 5;
+}
+
+// Only variant 1 uses the part that the buffer does not have.
+KERNEL(tensor_longer_than_its_buffer) {
+  TPipe pipe;
+  TBuf<> buffer;
+  pipe.InitBuffer(buffer, 256);
+  LocalTensor<int32_t> tensor = buffer.GetWithOffset<int32_t>(64, 128);  // <asks for too much>
+  Duplicate(tensor, 1, 32 + variant);                                    // <uses too much>
+}
+
 KERNEL(overlapping_stores) {
   Row row;
   DataCopy(row.a, global<int32_t>(x), 64);
@@ -177,6 +214,16 @@ KERNEL(input_as_scratch) {
   if (!variant) SyncAll();
   sync<HardEvent::MTE2_MTE3>();
   if (GetBlockIdx() == 1) DataCopy(global<int32_t>(x), row.a, 64);  // <input_as_scratch>
+}
+
+// The two lines race twice, and each comes second once.
+KERNEL(race_from_both_sides) {
+  Row row;
+  for (int round = 0; round < 2; ++round) {
+    DataCopy(row.a, global<int32_t>(x), 64);                // <loads>
+    DataCopy(global<int32_t>(out)[64 * round], row.a, 64);  // <stores>
+    PipeBarrier<PIPE_MTE2>();
+  }
 }
 
 // Both cores store the middle block. As variant 0 they store the same.
