@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 import pytest
-from support.c_calls import Program
+from support.c_calls import Int, Program
 from support.sim_calls import PROJECT
 
 from comm_ops.declaration.catalog import find_operator
@@ -105,3 +105,13 @@ def test_a_disagreement_in_one_row_stops_the_whole_grid(grid):
 def test_rows_that_agree_only_among_themselves_are_refused(grid):
     errors = grid(((0,), (1,)), ((0, 1),)).call(mode=2)
     assert all("disagree about the mode" in error for error in errors)
+
+
+def test_a_disagreement_in_one_column_stops_the_whole_grid(grid):
+    ranks = grid(ROWS, COLUMNS)
+    ahead = ranks.survey.communicators[ranks.second[0]][0]
+    assert ranks.survey.acl.commOpsCommSetCallNumber(ahead, Int(9)) == 0
+    errors = ranks.call()
+    assert all("disagree about the call number" in errors[device] for device in COLUMNS[0])
+    assert all("disagree about the call on group_tp" in errors[device] for device in COLUMNS[1])
+    assert ranks.call() == [None] * 4

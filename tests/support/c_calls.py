@@ -33,6 +33,7 @@ class Program:
             function.restype = Handle
         acl.aclGetRecentErrMsg.restype = ctypes.c_char_p
         acl.commOpsSetSoc(soc.encode(), 0)
+        self.communicators = {}  # by name, a handle for each rank
         self.simulator = Simulator()
         self.simulator.configure(sanitize=True)
         self.built = build_sim_operator(operator, BuildSettings("sim", soc))
@@ -76,6 +77,7 @@ class Program:
         for handle in handles:
             stack.callback(self.acl.HcclCommDestroy, Handle(handle))
         self._check(self.acl.HcclGetCommName(Handle(handles[0]), name))
+        self.communicators[name.value.decode()] = [Handle(handle) for handle in handles]
         return name.value.decode()
 
     def _check(self, code):

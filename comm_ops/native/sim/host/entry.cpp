@@ -48,7 +48,8 @@ const KernelBinary& FindKernel(const Package& package, size_t combination, uint6
     known += (known.empty() ? "" : ", ") + std::to_string(kernel.tiling_key);
   }
   if (known.empty()) {
-    throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR, "no kernel was built for these dtypes");
+    throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR,
+                "no kernel was built for these dtypes: the OpDef has them, but op.py does not");
   }
   throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR,
               "tiling chose key " + std::to_string(key) + ", but the kernel's keys are: " + known);
