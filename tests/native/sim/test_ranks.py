@@ -172,7 +172,7 @@ def test_the_context_has_the_configured_window_size(share_memory, monkeypatch):
 
 
 def test_a_polling_loop_that_repeats_a_store_after_a_time_out_is_still_a_deadlock():
-    outcome = launch("ranks.calls_after_timeout", ranks=2, sanitize=False, timeout=60)
+    outcome = launch("ranks.calls_after_timeout", ranks=2, blocks=2, sanitize=False, timeout=60)
     assert sorted(finding["rule"] for finding in outcome.findings) == ["deadlock", "peer-failed"]
 
 
@@ -181,3 +181,9 @@ def test_one_round_may_write_more_than_one_exchange_carries(share_memory, monkey
     monkeypatch.setenv("HCCL_BUFFSIZE", "1")
     result = outputs("fill_whole_windows", ranks=3, variant=1 << 18, share_memory=share_memory)
     assert result[:, :2].tolist() == [[12, 22], [10, 20], [11, 21]]
+
+
+@pytest.mark.parametrize(("ranks", "blocks"), [(2, 1), (1, 2)])
+def test_a_long_exchange_of_the_same_signal_is_no_deadlock(ranks, blocks):
+    heard = outputs("ping_pong", ranks=ranks, blocks=blocks, variant=3000)
+    assert heard[:, 0].tolist() == [3000] * ranks

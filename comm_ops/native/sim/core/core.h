@@ -10,6 +10,7 @@
 
 #include "core/debug_state.h"
 #include "core/findings.h"
+#include "core/repeated_signals.h"
 #include "sanitizer/clock.h"
 #include "sim/buffers.h"
 #include "sim/copy.h"
@@ -94,6 +95,7 @@ struct Core : DebugCore, BlockState {
   CoreIdentity identity = {};
   CoreClock clock;
   uint64_t calls = 0;
+  RepeatedSignals signals;
   sigjmp_buf escape;
   WaitKind waits_for = WaitKind::kBarrier;
   std::optional<Call> null_context;  // the GetHcclContext of a group that is empty

@@ -120,6 +120,7 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
     if (std::exchange(may_pause, false)) {
       core.machine->scheduler.before_global_read(core, begin, may_be_flag);
     }
+    if (may_be_flag) core.signals.note_read(view.data + offset, present);
   }
   return present;
 }
@@ -145,9 +146,8 @@ size_t Instruction::write(const View& view, size_t offset, size_t bytes, const u
   }
   if (!view.is_global) return present;
   const uintptr_t begin = reinterpret_cast<uintptr_t>(view.data) + offset;
-  const bool changes_nothing = kind == AccessKind::kWrite && incoming != nullptr &&
-                               std::memcmp(incoming, view.data + offset, present) == 0;
-  const bool is_news = !changes_nothing || !machine.scheduler.repeats_idle_store(core, begin);
+  const bool is_news = kind != AccessKind::kWrite || incoming == nullptr ||
+                       core.signals.is_news(begin, incoming, present);
   if (is_news) machine.scheduler.note_global_write();
   if (!region_->is_window()) return present;
 

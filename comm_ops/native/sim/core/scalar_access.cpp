@@ -65,6 +65,10 @@ void clean_cache(const Call& call, const void* address, bool entire, bool unseen
                                     std::min(line + kCacheLineBytes, region->end));
   }
   machine.scheduler.before_global_read(core, line, true);
+  if (region == nullptr) return;
+  const uintptr_t begin = std::max(line, region->begin);
+  core.signals.note_read(reinterpret_cast<const uint8_t*>(begin),
+                         std::min(line + kCacheLineBytes, region->end) - begin);
 }
 
 }  // namespace comm_ops::sim

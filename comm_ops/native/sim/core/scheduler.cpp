@@ -202,12 +202,6 @@ bool Scheduler::rereads(Habits& habits, uintptr_t address) {
   return false;
 }
 
-bool Scheduler::repeats_idle_store(const Core& core, uintptr_t address) {
-  std::unordered_set<uintptr_t>& stores = habits_of(core).idle_stores;
-  if (stores.size() > kRememberedReads) stores.clear();
-  return !stores.insert(address).second;
-}
-
 void Scheduler::before_global_read(Core& core, uintptr_t address, bool may_be_flag) {
   Habits& habits = habits_of(core);
   if (may_be_flag) {

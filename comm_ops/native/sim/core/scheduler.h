@@ -36,9 +36,6 @@ class Scheduler {
   [[noreturn]] void abandon(Core& core);
   // Comes before each read of GM. `may_be_flag` is for small reads of memory that others can write.
   void before_global_read(Core& core, uintptr_t address, bool may_be_flag);
-  // For a store to GM that changes no byte. True if the core has made one there before, as when it
-  // repeats a signal from a polling loop that has timed out. Such a loop is still a deadlock.
-  bool repeats_idle_store(const Core& core, uintptr_t address);
   // Lets everything else run first, the other ranks too.
   void poll(Core& core, uint64_t weight);
   void at_call(Core& core) {
@@ -62,7 +59,6 @@ class Scheduler {
     uint64_t repeats = 0;
     uint64_t patience = 1;
     std::unordered_set<uintptr_t> reads_since_change;
-    std::unordered_set<uintptr_t> idle_stores;
   };
 
   Habits& habits_of(const Core& core) { return habits_[core.clock.agent() % kAgentsPerRank]; }

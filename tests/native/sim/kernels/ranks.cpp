@@ -208,7 +208,7 @@ KERNEL(calls_after_timeout) {
   const int64_t start = GetSystemCycle();
   while (ReadGmByPassDCache(reinterpret_cast<int32_t*>(hccl.GetWindowsInAddr(0))) == 0) {
     if (GetSystemCycle() - start < 1000) continue;
-    InitGlobalMemory(global<int32_t>(hccl.GetWindowsInAddr(1)), 8, 1);
+    InitGlobalMemory(global<int32_t>(hccl.GetWindowsInAddr(1)), 8, GetBlockIdx());
   }
 }
 
@@ -223,4 +223,20 @@ KERNEL(fill_whole_windows) {
   global<int32_t>(out).SetValue(1,
                                 global<int32_t>(hccl.GetWindowsOutAddr(me)).GetValue(variant - 1));
   hccl.Finalize();
+}
+
+// Two ranks, or two cores of one, raise each other's flag and clear their own, `variant` times.
+KERNEL(ping_pong) {
+  Connection hccl;
+  const uint32_t me = hccl.GetRankId() + GetBlockIdx();
+  GlobalTensor<int32_t> flags = global<int32_t>(hccl.GetWindowsInAddr(0));
+  GlobalTensor<int32_t> mine = flags[16 * me], theirs = flags[16 * (1 - me)];
+  int32_t heard = 0;
+  for (; heard < variant; ++heard) {
+    if (me == 0) InitGlobalMemory(theirs, 8, 1);
+    while (ReadGmByPassDCache(mine.GetPhyAddr()) == 0) continue;
+    InitGlobalMemory(mine, 8, 0);
+    if (me == 1) InitGlobalMemory(theirs, 8, 1);
+  }
+  if (GetBlockIdx() == 0) global<int32_t>(out).SetValue(0, heard);
 }
