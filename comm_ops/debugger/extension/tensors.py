@@ -39,6 +39,13 @@ def _type_name(kind: gdb.Type) -> str:
     return kind.tag or ""
 
 
+def _element(data: gdb.Value, index: int) -> gdb.Value:
+    if _type_name(data.type.strip_typedefs().target()) != "comm_ops::sim::Int4":
+        return data[index]
+    half = int(data[index // 2]["bits"]) >> index % 2 * 4 & 15
+    return gdb.Value((half ^ 8) - 8)
+
+
 def _printer_for(value: gdb.Value) -> Any:
     name = _type_name(value.type)
     if name in _SHORT_FLOATS:
@@ -107,7 +114,7 @@ class _Tensor:
     def children(self) -> Iterator[tuple[str, gdb.Value]]:
         unsized = _SHOWN_WITHOUT_A_SIZE if self._scope == "Global" else 0
         for index in range(self._size or unsized) if self._place else ():
-            yield f"[{index}]", self._data[index]
+            yield f"[{index}]", _element(self._data, index)
 
 
 class _TensorMethods(gdb.xmethod.XMethodMatcher):
@@ -126,4 +133,4 @@ class _TensorMethod(gdb.xmethod.XMethodWorker):
         return None if self._name == "GetSize" else gdb.lookup_type("unsigned long")
 
     def __call__(self, tensor: gdb.Value, *index: gdb.Value) -> gdb.Value:
-        return tensor["data_"][index[0]] if index else tensor["size_"]
+        return _element(tensor["data_"], int(index[0])) if index else tensor["size_"]
