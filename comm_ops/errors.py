@@ -13,6 +13,10 @@ class UsageError(Exception):
     """Bad input or set-up. Commands print the message once, with no traceback."""
 
 
+class CodeError(UsageError):
+    """A mistake in an op.py or a golden. It is no fault of the rank that happened to meet it."""
+
+
 class ShapeError(UsageError, ValueError):
     """Shapes that break an operator's rules."""
 

@@ -136,7 +136,7 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--impl",
         type=checked(_impl),
-        metavar="aclnn|torch|unfused|FILE.py:FUNC",
+        metavar="aclnn|torch|unfused|FILE.py[:FUNC]",
         help="what is checked (default: aclnn)",
     )
     add("--debug", action="store_true", help="build the operator with -g -O0")
@@ -208,6 +208,12 @@ def _add_precision_arguments(parser: argparse.ArgumentParser) -> None:
     add("--atol", type=non_negative, help="absolute tolerance of --standard allclose")
 
 
+def split_impl(impl: str) -> tuple[str, str | None]:
+    """The file and function of an `--impl` that is not built in."""
+    file, _, function = impl.rpartition(":")
+    return (impl, None) if impl.endswith(".py") else (file, function)
+
+
 def checked(parse: Callable[[str], Value]) -> Callable[[str], Value]:
     """Make a parser that raises UsageError into an argparse type that keeps its message."""
 
@@ -257,6 +263,6 @@ def _cards(text: str) -> tuple[int, ...]:
 
 
 def _impl(text: str) -> str:
-    if text not in BUILTIN_IMPLS and not re.fullmatch(r".+\.py:\w+", text, re.DOTALL):
-        raise UsageError(f"{text!r} must be {', '.join(BUILTIN_IMPLS)} or FILE.py:FUNC")
+    if text not in BUILTIN_IMPLS and not re.fullmatch(r".+\.py(:\w+)?", text, re.DOTALL):
+        raise UsageError(f"{text!r} must be {', '.join(BUILTIN_IMPLS)}, FILE.py or FILE.py:FUNC")
     return text

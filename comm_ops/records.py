@@ -13,6 +13,8 @@ from comm_ops.errors import UsageError
 
 T = TypeVar("T")
 
+OMITTED_IF_EMPTY = {"omitted_if_empty": True}
+"""Metadata for a field that a record gained later, so that old records stay as they were."""
 _NON_FINITE = ("nan", "inf", "-inf")
 
 
@@ -23,7 +25,11 @@ class RecordError(ValueError):
 def to_json(value: Any) -> Any:
     """JSON has no NaN or infinity, so those become the strings "nan", "inf" and "-inf"."""
     if dataclasses.is_dataclass(value):
-        return {each.name: to_json(getattr(value, each.name)) for each in dataclasses.fields(value)}
+        return {
+            each.name: to_json(getattr(value, each.name))
+            for each in dataclasses.fields(value)
+            if each.metadata != OMITTED_IF_EMPTY or getattr(value, each.name)
+        }
     if isinstance(value, dict):
         return {key: to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

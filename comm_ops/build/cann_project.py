@@ -69,6 +69,8 @@ def why_cann_cannot_build(operator: Operator) -> str | None:
         return f"its sources in {operator.source_dir} belong to another project's build"
     if any((operator.source_dir / name).is_dir() for name in ("op_api", "op_host/op_api")):
         return "its hand-written op_api needs the build of ops-transformer"
+    if operator.shared_sources or operator.include_first or operator.macros:
+        return "its shared_sources, include_first or macros need its own repository's build"
     return None
 
 

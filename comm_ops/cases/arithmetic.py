@@ -1,18 +1,28 @@
 """What kind of arithmetic an operator does, found by trying its golden on a few small inputs."""
 
+import contextlib
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from comm_ops.cases.by_rank import as_golden_sees, golden_inputs
+from comm_ops.cases.calls import Call
+from comm_ops.cases.case import Case
+from comm_ops.cases.formats import is_float
 from comm_ops.cases.golden import Arrays, run_golden
+from comm_ops.cases.made_inputs import made_input, made_names, makes_inputs
 from comm_ops.cases.shapes import ShapeMaker
-from comm_ops.declaration import Operator, Output
+from comm_ops.declaration import Input, Operator, Output
 from comm_ops.declaration.shapes import RANKS, Sizes, parse_dim
+from comm_ops.errors import ShapeError
 
 MOST_SIGN_CHOICES = 32
+
+Change = Callable[[str, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -37,11 +47,50 @@ def rounding_count(output: Output, sizes: Sizes, inputs: int) -> int:
     return own + (sizes[RANKS] - 1 if sums_ranks else 0)
 
 
+def operand_count(call: Call) -> int:
+    """The inputs that take part in the arithmetic, so not indices and masks from make_inputs."""
+    made = made_names(call)
+    return sum(
+        tensor.name not in made or _is_float_on_some_rank(call, tensor) for tensor in call.inputs
+    )
+
+
+@functools.lru_cache(maxsize=16)
+def arithmetic_in(call: Call) -> Arithmetic:
+    operator, ranks = call.operator, len(call.members)
+    if operator.is_basic and not makes_inputs(operator):
+        return arithmetic_of(operator, ranks)
+    # Attributes such as a quantisation mode change what the operator computes.
+    case = call.case
+    kept = ("op", "dtype", "absent", "attributes", "params", "other_shape", "dtypes", "group_sizes")
+    probing = functools.partial(Case, level="l0", **{name: getattr(case, name) for name in kept})
+    maker = ShapeMaker(operator, [ranks])
+    # An operator with scenarios may be defined only at shapes like its own.
+    for shape in [maker.sample()] if operator.scenarios else [maker.small(), maker.sample()]:
+        with contextlib.suppress(ShapeError):
+            return _probe(operator, ranks, probing(shape=shape))
+    return _probe(operator, ranks, probing(shape=call.shape, uneven=case.uneven))
+
+
 @functools.cache
 def arithmetic_of(operator: Operator, ranks: int) -> Arithmetic:
-    probe = _Probe(operator, ranks)
-    integers = probe.run(probe.inputs)
-    computed = [output.name for output in operator.outputs if not output.moved]
+    """With every input and the default attributes."""
+    shape = ShapeMaker(operator, [ranks]).small()
+    return _probe(
+        operator, ranks, Case(op=operator.name, level="l0", shape=shape, dtype=operator.dtypes[0])
+    )
+
+
+def _is_float_on_some_rank(call: Call, tensor: Input) -> bool:
+    specs = (call.on(rank).tensors.get(tensor.name) for rank in call.distinct_ranks)
+    return any(spec and is_float(spec.dtype) for spec in specs)
+
+
+@functools.lru_cache(maxsize=256)
+def _probe(operator: Operator, ranks: int, case: Case) -> Arithmetic:
+    probe = _Probe(Call(operator, case, tuple(range(ranks)), 0, case.shape, case.data))
+    integers = probe.run(lambda _, values: values)
+    computed = [output.name for output in probe.call.on(0).judged if not output.moved]
     whole = [name for name in computed if (integers[name] == np.rint(integers[name])).all()]
     signs, polynomial = probe.dominating_signs({name: integers[name] for name in whole})
     small, large = (probe.run(probe.constants(signs, size)) for size in (2.0**20, 2.0**21))
@@ -54,41 +103,51 @@ def arithmetic_of(operator: Operator, ranks: int) -> Arithmetic:
 
 
 class _Probe:
-    def __init__(self, operator: Operator, ranks: int) -> None:
-        self._operator = operator
-        self._sizes = operator.sizes_of(ShapeMaker(operator, [ranks]).small(), ranks)
-        random = np.random.RandomState(0)
-        self.inputs: dict[str, list[np.ndarray]] = {}
-        for tensor in operator.inputs:
-            shape = tensor.rule.shape(self._sizes)
+    """Inputs from make_inputs keep their values throughout."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        random, made = np.random.RandomState(0), made_names(call)
+        self._drawn: dict[str, dict[int, np.ndarray]] = {}
+        for tensor in (each for each in call.inputs if each.name not in made):
             low, high = tensor.values or (-7, 7)
-            draws = [random.choice([-7.0, -3, -2, 1, 3, 5, 6], shape) for _ in range(ranks)]
-            self.inputs[tensor.name] = [np.clip(each, low, high) for each in draws]
+            self._drawn[tensor.name] = {
+                rank: np.clip(random.choice([-7.0, -3, -2, 1, 3, 5, 6], spec.shape), low, high)
+                for rank in range(len(call.members))
+                if (spec := call.on(rank).tensors.get(tensor.name))
+            }
 
-    def run(self, inputs: dict[str, list[np.ndarray]]) -> Arrays:
-        defaults = {each.name: each.default for each in self._operator.attributes}
-        return run_golden(self._operator, inputs, 0, defaults, self._sizes)
+    def run(self, change: Change) -> Arrays:
+        def supply(tensor: Input, rank: int) -> np.ndarray:
+            if tensor.name in self._drawn:
+                return change(tensor.name, self._drawn[tensor.name][rank].copy())
+            made = made_input(self.call, tensor, rank)
+            shape = self.call.on(rank).tensors[tensor.name].shape
+            return np.ones(shape) if made is None else as_golden_sees(made)
 
-    def constants(self, signs: dict[str, int], size: float) -> dict[str, list[np.ndarray]]:
+        return run_golden(self.call, golden_inputs(self.call, supply), 0, self.call.sizes).values
+
+    def constants(self, signs: dict[str, int], size: float) -> Change:
         """Every value is `size`, but for inputs that are defined only within a range."""
-        limited = {tensor.name for tensor in self._operator.inputs if tensor.values}
-        return {
-            name: arrays
-            if name in limited
-            else [np.full_like(a, signs[name] * size) for a in arrays]
-            for name, arrays in self.inputs.items()
-        }
+        limited = {tensor.name for tensor in self.call.inputs if tensor.values}
+        return lambda name, values: (
+            values if name in limited else np.full_like(values, signs[name] * size)
+        )
 
     def dominating_signs(self, outputs: Arrays) -> tuple[dict[str, int], list[str]]:
         """The signs under which most of `outputs` cannot cancel, and those outputs."""
-        best: tuple[dict[str, int], list[str]] = (dict.fromkeys(self.inputs, 1), [])
-        choices = itertools.product((1, -1), repeat=len(self.inputs))
+        best: tuple[dict[str, int], list[str]] = (dict.fromkeys(self._drawn, 1), [])
+        choices = itertools.product((1, -1), repeat=len(self._drawn))
         for choice in itertools.islice(choices, MOST_SIGN_CHOICES):
             if len(best[1]) == len(outputs):
                 break
-            signs = dict(zip(self.inputs, choice, strict=True))
-            sums = self.run({n: [signs[n] * np.abs(a) for a in self.inputs[n]] for n in signs})
+            signs = dict(zip(self._drawn, choice, strict=True))
+            sums = self.run(functools.partial(_with_signs, signs))
             names = [n for n in outputs if (np.abs(sums[n]) >= np.abs(outputs[n])).all()]
             if len(names) > len(best[1]):
                 best = (signs, names)
         return best
+
+
+def _with_signs(signs: dict[str, int], name: str, values: np.ndarray) -> np.ndarray:
+    return signs[name] * np.abs(values)

@@ -88,6 +88,8 @@ class Block:
 
 def blocks_of(operator: Operator, sizes: Sizes, budget: int | None = None) -> Iterator[Block]:
     """Blocks that cover every output. Each has about `budget` elements, if the operator allows."""
+    if not operator.separable:
+        return iter([Block(sizes, {})])
     units = {
         symbol: sizes[symbol] // _unit(operator, symbol, sizes) for symbol in operator.separable
     }

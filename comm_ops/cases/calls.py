@@ -1,71 +1,122 @@
-"""The calls that a case makes on one communicator."""
+"""The calls that a case makes on one set of ranks."""
 
 import dataclasses
 import functools
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from comm_ops.cases.case import VARIED, Case
+from comm_ops.cases.requests import requests_of
 from comm_ops.cases.shapes import ShapeMaker
 from comm_ops.declaration import Input, Operator
+from comm_ops.declaration.chains import steps_of, whole_of
+from comm_ops.declaration.groups import group_parts
 from comm_ops.declaration.resolved import Request, ResolvedCall, resolve
 from comm_ops.declaration.shapes import Shape, Sizes
 
 # Exact data shows a wrong term; positive data, where nothing cancels, shows poor rounding.
 VARIED_KINDS = ("uniform", "exact", "positive")
 CALL_COUNTS = {"single": 1, "in_a_row": 3, "resized": 3, "back_to_back": 6, "overwritten": 4}
+# Kernels alternate between two halves of a window, so a flag left behind shows in the third call.
+LEAST_CHAIN_CALLS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Call:
     operator: Operator
+    """For a chain, the whole of it as one operator."""
     case: Case
     members: tuple[int, ...]
-    """The job's ranks that make up the communicator."""
+    """The job's ranks that take part. Elsewhere, a rank is a place in this tuple."""
     number: int
     shape: Shape
     data: str
     late_rank: int | None = None
-    """The member that arrives late, by its rank in the communicator."""
+    """The member that arrives late."""
     viewed: str | None = None
     """The input that has the case's layout. The others are contiguous."""
     device: str | None = None
     """Whose kernel runs it. None for a function written in Python."""
     soc: str | None = None
+    chain: "Call | None" = None
+    """The call of the whole chain, if this is a part of it. That one decides all data."""
+    _resolved: dict[int, ResolvedCall] = field(default_factory=dict, init=False, repr=False)
+
+    def on(self, rank: int) -> ResolvedCall:
+        """The call as this rank makes it. ShapeError says which rule the case breaks."""
+        rank = rank if self.differs_by_rank else 0
+        if rank not in self._resolved:
+            request = dataclasses.replace(
+                self.root.requests[rank],
+                layouts={self.viewed: self.case.layout} if self.viewed else {},
+                device=self.device,
+                soc=self.soc if self.device else None,
+            )
+            # Its steps' rules come first: without them, its sizes may not be defined.
+            for step in self.steps if self.operator.parts else ():
+                step.on(rank)
+            self._resolved[rank] = resolve(self.operator, request)
+        return self._resolved[rank]
 
     def run_by(self, device: str | None) -> "Call":
         return self if device == self.device else dataclasses.replace(self, device=device)
 
-    def on(self, rank: int) -> ResolvedCall:
-        """The call as the member of this rank makes it."""
-        return self._resolved
+    @property
+    def root(self) -> "Call":
+        return self.chain or self
+
+    @property
+    def differs_by_rank(self) -> bool:
+        return not self.operator.is_basic
+
+    @property
+    def distinct_ranks(self) -> range:
+        """Enough ranks to see every form of the call."""
+        return range(len(self.members) if self.differs_by_rank else 1)
 
     @functools.cached_property
-    def _resolved(self) -> ResolvedCall:
-        defaults = {each.name: each.default for each in self.operator.attributes}
-        request = Request(
-            sizes=self.sizes,
-            dtype=self.case.dtype,
-            attributes={**defaults, **self.case.attributes},
-            absent=self.case.absent,
-            layouts={self.viewed: self.case.layout} if self.viewed else {},
-            device=self.device,
-            soc=self.soc,
-        )
-        return resolve(self.operator, request)
+    def requests(self) -> list[Request]:
+        ranks = len(self.members)
+        return requests_of(self.operator, self.case, self.shape, ranks, self.number, self.soc)
 
-    @functools.cached_property
+    @property
     def sizes(self) -> Sizes:
-        return self.operator.sizes_of(self.shape, len(self.members))
+        """Those of rank 0."""
+        return self.on(0).sizes
 
-    @property
+    @functools.cached_property
     def inputs(self) -> tuple[Input, ...]:
-        """Those that are given."""
-        return self._resolved.inputs
+        """Those that any rank gives."""
+        every = (each for rank in self.distinct_ranks for each in self.on(rank).inputs)
+        return tuple({each.name: each for each in every}.values())
 
     @property
-    def attributes(self) -> dict[str, Any]:
-        return self._resolved.attributes
+    def attributes(self) -> dict[str, object]:
+        """Those of rank 0."""
+        return self.on(0).attributes
+
+    @functools.cached_property
+    def steps(self) -> tuple["Call", ...]:
+        """The calls that are really made, in order."""
+        return tuple(map(self._part, self.operator.parts)) or (self,)
+
+    def judged_as(self, step: "Call") -> "Call":
+        """The call whose golden gives this step's outputs: the chain as far as that step."""
+        if step.operator is self.steps[-1].operator:
+            return self.run_by(step.device)
+        return self._part(whole_of(step.operator)).run_by(step.device)
+
+    def group_parts(self) -> dict[str, list[tuple[int, ...]]]:
+        """By declared group, the ranks of each of its communicators. An empty group has none."""
+        sizes = {
+            group.name: self.root.requests[0].sizes[group.name] for group in self.operator.groups
+        }
+        return {name: group_parts(sizes, name) for name in sizes}
+
+    def _part(self, operator: Operator) -> "Call":
+        own = any(tensor.name == self.viewed for tensor in operator.inputs)
+        return dataclasses.replace(
+            self, operator=operator, chain=self.root, viewed=self.viewed if own else None
+        )
 
 
 def calls_of(
@@ -75,40 +126,43 @@ def calls_of(
     device: str | None = None,
     soc: str | None = None,
 ) -> list[Call]:
-    ranks = len(members)
+    ranks, whole = len(members), whole_of(operator)
     # The first call sets buffers up and so lines the ranks up; nobody is late for it.
     count = ranks + 1 if case.sequence == "delayed" else CALL_COUNTS[case.sequence]
+    if len(steps_of(operator)) > 1 and not case.invalid:
+        count = max(count, LEAST_CHAIN_CALLS)
+    first = Call(whole, case, members, 0, case.shape, case.data, device=device, soc=soc)
     # One view a call, or refusing the first input would hide how the others are treated.
-    views = _viewed_inputs(operator, case, ranks)
+    views = _viewed_inputs(first) if case.layout != "contiguous" else []
     shapes = [case.shape] * max(count, len(views))
     if case.sequence == "resized":
-        shapes[1] = ShapeMaker(operator, [ranks]).small()
+        shapes[1] = ShapeMaker(whole, [ranks]).resized(case.shape)
     staggered = case.sequence in ("delayed", "overwritten") and ranks > 1
     return [
-        Call(
-            operator,
-            case,
-            members,
-            number,
-            shape,
+        dataclasses.replace(
+            first,
+            number=number,
+            shape=shape,
             data=VARIED_KINDS[number % len(VARIED_KINDS)] if case.data == VARIED else case.data,
             late_rank=(number - 1) % ranks if staggered and number else None,
             viewed=views[number % len(views)] if views else None,
-            device=device,
-            soc=soc,
         )
         for number, shape in enumerate(shapes)
     ]
 
 
-def _viewed_inputs(operator: Operator, case: Case, ranks: int) -> list[str]:
-    sizes = operator.sizes_of(case.shape, ranks)
-    least_axes = 2 if "transposed" in case.layout else 1
+def _viewed_inputs(call: Call) -> list[str]:
+    layout, specs = call.case.layout, call.on(0).tensors
+    least_axes = 2 if "transposed" in layout else 1
+    steps = call.operator.parts or (call.operator,)
+    in_place = {output.overwrites for step in steps for output in step.outputs}
     return [
         tensor.name
-        for tensor in operator.inputs
-        if case.layout != "contiguous"
-        and tensor.name not in case.absent
-        and len(tensor.rule.shape(sizes)) >= least_axes
-        and (tensor.transposable or case.layout != "declared_transposed")
+        for tensor in call.operator.inputs
+        if (spec := specs.get(tensor.name) or specs.get(f"{tensor.name}[0]"))
+        and len(spec.shape) >= least_axes
+        and (tensor.transposable or layout != "declared_transposed")
+        # Half a byte has no stride, and an output is never a view.
+        and spec.dtype != "int4"
+        and tensor.name not in in_place
     ]

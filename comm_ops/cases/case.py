@@ -3,15 +3,15 @@
 import math
 import re
 import zlib
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, get_args
 
 from comm_ops import records
 from comm_ops.declaration.dtypes import DTYPES
+from comm_ops.declaration.parameters import AttributeValue
 from comm_ops.declaration.shapes import Shape, format_shape
 from comm_ops.errors import UsageError, unknown_name
 
-AttributeValue = bool | int | float | str
 Level = Literal["l0", "l1", "l2"]
 Layout = Literal["contiguous", "transposed", "sliced", "offset", "declared_transposed"]
 CallSequence = Literal["single", "in_a_row", "resized", "back_to_back", "delayed", "overwritten"]
@@ -30,8 +30,11 @@ DATA_KINDS = (
     "overflow",
     "subnormal",
 )
+INTEGER_KINDS = ("full_range", "extremes")
+"""Kinds for operators with integer inputs. Their float inputs are `uniform`."""
 VARIED = "varied"
 """In place of a kind of data: successive calls take different kinds."""
+_LATER = records.OMITTED_IF_EMPTY
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,17 +61,34 @@ class Case:
     """The name of the mistake that an L2 case makes."""
     ranks: int | None = None
     """The only rank count that the case applies to."""
+    params: dict[str, str] = field(default_factory=dict, metadata=_LATER)
+    """The choices for make_inputs that differ from the usual ones."""
+    uneven: bool = field(default=False, metadata=_LATER)
+    """Whatever the operator lists in `per_rank` differs between the ranks."""
+    other_shape: tuple[str, ...] = field(default=(), metadata=_LATER)
+    """Inputs that take their `or_shape`."""
+    dtypes: dict[str, str] = field(default_factory=dict, metadata=_LATER)
+    """By tensor, what tells the case's row of dtypes from the first that fits."""
+    group_sizes: dict[str, int] = field(default_factory=dict, metadata=_LATER)
+    """The rank counts of groups that differ from the usual ones."""
 
     # The rest do not change what the case is, so they are no part of its id.
     note: str = ""
     seed: int = 0
     schedule: int = 0
+    made: str = field(default="", metadata=_LATER)
+    """The fingerprint of what make_inputs gave when the case was run."""
 
     def __post_init__(self) -> None:
-        if self.dtype not in DTYPES:
-            raise UsageError(unknown_name("dtype", self.dtype, DTYPES))
-        if self.data not in (*DATA_KINDS, VARIED):
-            raise UsageError(unknown_name("kind of data", self.data, (*DATA_KINDS, VARIED)))
+        for kind, name, known in (
+            *(("dtype", dtype, DTYPES) for dtype in (self.dtype, *self.dtypes.values())),
+            ("kind of data", self.data, (*DATA_KINDS, *INTEGER_KINDS, VARIED)),
+            ("layout", self.layout, get_args(Layout)),
+            ("sequence", self.sequence, get_args(CallSequence)),
+            ("split", self.split, get_args(Split)),
+        ):
+            if name not in known:
+                raise UsageError(unknown_name(kind, name, known))
         if min((*self.shape, self.seed, self.schedule)) < 0:
             raise UsageError("a case's sizes, seed and schedule cannot be negative")
         if self.ranks is not None and self.ranks < 1:
@@ -88,12 +108,26 @@ class Case:
         parts += [f"no_{name}" for name in sorted(self.absent)]
         parts += [f"{name}_{_word(value)}" for name, value in sorted(self.attributes.items())]
         parts += [f"other_{self.other_form}"] if self.other_form else []
+        parts += [
+            f"{name}_{value if value.isidentifier() else _word(value)}"
+            for name, value in sorted(self.params.items())
+        ]
+        parts += [f"{name}_{DTYPES[dtype].short}" for name, dtype in sorted(self.dtypes.items())]
+        parts += [f"other_shape_of_{name}" for name in sorted(self.other_shape)]
+        parts += [f"{name}_{size}" for name, size in sorted(self.group_sizes.items())]
+        parts += ["uneven"] if self.uneven else []
         if self.ranges:
             ranges = sorted((name, *map(float, ends)) for name, ends in self.ranges.items())
             parts.append(f"ranges_{zlib.crc32(repr(ranges).encode()):08x}")
         if self.ranks is not None:
             parts.append(f"{self.ranks}ranks")
         return "_".join(parts)
+
+    @property
+    def data_version(self) -> int:
+        """The first that can make this case's data. An older comm-ops refuses to replay it."""
+        later = [getattr(self, each.name) for each in fields(self) if each.metadata == _LATER]
+        return 2 if any(later) or self.data in INTEGER_KINDS else 1
 
     def __hash__(self) -> int:
         return hash((self.op, self.id, self.seed, self.schedule))
@@ -121,7 +155,7 @@ class Case:
 
 def _word(value: AttributeValue) -> str:
     """Ids go in file names and in `pytest -k`, so odd text is replaced by its checksum."""
-    text = str(value)
+    text = ".".join(map(str, value)) if isinstance(value, tuple) else str(value)
     return (
         text if re.fullmatch(r"[A-Za-z0-9.-]{1,24}", text) else f"{zlib.crc32(text.encode()):08x}"
     )

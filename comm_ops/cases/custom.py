@@ -1,10 +1,14 @@
 """Cases that users describe, with `--shape` or in a table."""
 
+import math
 from collections.abc import Collection, Mapping
+from typing import Any
 
-from comm_ops.cases.case import VARIED, AttributeValue, Case
+from comm_ops.cases.case import VARIED, Case
 from comm_ops.cases.levels import other_forms
-from comm_ops.declaration import Attribute, Operator
+from comm_ops.cases.listed import listed_cases, settings_of
+from comm_ops.declaration import Operator
+from comm_ops.declaration.chains import whole_of
 from comm_ops.declaration.dtypes import canonical_dtype
 from comm_ops.declaration.shapes import Shape
 from comm_ops.errors import UsageError, unknown_name
@@ -16,18 +20,20 @@ def make_case(
     dtype: str,
     *,
     data: str | None = None,
-    attributes: Mapping[str, AttributeValue] | None = None,
-    absent: Collection[str] = (),
+    attributes: Mapping[str, Any] | None = None,
+    absent: Collection[str] | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
     ranks: int | None = None,
     note: str = "",
 ) -> Case:
-    """Several calls in a row at one shape. Without `data`, each takes another kind."""
-    defaults = {attribute.name: attribute.default for attribute in operator.attributes}
-    chosen = {
-        name: float(value) if type(defaults.get(name)) is float and type(value) is int else value
-        for name, value in (attributes or {}).items()
-    }
+    """Several calls in a row at one shape. Without `data`, each takes another kind.
+
+    `attributes` may also hold params, groups' rank counts and `uneven`. Without `absent`, every
+    input is given, or for an operator with scenarios, those of its first.
+    """
+    whole = whole_of(operator)
+    if absent is None:
+        absent = listed_cases(whole, ranks or 2, "l0", None)[0].absent if whole.scenarios else ()
     case = Case(
         op=operator.name,
         level="l1",
@@ -35,11 +41,11 @@ def make_case(
         dtype=canonical_dtype(dtype),
         data=data.strip().lower() if data else VARIED,
         sequence="in_a_row",
-        attributes={name: value for name, value in chosen.items() if value != defaults.get(name)},
         absent=tuple(sorted(absent)),
         ranges=dict(ranges or {}),
         ranks=ranks,
         note=note,
+        **settings_of(whole, attributes or {}),
     )
     validate_case(operator, case)
     return case
@@ -47,31 +53,38 @@ def make_case(
 
 def validate_case(operator: Operator, case: Case) -> None:
     """Raise UsageError unless the case makes sense for the operator at some rank count."""
+    operator = whole_of(operator)
     if case.op != operator.name:
         raise UsageError(f"case {case.id} is for {case.op}, not {operator.name}")
     if case.dtype not in operator.dtypes:
         raise UsageError(f"{operator.name} takes {' or '.join(operator.dtypes)}, not {case.dtype}")
-    operator.sizes_of(case.shape, case.ranks or 1)
     attributes = {attribute.name: attribute for attribute in operator.attributes}
+    others = {group.name: group.sizes for group in operator.groups[1:]}
     for kind, names, known in (
         ("attribute", case.attributes, attributes),
         ("optional input", case.absent, [each.name for each in operator.inputs if each.optional]),
         ("other form", [case.other_form] if case.other_form else [], other_forms(operator)),
         ("input", case.ranges, [each.name for each in operator.inputs]),
+        ("param", case.params, operator.params),
+        ("input with or_shape", case.other_shape, [i.name for i in operator.inputs if i.or_shape]),
+        ("tensor", case.dtypes, [each.name for each in operator.tensors]),
+        ("second group", case.group_sizes, others),
     ):
         for name in set(names) - set(known):
             if not known:
                 raise UsageError(f"{operator.name} has no {kind}, so none named {name!r}")
             raise UsageError(unknown_name(kind, name, known))
     for name, value in case.attributes.items():
-        _validate_attribute(attributes[name], value)
-
-
-def _validate_attribute(attribute: Attribute, value: AttributeValue) -> None:
-    kind = type(attribute.default)
-    if type(value) is not kind:
-        raise UsageError(f"{attribute.name} must be of type {kind.__name__}, not {value!r}")
-    if attribute.between and not isinstance(value, str):
-        low, high = attribute.between
-        if not low < value < high:
-            raise UsageError(f"{attribute.name} must lie between {low} and {high}, not {value}")
+        attributes[name].checked(value)
+    choices: dict[str, Any] = {**operator.params, **others}
+    for name, choice in {**case.params, **case.group_sizes}.items():
+        if choice not in choices[name]:
+            raise UsageError(unknown_name(name, str(choice), map(str, choices[name])))
+    if case.uneven and not operator.per_rank:
+        raise UsageError(f"{operator.name} lists nothing in per_rank, so no case of it is uneven")
+    fewest = math.prod(case.group_sizes.get(name, sizes[0]) or 1 for name, sizes in others.items())
+    sizes = operator.sizes_of(case.shape, case.ranks or fewest, case.group_sizes)
+    for size, source in operator.sizes.items():
+        given = case.attributes.get(source) if isinstance(source, str) else None
+        if size in sizes.values and given not in (None, sizes[size]):
+            raise UsageError(f"{source} is {size}, which the shape gives as {sizes[size]}")

@@ -1,78 +1,168 @@
-"""Calling an operator's golden, and reporting its mistakes as bad input."""
+"""Calling the functions of an operator's golden file, and reporting their mistakes as bad input."""
 
 import functools
-import traceback
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from comm_ops.declaration import Operator
+from comm_ops.cases.calls import Call
+from comm_ops.cases.requests import params_of
+from comm_ops.declaration import Operator, Output
 from comm_ops.declaration.catalog import golden_file, load_function, load_module
+from comm_ops.declaration.functions import (
+    Function,
+    call_guarded,
+    mistake_in,
+    unfilled,
+)
+from comm_ops.declaration.parameters import Tensor, as_returned_values
 from comm_ops.declaration.shapes import Sizes
 from comm_ops.errors import UsageError
 
-Inputs = Mapping[str, Sequence[np.ndarray] | None]
-"""By name, each rank's values in float64. None for an input that is left out."""
+Inputs = Mapping[str, Sequence[Any] | None]
+"""By name, each rank's values. None for an input that no rank gives."""
 Arrays = dict[str, np.ndarray]
 
-
-def run_golden(
-    operator: Operator, inputs: Inputs, rank: int, attributes: Mapping[str, Any], sizes: Sizes
-) -> Arrays:
-    """This rank's outputs in float64, by name."""
-    path = _golden_file(operator)
-    returned = _call(path, load_function(path, "golden"), *inputs.values(), rank=rank, **attributes)
-    values = returned if isinstance(returned, tuple | list) else (returned,)
-    if len(values) != len(operator.outputs):
-        names = ", ".join(output.name for output in operator.outputs)
-        raise UsageError(f"{path}: golden() must return {names}, but returned {len(values)} values")
-    outputs = {}
-    for output, value in zip(operator.outputs, values, strict=True):
-        array, shape = np.asarray(value), output.rule.shape(sizes)
-        if array.shape != shape or array.dtype.kind not in "fiub":
-            given = f"shape {array.shape}" if array.dtype.kind in "fiub" else repr(value)[:60]
-            raise UsageError(
-                f"{path}: golden() returned {given} for {output.name}, which is declared as "
-                f"({output.shape}) = {shape} with {sizes}"
-            )
-        outputs[output.name] = array.astype(np.float64, copy=False)
-    return outputs
+OPTIONAL_FUNCTIONS = (
+    "make_inputs",
+    "canonical",
+    "carried_error",
+    "between_steps",
+    "describe_fault",
+)
 
 
-def carried_errors(
-    operator: Operator,
-    inputs: Inputs,
-    rank: int,
-    attributes: Mapping[str, Any],
-    outputs: Arrays,
-    bounds: Arrays,
-) -> Arrays:
-    """For outputs made from other outputs, the error that they inherit, if the golden says."""
-    path = _golden_file(operator)
-    function = getattr(load_module(path), "carried_error", None)
-    if function is None:
-        return {}
-    keywords = {"rank": rank, "outputs": outputs, "bounds": bounds, **attributes}
-    return dict(_call(path, function, *inputs.values(), **keywords))
+@dataclass
+class Expected:
+    """What the golden returned."""
+
+    values: Arrays = field(default_factory=dict)
+    """In float64, for each output that is not opaque. Undefined elements are 0."""
+    undefined: Arrays = field(default_factory=dict)
+    """The masks of those that have undefined elements."""
+    returned: dict[str, Any] = field(default_factory=dict)
+    """By declared output, in the golden's order, as it gave them."""
 
 
 @functools.cache
-def _golden_file(operator: Operator) -> Path:
-    return golden_file(operator)
-
-
-def _call(path: Path, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+def optional_function(operator: Operator, name: str) -> Function | None:
     try:
-        # The data holds NaN and infinities on purpose.
-        with np.errstate(all="ignore"):
-            return function(*arguments, **keywords)
-    except (MemoryError, UsageError):
+        path = golden_file(operator)
+    except UsageError:
+        if all(output.opaque for output in operator.outputs):
+            return None
         raise
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        where = f"{path}:{lines[-1]}" if lines else str(path)
-        name = getattr(function, "__name__", "golden")
-        raise UsageError(f"{where}: {name}() raised {type(error).__name__}: {error}") from None
+    return load_function(path, name) if hasattr(load_module(path), name) else None
+
+
+@functools.cache
+def golden_function(operator: Operator) -> Function:
+    return load_function(golden_file(operator), "golden")
+
+
+def call_with_context(
+    function: Function, call: Call, rank: int, /, *arguments: Any, **keywords: Any
+) -> Any:
+    """Beside `keywords`, the function gets those settings and facts of the call that it names."""
+    named = unfilled(function, len(arguments))
+    known = {**call.on(rank).attributes, **params_of(call.root.operator, call.case), "rank": rank}
+    # A parameter with a default may be the function's own, though it has the name of a fact.
+    if needed := {name for name in named if named[name]} - {*known, *keywords}:
+        known |= {name: fact for name, fact in _facts(call, rank).items() if name in needed}
+    wanted = {name: known[name] for name in named if name in known}
+    # The data holds NaN and infinities on purpose.
+    with np.errstate(all="ignore"):
+        return call_guarded(function, *arguments, **{**wanted, **keywords})
+
+
+def attributes_by_rank(call: Call) -> dict[str, Any]:
+    """One that may differ between ranks is a list, by rank, as the inputs are."""
+    differing, ranks = call.operator.differing, range(len(call.members))
+    return {
+        name: [call.on(rank).attributes[name] for rank in ranks] if name in differing else value
+        for name, value in call.attributes.items()
+    }
+
+
+def run_golden(call: Call, inputs: Inputs, rank: int, sizes: Sizes) -> Expected:
+    """This rank's outputs. `sizes` may be those of a block of the call."""
+    resolved, expected = call.on(rank), Expected()
+    if not resolved.judged:
+        return expected
+    function = golden_function(call.operator)
+    takes_sizes = unfilled(function, len(inputs)).get("sizes")
+    keywords: dict[str, Any] = {"sizes": sizes} if takes_sizes else {}
+    keywords |= {"rank": rank, **attributes_by_rank(call)}
+    returned = call_with_context(function, call, rank, *inputs.values(), **keywords)
+    expected.returned = by_output(function, call.operator.outputs, returned)
+    judged = [output.name for output in call.operator.outputs if not output.opaque]
+    try:
+        flat = resolved.unpacked({name: expected.returned[name] for name in judged})
+    except ValueError as error:
+        raise mistake_in(function, f"returned another length, but {error}") from None
+    for output in resolved.judged:
+        array = checked_array(function, output, flat[output.name], output.rule.shape(sizes), sizes)
+        values = np.asarray(array).astype(np.float64, copy=False)
+        if np.ma.is_masked(array):
+            expected.undefined[output.name] = np.ma.getmaskarray(array)
+            values = np.where(expected.undefined[output.name], 0.0, values)
+        expected.values[output.name] = values
+    return expected
+
+
+def by_output(function: Function, outputs: Sequence[Output], returned: Any) -> dict[str, Any]:
+    """A function may leave out all of the opaque outputs, or give anything for them."""
+    judged = [output for output in outputs if not output.opaque]
+    for listed in (outputs, judged):
+        values = as_returned_values(listed, returned)
+        if len(values) == len(listed):
+            return {output.name: value for output, value in zip(listed, values, strict=True)}
+    names = ", ".join(output.name for output in outputs)
+    raise mistake_in(function, f"must return {names}, but returned {len(values)} values")
+
+
+def checked_array(
+    function: Function, tensor: Tensor, value: Any, shape: tuple[int, ...], sizes: Sizes
+) -> np.ndarray:
+    """What `function` returned for a declared tensor, if it is numbers of the right shape."""
+    try:
+        array = np.asanyarray(value)
+    except ValueError:
+        array = np.asarray(None)
+    numeric = np.can_cast(array.dtype, np.float64, "same_kind")
+    if array.shape != shape or not numeric:
+        given = f"shape {array.shape}" if numeric else repr(value)[:60]
+        raise mistake_in(
+            function,
+            f"returned {given} for {tensor.name}, which is declared as ({tensor.shape}) = "
+            f"{shape} with {sizes}",
+        )
+    return array
+
+
+def carried_errors(
+    call: Call, inputs: Inputs, rank: int, outputs: Arrays, bounds: Arrays
+) -> Arrays:
+    """For outputs made from other outputs, the error that they inherit, if the golden says."""
+    function = optional_function(call.operator, "carried_error")
+    if function is None:
+        return {}
+    keywords = {"rank": rank, "outputs": outputs, "bounds": bounds, **attributes_by_rank(call)}
+    carried = call_with_context(function, call, rank, *inputs.values(), **keywords)
+    if not isinstance(carried, Mapping) or not carried.keys() <= outputs.keys():
+        raise mistake_in(function, f"must return a dict whose keys are among {', '.join(outputs)}")
+    return dict(carried)
+
+
+def _facts(call: Call, rank: int) -> dict[str, Any]:
+    resolved = call.on(rank)
+    parts = call.group_parts()
+    return {
+        "sizes": resolved.sizes,
+        "shapes": {name: spec.shape for name, spec in resolved.tensors.items()},
+        "dtypes": {name: spec.dtype for name, spec in resolved.tensors.items()},
+        "members": call.members,
+        "groups": {name: next((p for p in parts[name] if rank in p), ()) for name in parts},
+    }

@@ -4,9 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from comm_ops.cases.calls import Call, calls_of
+from comm_ops.cases.case import Case
 from comm_ops.declaration import Operator
 from comm_ops.declaration.parameters import FromCommunicator, Scalar, Tensor
+from comm_ops.declaration.resolved import ResolvedCall
+from comm_ops.declaration.rows import fitting_rows
 from comm_ops.declaration.shapes import MAX_AXES, RANKS, Shape, Sizes
+from comm_ops.declaration.values import solve
 from comm_ops.errors import ShapeError
 
 NULL_POINTER = 161001
@@ -38,44 +43,69 @@ class Mistake:
 
 def mistakes(operator: Operator, shape: Shape, dtype: str, ranks: int) -> dict[str, Mistake]:
     """By name, each way to spoil the valid call of this shape and dtype."""
-    sizes = operator.sizes_of(shape, ranks)
-    found = [
-        *_null_tensors(operator),
-        *_wrong_dtypes(operator, dtype),
-        *_wrong_shapes(operator, sizes),
-        *_wrong_attributes(operator),
-        *(mistake for scalar in operator.scalars for mistake in _wrong_scalar(scalar, ranks)),
+    case = Case(op=operator.name, level="l2", shape=shape, dtype=dtype, data="exact")
+    return mistakes_in(calls_of(operator, case, tuple(range(ranks)))[0], 0)
+
+
+def mistakes_in(call: Call, rank: int) -> dict[str, Mistake]:
+    """By name, this rank's form of each mistake that every rank can make in the last step."""
+    step = call.steps[-1].run_by(None)
+    by_rank = [_mistakes_of(step.on(each)) for each in step.distinct_ranks]
+    own = by_rank[rank if step.differs_by_rank else 0]
+    return {name: mistake for name, mistake in own.items() if all(name in each for each in by_rank)}
+
+
+def _mistakes_of(call: ResolvedCall) -> dict[str, Mistake]:
+    operator = call.operator
+    passed = [
+        tensor
+        for tensor in operator.parameters
+        if isinstance(tensor, Tensor) and (tensor.name in call.tensors or tensor.name in call.lists)
     ]
+    found = [
+        *_null_tensors(passed),
+        *_wrong_dtypes(call, passed),
+        *_wrong_shapes(call, passed),
+        *_wrong_attributes(operator),
+    ]
+    for scalar in operator.scalars:
+        group = scalar.group or next((each.name for each in operator.groups), RANKS)
+        found += _wrong_scalar(scalar, call.sizes[group])
     return {mistake.name: mistake for mistake in found}
 
 
-def _null_tensors(operator: Operator) -> Iterator[Mistake]:
-    for name in (tensor.name for tensor in operator.tensors if not tensor.optional):
+def _null_tensors(passed: list[Tensor]) -> Iterator[Mistake]:
+    for name in (tensor.name for tensor in passed if not tensor.optional):
         yield Mistake(f"{name}_null", f"{name} is NULL", NULL_CODES, shapes={name: None})
 
 
-def _wrong_dtypes(operator: Operator, dtype: str) -> Iterator[Mistake]:
-    following = [tensor for tensor in operator.tensors if tensor.dtype is None]
+def _wrong_dtypes(call: ResolvedCall, passed: list[Tensor]) -> Iterator[Mistake]:
+    operator = call.operator
+    following = [tensor for tensor in passed if tensor.dtype is None]
     unsupported = [name for name in ("int16", "float64", "bool") if name not in operator.dtypes]
-    for other in unsupported:
+    for other in unsupported if following or operator.is_basic else ():
         everything = {tensor.name: other for tensor in following}
         yield Mistake(f"all_{other}", f"every tensor is {other}", DTYPE_CODES, dtypes=everything)
-    sibling = "bfloat16" if dtype == "float16" else "float16"
-    for tensor in operator.tensors:
+    sibling = "bfloat16" if call.dtype == "float16" else "float16"
+    valid = {tensor.name: call.row.tensors[tensor.name] for tensor in passed}
+    rows = [
+        r for each in operator.dtypes for r in fitting_rows(operator.rows, each, call.attributes)
+    ]
+    for tensor in passed:
         # The sibling has the same size as a 16-bit dtype, so only a real dtype check sees it.
         others = unsupported[:1] + ([sibling] if tensor in following and following[1:] else [])
-        for other in (each for each in others if each != tensor.dtype):
-            name = tensor.name
-            yield Mistake(
-                f"{name}_{other}", f"{name} is {other}", DTYPE_CODES, dtypes={name: other}
-            )
+        for name, other in ((tensor.name, each) for each in others):
+            if not any({**valid, name: other}.items() <= row.tensors.items() for row in rows):
+                text = f"{name} is {other}"
+                yield Mistake(f"{name}_{other}", text, DTYPE_CODES, dtypes={name: other})
 
 
-def _wrong_shapes(operator: Operator, sizes: Sizes) -> Iterator[Mistake]:
-    valid = {tensor.name: tensor.rule.shape(sizes) for tensor in operator.tensors}
-    for tensor in operator.tensors:
+def _wrong_shapes(call: ResolvedCall, passed: list[Tensor]) -> Iterator[Mistake]:
+    single = [tensor for tensor in passed if tensor.count is None]
+    valid = {tensor.name: call.tensors[tensor.name].shape for tensor in single}
+    for tensor in single:
         for label, shape in _other_shapes(tensor, valid[tensor.name]):
-            if not _obeys_rules(operator, {**valid, tensor.name: shape}, sizes[RANKS]):
+            if not _obeys_rules(call, {**valid, tensor.name: shape}):
                 description = f"{tensor.name} has shape {shape} in place of {valid[tensor.name]}"
                 name = f"{tensor.name}_{label}"
                 yield Mistake(name, description, VALUE_CODES, shapes={tensor.name: shape})
@@ -93,11 +123,19 @@ def _other_shapes(tensor: Tensor, shape: Shape) -> Iterator[tuple[str, Shape]]:
         yield "missing_axis", shape[:-1]
 
 
-def _obeys_rules(operator: Operator, shapes: dict[str, Shape], ranks: int) -> bool:
+def _obeys_rules(call: ResolvedCall, shapes: dict[str, Shape]) -> bool:
+    operator = call.operator
+    # The lists stay as they are, and so do the sizes that they show.
+    lists = [each for each in operator.tensors if each.count is not None]
+    fixed = {RANKS, *(group.name for group in operator.groups), *(str(t.count) for t in lists)}
+    fixed |= {symbol for tensor in lists for symbol in tensor.rule.symbols}
+    sizes = Sizes({name: size for name, size in call.sizes.values.items() if name in fixed})
+    values = call.values.with_sizes(sizes)
     try:
-        sizes = operator.match_inputs(shapes, ranks)
-        for output in operator.outputs:
-            output.rule.match(output.name, shapes[output.name], sizes)
+        solve(operator, values, shapes)
+        values.derive()
+        for output in (each for each in operator.outputs if each.name in shapes):
+            output.match(shapes[output.name], sizes)
     except ShapeError:
         return False
     return True
@@ -105,7 +143,7 @@ def _obeys_rules(operator: Operator, shapes: dict[str, Shape], ranks: int) -> bo
 
 def _wrong_attributes(operator: Operator) -> Iterator[Mistake]:
     for attribute in operator.attributes:
-        if attribute.between:
+        if attribute.between and not attribute.is_list:
             for label, end in zip(("too_low", "too_high"), attribute.between, strict=True):
                 if abs(end) != float("inf"):
                     yield _wrong_value(attribute.name, label, attribute.item_type(end))
@@ -113,7 +151,12 @@ def _wrong_attributes(operator: Operator) -> Iterator[Mistake]:
 
 def _wrong_scalar(scalar: Scalar, ranks: int) -> Iterator[Mistake]:
     name, value, accepted = scalar.name, scalar.value, (scalar.value, *scalar.also)
-    if value is FromCommunicator.NAME:
+    if isinstance(value, FromCommunicator) and not ranks:
+        return
+    if value is FromCommunicator.RANK:
+        yield _wrong_value(name, "negative", -1)
+        yield _wrong_value(name, "too_high", ranks)
+    elif value is FromCommunicator.NAME:
         # CANN documents no one code for these: it depends on which layer looks the name up.
         codes = (NULL_POINTER, *VALUE_CODES)
         yield Mistake(f"{name}_null", f"{name} is NULL", codes, values={name: None})

@@ -4,12 +4,27 @@ import dataclasses
 import functools
 import zlib
 from collections.abc import Callable, Iterator
+from typing import Any
 
-from comm_ops.cases.case import DATA_KINDS, VARIED, CallSequence, Case, Layout, Split
-from comm_ops.cases.invalid import mistakes
+from comm_ops.cases.calls import calls_of
+from comm_ops.cases.case import (
+    DATA_KINDS,
+    INTEGER_KINDS,
+    VARIED,
+    CallSequence,
+    Case,
+    Layout,
+    Level,
+    Split,
+)
+from comm_ops.cases.formats import is_float
+from comm_ops.cases.invalid import mistakes_in
+from comm_ops.cases.listed import listed_cases, unusual
 from comm_ops.cases.shapes import ShapeMaker
 from comm_ops.declaration import Operator
+from comm_ops.declaration.chains import whole_of
 from comm_ops.declaration.dtypes import FLOAT_DTYPES
+from comm_ops.declaration.rows import find_row, fitting_rows
 from comm_ops.declaration.shapes import Shape
 
 FLOAT_ONLY_DATA = ("nan", "inf", "overflow", "subnormal")
@@ -17,45 +32,68 @@ FLOAT_ONLY_DATA = ("nan", "inf", "overflow", "subnormal")
 
 def gate_cases(operator: Operator, shape: Shape, dtype: str) -> list[Case]:
     """The sample with every input, then without the optional ones."""
-    case = Case(
-        op=operator.name, level="l0", shape=shape, dtype=dtype, data=VARIED, sequence="in_a_row"
+    row = next(
+        (each for each in _row_cases(operator, "l0") if each.keywords["dtype"] == dtype), None
     )
+    new = row or functools.partial(Case, op=operator.name, level="l0", dtype=dtype)
+    case = new(shape=shape, data=VARIED, sequence="in_a_row")
     return list(dict.fromkeys([case, dataclasses.replace(case, absent=_optional(operator))]))
 
 
 def accuracy_cases(operator: Operator, world_size: int, shape: Shape | None = None) -> list[Case]:
     """All of L1, or with `shape`, each kind of data, view and sequence at that one shape."""
+    operator = whole_of(operator)
+    if operator.scenarios:
+        return listed_cases(operator, world_size, "l1", shape)
     cases: list[Case] = []
-    for dtype in operator.dtypes:
-        new = functools.partial(Case, op=operator.name, level="l1", dtype=dtype)
-        shapes = ShapeMaker(operator, [world_size])
+    for new in _row_cases(operator, "l1"):
+        dtype, shapes = new.keywords["dtype"], ShapeMaker(operator, [world_size])
         usual = shape or shapes.medium()
         if shape is None:
             cases += _shape_cases(operator, shapes, dtype, new)
             cases += _subgroup_cases(operator, world_size, new)
-        for each in [shape] if shape else [usual, shapes.sample()]:
-            cases += _data_cases(operator, each, dtype, new)
-        cases += _view_cases(operator, usual if len(usual) > 1 else shape or shapes.sample(), new)
+        if operator.inputs:
+            for each in [shape] if shape else [usual, shapes.sample()]:
+                cases += _data_cases(operator, each, dtype, new)
+            viewed = usual if len(usual) > 1 else shape or shapes.sample()
+            cases += _view_cases(operator, viewed, new)
         cases += _sequence_cases(operator, shape or shapes.sample(), shape or shapes.large(), new)
         cases += _attribute_cases(operator, usual, new)
         cases += [
             new(shape=usual, data="exact", other_form=name, absent=_unsupported(operator))
             for name in other_forms(operator)
         ]
+        cases += _declared_variations(operator, usual, new)
     return list(dict.fromkeys(cases))
 
 
-def refusal_cases(operator: Operator, shape: Shape, dtype: str, world_size: int) -> list[Case]:
-    return [
-        Case(op=operator.name, level="l2", shape=shape, dtype=dtype, data="exact", invalid=name)
-        for name in mistakes(operator, shape, dtype, world_size)
-    ]
+def refusal_cases(operator: Operator, valid: Case, world_size: int) -> list[Case]:
+    """Each spoils the call of `valid` in one way."""
+    case = dataclasses.replace(valid, level="l2", data="exact", sequence="single")
+    call = calls_of(operator, case, tuple(range(world_size)))[0]
+    return [dataclasses.replace(case, invalid=name) for name in mistakes_in(call, 0)]
 
 
 def other_forms(operator: Operator) -> list[str]:
     """The parameters that the C call also accepts in another way than the usual one."""
     scalars = [scalar.name for scalar in operator.scalars if scalar.also]
     return scalars + [output.name for output in operator.outputs if output.optional]
+
+
+def _row_cases(operator: Operator, level: Level) -> Iterator["functools.partial[Case]"]:
+    """For each row of dtypes, what makes its cases."""
+    defaults = {each.name: each.default for each in operator.attributes}
+    for place, row in enumerate(operator.rows):
+        earlier = fitting_rows(operator.rows[:place], row.dtype, {**defaults, **row.attributes})
+        telling = {n: d for n, d in row.tensors.items() if any(e.tensors[n] != d for e in earlier)}
+        yield functools.partial(
+            Case,
+            op=operator.name,
+            level=level,
+            dtype=row.dtype,
+            attributes=unusual(row.attributes, defaults),
+            dtypes=telling,
+        )
 
 
 def _shape_cases(
@@ -80,6 +118,12 @@ def _data_cases(
         if dtype in FLOAT_DTYPES or data not in FLOAT_ONLY_DATA:
             yield new(shape=shape, data=data)
             yield new(shape=shape, data=data, absent=_optional(operator))
+    case = new(shape=shape)
+    values = {**{each.name: each.default for each in operator.attributes}, **case.attributes}
+    row = find_row(operator, dtype, values, case.dtypes)
+    dtypes = {row.tensors[tensor.name] for tensor in operator.inputs}
+    if any(not is_float(each) and each != "bool" for each in dtypes):
+        yield from (new(shape=shape, data=data) for data in INTEGER_KINDS)
 
 
 def _view_cases(operator: Operator, shape: Shape, new: Callable[..., Case]) -> Iterator[Case]:
@@ -115,11 +159,27 @@ def _subgroup_cases(
 
 
 def _attribute_cases(operator: Operator, shape: Shape, new: Callable[..., Case]) -> Iterator[Case]:
-    for attribute in operator.attributes:
+    deciding = {name for row in operator.rows for name in row.attributes}
+    # The rows of dtypes try the values of the attributes that they name.
+    for attribute in (each for each in operator.attributes if each.name not in deciding):
         for value in attribute.samples:
-            chosen = {attribute.name: value}
+            chosen = {**new(shape=shape).attributes, attribute.name: value}
             yield new(shape=shape, data=VARIED, sequence="in_a_row", attributes=chosen)
             yield new(shape=shape, data="small", attributes=chosen)
+
+
+def _declared_variations(
+    operator: Operator, shape: Shape, new: Callable[..., Case]
+) -> Iterator[Case]:
+    new = functools.partial(new, shape=shape, data=VARIED, absent=_unsupported(operator))
+    variations: list[dict[str, Any]] = [{"uneven": True}] if operator.per_rank else []
+    variations += [{"other_shape": (each.name,)} for each in operator.inputs if each.or_shape]
+    for name, choices in operator.params.items():
+        variations += [{"params": {name: choice}} for choice in choices[1:]]
+    for group in operator.groups:
+        variations += [{"group_sizes": {group.name: size}} for size in group.sizes[1:]]
+    for variation in variations:
+        yield from (new(sequence=each, **variation) for each in ("in_a_row", "back_to_back"))
 
 
 def _optional(operator: Operator) -> tuple[str, ...]:

@@ -6,8 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from comm_ops.cases.formats import FloatFormat, float_format, is_float, rounded, widened
-from comm_ops.declaration.dtypes import numpy_dtype
+from comm_ops.cases.case import INTEGER_KINDS
+from comm_ops.cases.formats import (
+    FloatFormat,
+    float_format,
+    integer_range,
+    is_float,
+    rounded,
+    widened,
+)
+from comm_ops.declaration.dtypes import FLOAT8_DTYPES
 
 POOL_BITS = 16
 POOL_SIZE = 2**POOL_BITS
@@ -42,11 +50,14 @@ class Pool:
 
 @functools.lru_cache(maxsize=16)
 def pool_of(recipe: Recipe) -> Pool:
-    if is_float(recipe.dtype):
+    spans_range = recipe.kind in INTEGER_KINDS and not is_float(recipe.dtype)
+    if recipe.dtype in FLOAT8_DTYPES:
+        values = _eight_bit_floats(recipe)
+    elif is_float(recipe.dtype):
         values = _KINDS[recipe.kind](recipe, float_format(recipe.dtype))
     else:
-        values = _small_integers(recipe)
-    if recipe.within:
+        values = _all_integers(recipe) if spans_range else _small_integers(recipe)
+    if recipe.within and not spans_range:
         values = _confined(values, recipe)
     stored = rounded(values, recipe.dtype)
     wide = widened(stored)
@@ -162,9 +173,33 @@ def _subnormal(recipe: Recipe, form: FloatFormat) -> np.ndarray:
 def _small_integers(recipe: Recipe) -> np.ndarray:
     if recipe.dtype == "bool":
         return np.rint(_fractions())
-    facts = np.iinfo(numpy_dtype(recipe.dtype))
-    amplitude = max(1, math.floor((min(facts.max, 2**24) / recipe.terms) ** (1 / recipe.degree)))
-    return np.floor((amplitude + 1) * _fractions()) * (_signs() if facts.min else 1)
+    least, most = integer_range(recipe.dtype)
+    amplitude = max(1, math.floor((min(most, 2**24) / recipe.terms) ** (1 / recipe.degree)))
+    return np.floor((amplitude + 1) * _fractions()) * (_signs() if least else 1)
+
+
+def _all_integers(recipe: Recipe) -> np.ndarray:
+    """The dtype's range, as far as the input is defined there and float64 can hold it."""
+    least, most = integer_range(recipe.dtype)
+    low, high = recipe.within or (least, most)
+    least, most = math.ceil(max(least, low, -(2**53))), math.floor(min(most, high, 2**53))
+    ends = np.clip([least, most, least + 1, most - 1, least, most, -1, 0, 1], least, most)
+    if recipe.kind == "extremes":
+        return np.resize(ends, POOL_SIZE).astype(np.float64)
+    values = np.minimum(least + np.floor((most - least + 1) * _fractions()), most)
+    values[: POOL_SIZE // 16] = np.resize(ends, POOL_SIZE // 16)
+    return values
+
+
+def _eight_bit_floats(recipe: Recipe) -> np.ndarray:
+    """Sums of these are kept in a wider dtype, so their own range does not limit the sums."""
+    if recipe.dtype == "float8_e8m0fnu":
+        return np.exp2(np.floor(5 * _fractions()) - 2)  # It holds only powers of two.
+    own = float_format(recipe.dtype)
+    if recipe.kind == "subnormal":
+        return _subnormal(recipe, own)
+    values = _KINDS[recipe.kind](recipe, float_format("float16"))
+    return np.where(np.isfinite(values), np.clip(values, -own.largest, own.largest), values)
 
 
 def _confined(values: np.ndarray, recipe: Recipe) -> np.ndarray:
@@ -195,4 +230,5 @@ _KINDS = {
     "inf": _inf,
     "overflow": _overflow,
     "subnormal": _subnormal,
+    **dict.fromkeys(INTEGER_KINDS, _uniform),
 }

@@ -1,10 +1,10 @@
 """The shapes that L1 tries, derived from an operator's shape rule, tiles and limits."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from comm_ops.declaration import Operator
-from comm_ops.declaration.shapes import RANKS, Shape, Sizes, parse_dim
+from comm_ops.declaration.shapes import RANKS, Dim, Shape, Sizes, parse_dim
 
 # 32, 64, 256 and 512 bytes of 2- and 4-byte elements: a copy block, a cache line, a vector
 # instruction and a burst.
@@ -44,6 +44,24 @@ class ShapeMaker:
             grown = self.fit(self._with(shape, axis, 2 * shape[axis]))
             shape = grown if self._affordable(grown) else shape
         return shape
+
+    def resized(self, shape: Shape) -> Shape:
+        """Another shape for a call between two of `shape`."""
+        if not self._operator.scenarios:
+            return self.small()
+        return self.shortened(shape, self._operator.shape_rule.symbols[:1], 1)
+
+    def shortened(self, shape: Shape, sizes: Collection[str], turn: int) -> Shape:
+        """With less of these sizes: all at turn 0, then a half, the least, and a little less."""
+        axes = [axis for axis, dim in enumerate(self._dims) if set(dim.symbols) & set(sizes)]
+        if not turn or not axes:
+            return shape
+        lengths = [length for _, length in self._operator.shape_rule.lengths("the shape", shape)]
+        fewer = [{1: n // 2, 2: 1}.get(turn, n - 1 - (turn - 3) % max(n, 1)) for n in lengths]
+        supported = self._supported(max(n, 1) for n in fewer)[-len(lengths) :]
+        return self.fit(
+            tuple(min(n, supported[axis]) if axis in axes else n for axis, n in enumerate(lengths))
+        )
 
     def long_sums(self) -> list[Shape]:
         """A sum of 1024 terms in each, with outputs enough to show any one term missing."""
@@ -108,29 +126,41 @@ class ShapeMaker:
 
     def _step(self, axis: int) -> int:
         dim = self._dims[axis]
-        own = [symbol for symbol in dim.symbols if symbol != RANKS]
+        # A group's rank count divides R, so a multiple of R suits it too.
+        counts = {RANKS, *(group.name for group in self._operator.groups)}
+        own = [symbol for symbol in dim.symbols if symbol not in counts]
         uses = [each for tensor in self._operator.tensors for each in tensor.rule.dims]
         divisors = [each.over for each in uses if set(own) & set(each.times)]
         factors = tuple(factor for factor in dim.times if factor not in own)
         return math.lcm(
             *(
-                math.prod(ranks if each == RANKS else int(each) for each in factors + over)
+                math.prod(ranks if each in counts else int(each) for each in factors + over)
                 for over in [(), *divisors]
                 for ranks in self._rank_counts
-                if all(each == RANKS or each.isdigit() for each in over)
+                if all(each in counts or each.isdigit() for each in over)
             )
         )
 
     def _affordable(self, shape: Shape) -> bool:
         sizes = self._operator.sizes_of(shape, max(self._rank_counts))
-        elements = max(math.prod(each.rule.shape(sizes)) for each in self._operator.tensors)
+        elements = max(
+            (_rough_count(each.rule.dims, sizes) for each in self._operator.tensors), default=0
+        )
         return elements <= LARGE_ELEMENTS and _products(self._operator, sizes) <= LARGE_PRODUCTS
 
 
 def _products(operator: Operator, sizes: Sizes) -> int:
-    return max(
-        math.prod(output.rule.shape(sizes))
-        * parse_dim(output.terms).evaluate(sizes)
+    counts = (
+        _rough_count((*output.rule.dims, parse_dim(output.terms)), sizes)
         * (sizes[RANKS] if output.reduced else 1)
         for output in operator.outputs
+    )
+    return max(counts, default=0)
+
+
+def _rough_count(dims: Iterable[Dim], sizes: Sizes) -> int:
+    """A derived size is not known here, and is taken to be as large as the largest given one."""
+    largest = max(sizes.values.values())
+    return math.prod(
+        dim.evaluate(sizes) if set(dim.symbols) <= sizes.values.keys() else largest for dim in dims
     )

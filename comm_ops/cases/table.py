@@ -11,9 +11,11 @@ from comm_ops.cases import table_cells as cells
 from comm_ops.cases import table_kit
 from comm_ops.cases.case import Case
 from comm_ops.cases.custom import make_case
+from comm_ops.cases.listed import all_but
 from comm_ops.cases.table_text import Row, Table, plain, read_table
 from comm_ops.declaration import Operator
 from comm_ops.declaration.catalog import operator_files
+from comm_ops.declaration.chains import whole_of
 from comm_ops.errors import UsageError, unknown_name
 
 MAX_CASES = 100_000
@@ -27,6 +29,7 @@ _OTHER_HEADINGS = {
     "note": ("notes", "comment", "remark", "备注"),
     "attributes": ("属性",),
     "absent": (),
+    "given": (),
 }
 _COLUMN_NAMES = {other: name for name, others in _OTHER_HEADINGS.items() for other in others}
 
@@ -91,7 +94,12 @@ def _row_cases(row: Row, operator: Operator) -> Iterator[Case]:
     shape = row.read("shape", lambda text: cells.shape_cell(text, operator))
     dtype = row.read("dtype", lambda text: cells.dtype_cell(text, operator))
     attributes = row.read("attributes", cells.attributes_cell)
-    absent = row.read("absent", cells.names_cell)
+    absent = row.read("absent", cells.names_cell) or None
+    if given := row.read("given", cells.names_cell):
+        with row.blaming("given"):
+            if absent:
+                raise UsageError("a row lists either the inputs that are given or those absent")
+            absent = list(all_but(whole_of(operator), given))
     for ranks in rank_counts:
         make = functools.partial(make_case, operator, shape, dtype, ranks=ranks)
         # One more cell at a time, so that a refusal names the column that caused it.

@@ -30,6 +30,12 @@ def row_cases(row: Row, operator: Operator, soc: str | None) -> Iterator[Case]:
         return
     if not row.read("soc_series", lambda text: _is_for_soc(text, soc)):
         return
+    if not operator.is_basic:
+        raise row.error(
+            "api_name",
+            f"the shapes of one rank's tensors do not describe a case of {operator.name}; "
+            "use a table with the columns op, shape and dtype",
+        )
     shapes = row.read("tensor_view_shapes", lambda text: _shapes(text, operator))
     dtype = row.read("tensor_dtypes", lambda text: _dtype(text, operator, shapes))
     attributes, named_ranks = row.read("attributes", lambda text: _attributes(text, operator))

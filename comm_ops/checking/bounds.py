@@ -4,13 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from comm_ops.cases.arithmetic import arithmetic_of, rounding_count, term_count
-from comm_ops.cases.formats import float_format
+from comm_ops.cases.arithmetic import arithmetic_in, operand_count, rounding_count, term_count
+from comm_ops.cases.by_rank import golden_inputs
+from comm_ops.cases.formats import float_format, is_float
 from comm_ops.cases.golden import Arrays, carried_errors
+from comm_ops.cases.made_inputs import made_names
 from comm_ops.checking.evaluation import Evaluation
 from comm_ops.declaration import Input, Output
+from comm_ops.declaration.dtypes import DTYPES, FLOAT8_DTYPES
 
 ACCUMULATOR = float_format("float32")
+HALF = float_format("float16")
 # Functions such as exp and rsqrt are approximations, several steps long.
 FUNCTION_ROUNDINGS = 3
 FUNCTION_TERMS = 32
@@ -28,19 +32,23 @@ class Allowance:
 
 def allowances(evaluation: Evaluation, whole_inputs: bool) -> dict[str, Allowance]:
     """For each output that is not exact. `whole_inputs` says that all inputs hold integers."""
-    call = evaluation.call
-    polynomial = arithmetic_of(call.operator, len(call.members)).polynomial
-    outputs = [output for output in call.operator.outputs if not evaluation.is_exact(output)]
+    polynomial = arithmetic_in(evaluation.call).polynomial
+    inexact = [output for output in evaluation.resolved.judged if not evaluation.is_exact(output)]
+    found = {each.name: _stated(evaluation, each) for each in inexact if each.has_tolerance}
+    outputs = [output for output in inexact if not output.has_tolerance]
+    if not outputs:
+        return found
     sums = _summed_magnitudes(evaluation)
+    summed = {each.name for each in outputs if is_float(evaluation.dtype(each))} & polynomial
     with np.errstate(all="ignore"):
-        found = {
+        found |= {
             output.name: _of_sum(evaluation, output, sums[output.name], whole_inputs)
-            if output.name in polynomial
+            if output.name in summed
             else _of_function(evaluation, output, sums[output.name], 0.0)
             for output in outputs
         }
         carried = _carried(evaluation, found)
-        functions = [each for each in outputs if each.name not in {*polynomial, *carried}]
+        functions = [each for each in outputs if each.name not in {*summed, *carried}]
         sensitivities = _sensitivities(evaluation) if functions else {}
         for output in outputs:
             name = output.name
@@ -51,13 +59,19 @@ def allowances(evaluation: Evaluation, whole_inputs: bool) -> dict[str, Allowanc
     return found
 
 
+def _stated(evaluation: Evaluation, output: Output) -> Allowance:
+    magnitude = _size(evaluation.expected[output.name])
+    bound = (output.atol or 0) + (output.rtol or 0) * magnitude
+    return Allowance(magnitude, bound, np.zeros(magnitude.shape, bool))
+
+
 def _of_sum(evaluation: Evaluation, output: Output, sums: np.ndarray, whole: bool) -> Allowance:
     call, expected = evaluation.call, evaluation.expected[output.name]
-    terms = term_count(output, call.sizes)
-    roundings = rounding_count(output, call.sizes, len(call.inputs))
+    terms = term_count(output, evaluation.resolved.sizes)
+    roundings = rounding_count(output, evaluation.resolved.sizes, operand_count(call))
     magnitude = np.maximum(sums, _size(expected))
     # Matrix units flush what is subnormal in float32, in factors and in sums.
-    may_flush = terms > 2 or arithmetic_of(call.operator, len(call.members)).degree > 1
+    may_flush = terms > 2 or arithmetic_in(call).degree > 1
     flushed = 2 * terms * ACCUMULATOR.smallest_normal if may_flush else 0
     allowance = _allowance(evaluation, output, magnitude, roundings, terms, flushed)
     if not whole:
@@ -71,14 +85,32 @@ def _of_function(
     evaluation: Evaluation, output: Output, sums: np.ndarray, sensitivity: np.ndarray | float
 ) -> Allowance:
     call = evaluation.call
-    terms = term_count(output, call.sizes)
+    terms = term_count(output, evaluation.resolved.sizes)
     # Of an elementwise function such as exp, the value at |x| says little about the value at x.
     sums = sums if terms > 2 else np.minimum(sums, 1)
     magnitude = np.maximum(np.maximum(sums, sensitivity), _size(evaluation.expected[output.name]))
-    roundings = rounding_count(output, call.sizes, len(call.inputs)) + FUNCTION_ROUNDINGS
+    roundings = (
+        rounding_count(output, evaluation.resolved.sizes, operand_count(call)) + FUNCTION_ROUNDINGS
+    )
+    usual = _usual_size(evaluation, output)
+    magnitude = np.maximum(magnitude, usual) if terms > 1 else magnitude
     terms += FUNCTION_TERMS
-    flushed = 2 * terms * ACCUMULATOR.smallest_normal
-    return _allowance(evaluation, output, magnitude, roundings, terms, flushed)
+    extra = terms * (2 * ACCUMULATOR.smallest_normal + ACCUMULATOR.roundoff * usual)
+    return _allowance(evaluation, output, magnitude, roundings, terms, extra)
+
+
+def _usual_size(evaluation: Evaluation, output: Output) -> np.ndarray | float:
+    """Floats from make_inputs cannot be varied, so terms of theirs may cancel unseen.
+
+    The largest element of each row then stands in for the size of those terms.
+    """
+    made, specs = made_names(evaluation.call), evaluation.resolved.tensors
+    floats = [each for each in evaluation.resolved.inputs if is_float(specs[each.name].dtype)]
+    fixed = [evaluation.supply(each, evaluation.rank) for each in floats if each.name in made]
+    if not fixed or (len(fixed) < len(floats) and all((values >= 0).all() for values in fixed)):
+        return 0.0
+    sizes = np.atleast_1d(_size(evaluation.expected[output.name]))
+    return sizes.max(axis=-1, keepdims=True, initial=0)
 
 
 def _of_derived(evaluation: Evaluation, output: Output, carried: np.ndarray) -> Allowance:
@@ -98,8 +130,20 @@ def _allowance(
     terms: int,
     extra: np.ndarray | float,
 ) -> Allowance:
-    form, expected = float_format(evaluation.dtype(output)), evaluation.expected[output.name]
-    growth = (1 + form.roundoff) ** (roundings - 1) * (1 + ACCUMULATOR.roundoff) ** (terms + 2)
+    dtype, expected = evaluation.dtype(output), evaluation.expected[output.name]
+    growth = (1 + ACCUMULATOR.roundoff) ** (terms + 2)
+    if not is_float(dtype):
+        before_last = (growth - 1) * magnitude + extra
+        if DTYPES[dtype].bits <= 8:
+            # The chip converts to these only from float16, so the value may be rounded to that.
+            before_last += HALF.ulp(_size(expected)) / 2
+            before_last += (output.roundings - 1) * HALF.roundoff * magnitude
+        return Allowance(magnitude, 0.5 + before_last, np.zeros(magnitude.shape, bool))
+    form = float_format(dtype)
+    if dtype in FLOAT8_DTYPES:
+        # No step is computed in 8 bits, unless the declaration says so.
+        growth, roundings = growth * (1 + HALF.roundoff) ** roundings, output.roundings
+    growth *= (1 + form.roundoff) ** (roundings - 1)
     before_last = (growth - 1) * magnitude + (roundings - 1) * form.smallest_subnormal + extra
     bound = before_last + form.ulp(_size(expected) + before_last) / 2
     unsettled = (roundings > 1) & np.isfinite(expected) & (growth * magnitude > form.largest)
@@ -107,13 +151,14 @@ def _allowance(
 
 
 def _summed_magnitudes(evaluation: Evaluation) -> Arrays:
-    signs = arithmetic_of(evaluation.call.operator, len(evaluation.call.members)).signs
+    signs = arithmetic_in(evaluation.call).signs
 
     def magnitudes(tensor: Input, source: int) -> np.ndarray:
-        values = _size(evaluation.supply(tensor, source))
-        return values if signs[tensor.name] > 0 else -values
+        values = evaluation.supply(tensor, source)
+        return values if tensor.name in made else signs.get(tensor.name, 1) * _size(values)
 
-    computed = [each.name for each in evaluation.call.operator.outputs if not each.moved]
+    made = made_names(evaluation.call)
+    computed = [each.name for each in evaluation.resolved.judged if not each.moved]
     sums = evaluation.golden(magnitudes)
     return {name: _size(sums[name]) for name in computed}
 
@@ -124,7 +169,7 @@ def _sensitivities(evaluation: Evaluation) -> Arrays:
     def change(nudged: Input, step: float, scattered: bool) -> Arrays:
         def supply(tensor: Input, source: int) -> np.ndarray:
             values = evaluation.supply(tensor, source)
-            if tensor is not nudged:
+            if tensor.name != nudged.name:
                 return values
             # A norm does not feel all of its input growing at once, so elements also go both ways.
             ways = np.random.RandomState(source).choice((-1, 1), values.shape) if scattered else 1
@@ -134,7 +179,8 @@ def _sensitivities(evaluation: Evaluation) -> Arrays:
         return {name: _size(moved[name] - evaluation.expected[name]) / NUDGE for name in moved}
 
     totals = {name: np.zeros_like(values) for name, values in evaluation.expected.items()}
-    for tensor in evaluation.call.inputs:
+    made = made_names(evaluation.call)
+    for tensor in (each for each in evaluation.call.inputs if each.name not in made):
         for scattered in (False, True):
             up, down = change(tensor, NUDGE, scattered), change(tensor, -NUDGE, scattered)
             for name in totals:
@@ -146,8 +192,8 @@ def _sensitivities(evaluation: Evaluation) -> Arrays:
 def _carried(evaluation: Evaluation, found: dict[str, Allowance]) -> Arrays:
     call, expected = evaluation.call, evaluation.expected
     bounds = {name: found[name].bound if name in found else np.zeros(()) for name in expected}
-    inputs = evaluation.inputs(evaluation.supply)
-    return carried_errors(call.operator, inputs, evaluation.rank, call.attributes, expected, bounds)
+    inputs = golden_inputs(call, evaluation.supply)
+    return carried_errors(call, inputs, evaluation.rank, expected, bounds)
 
 
 def _size(values: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +11,16 @@ from comm_ops.cases.blocks import Block, blocks_of, element_count
 from comm_ops.cases.calls import Call, calls_of
 from comm_ops.cases.case import Case
 from comm_ops.cases.formats import rounded, widened
+from comm_ops.cases.golden import optional_function
 from comm_ops.cases.shapes import ShapeMaker
-from comm_ops.checking.diagnosis import NO_PATTERN, diagnose
+from comm_ops.checking.diagnosis import NO_PATTERN, described, diagnose
 from comm_ops.checking.evidence import Evidence
 from comm_ops.checking.locations import Locations, source_axis
+from comm_ops.checking.ordering import in_golden_order
 from comm_ops.checking.reference import Reference
 from comm_ops.checking.standards import Judge, Standard
 from comm_ops.declaration import Operator
-from comm_ops.errors import UsageError
+from comm_ops.errors import CodeError
 from comm_ops.results import Mismatch
 
 Arrays = Mapping[str, np.ndarray]
@@ -33,22 +35,33 @@ def compare_outputs(
     baseline: Arrays | None = None,
     other_calls: Sequence[tuple[str, Call]] = (),
     explain: bool = True,
+    ignored: Collection[str] = (),
+    undefined: dict[str, np.ndarray] | None = None,
     tick: Callable[[], None] = lambda: None,
 ) -> list[Mismatch]:
-    """One Mismatch for each wrong output in `actual`. `tick` is called as the work goes on."""
+    """One Mismatch for each wrong output in `actual` that is not `ignored`.
+
+    `undefined` receives the masks of the shared outputs that have undefined elements. `tick` is
+    called as the work goes on.
+    """
     tallies: dict[str, _Tally] = {}
-    for block in blocks_of(call.operator, call.sizes):
+    resolved = call.on(rank)
+    for block in blocks_of(call.operator, resolved.sizes):
         tick()
         if block.cuts:
             _require_separable(call.operator, len(call.members))
         reference = Reference(call, block, rank)
-        for output in call.operator.outputs:
+        ordered = in_golden_order(reference, actual)
+        for output in resolved.judged:
             name = output.name
-            if name in actual and not block.repeats(output):
+            if undefined is not None and output.shared and name in reference.undefined:
+                mask = undefined.setdefault(name, np.zeros(resolved.tensors[name].elements, bool))
+                mask[block.positions(output)] = reference.undefined[name]
+            if name in actual and name not in ignored and not block.repeats(output):
                 if name not in tallies:
-                    unfused = baseline[name] if baseline else None
+                    unfused = in_golden_order(reference, baseline)[name] if baseline else None
                     judge = standard.judge(reference, output)
-                    tallies[name] = _Tally(call, rank, judge, actual[name], unfused)
+                    tallies[name] = _Tally(call, rank, judge, ordered[name], unfused, actual)
                 tallies[name].add(reference)
     failed = [tally for tally in tallies.values() if tally.judge.objection() is not None]
     return [tally.mismatch(other_calls, explain, tick) for tally in failed]
@@ -65,12 +78,20 @@ class _Worst:
 
 class _Tally:
     def __init__(
-        self, call: Call, rank: int, judge: Judge, actual: np.ndarray, baseline: np.ndarray | None
+        self,
+        call: Call,
+        rank: int,
+        judge: Judge,
+        actual: np.ndarray,
+        baseline: np.ndarray | None,
+        as_returned: Arrays,
     ) -> None:
-        self.judge = judge
+        """`actual` is in the golden's order. `as_returned` has every output in its own."""
+        self.judge, self._as_returned = judge, as_returned
+        self._undefined = 0
         self._call, self._rank, self._output = call, rank, judge.output
         self._actual, self._baseline = actual, baseline
-        self._locations = Locations(judge.output, call.sizes)
+        self._locations = Locations(judge.output, call.on(rank).sizes)
         self._worst: _Worst | None = None
         self._ends: list[tuple[Block, np.ndarray]] = []
         """The first and the last block that is wrong, each with its wrong elements."""
@@ -80,6 +101,7 @@ class _Tally:
         actual = block.take(output, self._actual)
         baseline = None if self._baseline is None else block.take(output, self._baseline)
         wrong = self.judge.examine(reference, actual, baseline)
+        self._undefined += int(np.count_nonzero(reference.undefined.get(output.name, 0)))
         if not wrong.any():
             return
         self._ends[1:] = [(block, wrong)]
@@ -104,14 +126,19 @@ class _Tally:
         worst, members = self._worst, self._call.members
         assert worst is not None
         evidence = (self._evidence(*end, other_calls, tick) for end in self._ends if explain)
-        patterns = diagnose(evidence, self._locations.tail(members))
+        patterns = diagnose(evidence, None if self._undefined else self._locations.tail(members))
+        if explain and optional_function(self._call.operator, "describe_fault"):
+            block, wrong = self._ends[0]
+            reference = Reference(self._call, block, self._rank)
+            own = described(reference, self._output, dict(self._as_returned), wrong)
+            patterns = [own, *patterns] if own else patterns
         diagnosis = "; ".join(pattern.text for pattern in patterns) or NO_PATTERN
         objection = self.judge.objection()
         return Mismatch(
             output=self._output.name,
             call=self._call.number,
             count=self.judge.flagged,
-            total=self._actual.size,
+            total=self._actual.size - self._undefined,
             index=[int(each) for each in np.unravel_index(worst.position, self._actual.shape)],
             actual=worst.actual,
             expected=worst.expected,
@@ -146,10 +173,10 @@ def _require_separable(operator: Operator, ranks: int) -> None:
     budget = max(1, element_count(operator, call.sizes) // 6)
     for block in blocks_of(operator, call.sizes, budget):
         part = Reference(call, block, ranks - 1).expected
-        for output in operator.outputs:
+        for output in call.on(0).judged:
             expected = block.take(output, whole[output.name])
             if not np.allclose(part[output.name], expected, rtol=1e-9, atol=1e-9, equal_nan=True):
-                raise UsageError(
-                    f"{operator.directory / 'op.py'}: separable={operator.separable} is wrong: "
+                raise CodeError(
+                    f"{operator.written_at}: separable={operator.separable} is wrong: "
                     f"the golden gives another {output.name} when it is computed in parts"
                 )

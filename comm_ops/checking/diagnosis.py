@@ -1,11 +1,18 @@
 """Naming the pattern of a wrong output, or saying that there is none."""
 
+import contextlib
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
+from comm_ops.cases.by_rank import golden_inputs
+from comm_ops.cases.golden import Arrays, attributes_by_rank, call_with_context, optional_function
 from comm_ops.checking import rank_patterns, value_patterns
 from comm_ops.checking.evidence import Evidence, Pattern
+from comm_ops.checking.reference import Reference
+from comm_ops.declaration import Output
+from comm_ops.errors import UsageError
 
 NO_PATTERN = "no known pattern"
 
@@ -15,6 +22,7 @@ _EXPLANATIONS = (
     value_patterns.specials_lost,
     value_patterns.zero_sign_lost,
     value_patterns.flushed,
+    value_patterns.integer_rounding,
     rank_patterns.another_call,
     rank_patterns.misplaced_shards,
     rank_patterns.input_miscounted,
@@ -37,4 +45,33 @@ def diagnose(blocks: Iterable[Evidence], tail: str | None) -> list[Pattern]:
 
 
 def _explain(evidence: Evidence) -> Pattern | None:
-    return next(filter(None, (explanation(evidence) for explanation in _EXPLANATIONS)), None)
+    for explanation in _EXPLANATIONS:
+        # A golden may refuse the inputs that an explanation supposes. That rules it out.
+        with contextlib.suppress(UsageError):
+            if pattern := explanation(evidence):
+                return pattern
+    return None
+
+
+def described(
+    reference: Reference, output: Output, actual: Arrays, wrong: np.ndarray
+) -> Pattern | None:
+    """What the golden's describe_fault says of a wrong output, in the operator's own terms."""
+    call, rank = reference.call, reference.rank
+    function = optional_function(call.operator, "describe_fault")
+    if function is None or reference.block.cuts:
+        return None
+    inputs = golden_inputs(call, reference.supply).values()
+    keywords: dict[str, Any] = {
+        "rank": rank,
+        "output": output.name,
+        "actual": actual,
+        "wrong": wrong,
+    }
+    keywords |= attributes_by_rank(call)
+    try:
+        text = call_with_context(function, call, rank, *inputs, **keywords)
+    except UsageError as error:
+        # The output is wrong all the same, and that must not be lost.
+        return Pattern("undescribed", f"it could not be described: {error}")
+    return Pattern("described", str(text)) if text else None

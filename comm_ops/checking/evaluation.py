@@ -1,56 +1,71 @@
 """The golden of one rank for one block of a call, on the call's inputs or on others."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from comm_ops.cases.blocks import Block
+from comm_ops.cases.by_rank import Supply, golden_inputs
 from comm_ops.cases.calls import Call
-from comm_ops.cases.formats import is_float
-from comm_ops.cases.golden import Arrays, Inputs, run_golden
+from comm_ops.cases.formats import integer_range, is_float, rounded
+from comm_ops.cases.golden import Arrays, run_golden
 from comm_ops.cases.inputs import input_block
-from comm_ops.declaration import Input, Output
-
-Supply = Callable[[Input, int], np.ndarray]
-"""Gives one rank's block of an input."""
+from comm_ops.declaration import Output
 
 
 class Evaluation:
     def __init__(self, call: Call, block: Block, rank: int, supply: Supply | None = None) -> None:
         self.call, self.block, self.rank = call, block, rank
+        self.resolved = call.on(rank)
         self.supply = supply or (lambda tensor, source: input_block(call, tensor, source, block))
-        self.expected = self.golden(self.supply)
+        result = run_golden(call, golden_inputs(call, self.supply), rank, block.sizes)
+        self.expected, self.undefined = result.values, result.undefined
+        self.returned = result.returned
+        for output in self.resolved.judged:
+            if not is_float(self.dtype(output)):
+                self._note_no_integer(output)
 
     def dtype(self, output: Output) -> str:
-        return self.call.on(self.rank).tensors[output.name].dtype
+        return self.resolved.tensors[output.name].dtype
 
     def is_exact(self, output: Output) -> bool:
-        return bool(output.moved) or not is_float(self.dtype(output))
+        if output.moved:
+            return True
+        return not (
+            is_float(self.dtype(output)) or output.has_tolerance or self.is_unrounded(output)
+        )
 
-    def inputs(self, supply: Supply) -> Inputs:
-        ranks = len(self.call.members)
-        given = {
-            each.name: _ByRank(functools.partial(supply, each), ranks) for each in self.call.inputs
-        }
-        return {tensor.name: given.get(tensor.name) for tensor in self.call.operator.inputs}
+    def is_unrounded(self, output: Output) -> bool:
+        """Whether it is an integer output for which the golden gives fractions."""
+        return output.name in self._unrounded
+
+    def nearest(self, output: Output) -> np.ndarray:
+        """The golden in the output's dtype. Rounding to an integer saturates, as on the chip."""
+        values, dtype = self.expected[output.name], self.dtype(output)
+        if self.is_unrounded(output):
+            values = np.clip(values, *integer_range(dtype))
+        return rounded(values, dtype)
+
+    def defined(self, output: Output) -> np.ndarray | bool:
+        return ~self.undefined[output.name] if output.name in self.undefined else True
 
     def golden(self, supply: Supply) -> Arrays:
-        call, inputs = self.call, self.inputs(supply)
-        return run_golden(call.operator, inputs, self.rank, call.attributes, self.block.sizes)
+        inputs = golden_inputs(self.call, supply)
+        return run_golden(self.call, inputs, self.rank, self.block.sizes).values
 
+    @functools.cached_property
+    def _unrounded(self) -> set[str]:
+        return {
+            output.name
+            for output in self.resolved.judged
+            if not (is_float(self.dtype(output)) or self.dtype(output) == "bool" or output.moved)
+            and (self.expected[output.name] != np.rint(self.expected[output.name])).any()
+        }
 
-class _ByRank(Sequence[np.ndarray]):
-    """Makes a rank's array when it is asked for, so that memory does not grow with the ranks."""
-
-    def __init__(self, make: Callable[[int], np.ndarray], ranks: int) -> None:
-        self._make, self._ranks = make, range(ranks)
-
-    def __len__(self) -> int:
-        return len(self._ranks)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self._make(rank) for rank in self._ranks[index]]
-        return self._make(self._ranks[index])
+    def _note_no_integer(self, output: Output) -> None:
+        """NaN has no integer, and above 2^53 the golden's float64 no longer tells which."""
+        values = self.expected[output.name]
+        unknown = np.isnan(values) | ((np.abs(values) > 2**53) & np.isfinite(values))
+        if unknown.any() and not output.moved:
+            self.undefined[output.name] = unknown | self.undefined.get(output.name, False)
+            self.expected[output.name] = np.where(unknown, 0.0, values)

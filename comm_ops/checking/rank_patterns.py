@@ -37,7 +37,7 @@ def another_call(evidence: Evidence) -> Pattern | None:
 
 def misplaced_shards(evidence: Evidence) -> Pattern | None:
     members, own = evidence.call.members, evidence.reference.rank
-    for inputs in _input_sets(evidence):
+    for inputs in _input_sets(evidence) if evidence.ranks_are_alike else ():
         order = _shard_order(evidence, inputs)
         for each in [order] if order else _swaps(evidence):
             if evidence.explained_by(_reordered(evidence, inputs, each)):
@@ -53,7 +53,7 @@ def misplaced_shards(evidence: Evidence) -> Pattern | None:
 def input_miscounted(evidence: Evidence) -> Pattern | None:
     """An input such as a bias is left out, or added once where every rank should add its own."""
     ranks, own = len(evidence.call.members), evidence.reference.rank
-    for tensor in evidence.call.inputs[1:]:
+    for tensor in evidence.variable[1:]:
         without = _scaled(evidence, [tensor], range(ranks), 0)
         # Without a factor the whole product vanishes, which says nothing about that factor.
         if not without.expected[evidence.output.name].any() or _is_factor(evidence, tensor):
@@ -77,7 +77,7 @@ def share_miscounted(evidence: Evidence) -> Pattern | None:
     members, own = evidence.call.members, evidence.reference.rank
     if len(members) == 1:
         return None
-    shares = [inputs for inputs in _input_sets(evidence) if evidence.call.inputs[0] in inputs]
+    shares = [inputs for inputs in _input_sets(evidence) if evidence.variable[0] in inputs]
     for inputs in shares:
         for key, times, fault in (("missing", 0, "missing"), ("twice", 2, "counted twice")):
             found = [
@@ -95,7 +95,7 @@ def share_miscounted(evidence: Evidence) -> Pattern | None:
 
 def _input_sets(evidence: Evidence) -> list[list[Input]]:
     """The sets of inputs that might make up what one rank contributes."""
-    own = [tensor for tensor in evidence.call.inputs if not tensor.replicated]
+    own = [tensor for tensor in evidence.variable if not tensor.replicated]
     sets = [own[:1], own[:1] + [tensor for tensor in own[1:] if tensor.optional], own]
     return [each for index, each in enumerate(sets) if each and each not in sets[:index]]
 
@@ -103,7 +103,7 @@ def _input_sets(evidence: Evidence) -> list[list[Input]]:
 def _is_factor(evidence: Evidence, tensor: Input) -> bool:
     """Whether zeroing it has the same effect as zeroing the first input."""
     everyone, name = range(len(evidence.call.members)), evidence.output.name
-    first = _scaled(evidence, evidence.call.inputs[:1], everyone, 0).expected[name]
+    first = _scaled(evidence, evidence.variable[:1], everyone, 0).expected[name]
     return np.array_equal(first, _scaled(evidence, [tensor], everyone, 0).expected[name], True)
 
 

@@ -5,12 +5,14 @@ import functools
 import numpy as np
 
 from comm_ops.cases.blocks import Block
+from comm_ops.cases.by_rank import Supply
 from comm_ops.cases.calls import Call
-from comm_ops.cases.formats import bits, rounded, widened
+from comm_ops.cases.case import INTEGER_KINDS
+from comm_ops.cases.formats import bits, integer_range, is_float, widened
 from comm_ops.cases.inputs import has_whole_inputs
 from comm_ops.checking import poison
 from comm_ops.checking.bounds import Allowance, allowances
-from comm_ops.checking.evaluation import Evaluation, Supply
+from comm_ops.checking.evaluation import Evaluation
 from comm_ops.declaration import Output
 
 
@@ -26,14 +28,15 @@ class Reference(Evaluation):
         return self._allowances[output.name]
 
     def wrong(self, output: Output, actual: np.ndarray) -> np.ndarray:
-        expected = self.expected[output.name]
-        nearest = rounded(expected, self.dtype(output))
-        differs = np.asarray(bits(actual) != bits(nearest))
+        expected, nearest = self.expected[output.name], self.nearest(output)
+        differs = np.asarray((bits(actual) != bits(nearest)) & self.defined(output))
         # Only a copy is sure to keep a NaN's payload; abs, say, may take it through float32.
         if not differs.any() or (output.moved and self.call.operator.communicates):
             return differs
         values = widened(actual)
         differs &= ~same_special(actual, values, widened(nearest))
+        if not is_float(self.dtype(output)):
+            return differs & ~self._other_integers(output, values, widened(nearest))
         if self.is_exact(output):
             return differs
         allowance = self.allowance(output)
@@ -42,6 +45,17 @@ class Reference(Evaluation):
         close &= np.isfinite(widened(nearest)) | allowance.unsettled
         excused = _without_poison(allowance.unsettled & ~np.isfinite(values), actual)
         return differs & ~(close | excused)
+
+    def _other_integers(
+        self, output: Output, values: np.ndarray, nearest: np.ndarray
+    ) -> np.ndarray:
+        """Where an integer is correct though it is not the nearest."""
+        held = np.clip(self.expected[output.name], *integer_range(self.dtype(output)))
+        if not self.is_exact(output):
+            target = nearest if output.has_tolerance else held
+            return np.abs(values - target) <= self.allowance(output).bound
+        # These inputs overflow on purpose, and a golden that does not clip leaves the outcome open.
+        return (values == held) & (self.call.data in INTEGER_KINDS and not output.moved)
 
     @functools.cached_property
     def _allowances(self) -> dict[str, Allowance]:

@@ -39,8 +39,14 @@ class Standard:
             )
         return cls("allclose" if tolerances else options.standard, options.rtol, options.atol)
 
+    @property
+    def is_stated(self) -> bool:
+        return (self.rtol, self.atol) != (None, None)
+
     def judge(self, reference: Reference, output: Output) -> "Judge":
         dtype = reference.dtype(output)
+        if reference.is_unrounded(output) and self.is_stated:
+            return _IntegerTolerance(output, dtype, self)
         if self.name == "default" or reference.is_exact(output) or dtype not in THRESHOLD:
             return Judge(output, dtype, self)
         judges = {"allclose": _Allclose, "mixed": _Mixed, "mere-mare": _MereMare, "dual": _Dual}
@@ -76,6 +82,20 @@ class Judge:
         return reference.wrong(self.output, actual)
 
 
+class _IntegerTolerance(Judge):
+    """`--rtol` and `--atol` widen what an integer output with an unrounded golden may be."""
+
+    def allowed(self, reference: Reference) -> np.ndarray | None:
+        nearest = np.abs(widened(reference.nearest(self.output)))
+        return (self.standard.atol or 0) + (self.standard.rtol or 0) * nearest
+
+    def _examine(
+        self, reference: Reference, actual: np.ndarray, baseline: np.ndarray | None
+    ) -> np.ndarray:
+        errors = np.abs(widened(actual) - widened(reference.nearest(self.output)))
+        return reference.wrong(self.output, actual) & (errors > self.allowed(reference))
+
+
 class _Tolerance(Judge):
     """Matches NaN and Inf with the rounded golden, and leaves the other elements to a subclass."""
 
@@ -87,7 +107,9 @@ class _Tolerance(Judge):
         golden = reference.expected[self.output.name]
         values, nearest = widened(actual), widened(rounded(golden, self.dtype))
         ordinary = np.isfinite(values) & np.isfinite(nearest)
-        wrong = np.asarray(~ordinary & ~same_special(actual, values, nearest))
+        defined = reference.defined(self.output)
+        wrong = np.asarray(~ordinary & ~same_special(actual, values, nearest) & defined)
+        ordinary &= defined
         others = None if baseline is None else widened(baseline)
         if others is not None:
             wrong &= ~same_special(actual, values, others)

@@ -8,6 +8,11 @@ from comm_ops.checking.evidence import CONVINCING_COUNT, Evidence, Pattern
 from comm_ops.declaration import Input
 
 ROUNDING_STEPS = 4
+_INTEGER_ROUNDINGS = (
+    ("truncated", "truncated toward zero", np.trunc),
+    ("floored", "rounded down", np.floor),
+    ("ceiled", "rounded up", np.ceil),
+)
 _POISONS = (
     (poison.OUTPUT, "never_written", "never written"),
     (poison.WORKSPACE, "workspace_read", "holds workspace memory that was never written"),
@@ -30,6 +35,8 @@ def poisoned(evidence: Evidence) -> Pattern | None:
 
 def specials_lost(evidence: Evidence) -> Pattern | None:
     dtype = evidence.reference.dtype(evidence.output)
+    if not is_float(dtype):
+        return None
     nearest = widened(rounded(evidence.expected[evidence.wrong], dtype))
     values = evidence.values[evidence.wrong]
     if np.isfinite(nearest).any() or not np.isfinite(values).all():
@@ -100,6 +107,29 @@ def scaled(evidence: Evidence) -> Pattern | None:
         return None
     if (np.abs(values / factor - expected) <= slack * _scale(evidence)[usable]).all():
         return Pattern("scaled", f"scaled by {factor:.4g}")
+    return None
+
+
+def integer_rounding(evidence: Evidence) -> Pattern | None:
+    reference, output = evidence.reference, evidence.output
+    if is_float(reference.dtype(output)) or output.moved:
+        return None
+    values, expected = evidence.values[evidence.wrong], evidence.expected[evidence.wrong]
+    if not reference.is_unrounded(output):
+        few = 20 * values.size <= evidence.wrong.size
+        if few and (np.abs(values - expected) == 1).all():
+            hint = (
+                "if the golden rounds, return the unrounded value, so that ties can go either way"
+            )
+            return Pattern("off_by_one", f"a few elements are off by one ({hint})")
+        return None
+    for key, how, rounding in _INTEGER_ROUNDINGS:
+        if (values == rounding(expected)).all():
+            return Pattern(key, f"{how}, not rounded to nearest")
+    if (values == widened(rounded(expected, reference.dtype(output)))).all():
+        return Pattern("wrapped", "values beyond the dtype's range wrap around, and must saturate")
+    if (np.abs(values - expected) < 1.5).all():
+        return Pattern("rounding", "rounded to the wrong neighbour")
     return None
 
 

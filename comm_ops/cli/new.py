@@ -4,10 +4,11 @@ import argparse
 import shlex
 from pathlib import Path
 
-from comm_ops.declaration.catalog import operator_files
+from comm_ops.declaration.catalog import find_operator, operator_files
 from comm_ops.errors import EXIT_PASS, UsageError
 from comm_ops.scaffold.adopt import adopted_files
 from comm_ops.scaffold.project import add_operator, checked_name, template_files
+from comm_ops.scaffold.reuse import soc_for_two_ranks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +45,15 @@ def main(arguments: argparse.Namespace) -> int:
         advice = "It computes the sum over ranks of a, plus b. Check it, then make it yours:"
     hides = name in operator_files()
     add_operator(project, name, files)
+    command = f"comm-ops run {name} --project {shlex.quote(arguments.project)}"
+    if f"golden/{name}.py" not in files:
+        operator = find_operator(name, project)
+        advice = f"It has the declaration, golden and cases of {operator.based_on}."
+        advice += "".join(f" It runs after {step}, so adopt that too." for step in operator.after)
+        advice += " Then:"
+        command += f" --soc {soc}" if (soc := soc_for_two_ranks(operator)) else ""
     if hides:
         print(f"With --project, it takes the place of the {name} that comm-ops ships.")
     print(f"Made {name} in {project}:", *(f"  {path}" for path in files), advice, sep="\n")
-    print(f"  comm-ops run {name} --project {shlex.quote(arguments.project)}")
+    print(f"  {command}")
     return EXIT_PASS

@@ -53,7 +53,7 @@ def whole_of(operator: Operator) -> Operator:
         per_rank=tuple(sorted(per_rank - handed)) or None,
         dtype_rows=tuple(_joint_rows(steps, names, inputs)),
         limits={key: dataclasses.replace(each, **kept) for key, each in operator.limits.items()},
-        requires=None,
+        requires=(),
         parts=steps,
     )
 

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from comm_ops.errors import UsageError
+from comm_ops.errors import CodeError, ShapeError, UsageError
 
 Function = Callable[..., Any]
 
@@ -18,6 +18,18 @@ def parameter_names(function: Function) -> tuple[str, ...]:
     return tuple(p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
 
 
+@functools.cache
+def unfilled(function: Function, positional: int) -> dict[str, bool]:
+    """The parameters that so many positional arguments leave, and whether each has no default."""
+    parameters = list(inspect.signature(function).parameters.values())
+    return {
+        each.name: each.default is each.empty
+        for place, each in enumerate(parameters)
+        if each.kind == each.KEYWORD_ONLY
+        or (each.kind == each.POSITIONAL_OR_KEYWORD and place >= positional)
+    }
+
+
 def call_by_name(function: Function, known: Mapping[str, Any]) -> Any:
     """Each parameter gets the value of its name."""
     return call_guarded(function, **{name: known[name] for name in parameter_names(function)})
@@ -26,24 +38,26 @@ def call_by_name(function: Function, known: Mapping[str, Any]) -> Any:
 def call_guarded(function: Function, /, *arguments: Any, **keywords: Any) -> Any:
     try:
         return function(*arguments, **keywords)
-    except (MemoryError, UsageError):
+    except (MemoryError, ShapeError, CodeError):
         raise
+    except UsageError as error:
+        raise CodeError(str(error)) from None
     except (Exception, SystemExit) as error:
         raise raised_by(function, error) from None
 
 
-def raised_by(function: Function, error: BaseException) -> UsageError:
+def raised_by(function: Function, error: BaseException) -> CodeError:
     file, line = _start(function)
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == file]
     where = f"{file}:{lines[-1] if lines else line}"
-    return UsageError(f"{where}: {_name(function)} raised {type(error).__name__}: {error}")
+    return CodeError(f"{where}: {_name(function)} raised {type(error).__name__}: {error}")
 
 
-def mistake_in(function: Function, text: str) -> UsageError:
+def mistake_in(function: Function, text: str) -> CodeError:
     """`text` follows the function's name, as in "must return a dict"."""
     file, line = _start(function)
-    return UsageError(f"{file}:{line}: {_name(function)} {text}")
+    return CodeError(f"{file}:{line}: {_name(function)} {text}")
 
 
 def _start(function: Function) -> tuple[str, int]:

@@ -67,8 +67,8 @@ class Operator:
     per_rank: tuple[str, ...] | None = None
     """The sizes, attributes and optional inputs that may differ between ranks. By default, the
     optional inputs."""
-    requires: Function | None = None
-    """Returns the rule that a call breaks, or None. It holds for every implementation."""
+    requires: Function | tuple[Function, ...] = ()
+    """Each returns the rule that a call breaks, or None. They hold for every implementation."""
     after: tuple[str, ...] = ()
     """The operators that run before it in a chain, and provide its `taken_from` inputs."""
     sample: Shape = ()
@@ -168,6 +168,10 @@ class Operator:
     def base_sizes(self) -> tuple[str, ...]:
         """The sizes that a case gives. The others are derived."""
         return (RANKS, *(group.name for group in self.groups), *self.shape_rule.symbols)
+
+    @property
+    def requirements(self) -> tuple[Function, ...]:
+        return self.requires if isinstance(self.requires, tuple) else (self.requires,)
 
     @functools.cached_property
     def rows(self) -> tuple[Row, ...]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -137,6 +138,14 @@ class Output(Tensor):
     @property
     def has_tolerance(self) -> bool:
         return self.atol is not None or self.rtol is not None
+
+
+def as_returned_values(outputs: Sequence[Output], returned: Any) -> Sequence[Any]:
+    """One value for each output, from a function that returns a single one bare."""
+    if returned is None and not outputs:
+        return ()
+    one_list = len(outputs) == 1 and outputs[0].count is not None and isinstance(returned, list)
+    return returned if isinstance(returned, tuple | list) and not one_list else (returned,)
 
 
 AttributeValue = bool | int | float | str | tuple[bool, ...] | tuple[int, ...] | tuple[float, ...]

@@ -12,7 +12,7 @@ from comm_ops.declaration.functions import Function, call_by_name, mistake_in
 from comm_ops.declaration.limits import Limits
 from comm_ops.declaration.operator import Operator
 from comm_ops.declaration.parameters import Input, Output, Tensor
-from comm_ops.declaration.rows import find_row
+from comm_ops.declaration.rows import Row, find_row
 from comm_ops.declaration.shapes import Shape, Sizes, parse_dim
 from comm_ops.declaration.values import INDEX, Values, sizes_following
 from comm_ops.errors import ShapeError
@@ -62,7 +62,7 @@ class ResolvedCall:
     """A tensor list appears here as its elements, which are named like `x[0]`."""
 
     operator: Operator
-    dtype: str
+    row: Row
     values: Values
     attributes: dict[str, Any]
     inputs: tuple[Input, ...]
@@ -71,6 +71,10 @@ class ResolvedCall:
     tensors: dict[str, TensorSpec]
     lists: dict[str, tuple[str, ...]]
     """The names of each tensor list's elements."""
+
+    @property
+    def dtype(self) -> str:
+        return self.row.dtype
 
     @property
     def sizes(self) -> Sizes:
@@ -138,8 +142,9 @@ def resolve(operator: Operator, request: Request) -> ResolvedCall:
     context: dict[str, Any] = {tensor.name: axes.get(tensor.name) for tensor in operator.inputs}
     context |= {**attributes, "rank": request.rank, "soc": request.soc}
     values = Values(operator, request.sizes, context).adding()
-    if reason := _objection(operator.requires, values):
-        raise ShapeError(reason)
+    for requirement in operator.requirements:
+        if reason := _objection(requirement, values):
+            raise ShapeError(reason)
     values.derive()
     row = find_row(operator, request.dtype, attributes, request.dtypes)
 
@@ -163,7 +168,7 @@ def resolve(operator: Operator, request: Request) -> ResolvedCall:
 
     inputs = tuple(each for tensor in declared for each in add(tensor))
     outputs = tuple(each for tensor in operator.outputs for each in add(_settled(tensor, values)))
-    return ResolvedCall(operator, request.dtype, values, attributes, inputs, outputs, specs, lists)
+    return ResolvedCall(operator, row, values, attributes, inputs, outputs, specs, lists)
 
 
 def _objection(function: Function | None, values: Values) -> str | None:

@@ -116,7 +116,8 @@ def _check_functions(operator: Operator) -> None:
             raise UsageError(f"size {size} depends on itself")
     known = [*given, *(size for size in operator.sizes if size not in by_index)]
     with_inputs = [*known, *(each.name for each in operator.inputs)]
-    check(operator.requires, with_inputs)
+    for requirement in operator.requirements:
+        check(requirement, with_inputs)
     check(operator.scenarios, [RANKS])
     for limits in operator.limits.values():
         check(limits.requires, with_inputs)

@@ -64,6 +64,9 @@ class Values(Mapping[str, Any]):
         sizes = Sizes(dict(self.sizes.values), dict(self.sizes.axes))
         return Values(self._operator, sizes, {**self._others, **more})
 
+    def with_sizes(self, sizes: Sizes) -> Values:
+        return Values(self._operator, sizes, self._others)
+
     def derive(self) -> None:
         """Work out every size that can be had now."""
         for name in self._operator.sizes:

@@ -1,16 +1,19 @@
 """`--impl aclnn`: both stages of the C call, on memory that the harness poisons and guards."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from comm_ops.cases.calls import Call
+from comm_ops.cases.formats import packed, unpacked
 from comm_ops.cases.invalid import Mistake
 from comm_ops.checking import poison
 from comm_ops.control.group import Group
 from comm_ops.declaration import Operator
 from comm_ops.declaration.dtypes import DTYPES, numpy_dtype
+from comm_ops.declaration.shapes import Shape
 from comm_ops.devices import AclnnOperator, Buffer, Communicator, StagedCall, TensorArgument
 from comm_ops.errors import CallRefused
 from comm_ops.harness.caller import Arrays, Observation
@@ -20,21 +23,34 @@ from comm_ops.results import Problem
 WORKSPACE = "the workspace"
 
 
+Communicators = dict[tuple[int, tuple[int, ...]], Communicator]
+"""By a group's place in the declaration, and its members."""
+
+
 class AclnnCaller:
-    def __init__(self, operator: Operator, entry: AclnnOperator) -> None:
+    def __init__(
+        self, operator: Operator, entry: AclnnOperator, made: Communicators | None = None
+    ) -> None:
+        """The steps of a chain pass the same `made`, and so share their communicators."""
         self.operator, self.entry, self.device = operator, entry, entry.device
         self.kernel: str | None = self.device.name
         self.rank = 0
-        self.communicator: Communicator | None = None
-        self._communicators: dict[tuple[int, ...], Communicator] = {}
+        self.communicators: list[Communicator | None] = [None]
+        self._made = {} if made is None else made
         self._buffers: dict[tuple[int, str], Buffer] = {}
 
-    def connect(self, group: Group) -> None:
-        self.rank = group.rank
+    def connect(self, ranks: Group, groups: Sequence[Group | None] = ()) -> None:
+        self.rank = ranks.rank
         if self.operator.communicates:
-            if group.members not in self._communicators:
-                self._communicators[group.members] = self.device.communicator(group)
-            self.communicator = self._communicators[group.members]
+            self.communicators = [
+                self._communicator(place, group) if group else None
+                for place, group in enumerate(groups or [ranks])
+            ]
+
+    def _communicator(self, place: int, group: Group) -> Communicator:
+        if (place, group.members) not in self._made:
+            self._made[place, group.members] = self.device.communicator(group)
+        return self._made[place, group.members]
 
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "AclnnInvocation":
         return AclnnInvocation(self, call, inputs, slot)
@@ -61,29 +77,35 @@ class AclnnInvocation:
     def __init__(self, caller: AclnnCaller, call: Call, inputs: Arrays, slot: int) -> None:
         self._caller, self._call, self._slot = caller, call, slot
         self._memory: dict[str, Guarded] = {}
-        self._arguments: dict[str, Any] = {**dict.fromkeys(call.case.absent), **call.attributes}
+        self._resolved = resolved = call.on(caller.rank)
+        self._values: dict[str, Any] = dict(resolved.attributes)
+        self._tensors: dict[str, TensorArgument] = {}
         self._staged: StagedCall | None = None
         self._launched = False
-        self._outputs = [
-            each for each in call.operator.outputs if each.name != call.case.other_form
-        ]
+        left_out = resolved.lists.get(call.case.other_form or "", (call.case.other_form,))
+        self._outputs = [each for each in resolved.outputs if each.name not in left_out]
         if call.case.other_form:
             inputs = self._take_other_form(call.case.other_form, inputs)
-        for tensor in (*call.inputs, *self._outputs):
-            name, spec = tensor.name, call.on(caller.rank).tensors[tensor.name]
-            dtype, view = (
-                spec.dtype,
-                View.of(spec, inputs[name].shape if name in inputs else spec.shape),
-            )
-            memory, address = caller.reserve(slot, name, view.length * DTYPES[dtype].itemsize)
-            if name in inputs:
-                memory.write(view.storage(inputs[name]))
-            else:
+        for tensor in (*resolved.inputs, *(o for o in self._outputs if not o.overwrites)):
+            name, spec = tensor.name, resolved.tensors[tensor.name]
+            view = View.of(spec, inputs[name].shape if name in inputs else spec.shape)
+            memory, address = caller.reserve(slot, name, DTYPES[spec.dtype].nbytes(view.length))
+            if name not in inputs:
                 memory.fill(poison.OUTPUT)
+            else:
+                memory.write(
+                    packed(inputs[name]) if spec.dtype == "int4" else view.storage(inputs[name])
+                )
             self._memory[name] = memory
-            self._arguments[name] = TensorArgument(
-                address, view.shape, dtype, view.strides, view.offset
+            self._tensors[name] = TensorArgument(
+                address, view.shape, spec.dtype, view.strides, view.offset
             )
+
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        declared = self._resolved.operator.tensors
+        tensors = zip(declared, self._resolved.packed(declared, self._tensors), strict=True)
+        return {**{tensor.name: argument for tensor, argument in tensors}, **self._values}
 
     def stage(self) -> str | None:
         try:
@@ -116,6 +138,8 @@ class AclnnInvocation:
             workspace.fill(poison.WORKSPACE)
             self._memory[WORKSPACE] = workspace
         self._launched = True
+        for name in filter(None, (output.overwrites for output in self._outputs)):
+            self._memory[name].allow_changes()
         self._staged.launch(address)
 
     def abandon(self) -> None:
@@ -123,7 +147,8 @@ class AclnnInvocation:
             self._staged.discard()
 
     def overwrite_inputs(self) -> None:
-        for tensor in self._call.inputs:
+        in_place = {output.overwrites for output in self._outputs}
+        for tensor in (each for each in self._resolved.inputs if each.name not in in_place):
             self._memory[tensor.name].fill(poison.STALE_INPUT)
 
     def observe(self) -> Observation:
@@ -131,36 +156,47 @@ class AclnnInvocation:
         for memory in self._memory.values():
             seen.problems += memory.damage(number)
         for output in self._outputs:
-            raw, argument = self._memory[output.name].read(), self._arguments[output.name]
+            name = output.overwrites or output.name
+            raw, argument = self._memory[name].read(), self._tensors[name]
             if self._launched:
+                if argument.dtype == "int4":
+                    raw = unpacked(raw, math.prod(argument.shape))
                 values = raw.view(numpy_dtype(argument.dtype))
                 seen.outputs[output.name] = values.reshape(argument.shape)
-            elif not np.array_equal(raw, poison.poison_bytes(poison.OUTPUT, raw.size)):
+            elif not output.overwrites and not np.array_equal(
+                raw, poison.poison_bytes(poison.OUTPUT, raw.size)
+            ):
                 text = f"call {number} was refused, yet it wrote to {output.name}"
                 seen.problems.append(Problem("unclean_refusal", text))
         return seen
 
     def _take_other_form(self, name: str, inputs: Arrays) -> Arrays:
         scalar = next((each for each in self._call.operator.scalars if each.name == name), None)
-        self._arguments[name] = scalar.also[0] if scalar else None
+        self._values[name] = scalar.also[0] if scalar else None
         if scalar and scalar.transposes and scalar.also[0]:
             return {**inputs, scalar.transposes: inputs[scalar.transposes].swapaxes(-1, -2).copy()}
         return inputs
 
     def _stage_one(self, arguments: dict[str, Any]) -> StagedCall:
-        return self._caller.entry.stage_one(arguments, self._caller.communicator)
+        return self._caller.entry.stage_one(arguments, *self._caller.communicators)
 
     def _spoiled(self, mistake: Mistake) -> dict[str, Any]:
         spoiled = dict(mistake.values)
         for name in {*mistake.shapes, *mistake.dtypes}:
-            valid = self._arguments[name]
-            shape = mistake.shapes.get(name, valid.shape)
-            if shape is None:
+            if name in mistake.shapes and mistake.shapes[name] is None:
                 spoiled[name] = None
                 continue
-            # Memory of its own, or the call might be refused for an overlap and not the mistake.
-            dtype = mistake.dtypes.get(name, valid.dtype)
-            nbytes = math.prod(shape) * DTYPES[dtype].itemsize
-            _, address = self._caller.reserve(self._slot, f"spoiled {name}", nbytes)
-            spoiled[name] = TensorArgument(address, shape, dtype)
+            elements = {
+                each: self._spoiled_tensor(each, mistake.shapes.get(name), mistake.dtypes.get(name))
+                for each in self._resolved.lists.get(name, (name,))
+            }
+            spoiled[name] = [*elements.values()] if name in self._resolved.lists else elements[name]
         return spoiled
+
+    def _spoiled_tensor(self, name: str, shape: Shape | None, dtype: str | None) -> TensorArgument:
+        valid = self._tensors[name]
+        lengths, dtype = valid.shape if shape is None else shape, dtype or valid.dtype
+        # Memory of its own, or the call might be refused for an overlap and not the mistake.
+        nbytes = DTYPES[dtype].nbytes(math.prod(lengths))
+        _, address = self._caller.reserve(self._slot, f"spoiled {name}", nbytes)
+        return TensorArgument(address, lengths, dtype)

@@ -1,6 +1,6 @@
 """What the harness asks of each kind of `--impl`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -9,6 +9,8 @@ import numpy as np
 from comm_ops.cases.calls import Call
 from comm_ops.cases.inputs import make_input
 from comm_ops.control.group import Group
+from comm_ops.declaration import Group as DeclaredGroup
+from comm_ops.declaration import Operator
 from comm_ops.results import Problem
 
 Arrays = dict[str, np.ndarray]
@@ -20,6 +22,11 @@ class Observation:
 
     outputs: Arrays = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+
+    def copied(self) -> "Observation":
+        """One that later calls cannot change."""
+        outputs = {name: values.copy() for name, values in self.outputs.items()}
+        return Observation(outputs, self.problems)
 
 
 class Invocation(Protocol):
@@ -44,8 +51,12 @@ class Caller(Protocol):
     kernel: str | None
     """The device whose kernel it runs. None for a function written in Python."""
 
-    def connect(self, group: Group) -> None:
-        """Collective over the whole job. Later calls go to this rank's `group`."""
+    def connect(self, ranks: Group, groups: Sequence[Group | None] = ()) -> None:
+        """Collective over the whole job. Later calls are made with the other `ranks`.
+
+        `groups` has this rank's part of each declared group, or None for an empty one. Without
+        it, all of `ranks` make up one communicator.
+        """
 
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> Invocation:
         """Calls in one slot reuse its addresses. Calls in flight together need different slots."""
@@ -56,8 +67,15 @@ class Caller(Protocol):
         """Free the slots, once no peer can be reading them."""
 
 
+def group_keywords(operator: Operator) -> dict[str, DeclaredGroup]:
+    """Under which names a Python function gets the groups after the first, if they can exist."""
+    return {f"group_{each.name.lower()}": each for each in operator.groups[1:] if any(each.sizes)}
+
+
 def inputs_for(
     caller: Caller, call: Call, rank: int, tick: Callable[[], None] = lambda: None
 ) -> Arrays:
+    """But for those that earlier steps of a chain provide."""
     call = call.run_by(caller.kernel)
-    return {tensor.name: make_input(call, tensor, rank, tick) for tensor in call.on(rank).inputs}
+    inputs = [tensor for tensor in call.on(rank).inputs if not tensor.taken_from]
+    return {tensor.name: make_input(call, tensor, rank, tick) for tensor in inputs}

@@ -65,7 +65,9 @@ def tensor_bytes(operator: Operator, case: Case, world_size: int) -> int:
     members = max(case.groups(world_size), key=len)
     call = calls_of(operator, case, members)[0]
     held = {"delayed": len(members) + 1, "in_a_row": 1, "resized": 1}
-    return (held.get(case.sequence) or CALL_COUNTS[case.sequence]) * call.on(0).nbytes
+    return (held.get(case.sequence) or CALL_COUNTS[case.sequence]) * max(
+        sum(step.on(rank).nbytes for step in call.steps) for rank in call.distinct_ranks
+    )
 
 
 def available_memory() -> int:
@@ -88,9 +90,13 @@ def format_bytes(count: int) -> str:
 
 
 def _checking_bytes(operator: Operator, case: Case, world_size: int) -> int:
-    sizes = operator.sizes_of(case.shape, max(map(len, case.groups(world_size))))
-    block = next(blocks_of(operator, sizes))
-    return BYTES_PER_BLOCK_ELEMENT * element_count(operator, block.sizes)
+    call = calls_of(operator, case, max(case.groups(world_size), key=len))[0]
+    if operator.separable:
+        block = next(blocks_of(operator, call.sizes))
+        return BYTES_PER_BLOCK_ELEMENT * element_count(operator, block.sizes)
+    resolved = (step.on(rank) for step in call.steps for rank in call.distinct_ranks)
+    elements = max(sum(spec.elements for spec in each.tensors.values()) for each in resolved)
+    return BYTES_PER_BLOCK_ELEMENT * elements
 
 
 def _address_space_left() -> int:

@@ -80,8 +80,11 @@ class Guarded:
         starts = range(0, raw.size, CHUNK_BYTES)
         self._checksums = [zlib.crc32(raw[start : start + CHUNK_BYTES].data) for start in starts]
 
-    def fill(self, pattern: int) -> None:
+    def allow_changes(self) -> None:
         self._checksums = []
+
+    def fill(self, pattern: int) -> None:
+        self.allow_changes()
         chunk = poison.poison_bytes(pattern, min(self.nbytes, CHUNK_BYTES))
         for start in range(0, self.nbytes, CHUNK_BYTES):
             self.memory.upload(chunk[: self.nbytes - start], GUARD_BYTES + start)

@@ -30,7 +30,9 @@ class CallHistory:
 
 
 def _form(call: Call) -> object:
-    return call.members, call.shape, call.case.dtype, call.case.absent
+    specs = (call.on(rank).tensors.items() for rank in call.distinct_ranks)
+    tensors = tuple((name, spec.shape, spec.dtype) for each in specs for name, spec in each)
+    return call.operator, call.members, tensors
 
 
 def _name(other: Call, call: Call) -> str:

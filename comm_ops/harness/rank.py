@@ -3,19 +3,24 @@
 import dataclasses
 from collections.abc import Callable
 
-from comm_ops.cases.arithmetic import arithmetic_of
+from comm_ops.cases.arithmetic import arithmetic_in
+from comm_ops.cases.calls import calls_of
 from comm_ops.cases.case import Case
 from comm_ops.cases.custom import validate_case
+from comm_ops.cases.made_inputs import fingerprint, require_repeatable
 from comm_ops.cases.selection import select_cases, skip_reason
 from comm_ops.checking.standards import Standard
 from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError, Progress
 from comm_ops.declaration import Operator, find_operator
+from comm_ops.declaration.chains import steps_of
 from comm_ops.devices import choose_device, choose_soc
 from comm_ops.findings.judge import Judge, entries_for
 from comm_ops.harness.capacity import require_card_memory, require_host_memory
+from comm_ops.harness.notes import run_notes
 from comm_ops.harness.session import Session
-from comm_ops.harness.subject import find_kernel, load_subject
+from comm_ops.harness.subject import find_earlier_kernels, find_kernel, load_subject
+from comm_ops.harness.window_size import provide_window
 from comm_ops.options import BUILTIN_IMPLS, RunOptions
 from comm_ops.reports.wording import name_ranks
 from comm_ops.results import RunPlan
@@ -49,10 +54,12 @@ def _run(
     cases = choose(operator, options)
     for case in cases:
         validate_case(operator, case)
-    arithmetic_of(operator, group.size)
+    notes = run_notes(operator, options, standard)
     entries = entries_for(operator, options)
     _require_same_options(options, group)
     require_host_memory(operator, _runnable(operator, cases, options, group), device, group)
+    with progress.unhurried("making inputs"):
+        cases = _with_fingerprints(operator, cases, options, group)
 
     with progress.unhurried("building"):
         # With no --soc, a simulator package decides the chip.
@@ -61,13 +68,19 @@ def _run(
         provider = find_kernel(operator, wanted, device)
     if open_chip and provider and provider.socs and options.soc not in provider.socs:
         options = dataclasses.replace(options, soc=provider.socs[0])
-        cases = choose(operator, options)
-    subject = load_subject(operator, provider, options, group, progress)
+        cases = _with_fingerprints(operator, choose(operator, options), options, group)
+    with progress.unhurried("building"):
+        earlier = find_earlier_kernels(operator, options)
+    notes += provide_window(
+        operator, _runnable(operator, cases, options, group), options, group.size
+    )
+    subject = load_subject(operator, provider, options, group, progress, earlier)
     if subject.device and device == "npu":
         runnable = _runnable(operator, cases, options, group)
         require_card_memory(operator, runnable, subject.device.free_memory(), group)
 
-    judge = Judge(options, [operator], [provider] if provider else [], group.size, entries)
+    providers = [each for each in (*earlier.values(), provider) if each]
+    judge = Judge(options, steps_of(operator), providers, group.size, entries)
     progress.announce(
         RunPlan(
             op=operator.name,
@@ -78,7 +91,7 @@ def _run(
             soc=options.soc,
             transport=subject.transport,
             provider=subject.provider,
-            notes=[*subject.notes, *_notes(options, standard)],
+            notes=[*subject.notes, *notes],
             cases=[case.to_json() for case in cases],
             findings_file=judge.file,
             entries=judge.entry_states([case.id for case in cases]),
@@ -122,10 +135,18 @@ def _runnable(
     return [case for case in cases if skip_reason(operator, case, *place) is None]
 
 
-def _notes(options: RunOptions, standard: Standard) -> list[str]:
-    notes = [] if standard.name == "default" else [f"precision standard: {standard.name}"]
-    if options.schedules > 1 and options.device != "sim":
-        notes.append(f"--schedules has no effect on {options.device}")
-    if options.repeat > 1:
-        notes.append(f"each case ran with {options.repeat} seeds")
-    return notes
+def _with_fingerprints(
+    operator: Operator, cases: list[Case], options: RunOptions, group: Group
+) -> list[Case]:
+    """Collective. It is also where a mistake in make_inputs shows, before anything is built."""
+    runnable = _runnable(operator, cases, options, group)
+    for case in runnable[:1]:
+        members = next(each for each in case.groups(group.size) if group.rank in each)
+        call = calls_of(operator, case, members, soc=options.soc)[0]
+        require_repeatable(call, members.index(group.rank))
+        for step in call.steps:
+            arithmetic_in(call.judged_as(step))
+    own = runnable[group.rank :: group.size]
+    mine = {case.id: fingerprint(operator, case, group.size, options.repeat) for case in own}
+    made = {case_id: each for part in group.all_gather(mine) for case_id, each in part.items()}
+    return [dataclasses.replace(case, made=made.get(case.id, "")) for case in cases]

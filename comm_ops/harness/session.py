@@ -4,23 +4,28 @@ import dataclasses
 import itertools
 import time
 
-from comm_ops.cases.calls import calls_of
+from comm_ops.cases.calls import Call, calls_of
 from comm_ops.cases.case import Case
-from comm_ops.cases.invalid import mistakes
+from comm_ops.cases.invalid import mistakes_in
+from comm_ops.cases.made_inputs import fingerprint
 from comm_ops.cases.selection import skip_reason
 from comm_ops.checking.standards import Standard
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.declaration import Operator
+from comm_ops.declaration.chains import steps_of
 from comm_ops.errors import UsageError
 from comm_ops.findings.judge import Judge
 from comm_ops.harness.aclnn_caller import AclnnCaller
+from comm_ops.harness.chain_trial import ChainTrial
 from comm_ops.harness.history import CallHistory
 from comm_ops.harness.sanitizer_log import SanitizerLog
 from comm_ops.harness.subject import Subject
 from comm_ops.harness.trial import Trial
 from comm_ops.options import RunOptions
 from comm_ops.results import RankResult
+
+Members = tuple[int, ...]
 
 
 class Session:
@@ -38,8 +43,8 @@ class Session:
         self._world, self._progress = world, progress
         self._standard = Standard.from_options(options)
         self._history = CallHistory()
-        self._judge = judge or Judge(options, [operator], [], world.size, [])
-        self._groups: dict[str, Group] = {"whole": world}
+        self._judge = judge or Judge(options, steps_of(operator), [], world.size, [])
+        self._groups: dict[tuple[Members, ...], Group] = {(world.members,): world}
 
     def run(self, case: Case) -> RankResult:
         """Collective over the whole job."""
@@ -51,10 +56,10 @@ class Session:
             return RankResult(world.rank, "skip", reason)
         start = time.perf_counter()
         self._progress.step("making the communicator", case.id)
-        group = self._group_of(case)
-        callers = list(filter(None, (self._subject.caller, self._subject.baseline)))
+        group = self._part_of(case.groups(world.size))
+        callers, declared = self._subject.callers(), self._declared_groups(case)
         for caller in callers:
-            caller.connect(group)
+            caller.connect(group, declared)
         result = RankResult(world.rank, "pass", runs=0)
         failed = [
             number for number, run in self._runs(case) if not self._passes(run, group, result)
@@ -84,29 +89,46 @@ class Session:
         )
         first = result.verdict == "pass"
         log = SanitizerLog(self._subject.simulator, self._judge, run.id, result)
-        found = Trial(
+        found = (ChainTrial if self._operator.after else Trial)(
             self._subject, self._standard, group, self._progress, self._history, log, calls, first
         ).run()
         result.runs += 1
         result.note = result.note or "; ".join(found.notes)
         if found.failed and first:
-            result.verdict, result.case = "fail", run.to_json()
+            made = fingerprint(self._operator, run, self._world.size)
+            result.verdict, result.case = "fail", dataclasses.replace(run, made=made).to_json()
             result.mismatches, result.problems = list(found.mismatches.values()), found.problems
         return not found.failed
 
-    def _group_of(self, case: Case) -> Group:
-        if case.split not in self._groups:
-            group = self._world.split(case.groups(self._world.size))
+    def _first_call(self, case: Case, members: Members) -> Call:
+        return calls_of(self._operator, case, members, soc=self._options.soc)[0]
+
+    def _declared_groups(self, case: Case) -> list[Group | None]:
+        """This rank's part of each. Every rank takes part in making them all."""
+        calls = [self._first_call(case, members) for members in case.groups(self._world.size)]
+        parts_by_group = (
+            [
+                tuple(call.members[rank] for rank in part)
+                for call in calls
+                for part in call.group_parts()[group.name]
+            ]
+            for group in self._operator.groups
+        )
+        return [self._part_of(parts) if parts else None for parts in parts_by_group]
+
+    def _part_of(self, parts: list[Members]) -> Group:
+        if tuple(parts) not in self._groups:
+            group = self._world.split(parts)
             assert group is not None
-            self._groups[case.split] = group
-        return self._groups[case.split]
+            self._groups[tuple(parts)] = group
+        return self._groups[tuple(parts)]
 
     def _not_in_header(self, case: Case) -> str | None:
         """A case cannot vary a parameter that this build of the operator does not take."""
         caller = self._subject.caller
         varied = {case.other_form} if case.other_form else set()
         if case.invalid:
-            known = mistakes(self._operator, case.shape, case.dtype, self._world.size)
+            known = mistakes_in(self._first_call(case, self._world.members), 0)
             if case.invalid not in known:
                 raise UsageError(f"{self._operator.name} has no invalid call {case.invalid!r}")
             mistake = known[case.invalid]

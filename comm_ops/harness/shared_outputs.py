@@ -14,13 +14,18 @@ from comm_ops.results import Problem
 CHUNK = 2**16
 
 
-def differences_between_ranks(call: Call, outputs: Arrays, group: Group) -> list[Problem]:
+def differences_between_ranks(
+    call: Call, outputs: Arrays, undefined: Arrays, group: Group
+) -> list[Problem]:
     """Collective. The ranks that differ from most others get the problem."""
     problems = []
     # Moved outputs already match one golden bit for bit.
-    for name in (each.name for each in call.operator.outputs if each.shared and not each.moved):
+    for name in (each.name for each in call.on(0).outputs if each.shared and not each.moved):
         values = outputs.get(name)
         flat = np.empty(0) if values is None else values.reshape(-1)
+        if values is not None and name in undefined:
+            flat = flat[: undefined[name].size].copy()
+            flat[undefined[name]] = 0
         own = [zlib.crc32(_chunk(flat, start).data) for start in range(0, flat.size, CHUNK)]
         checksums = [tuple(each) for each in group.all_gather(own)]
         if len(set(checksums)) == 1 or len(set(map(len, checksums))) > 1:

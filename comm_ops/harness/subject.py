@@ -1,27 +1,29 @@
 """Loading what `--impl` names, on the chosen device."""
 
 import contextlib
-import inspect
-import sys
+import dataclasses
+import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from comm_ops.build.operators import device_libraries
+from comm_ops.cases.selection import runs_kernel
 from comm_ops.control.group import Group
 from comm_ops.control.progress import OPENING, Progress
 from comm_ops.declaration import Operator
-from comm_ops.declaration.catalog import load_function, load_unfused
+from comm_ops.declaration.catalog import load_unfused
+from comm_ops.declaration.chains import steps_of
 from comm_ops.declaration.socs import SOCS
 from comm_ops.devices import AclnnOperator, Device, choose_card, open_device, runtime_facts
 from comm_ops.devices.debugger_gate import under_debugger, wait_for_debugger
 from comm_ops.devices.device import limit_hccl_wait
 from comm_ops.errors import UsageError
-from comm_ops.harness.aclnn_caller import AclnnCaller
+from comm_ops.harness.aclnn_caller import AclnnCaller, Communicators
 from comm_ops.harness.caller import Caller
-from comm_ops.options import RunOptions
+from comm_ops.harness.python_function import python_function
+from comm_ops.options import BUILTIN_IMPLS, RunOptions
 from comm_ops.packaging.provider import PackageWarning, Provider, require_same_binaries
 from comm_ops.packaging.providers import find_provider
 
@@ -41,6 +43,15 @@ class Subject:
     provider: dict[str, Any] | None = None
     transport: str | None = None
     notes: list[str] = field(default_factory=list)
+    earlier: dict[str, "Subject"] = field(default_factory=dict)
+    """In a chain, the steps before it, by operator."""
+
+    def of(self, operator: Operator) -> "Subject":
+        return self.earlier.get(operator.name, self)
+
+    def callers(self) -> list[Caller]:
+        steps = (*self.earlier.values(), self)
+        return [caller for step in steps for caller in (step.caller, step.baseline) if caller]
 
 
 def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provider | None:
@@ -57,6 +68,19 @@ def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provide
     )
 
 
+def find_earlier_kernels(operator: Operator, options: RunOptions) -> dict[str, Provider | None]:
+    """The same for each step that runs before the operator in its chain."""
+    found = {}
+    for step in steps_of(operator)[:-1]:
+        try:
+            found[step.name] = find_kernel(
+                step, _options_for(step, operator, options), options.device
+            )
+        except UsageError as error:
+            raise UsageError(f"{operator.name} runs after {step.name}, but: {error}") from None
+    return found
+
+
 def build_device_libraries(device: str, progress: Progress) -> None:
     """Ahead of opening the device, so that only the build is exempt from `--timeout`."""
     if device != "npu":
@@ -70,24 +94,33 @@ def load_subject(
     options: RunOptions,
     group: Group,
     progress: Progress,
+    earlier: Mapping[str, Provider | None] | None = None,
 ) -> Subject:
     """Collective. `options` name a real device and chip, not `auto`."""
+    earlier = earlier or {}
     # The summary has the provider's notes; the PyTorch API would repeat them on every rank.
     warnings.simplefilter("ignore", PackageWarning)
-    if provider:
+    if provider or any(earlier.values()):
         build_device_libraries(options.device, progress)
     progress.step(OPENING if provider else "loading the operator")
     # Loading a kernel waits for gdb to attach, which takes as long as its user likes.
     with progress.unhurried("waiting for gdb") if under_debugger() else contextlib.nullcontext():
-        subject = _load(operator, provider, options, group.local_rank)
+        shared = _Shared(options, group.local_rank)
+        subject = _load(operator, provider, options, shared)
+        for step in steps_of(operator)[:-1] if earlier else ():
+            own = _options_for(step, operator, options)
+            subject.earlier[step.name] = _load(step, earlier[step.name], own, shared)
+            subject.notes += [f"for {step.name}, {n}" for n in subject.earlier[step.name].notes]
         wait_for_debugger()
-    if options.standard == "dual":
-        subject.baseline = _torch_caller(load_unfused(operator), options, group.local_rank)
-    if provider:
-        require_same_binaries(group.all_gather(subject.provider))
+    for step in steps_of(operator) if options.standard == "dual" else ():
+        subject.of(step).baseline = _torch_caller(load_unfused(step), options, group.local_rank)
+    records = [each.provider for each in (subject, *subject.earlier.values()) if each.provider]
+    for record in records:
+        require_same_binaries(group.all_gather(record))
+    if records:
         progress.watch(runtime_facts)
     progress.step("making the communicator")
-    for caller in filter(None, (subject.caller, subject.baseline)):
+    for caller in subject.callers():
         caller.connect(group)
     if operator.communicates:
         subject.transport = _transport(subject.caller, options)
@@ -97,7 +130,7 @@ def load_subject(
 def _transport(caller: Caller, options: RunOptions) -> str | None:
     """Collective."""
     if isinstance(caller, AclnnCaller):
-        communicator = caller.communicator
+        communicator = caller.communicators[0]
     elif options.device == "npu":
         return "hccl"
     elif options.impl != "torch":
@@ -111,20 +144,42 @@ def _transport(caller: Caller, options: RunOptions) -> str | None:
     return communicator.transport if communicator else None
 
 
+@dataclass
+class _Shared:
+    """What the steps of a chain have in common."""
+
+    options: RunOptions
+    local_rank: int
+    communicators: Communicators = field(default_factory=dict)
+
+    @functools.cached_property
+    def device(self) -> Device:
+        return open_device(self.options.device, self.options, self.local_rank)
+
+
+def _options_for(step: Operator, named: Operator, options: RunOptions) -> RunOptions:
+    """Beside a Python function, a kernel runs through PyTorch, so that both use one group."""
+    if options.impl in BUILTIN_IMPLS or options.impl.endswith(".py"):
+        return options
+    has_kernel = runs_kernel(step, named, options.impl, options.device)
+    return dataclasses.replace(options, impl="torch" if has_kernel else "unfused")
+
+
 def _load(
-    operator: Operator, provider: Provider | None, options: RunOptions, local_rank: int
+    operator: Operator, provider: Provider | None, options: RunOptions, shared: _Shared
 ) -> Subject:
     if provider is None:
-        caller = _torch_caller(_python_function(operator, options.impl), options, local_rank)
+        function = python_function(operator, options.impl)
+        caller = _torch_caller(function, options, shared.local_rank)
         ran = "the unfused form" if options.impl == "unfused" else options.impl
         return Subject(caller, notes=[f"ran: {ran}", *_other_kernels(operator, None)])
     notes = [_kernel_note(provider, options), *_other_kernels(operator, options.device)]
     notes += provider.notes
     if options.impl == "torch":
-        return _through_torch_ops(operator, provider, options, local_rank, notes)
-    device = open_device(options.device, options, local_rank)
+        return _through_torch_ops(operator, provider, options, shared, notes)
+    device = shared.device
     return Subject(
-        AclnnCaller(operator, AclnnOperator(device, operator, provider)),
+        AclnnCaller(operator, AclnnOperator(device, operator, provider), shared.communicators),
         device=device,
         simulator=device.simulator,
         provider=provider.record(),
@@ -133,7 +188,7 @@ def _load(
 
 
 def _through_torch_ops(
-    operator: Operator, provider: Provider, options: RunOptions, local_rank: int, notes: list[str]
+    operator: Operator, provider: Provider, options: RunOptions, shared: _Shared, notes: list[str]
 ) -> Subject:
     import torch
 
@@ -141,9 +196,9 @@ def _through_torch_ops(
     from comm_ops.pytorch import api
 
     on_card = options.device == "npu"
-    torch_device = _torch_device(options, local_rank)
+    torch_device = _torch_device(options, shared.local_rank)
     # On a card, torch_npu owns the device. The API makes its own communicators in either case.
-    device = None if on_card else open_device(options.device, options, local_rank)
+    device = None if on_card else shared.device
     api.register(operator)
     api.use_kernel(
         "auto" if on_card else options.device,
@@ -164,28 +219,6 @@ def _through_torch_ops(
         provider=provider.record(),
         notes=notes,
     )
-
-
-def _python_function(operator: Operator, impl: str) -> Callable[..., Any]:
-    if impl == "unfused":
-        return load_unfused(operator)
-    file, _, name = impl.rpartition(":")
-    path = Path(file).expanduser().resolve()
-    if not path.is_file():
-        raise UsageError(f"--impl {impl}: there is no file {path}")
-    # As for a script, the modules beside it can be imported.
-    sys.path.insert(0, str(path.parent))
-    function = load_function(path, name)
-    inputs = [tensor.name for tensor in operator.inputs]
-    keywords = ["group", *(attribute.name for attribute in operator.attributes)]
-    try:
-        inspect.signature(function, follow_wrapped=False).bind(*inputs, **dict.fromkeys(keywords))
-    except TypeError as error:
-        wanted = ", ".join([*inputs, "*", *keywords])
-        raise UsageError(f"--impl {impl} must be callable as {name}({wanted}): {error}") from None
-    except ValueError:
-        pass  # A built-in function has no signature to check.
-    return function
 
 
 def _torch_caller(function: Callable[..., Any], options: RunOptions, local_rank: int) -> Caller:

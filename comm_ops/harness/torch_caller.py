@@ -1,7 +1,7 @@
 """Every `--impl` that is a Python function of torch tensors."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError
 from comm_ops.declaration import Output
 from comm_ops.declaration.dtypes import canonical_dtype, numpy_dtype
+from comm_ops.declaration.parameters import as_returned_values
 from comm_ops.errors import DeviceError
-from comm_ops.harness.caller import Arrays, Observation
+from comm_ops.harness.caller import Arrays, Observation, group_keywords
 from comm_ops.harness.guarded import GUARD_BYTES, Guarded, View
 from comm_ops.results import Problem
 
@@ -29,12 +30,16 @@ class TorchCaller:
         """`device` is torch's name for it."""
         self.function, self.device, self.kernel = function, torch.device(device), kernel
         self.process_group: Any = None
+        self.other_groups: list[Any] = []
         self.rank = 0
         self._memory: dict[tuple[int, str], _TorchMemory] = {}
 
-    def connect(self, group: Group) -> None:
-        self.rank = group.rank
-        self.process_group = group.torch_group("gloo" if self.device.type == "cpu" else "hccl")
+    def connect(self, ranks: Group, groups: Sequence[Group | None] = ()) -> None:
+        backend = "gloo" if self.device.type == "cpu" else "hccl"
+        self.rank = ranks.rank
+        self.process_group, *self.other_groups = (
+            group.torch_group(backend) if group else None for group in groups or [ranks]
+        )
 
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "TorchInvocation":
         return TorchInvocation(self, call, inputs, slot)
@@ -56,11 +61,13 @@ class TorchCaller:
 class TorchInvocation:
     def __init__(self, caller: TorchCaller, call: Call, inputs: Arrays, slot: int) -> None:
         self._caller, self._call = caller, call
+        self._resolved = call.on(caller.rank)
+        self._in_place = {output.overwrites for output in self._resolved.outputs}
         self._guarded: list[Guarded] = []
         self._tensors: dict[str, torch.Tensor] = {}
         self._returned: list[Any] = []
         for name, values in inputs.items():
-            view = View.of(call.on(caller.rank).tensors[name], values.shape)
+            view = View.of(self._resolved.tensors[name], values.shape)
             raw = view.storage(values)
             memory = caller.reserve(slot, name, raw.size)
             self._guarded.append(Guarded(name, memory, raw.size))
@@ -87,19 +94,21 @@ class TorchInvocation:
         self._returned.clear()
 
     def overwrite_inputs(self) -> None:
-        for guarded in self._guarded:
+        for guarded in (each for each in self._guarded if each.name not in self._in_place):
             guarded.fill(poison.STALE_INPUT)
 
     def observe(self) -> Observation:
-        seen, outputs = Observation(), self._call.operator.outputs
+        seen = Observation()
         for returned in self._returned:
-            values = list(returned) if isinstance(returned, tuple | list) else [returned]
-            if len(values) != len(outputs):
-                given = "None" if returned is None else f"{len(values)} value(s)"
-                names = ", ".join(output.name for output in outputs)
-                seen.problems.append(Problem("outputs", f"returned {given} in place of {names}"))
+            try:
+                values = self._by_output(returned)
+            except ValueError as error:
+                seen.problems.append(Problem("outputs", str(error)))
                 break
-            for output, value in zip(outputs, values, strict=True):
+            for output in self._resolved.outputs:
+                value = (
+                    self._tensors[output.overwrites] if output.overwrites else values[output.name]
+                )
                 if fault := self._malformed(output, value):
                     seen.problems.append(Problem("outputs", f"output {output.name} {fault}"))
                 else:
@@ -109,20 +118,39 @@ class TorchInvocation:
         return seen
 
     def _run(self) -> None:
-        caller, call = self._caller, self._call
-        tensors = [self._tensors.get(tensor.name) for tensor in call.operator.inputs]
+        caller, resolved = self._caller, self._resolved
+        operator = resolved.operator
+        groups = dict(zip(operator.groups[1:], caller.other_groups, strict=False))
+        keywords = {key: groups.get(group) for key, group in group_keywords(operator).items()}
+        keywords |= {"group": caller.process_group, **resolved.attributes}
+        for guarded in (each for each in self._guarded if each.name in self._in_place):
+            guarded.allow_changes()
         with _PoisonFreshMemory():
-            self._returned = [
-                caller.function(*tensors, group=caller.process_group, **call.attributes)
-            ]
+            tensors = resolved.packed(operator.inputs, self._tensors)
+            self._returned = [caller.function(*tensors, **keywords)]
+
+    def _by_output(self, returned: Any) -> dict[str, Any]:
+        """The function may leave out all that it wrote in place, or return those too."""
+        outputs = self._resolved.operator.outputs
+        for listed in (outputs, [output for output in outputs if not output.overwrites]):
+            values = as_returned_values(listed, returned)
+            if len(values) == len(listed) and (returned is not None or not listed):
+                names = (output.name for output in listed)
+                return self._resolved.unpacked(dict(zip(names, values, strict=True)))
+        given = "None" if returned is None else f"{len(values)} value(s)"
+        raise ValueError(
+            f"returned {given} in place of {', '.join(o.name for o in outputs) or None}"
+        )
 
     def _malformed(self, output: Output, value: Any) -> str | None:
         if not isinstance(value, torch.Tensor):
             return f"is {type(value).__name__}, not a tensor"
-        spec = self._call.on(self._caller.rank).tensors[output.name]
+        spec, shape = self._resolved.tensors[output.name], tuple(value.shape)
+        if output.longer and shape[1:] == spec.shape[1:] and shape >= spec.shape:
+            shape = spec.shape
         facts = (
-            ("shape", tuple(value.shape), spec.shape),
-            ("dtype", value.dtype, getattr(torch, spec.dtype)),
+            ("shape", shape, spec.shape),
+            ("dtype", value.dtype, getattr(torch, numpy_dtype(spec.dtype).name)),
             ("device", value.device, self._caller.device),
             ("layout", value.layout, torch.strided),
         )

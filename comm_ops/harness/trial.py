@@ -4,7 +4,8 @@ import time
 from dataclasses import dataclass, field
 
 from comm_ops.cases.calls import Call
-from comm_ops.cases.invalid import mistakes
+from comm_ops.cases.hand_over import blank_inputs, handed_inputs
+from comm_ops.cases.invalid import mistakes_in
 from comm_ops.checking.compare import compare_outputs
 from comm_ops.checking.standards import Standard
 from comm_ops.control.group import Group
@@ -51,16 +52,20 @@ class Trial:
         try:
             if case.invalid:
                 self._invalid_call(self.calls[0], case.invalid)
-            if case.sequence == "back_to_back":
-                self._back_to_back()
-            elif case.sequence in ("delayed", "overwritten"):
-                self._staggered()
-            else:
-                for call in self.calls:
-                    self._alone(call)
+            self._run_calls()
         except DeviceError as error:
             raise self.sanitizer.failure(error, self.group.members[self.group.rank]) from None
         return self.findings
+
+    def _run_calls(self) -> None:
+        sequence = self.calls[0].case.sequence
+        if sequence == "back_to_back":
+            self._back_to_back()
+        elif sequence in ("delayed", "overwritten"):
+            self._staggered()
+        else:
+            for call in self.calls:
+                self._alone(call)
 
     def _alone(self, call: Call) -> None:
         invocation = self._prepare(call)
@@ -99,23 +104,28 @@ class Trial:
             self._wait(call)
             if call.case.sequence == "overwritten":
                 invocation.overwrite_inputs()
-            seen = invocation.observe()
-            seen.outputs = {name: values.copy() for name, values in seen.outputs.items()}
-            observations.append(seen)
+            observations.append(invocation.observe().copied())
         for call, seen in zip(self.calls, observations, strict=True):
             self._check(call, seen)
 
     def _invalid_call(self, call: Call, name: str) -> None:
+        mistake = mistakes_in(call, self.group.rank)[name]
+        call = self._steps_of(call)[-1]
         invocation = self._prepare(call)
         assert isinstance(invocation, AclnnInvocation)
         self._step("stage one of an invalid call", call)
-        mistake = mistakes(call.operator, call.shape, call.case.dtype, self.group.size)[name]
         self._add(invocation.stage_wrongly(mistake))
         self._wait(call)
         self._add(invocation.observe().problems)
 
+    def _steps_of(self, call: Call) -> list[Call]:
+        return [step.run_by(self._caller(step).kernel) for step in call.steps]
+
+    def _caller(self, step: Call) -> Caller:
+        return self.subject.of(step.operator).caller
+
     def _prepare(self, call: Call, slot: int = 0) -> Invocation:
-        inputs = self._inputs(self.subject.caller, call)
+        inputs = self._inputs(self.subject.caller, call) | blank_inputs(call, self.group.rank, {})
         self._step("copying inputs to the device", call)
         return self.subject.caller.prepare(call, inputs, slot)
 
@@ -162,49 +172,64 @@ class Trial:
 
     def _wait(self, call: Call) -> None:
         self._step("synchronising", call)
-        self.subject.caller.synchronize()
+        self._caller(call).synchronize()
         self.findings.problems += self.sanitizer.take_problems()
 
-    def _check(self, call: Call, seen: Observation) -> None:
+    def _check(self, step: Call, seen: Observation) -> None:
+        call, rank = step.root.judged_as(step), self.group.rank
+        # The reports speak of the named operator, so what concerns an earlier step names it.
+        prefix = "" if call.chain is None else f"{step.operator.name}."
+        for problem in seen.problems if prefix else ():
+            problem.text = f"in {step.operator.name}, {problem.text}"
         self._add(seen.problems)
-        baseline = self._baseline(call)
         known = self.findings.mismatches
-        unexplained = {
-            name: values
-            for name, values in seen.outputs.items()
-            if name not in known or (self.explain and not known[name].patterns)
-        }
+        undefined: Arrays = {}
+        explained = [
+            name
+            for name in seen.outputs
+            if prefix + name in known and (known[prefix + name].patterns or not self.explain)
+        ]
         for mismatch in compare_outputs(
             call,
-            self.group.rank,
-            unexplained,
+            rank,
+            seen.outputs,
             self.standard,
-            baseline=baseline,
-            other_calls=self.history.others_like(call, self.calls),
+            baseline=self._baseline(step),
+            other_calls=self.history.others_like(call, [c.judged_as(step) for c in self.calls]),
             explain=self.explain,
-            tick=lambda: self._step("comparing with the golden", call),
+            ignored=explained,
+            undefined=undefined,
+            tick=lambda: self._step("comparing with the golden", step),
         ):
+            mismatch.output = prefix + mismatch.output
             # That one call was only a little off does not explain another that was far off.
             if set(mismatch.patterns) - {"rounding"} or mismatch.output not in known:
                 known[mismatch.output] = mismatch
         self.history.add(call)
-        self._step("comparing with the other ranks", call)
-        self._add(differences_between_ranks(call, seen.outputs, self.group))
+        self._step("comparing with the other ranks", step)
+        self._add(differences_between_ranks(call, seen.outputs, undefined, self.group))
 
-    def _baseline(self, call: Call) -> Arrays | None:
-        caller = self.subject.baseline
-        if caller is None:
+    def _baseline(self, last: Call) -> Arrays | None:
+        """What the unfused forms give, as far as this step."""
+        if self.subject.baseline is None:
             return None
-        call = call.run_by(caller.kernel)
-        inputs = self._inputs(caller, call)
-        self._step("the unfused form", call)
-        invocation = caller.prepare(call, inputs, 0)
-        invocation.launch()
-        caller.synchronize()
-        seen = invocation.observe()
-        for problem in seen.problems:
-            raise UsageError(f"--standard dual needs a sound unfused form, but: {problem.text}")
-        return seen.outputs
+        outputs: Arrays = {}
+        for step in last.root.steps:
+            caller = self.subject.of(step.operator).baseline
+            assert caller is not None
+            step = step.run_by(caller.kernel)
+            inputs = self._inputs(caller, step) | handed_inputs(step, self.group.rank, outputs)
+            self._step("the unfused form", step)
+            invocation = caller.prepare(step, inputs, 0)
+            invocation.launch()
+            caller.synchronize()
+            seen = invocation.observe()
+            for problem in seen.problems:
+                raise UsageError(f"--standard dual needs a sound unfused form, but: {problem.text}")
+            outputs |= seen.outputs
+            if step.operator is last.operator:
+                break
+        return outputs
 
     def _add(self, problems: list[Problem]) -> None:
         """Later calls mostly repeat the faults of the first, which would only bury them."""
@@ -212,4 +237,5 @@ class Trial:
         self.findings.problems += [each for each in problems if each.kind not in reported]
 
     def _step(self, stage: str, call: Call) -> None:
+        stage += f" ({call.operator.name})" if call.chain else ""
         self.progress.step(stage, call.case.id, call.number)

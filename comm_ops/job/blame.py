@@ -97,7 +97,7 @@ def _refused(states: Sequence[RankState]) -> Diagnosis | None:
     ranks = [state.rank for state, _ in refused]
     # Ranks that are still on their way would probably have met the same error.
     fine = waiting_ranks(states) | {state.rank for state in states if state.status is not None}
-    if fine - set(ranks):
+    if fine - set(ranks) and not refused[0][1].any_rank:
         return Diagnosis(EXIT_USAGE, f"{name_ranks(ranks)}: {message}", ranks)
     return Diagnosis(EXIT_USAGE, message)
 

@@ -18,6 +18,8 @@ class Failure:
     detail: str = ""
     culprits: list[int] = field(default_factory=list)
     signal: int | None = None
+    any_rank: bool = False
+    """It is a mistake in code that all ranks share, so it names no culprit."""
 
 
 @dataclass(frozen=True)

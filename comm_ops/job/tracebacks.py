@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 from comm_ops.control.progress import PeerError
-from comm_ops.errors import UsageError
+from comm_ops.errors import CodeError, UsageError
 from comm_ops.job.state import Failure
 
 _MOST_FRAMES = 10
@@ -24,7 +24,7 @@ _PEER_IS_GONE = re.compile(
 
 def failure_of(error: BaseException) -> Failure:
     if isinstance(error, UsageError):
-        return Failure("usage", str(error))
+        return Failure("usage", str(error), any_rank=isinstance(error, CodeError))
     if isinstance(error, PeerError):
         return Failure("peer", "was stopped by a peer", str(error), error.culprits)
     frames = error.__traceback__

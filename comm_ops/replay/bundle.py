@@ -91,7 +91,7 @@ def load_bundle(path: Path) -> Bundle:
         _check(bundle)
     except (records.RecordError, UnicodeError, UsageError) as problem:
         raise UsageError(f"the replay bundle {path} is damaged: {problem}") from None
-    if bundle.data_version != DATA_VERSION:
+    if not 1 <= bundle.data_version <= DATA_VERSION:
         raise UsageError(
             f"{path} was written by comm-ops {bundle.written_by}, which made other input data "
             f"than {__version__} does; replay it with that version"
@@ -113,13 +113,14 @@ def _bundle_of(result: JobResult, options: RunOptions) -> Bundle | None:
         project=options.project and os.path.abspath(options.project),
         impl=options.impl if options.impl in BUILTIN_IMPLS else _absolute(options.impl),
     )
+    cases = [Case.from_json(planned[case.id]) for case in ran[: failures[-1].position + 1]]
     return Bundle(
         written_by=__version__,
-        data_version=DATA_VERSION,
+        data_version=max(case.data_version for case in cases),
         world_size=result.world_size,
         settings=Settings(**values),
         failures=failures,
-        cases=[Case.from_json(planned[case.id]) for case in ran[: failures[-1].position + 1]],
+        cases=cases,
     )
 
 

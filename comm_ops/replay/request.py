@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from comm_ops.cases.custom import validate_case
+from comm_ops.cases.made_inputs import fingerprint
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.errors import UsageError, unknown_name
-from comm_ops.options import BUILTIN_IMPLS, REPLAYING, RunOptions
+from comm_ops.options import BUILTIN_IMPLS, REPLAYING, RunOptions, split_impl
 from comm_ops.replay.bundle import Bundle, Failure
 
 CASES = "cases"
@@ -45,6 +46,15 @@ def replay_options(
             validate_case(operator, case)
         except UsageError as problem:
             raise UsageError(f"{path} no longer fits the operator: {problem}") from None
+    # A failed run has a seed of its own; a planned case stands for all of its repeats.
+    repeat = 1 if alone and failure.run else bundle.settings.repeat
+    for case in cases:
+        if fingerprint(operator, case, bundle.world_size, repeat) != case.made:
+            raise UsageError(
+                f"{path} cannot be replayed: make_inputs in the golden, or a choose function in "
+                f"op.py, now makes other data for {case.id}. Restore it, or run the case with "
+                f"today's data: comm-ops run {options.op} --case {case.id}"
+            )
     return options
 
 
@@ -57,7 +67,7 @@ def _choose_failure(bundle: Bundle, case_id: str | None) -> Failure:
 
 def _require_sources(options: RunOptions, given: Mapping[str, Any]) -> None:
     """A bundle from another machine names folders that may be elsewhere here."""
-    impl_file = None if options.impl in BUILTIN_IMPLS else options.impl.rpartition(":")[0]
+    impl_file = None if options.impl in BUILTIN_IMPLS else split_impl(options.impl)[0]
     for flag, recorded in (("project", options.project), ("impl", impl_file)):
         if recorded and flag not in given and not os.path.exists(recorded):
             raise UsageError(

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from comm_ops.errors import UsageError
 from comm_ops.files import require_writable, write_atomically
-from comm_ops.options import REPLAYING, RunOptions
+from comm_ops.options import REPLAYING, RunOptions, split_impl
 from comm_ops.reports.findings import accept_findings
 from comm_ops.reports.json_report import render_json
 from comm_ops.reports.terminal import ProgressDisplay, print_summary
@@ -18,7 +18,7 @@ def check_report_paths(options: RunOptions) -> None:
     """Refuse, before any work is done, a report that would be lost or would replace an input."""
     inputs = {
         "--cases": options.cases,
-        "--impl": os.path.expanduser(options.impl.rpartition(":")[0]),
+        "--impl": os.path.expanduser(split_impl(options.impl)[0]),
         "BUNDLE": options.extra.get(REPLAYING),
     }
     taken = {os.path.realpath(path): flag for flag, path in inputs.items() if path}

@@ -1,7 +1,6 @@
 """Writes the declaration of an operator whose sources stay where they are."""
 
 import dataclasses
-import json
 import keyword
 import textwrap
 from collections.abc import Sequence
@@ -15,7 +14,9 @@ from comm_ops.declaration.parameters import FromCommunicator, Parameter
 from comm_ops.errors import UsageError
 from comm_ops.scaffold.build_needs import find_build_needs
 from comm_ops.scaffold.draft import Draft, DraftParameter, read_draft
+from comm_ops.scaffold.literals import literal
 from comm_ops.scaffold.project import TEST_FILE, template_files
+from comm_ops.scaffold.reuse import variant_declaration
 
 _GOLDEN = '''\
 from collections.abc import Sequence
@@ -47,7 +48,6 @@ def adopted_files(
     draft = read_draft(name, sources, needs.include_dirs)
     # Shapes cannot be read from the sources, but those of an operator that we ship are known.
     known = next((each for each in list_operators() if each.op_type == draft.op_type), None)
-    declared = [_declared(parameter, draft, known) for parameter in draft.parameters]
     communicates = any(each.value is FromCommunicator.NAME for each in draft.parameters)
     home = Path("experimental", "mc2" if communicates else "math", name)
 
@@ -56,14 +56,23 @@ def adopted_files(
         return f"../../../{folder.relative_to(project)}" if inside else str(folder)
 
     settings: dict[str, Any] = {"name": name, "op_type": draft.op_type}
+    build: dict[str, Any] = {"sources": from_home(sources)}
+    for field in ("include_dirs", "shared_sources", "include_first"):
+        paths = getattr(needs, field)
+        build |= {field: tuple(map(from_home, paths))} if paths else {}
+    if known and not known.is_basic:
+        # Its functions, chain and cases cannot be written out again, so they are taken as they are.
+        declaration = variant_declaration(known, draft, settings | build)
+        return {
+            str(home / "op.py"): _build_advice(needs.problem) + declaration,
+            **template_files(name, only=TEST_FILE),
+        }
     settings |= {"dtypes": draft.dtypes} if draft.dtypes else {}
     settings |= {"sample": (240, 256)}
     for field in ("summary", "collective", "shape", "sample", "separable") if known else ():
         settings |= {field: getattr(known, field)} if getattr(known, field) else {}
-    settings |= {"sources": from_home(sources)}
-    for field in ("include_dirs", "shared_sources", "include_first"):
-        paths = getattr(needs, field)
-        settings |= {field: tuple(map(from_home, paths))} if paths else {}
+    settings |= build
+    declared = [_declared(parameter, draft, known) for parameter in draft.parameters]
     declaration = _declaration(draft, declared, settings, shapes_known=bool(known))
     return {
         str(home / "op.py"): _build_advice(needs.problem) + declaration,
@@ -108,7 +117,7 @@ def _declaration(
     shapes_known: bool,
 ) -> str:
     groups = {"inputs": Input, "attributes": Attribute, "scalars": Scalar, "outputs": Output}
-    lines = [f"    {key}={_literal(value)}," for key, value in settings.items()]
+    lines = [f"    {key}={literal(value)}," for key, value in settings.items()]
     for key, kind in groups.items():
         members = [
             f"        {_constructor(parameter)}," + ("  # TODO: check this" if unsure else "")
@@ -135,20 +144,10 @@ def _constructor(parameter: Parameter) -> str:
         if getattr(parameter, field.name) != field.default
     ]
     words = [
-        f"{name}={_literal(value)}" if by_keyword else _literal(value)
+        f"{name}={literal(value)}" if by_keyword else literal(value)
         for by_keyword, name, value in sorted(arguments, key=lambda each: bool(each[0]))
     ]
     return f"{type(parameter).__name__}({', '.join(words)})"
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
-    if isinstance(value, float) and value - value != 0:
-        return f'float("{value}")'
-    return str(value)
 
 
 def _golden(declared: Sequence[Parameter]) -> str:

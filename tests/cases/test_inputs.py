@@ -94,7 +94,9 @@ def test_ranges_are_kept(tmp_path):
         assert inputs_of(make_call(operator, (999,), data=data), 0)["x"].min() >= 0.5, data
 
 
-@pytest.mark.parametrize("operator", list_operators(), ids=lambda operator: operator.name)
+@pytest.mark.parametrize(
+    "operator", [each for each in list_operators() if each.is_basic], ids=lambda each: each.name
+)
 def test_blocks_hold_the_whole_inputs_values_and_cover_each_output_once(operator):
     shape = {1: (3, 50), 2: (21, 18), 3: (21, 5, 18)}[len(operator.shape_rule.dims)]
     call = make_call(operator, shape, operator.dtypes[0], ranks=3)

@@ -1,0 +1,67 @@
+from comm_ops.declaration import Attribute, Input, Operator, Output
+from comm_ops.operators import moe_family as moe
+
+
+def _broken_rule(quant_mode: int, expert_token_nums_type: int, scales: int | None) -> str | None:
+    if quant_mode not in (0, 2):
+        return f"quant_mode must be 0 or 2, not {quant_mode}"
+    if expert_token_nums_type not in (0, 1):
+        return f"expert_token_nums_type must be 0 or 1, not {expert_token_nums_type}"
+    return "scales needs quant_mode 2" if scales and not quant_mode else None
+
+
+OPERATOR = Operator(
+    name="moe_distribute_dispatch_v2",
+    summary="sends each token to the ranks of its top-k experts, as it is or in int8",
+    inputs=(
+        Input("x", "Bs, H"),
+        moe.EXPERT_IDS,
+        Input("scales", "Scaled, H", dtype="float32", optional=True),
+        moe.X_ACTIVE_MASK,
+        moe.expert_scales(optional=True),
+    ),
+    attributes=(
+        *moe.EXPERT_ATTRIBUTES,
+        Attribute("quant_mode", 0),
+        moe.GLOBAL_BS,
+        Attribute("expert_token_nums_type", 1),
+        moe.COMM_ALG,
+    ),
+    scalars=moe.SCALARS,
+    outputs=(
+        Output("expand_x", "A, H", longer=True, moved=lambda quant_mode: quant_mode == 0),
+        Output("dynamic_scales", "A", dtype="float32", longer=True),
+        Output("assist_info_for_combine", "128*A", dtype="int32", longer=True, opaque=True),
+        Output("expert_token_nums", "L", dtype="int64", moved=True),
+        Output(
+            "ep_recv_counts",
+            "Counts",
+            aclnn=("epRecvCountsOut", "epRecvCount"),
+            dtype="int32",
+            longer=True,
+            opaque=True,
+        ),
+        Output(
+            "tp_recv_counts",
+            "TP",
+            aclnn=("tpRecvCountsOut", "tpRecvCount"),
+            dtype="int32",
+            longer=True,
+            opaque=True,
+        ),
+        Output("expand_scales", "A", dtype="float32", longer=True, opaque=True),
+    ),
+    dtype_rows=(
+        {"x": "float16", "quant_mode": 0},
+        {"x": "float16", "expand_x": "int8", "quant_mode": 2},
+        {"x": "bfloat16", "quant_mode": 0},
+        {"x": "bfloat16", "expand_x": "int8", "quant_mode": 2},
+    ),
+    sizes={**moe.SIZES, "Scaled": lambda Sn, E: Sn + E},
+    per_rank=("Bs", "x_active_mask"),
+    requires=(moe.broken_rule, _broken_rule),
+    params={"routing": moe.ROUTINGS},
+    scenarios=moe.scenarios,
+    limits=moe.chip_limits(),
+    **moe.COMMON,
+)

@@ -1,0 +1,14 @@
+"""Values as they are written in a drafted op.py."""
+
+import json
+from typing import Any
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, tuple):
+        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, float) and value - value != 0:
+        return f'float("{value}")'
+    return str(value)
