@@ -50,3 +50,15 @@ def test_a_list_of_addresses_only():
         (ONE_TOO_MANY, "out-of-bounds", "asks for a tensor"),
     ):
         assert walk(words, variant).at_lines() == {(rule, marked_line("storage", marker))}
+
+
+@pytest.mark.parametrize(
+    ("variant", "result", "findings"),
+    [(0, 14, []), (1, 14, [("invalid-argument", "warning")]), (2, 7, [("out-of-bounds", "error")])],
+    ids=["right", "wrong count", "no such axis"],
+)
+def test_mistakes_that_a_chip_goes_on_after_do_not_stop_the_kernel(variant, result, findings):
+    words = np.array([24, 1 << 32 | 1, 7, 0], np.uint64)
+    outcome = launch("storage.misdescribed_list", words, variant=variant)
+    assert (outcome.errors, outcome.outputs[0][0]) == ([0], result)
+    assert [(each["rule"], each["severity"]) for each in outcome.findings] == findings

@@ -90,6 +90,14 @@ void fail_core(const Call& call, const char* rule, const char* pattern, ...) {
   enter(call).fail(rule, call, message);
 }
 
+void report_on_core(const Call& call, bool is_error, const char* rule, const char* pattern, ...) {
+  va_list arguments;
+  va_start(arguments, pattern);
+  const std::string message = format_list(pattern, arguments);
+  va_end(arguments);
+  enter(call).report(is_error ? Severity::kError : Severity::kWarning, rule, call, message);
+}
+
 }  // namespace comm_ops::sim
 
 __attribute__((noipa)) void comm_ops_sim_core_started(comm_ops::sim::DebugCore*) { asm(""); }

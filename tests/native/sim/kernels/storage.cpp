@@ -54,3 +54,13 @@ KERNEL(walk_list) {
     write(tensor.GetDataObj().GetValue(1));
   }
 }
+
+// `x` is a list of one tensor with one dimension, in 32 bytes.
+KERNEL(misdescribed_list) {
+  ListTensorDesc list(x, 32, variant == 1 ? 2 : 1);
+  uint64_t sizes[2] = {};
+  TensorDesc<int32_t> tensor;
+  tensor.SetShapeAddr(sizes);
+  list.GetDesc(tensor, 0);
+  global<int32_t>(out).SetValue(0, tensor.GetShape(0) + tensor.GetShape(variant == 2));
+}

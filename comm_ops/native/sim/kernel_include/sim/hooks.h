@@ -59,6 +59,10 @@ void order_pipes(Pipe from, Pipe to);
 [[noreturn]] void fail_core(const Call& call, const char* rule, const char* format, ...)
     __attribute__((format(printf, 3, 4)));
 
+// Notes an error or a warning, if the sanitizer is on, for a mistake that a chip goes on after.
+void report_on_core(const Call& call, bool is_error, const char* rule, const char* format, ...)
+    __attribute__((format(printf, 4, 5)));
+
 struct CoreIdentity {
   bool is_cube;
   int64_t block;        // GetBlockIdx()

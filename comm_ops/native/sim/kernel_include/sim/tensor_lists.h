@@ -21,8 +21,8 @@ class TensorDesc {
   T* GetDataPtr() const { return data_; }
   uint64_t GetShape(uint32_t axis, sim::Site site = sim::Site()) const {
     if (axis >= dimensions_) {
-      sim::fail_core({"GetShape", site}, "out-of-bounds",
-                     "GetShape asks for axis %u of a tensor that has %u", axis, dimensions_);
+      sim::report_on_core({"GetShape", site}, true, "out-of-bounds",
+                          "GetShape asks for axis %u of a tensor that has %u", axis, dimensions_);
     }
     return shape_[axis];
   }
@@ -65,9 +65,10 @@ class ListTensorDesc {
     const uint64_t list_bytes = (first_address_ + count_) * sizeof(uint64_t);
     if (bytes == kNotGiven || count == kNotGiven || (bytes == list_bytes && count == count_))
       return;
-    sim::fail_core(call, "invalid-argument",
-                   "the list has %u tensors in %lu bytes, but the call says %u in %u", count_,
-                   list_bytes, count, bytes);
+    // CANN uses these two arguments for nothing but a check in debug builds.
+    sim::report_on_core(call, false, "invalid-argument",
+                        "the list has %u tensors in %lu bytes, but the call says %u in %u", count_,
+                        list_bytes, count, bytes);
   }
 
   uint32_t GetSize() const { return count_; }
