@@ -8,6 +8,7 @@ from comm_ops.checking.evidence import CONVINCING_COUNT, Evidence, Pattern
 from comm_ops.declaration import Input
 
 ROUNDING_STEPS = 4
+HALF_ROUNDOFF = 2.0**-11
 _INTEGER_ROUNDINGS = (
     ("truncated", "truncated toward zero", np.trunc),
     ("floored", "rounded down", np.floor),
@@ -123,8 +124,12 @@ def integer_rounding(evidence: Evidence) -> Pattern | None:
             )
             return Pattern("off_by_one", f"a few elements are off by one ({hint})")
         return None
+    defined = np.broadcast_to(reference.defined(output), evidence.values.shape)
+    every, exact = evidence.values[defined], evidence.expected[defined]
+    # The kernel's own value is a little off, which decides the outcome next to a whole number.
+    slack = HALF_ROUNDOFF * np.abs(exact)
     for key, how, rounding in _INTEGER_ROUNDINGS:
-        if (values == rounding(expected)).all():
+        if ((rounding(exact - slack) <= every) & (every <= rounding(exact + slack))).all():
             return Pattern(key, f"{how}, not rounded to nearest")
     if (values == widened(rounded(expected, reference.dtype(output)))).all():
         return Pattern("wrapped", "values beyond the dtype's range wrap around, and must saturate")

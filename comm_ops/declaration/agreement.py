@@ -1,10 +1,13 @@
 """What the ranks of one call must agree on. Every device checks the same things."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from comm_ops.declaration.operator import Operator
 from comm_ops.declaration.parameters import Input
+
+_RANK = re.compile(r"(^|_)rank(_?(id|idx|index))?_?$")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Agreement:
 
 def agreement_of(operator: Operator) -> Agreement:
     free = operator.differing
+    if operator.per_rank is None:
+        # A declaration without per_rank may hold this rank's number as a plain attribute.
+        free |= {a.name for a in operator.attributes if a.kind == "int" and _RANK.search(a.name)}
     return Agreement(
         {
             tensor.name: _agreed(tensor, free)

@@ -63,4 +63,6 @@ class Limits:
 def _listed(counts: Collection[int]) -> str:
     if isinstance(counts, range) and counts.step == 1:
         return f"{counts.start} to {counts.stop - 1}"
+    if isinstance(counts, range) and counts.start == counts.step and len(counts) > 3:
+        return f"a multiple of {counts.step} up to {counts[-1]}"
     return " or ".join(map(str, counts))

@@ -144,7 +144,8 @@ def as_returned_values(outputs: Sequence[Output], returned: Any) -> Sequence[Any
     """One value for each output, from a function that returns a single one bare."""
     if returned is None and not outputs:
         return ()
-    one_list = len(outputs) == 1 and outputs[0].count is not None and isinstance(returned, list)
+    # Where an output is a list itself, only a tuple holds several.
+    one_list = isinstance(returned, list) and any(each.count is not None for each in outputs)
     return returned if isinstance(returned, tuple | list) and not one_list else (returned,)
 
 

@@ -1,0 +1,5 @@
+import numpy as np
+
+
+def golden(*, rank, length):
+    return rank + np.arange(length)
