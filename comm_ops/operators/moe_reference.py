@@ -3,8 +3,10 @@
 Shared experts are numbered after the routed ones: with E routed experts, the first is E.
 """
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +14,9 @@ ByRank = Sequence[np.ndarray]
 INT8_LARGEST = 127
 TIE_REACH = 0.54
 """The furthest that an int8 may lie from its unrounded value, which may pass through float16."""
+ROUNDOFF = {"float16": 2.0**-11, "bfloat16": 2.0**-8}
 MOST_SENTENCES = 3
+Fault = TypeVar("Fault")
 
 
 @dataclass(frozen=True)
@@ -77,10 +81,23 @@ def arrivals(
     return rows[np.lexsort(rows.T[::-1])]
 
 
+def sent_rows(
+    placement: Placement, arrived: np.ndarray, x: ByRank, scales: ByRank | None
+) -> np.ndarray:
+    """What each arrival holds before it is quantised. The sender applies its own scales."""
+    rows = np.empty((len(arrived), x[0].shape[1]))
+    for source in np.unique(arrived[:, 1]):
+        theirs = arrived[:, 1] == source
+        rows[theirs] = x[source][arrived[theirs, 2]]
+        if scales is not None:
+            rows[theirs] *= scales[source][list(map(placement.scale_row, arrived[theirs, 0]))]
+    return rows
+
+
 def quantised(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row over its own scale, not yet rounded, and those scales. A row of zeros gives NaN."""
+    """Each row over its own scale, not yet rounded, and those scales. A row of zeros stays so."""
     scales = np.abs(rows).max(axis=-1, initial=0) / INT8_LARGEST
-    return rows / scales[..., None], scales
+    return rows / np.where(scales == 0, 1, scales)[..., None], scales
 
 
 def row_counts(expert_token_nums: np.ndarray, kind: int) -> np.ndarray:
@@ -88,7 +105,61 @@ def row_counts(expert_token_nums: np.ndarray, kind: int) -> np.ndarray:
     return expert_token_nums if kind else np.diff(expert_token_nums, prepend=0)
 
 
-def summary(sentences: Iterable[str]) -> str:
-    listed = list(sentences)
-    more = len(listed) - MOST_SENTENCES
-    return "; ".join(listed[:MOST_SENTENCES]) + (f"; and {more} more" if more > 0 else "")
+@functools.cache
+def expert_function(expert: int, hidden: int) -> np.ndarray:
+    """Each expert reorders the columns in a way of its own, which no dtype has to round."""
+    return np.random.RandomState(expert).permutation(hidden)
+
+
+class Returns:
+    """What comes back to one rank: for each of a token's experts, a row and its weight."""
+
+    def __init__(
+        self,
+        x: ByRank,
+        expert_ids: ByRank,
+        scales: ByRank | None,
+        x_active_mask: ByRank | None,
+        expert_scales: ByRank,
+        shared_expert_x: ByRank | None,
+        *,
+        rank: int,
+        quant_mode: int,
+        **attributes: Any,
+    ) -> None:
+        self.placement = placement = Placement.of(len(x), attributes)
+        mask = x_active_mask[rank] if x_active_mask else None
+        self.experts, self.active = choices(placement, expert_ids[rank], mask)
+        self.top_k, self.weights = expert_ids[rank].shape[1], np.ones(self.experts.shape)
+        self.weights[:, : self.top_k] = expert_scales[rank]
+        self.own = shared_expert_x[rank] if shared_expert_x else None
+        self._x, self._scales = x[rank], scales[rank] if scales else None
+        self._quantised = bool(quant_mode)
+
+    def sent(self, place: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each token as its expert at this place sees it, and how far a tie may move it."""
+        rows = self._x
+        if self._scales is not None:
+            rows = rows * self._scales[list(map(self.placement.scale_row, self.experts[:, place]))]
+        if not self._quantised:
+            return rows, np.zeros_like(rows)
+        steps, scales = quantised(rows)
+        near_tie = np.abs(steps - np.rint(steps)) >= 1 - TIE_REACH
+        return np.rint(steps) * scales[:, None], near_tie * scales[:, None]
+
+    def through_experts(self, rows: np.ndarray, place: int) -> np.ndarray:
+        """Zero for a token that is not sent there."""
+        orders = [expert_function(expert, rows.shape[1]) for expert in self.experts[:, place]]
+        results = np.take_along_axis(rows, np.array(orders, int).reshape(rows.shape), axis=1)
+        return np.where(self.active[:, place, None], results, 0)
+
+    def rows(self) -> Iterator[np.ndarray]:
+        for place in range(self.experts.shape[1]):
+            yield self.through_experts(self.sent(place)[0], place)
+
+
+def summary(faults: Sequence[Fault], tell: Callable[[Fault], str]) -> str:
+    """Tells the first few faults and counts the rest, since telling one can take a search."""
+    more = len(faults) - MOST_SENTENCES
+    told = "; ".join(map(tell, faults[:MOST_SENTENCES]))
+    return told + (f"; and {more} more" if more > 0 else "")
