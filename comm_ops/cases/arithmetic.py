@@ -64,11 +64,9 @@ def arithmetic_in(call: Call) -> Arithmetic:
     case = call.case
     kept = ("op", "dtype", "absent", "attributes", "params", "other_shape", "dtypes", "group_sizes")
     probing = functools.partial(Case, level="l0", **{name: getattr(case, name) for name in kept})
-    maker = ShapeMaker(operator, [ranks])
-    # An operator with scenarios may be defined only at shapes like its own.
-    for shape in [maker.sample()] if operator.scenarios else [maker.small(), maker.sample()]:
-        with contextlib.suppress(ShapeError):
-            return _probe(operator, ranks, probing(shape=shape))
+    # Such an operator may have preconditions on its sizes, which only its own shapes surely meet.
+    with contextlib.suppress(ShapeError):
+        return _probe(operator, ranks, probing(shape=ShapeMaker(operator, [ranks]).sample()))
     return _probe(operator, ranks, probing(shape=call.shape, uneven=case.uneven))
 
 

@@ -19,7 +19,7 @@ from comm_ops.declaration.functions import (
 )
 from comm_ops.declaration.parameters import Tensor, as_returned_values
 from comm_ops.declaration.shapes import Sizes
-from comm_ops.errors import UsageError
+from comm_ops.errors import CodeError, UsageError
 
 Inputs = Mapping[str, Sequence[Any] | None]
 """By name, each rank's values. None for an input that no rank gives."""
@@ -74,7 +74,10 @@ def call_with_context(
     wanted = {name: known[name] for name in named if name in known}
     # The data holds NaN and infinities on purpose.
     with np.errstate(all="ignore"):
-        return call_guarded(function, *arguments, **{**wanted, **keywords})
+        try:
+            return call_guarded(function, *arguments, **{**wanted, **keywords})
+        except CodeError as error:
+            raise CodeError(f"{str(error).rstrip()} (with {call.on(rank).sizes})") from None
 
 
 def attributes_by_rank(call: Call) -> dict[str, Any]:

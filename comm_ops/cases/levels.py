@@ -26,6 +26,7 @@ from comm_ops.declaration.chains import whole_of
 from comm_ops.declaration.dtypes import FLOAT_DTYPES
 from comm_ops.declaration.rows import find_row, fitting_rows
 from comm_ops.declaration.shapes import Shape
+from comm_ops.errors import ShapeError
 
 FLOAT_ONLY_DATA = ("nan", "inf", "overflow", "subnormal")
 
@@ -48,7 +49,7 @@ def accuracy_cases(operator: Operator, world_size: int, shape: Shape | None = No
     cases: list[Case] = []
     for new in _row_cases(operator, "l1"):
         dtype, shapes = new.keywords["dtype"], ShapeMaker(operator, [world_size])
-        usual = shape or shapes.medium()
+        usual = shape or _allowed_shape(operator, world_size, new, shapes.medium())
         if shape is None:
             cases += _shape_cases(operator, shapes, dtype, new)
             cases += _subgroup_cases(operator, world_size, new)
@@ -57,7 +58,8 @@ def accuracy_cases(operator: Operator, world_size: int, shape: Shape | None = No
                 cases += _data_cases(operator, each, dtype, new)
             viewed = usual if len(usual) > 1 else shape or shapes.sample()
             cases += _view_cases(operator, viewed, new)
-        cases += _sequence_cases(operator, shape or shapes.sample(), shape or shapes.large(), new)
+        large = shape or _allowed_shape(operator, world_size, new, shapes.large())
+        cases += _sequence_cases(operator, shape or shapes.sample(), large, new)
         cases += _attribute_cases(operator, usual, new)
         cases += [
             new(shape=usual, data="exact", other_form=name, absent=_unsupported(operator))
@@ -94,6 +96,17 @@ def _row_cases(operator: Operator, level: Level) -> Iterator["functools.partial[
             attributes=unusual(row.attributes, defaults),
             dtypes=telling,
         )
+
+
+def _allowed_shape(
+    operator: Operator, ranks: int, new: Callable[..., Case], derived: Shape
+) -> Shape:
+    """The sample, if the derived shape breaks a rule in `requires` and all its cases would skip."""
+    try:
+        calls_of(operator, new(shape=derived), tuple(range(ranks)))[0].on(0)
+    except ShapeError:
+        return ShapeMaker(operator, [ranks]).sample()
+    return derived
 
 
 def _shape_cases(

@@ -55,7 +55,8 @@ def skip_reason(
     try:
         for members in case.groups(world_size):
             calls = calls_of(operator, case, members, soc=soc)
-            for call in calls if case.uneven else calls[:1]:
+            varies = case.uneven or (case.sequence == "resized" and not operator.is_basic)
+            for call in calls if varies else calls[:1]:
                 for step, kernel in zip(call.steps, kernels, strict=True):
                     if reason := _outside_limits(step.run_by(kernel), soc):
                         return f"on {device}, {reason}"

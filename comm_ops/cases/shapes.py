@@ -47,7 +47,7 @@ class ShapeMaker:
 
     def resized(self, shape: Shape) -> Shape:
         """Another shape for a call between two of `shape`."""
-        if not self._operator.scenarios:
+        if not (self._operator.scenarios or self._operator.requires):
             return self.small()
         return self.shortened(shape, self._operator.shape_rule.symbols[:1], 1)
 

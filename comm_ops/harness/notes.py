@@ -17,6 +17,10 @@ def run_notes(operator: Operator, options: RunOptions, standard: Standard) -> li
     notes = [] if standard.name == "default" else [f"precision standard: {standard.name}"]
     if options.schedules > 1 and options.device != "sim":
         notes.append(f"--schedules has no effect on {options.device}")
+    if options.schedule_seed and options.device != "sim":
+        notes.append(f"--schedule-seed has no effect on {options.device}")
+    if options.cases and options.level not in ("l0", "all"):
+        notes.append("--level has no effect with --cases: each row is one L1 case")
     if options.repeat > 1:
         notes.append(f"each case ran with {options.repeat} seeds")
     steps = steps_of(operator)

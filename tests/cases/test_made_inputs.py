@@ -12,6 +12,7 @@ from comm_ops.cases.calls import calls_of
 from comm_ops.cases.formats import packed, unpacked
 from comm_ops.cases.levels import accuracy_cases
 from comm_ops.cases.made_inputs import fingerprint, require_repeatable
+from comm_ops.cases.selection import skip_reason
 from comm_ops.cases.table import read_case_table
 from comm_ops.declaration import find_operator
 from comm_ops.errors import CodeError
@@ -61,6 +62,26 @@ def test_made_inputs_differ_by_rank_and_seed_and_index_the_golden(tmp_path):
 def test_a_mistake_in_make_inputs_is_reported_at_its_line(tmp_path, returned, message):
     with pytest.raises(CodeError, match=message):
         require_repeatable(make_call(lookup(tmp_path, returned), (9,)), 0)
+
+
+def test_sizes_that_break_a_precondition_never_reach_make_inputs(tmp_path):
+    declaration = (
+        'inputs=(Input("x", "N"), Input("ids", "K", dtype="int32")), outputs=(Output("y", "K"),), '
+        'shape="N, K", sample=(30, 4), dtypes=("float32",), '
+        'requires=lambda N, K: None if K <= N else "K must be at most N"'
+    )
+    operator = declare(tmp_path, "top", declaration, "x, ids", "x[rank][ids[rank]] / 3")
+    with (tmp_path / "golden/top.py").open("a") as golden:
+        golden.write("def make_inputs(rng, sizes, *, rank):\n")
+        golden.write("    return {'ids': rng.choice(sizes['N'], sizes['K'], replace=False)}\n")
+    cases = accuracy_cases(operator, 1)
+    reasons = {case: skip_reason(operator, case, "unfused", "cpu", None, 1) for case in cases}
+    assert set(reasons.values()) == {None, "K must be at most N"}
+    runnable = [case for case in cases if reasons[case] is None]
+    assert {"sliced", "offset"} <= {case.layout for case in runnable}
+    assert "resized" in {case.sequence for case in runnable}
+    for call in (call for case in runnable for call in calls_of(operator, case, (0,))):
+        assert len(set(inputs_of(call, 0)["ids"])) == call.sizes["K"]
 
 
 @pytest.mark.parametrize(

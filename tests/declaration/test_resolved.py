@@ -129,8 +129,12 @@ def test_a_rank_number_that_is_a_plain_attribute_need_not_agree():
 def test_a_chain_takes_the_inputs_that_no_step_provides():
     inputs = {each.name: each.optional for each in whole_of(COMBINE).inputs}
     assert inputs == {
-        **{"x": False, "expert_ids": False, "scales": True, "x_active_mask": True},
-        **{"expert_scales": False, "shared_expert_x": True},
+        "x": False,
+        "expert_ids": False,
+        "scales": True,
+        "x_active_mask": True,
+        "expert_scales": False,
+        "shared_expert_x": True,
     }
 
 
@@ -155,7 +159,7 @@ def test_a_chain_takes_the_inputs_that_no_step_provides():
         (lambda: declare(scalars=(Scalar("g", FromCommunicator.NAME, group="TP"),)), "group 'TP'"),
         (lambda: declare(limits={"all": Limits(attributes={"k": (1,)})}), "attribute 'k'"),
         (
-            lambda: declare(scenarios=lambda: [], shapes=((1, 2),)),
+            lambda: declare(scenarios=list, shapes=((1, 2),)),
             "shapes and tiles have no effect",
         ),
         (lambda: Output("y", "N", opaque=True, atol=1), "opaque, so atol would have no effect"),

@@ -6,6 +6,7 @@ import math
 from pathlib import Path
 
 import torch
+from support.declared import functions
 
 from comm_ops.cases.selection import select_cases
 from comm_ops.declaration import find_operator
@@ -14,7 +15,6 @@ from comm_ops.harness.subject import Subject
 from comm_ops.harness.torch_caller import TorchCaller
 from comm_ops.options import RunOptions
 from comm_ops.records import to_json
-from support.declared import functions
 
 PROJECT = Path(__file__).with_name("project")
 LARGEST_SHAPE = 150_000
