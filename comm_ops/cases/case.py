@@ -34,6 +34,7 @@ INTEGER_KINDS = ("full_range", "extremes")
 """Kinds for operators with integer inputs. Their float inputs are `uniform`."""
 VARIED = "varied"
 """In place of a kind of data: successive calls take different kinds."""
+LATEST_DATA_VERSION = 2
 _LATER = records.OMITTED_IF_EMPTY
 
 
@@ -127,7 +128,7 @@ class Case:
     def data_version(self) -> int:
         """The first that can make this case's data. An older comm-ops refuses to replay it."""
         later = [getattr(self, each.name) for each in fields(self) if each.metadata == _LATER]
-        return 2 if any(later) or self.data in INTEGER_KINDS else 1
+        return LATEST_DATA_VERSION if any(later) or self.data in INTEGER_KINDS else 1
 
     def __hash__(self) -> int:
         return hash((self.op, self.id, self.seed, self.schedule))

@@ -16,8 +16,8 @@ from comm_ops.cases.pools import POOL_BITS, POOL_SIZE, Pool, Recipe, pool_of
 from comm_ops.declaration import Input
 from comm_ops.declaration.dtypes import numpy_dtype
 
-DATA_VERSION = 2
-"""The latest. Each version adds cases, and makes the data of all earlier ones as before."""
+DATA_VERSION = 1
+"""That of the seeded pools. A case that needs more has a later one: see `Case.data_version`."""
 CHUNK = 2**16
 
 

@@ -17,6 +17,8 @@ from comm_ops.declaration.shapes import Shape, Sizes, parse_dim
 from comm_ops.declaration.values import INDEX, Values, sizes_following
 from comm_ops.errors import ShapeError
 
+MAX_LIST_LENGTH = 1024
+
 AnyTensor = TypeVar("AnyTensor", bound=Tensor)
 Item = TypeVar("Item")
 
@@ -187,8 +189,13 @@ def _settled(output: Output, values: Values) -> Output:
 def _elements(operator: Operator, tensor: AnyTensor, values: Values) -> Iterator[AnyTensor]:
     """A size that depends on the index gets a symbol of its own for each element."""
     varying = sizes_following(operator, {INDEX}).intersection(tensor.rule.symbols)
-    for index in range(parse_dim(str(tensor.count)).evaluate(values.sizes)):
-        own, shape = values.adding(**{INDEX: index}), tensor.shape
+    count, common = parse_dim(str(tensor.count)).evaluate(values.sizes), values.adding()
+    if count > MAX_LIST_LENGTH:
+        raise ShapeError(
+            f"{tensor.name} would be {count} tensors; a list has up to {MAX_LIST_LENGTH}"
+        )
+    for index in range(count):
+        own, shape = common.adding(**{INDEX: index}), tensor.shape
         for symbol in varying:
             values.sizes.values[f"{symbol}_{index}"] = own[symbol]
             shape = re.sub(rf"\b{symbol}\b", f"{symbol}_{index}", shape)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from comm_ops import __version__, records
-from comm_ops.cases.case import Case
+from comm_ops.cases.case import LATEST_DATA_VERSION, Case
 from comm_ops.cases.inputs import DATA_VERSION
 from comm_ops.declaration.limits import MAX_RANKS
 from comm_ops.errors import UsageError
@@ -91,7 +91,7 @@ def load_bundle(path: Path) -> Bundle:
         _check(bundle)
     except (records.RecordError, UnicodeError, UsageError) as problem:
         raise UsageError(f"the replay bundle {path} is damaged: {problem}") from None
-    if not 1 <= bundle.data_version <= DATA_VERSION:
+    if not DATA_VERSION <= bundle.data_version <= LATEST_DATA_VERSION:
         raise UsageError(
             f"{path} was written by comm-ops {bundle.written_by}, which made other input data "
             f"than {__version__} does; replay it with that version"
