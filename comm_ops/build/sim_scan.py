@@ -28,7 +28,8 @@ class KernelScan:
     source: str  # the kernel and the operator's own headers, as written
 
     def calls(self, macro: str) -> list[list[str]]:
-        return macro_calls(self.code, macro)
+        # A plain search is a hundred times quicker than the pattern, and most macros are absent.
+        return macro_calls(self.code, macro) if macro in self.code else []
 
     def tiling_keys(self) -> list[int]:
         keys = (self.integer(call[0], "TILING_KEY_IS") for call in self.calls(f"{_KEY_MARK} =="))
@@ -41,7 +42,7 @@ class KernelScan:
 
     def lacks_type(self, name: str) -> bool:
         """Whether the code uses the name and has no definition of it."""
-        if not re.search(rf"\b{name}\b", self.code):
+        if name not in self.code or not re.search(rf"\b{name}\b", self.code):
             return False
         return re.search(type_definition(name), self.code) is None
 
@@ -50,7 +51,7 @@ class KernelScan:
             if self.integer(call[0], "KERNEL_TASK_TYPE") == key:
                 return self.checked_task_type(call[-1])
         defaults = self.calls("KERNEL_TASK_TYPE_DEFAULT")
-        return self.checked_task_type(defaults[0][0]) if defaults else self._inferred_task_type()
+        return self.checked_task_type(defaults[0][0]) if defaults else self._inferred_task_type
 
     def checked_task_type(self, text: str) -> str:
         name = text.rpartition("::")[2]
@@ -75,6 +76,7 @@ class KernelScan:
             return macro_calls(self.code[found.end() :], name)[0]
         return None
 
+    @functools.cached_property
     def _inferred_task_type(self) -> str:
         """CANN goes by the instructions that a kernel compiles to; we go by the APIs it names."""
 

@@ -103,7 +103,8 @@ def _allowed_shape(
 ) -> Shape:
     """The sample, if the derived shape breaks a rule in `requires` and all its cases would skip."""
     try:
-        calls_of(operator, new(shape=derived), tuple(range(ranks)))[0].on(0)
+        for call in calls_of(operator, new(shape=derived, sequence="resized"), tuple(range(ranks))):
+            call.on(0)
     except ShapeError:
         return ShapeMaker(operator, [ranks]).sample()
     return derived

@@ -159,7 +159,7 @@ def test_a_chain_takes_the_inputs_that_no_step_provides():
         (lambda: declare(scalars=(Scalar("g", FromCommunicator.NAME, group="TP"),)), "group 'TP'"),
         (lambda: declare(limits={"all": Limits(attributes={"k": (1,)})}), "attribute 'k'"),
         (
-            lambda: declare(scenarios=list, shapes=((1, 2),)),
+            lambda: declare(scenarios=lambda R: [], shapes=((1, 2),)),
             "shapes and tiles have no effect",
         ),
         (lambda: Output("y", "N", opaque=True, atol=1), "opaque, so atol would have no effect"),
