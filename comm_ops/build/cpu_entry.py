@@ -1,20 +1,31 @@
 """The C++ between an operator's aclnn functions and its CPU kernel, from its declaration."""
 
-import math
-
+from comm_ops.build.cpu_checks import (
+    checks_of,
+    communicator_fields,
+    is_general,
+    named,
+    profiled_tensors,
+)
 from comm_ops.build.cpu_header import (
-    INT_ARRAY,
     STRING,
     c_type,
     header_name,
+    shape_note,
     stage_one_prototype,
     stage_two_prototype,
 )
-from comm_ops.build.cpu_rules import braced, c_string, rules_table, symbols_of
+from comm_ops.build.cpu_rules import c_string, c_vector, forms_table, rules_table, symbols_of
+from comm_ops.declaration.agreement import agreement_of
 from comm_ops.declaration.operator import Operator
-from comm_ops.declaration.parameters import Attribute, FromCommunicator, Scalar, ScalarValue
+from comm_ops.declaration.parameters import Attribute, Tensor
 
 _SIGNATURE_FIELDS = {bool: "integer", int: "integer", float: "real", str: "text"}
+_OWN_CHECK = """
+// Optional. Stage one calls it last, to check what op.py says in Python functions. It refuses a
+// call by throwing Error(ACLNN_ERR_PARAM_INVALID, ...).
+__attribute__((weak)) void check(const Arguments& args);
+"""
 
 
 def gemm_flag_name(operator: Operator) -> str:
@@ -25,16 +36,13 @@ def gemm_flag_name(operator: Operator) -> str:
 def arguments_text(operator: Operator) -> str:
     """arguments.h, which the kernel includes."""
     fields = [
-        f"{'std::optional<Tensor>' if tensor.optional else 'Tensor'} {tensor.name};"
-        f"  // ({tensor.shape})"
-        for tensor in operator.tensors
+        f"{_field_type(each)} {each.name};  // {shape_note(each)}" for each in operator.tensors
     ]
-    fields += [
-        f"{'std::string' if c_type(attribute) == STRING else c_type(attribute)} {attribute.name};"
-        for attribute in operator.attributes
-    ]
+    fields += [f"{_field_type(each)} {each.name};" for each in operator.attributes]
     fields += [f"int64_t {', '.join(symbols_of(operator))};", "aclDataType dtype;"]
-    fields += ["std::shared_ptr<Communicator> communicator;"] if operator.communicates else []
+    fields += [f"std::shared_ptr<Communicator> {name};" for name in communicator_fields(operator)]
+    calls = ", Call& call" if operator.communicates else ""
+    calls += "".join(f", Call* call_{group.name.lower()}" for group in operator.groups[1:])
     return f"""\
 // Generated from op.py.
 #pragma once
@@ -49,8 +57,8 @@ struct Arguments {{
 }};
 
 // The kernel. It fails by throwing.
-void run(const Arguments& args{", Call& call" if operator.communicates else ""});
-
+void run(const Arguments& args{calls});
+{_OWN_CHECK if is_general(operator) else ""}
 }}  // namespace comm_ops::cpu
 """
 
@@ -62,14 +70,16 @@ extern "C" __attribute__((visibility("default"))) const int {gemm_flag_name(oper
 """
     stage_one = [
         f"Span span_(Activity::kStageOne, {c_string(operator.op_type)});",
-        *_null_checks(operator),
-        *_scalar_checks(operator),
-        *_tensor_checks(operator),
+        *checks_of(operator),
         *(["require_gemm();"] if uses_gemm else []),
         *_executor(operator),
     ]
     includes = [header_name(operator), "arguments.h", "checks.h", "comm_ops/executor.h"]
     includes += ["matmul/product.h"] if uses_gemm else []
+    tables = f"static const Rules kRules = {rules_table(operator)};"
+    if is_general(operator):
+        includes += ["general/checker.h", "general/group_calls.h", "general/values.h"]
+        tables += f"\nstatic const std::vector<Form> kForms = {forms_table(operator)};"
     return f"""\
 // Generated from op.py.
 {_lines([f'#include "{name}"' for name in includes], 0)}
@@ -78,7 +88,7 @@ using namespace comm_ops;
 using namespace comm_ops::cpu;
 
 static_assert({len(symbols_of(operator))} <= kMaxSymbols, "op.py has too many sizes");
-static const Rules kRules = {rules_table(operator)};
+{tables}
 {gemm_flag if uses_gemm else ""}
 {stage_one_prototype(operator)} {{
   return guarded([&] {{
@@ -92,101 +102,57 @@ static const Rules kRules = {rules_table(operator)};
 """
 
 
-def _null_checks(operator: Operator) -> list[str]:
-    required = [tensor for tensor in operator.tensors if not tensor.optional]
-    strings = [each for each in operator.parameters if c_type(each) == STRING]
-    names = [(each.name, each.aclnn_name) for each in (*required, *strings)]
-    names += [(name, name) for name in ("workspaceSize", "executor")]
-    return [f'require_not_null("{name}", {variable});' for name, variable in names]
+def _field_type(parameter: Tensor | Attribute) -> str:
+    if isinstance(parameter, Tensor):
+        single = "std::optional<Tensor>" if parameter.optional else "Tensor"
+        return single if parameter.count is None else "std::vector<Tensor>"
+    if parameter.is_list:
+        return c_vector(parameter.item_type)
+    return "std::string" if c_type(parameter) == STRING else c_type(parameter)
 
 
-def _scalar_checks(operator: Operator) -> list[str]:
-    lines = ["const int64_t ranks_ = 1;"]
-    for scalar in operator.scalars:
-        if scalar.value is FromCommunicator.NAME:
-            lines = [
-                f"auto communicator_ = find_communicator({scalar.aclnn_name});",
-                "const int64_t ranks_ = communicator_->size();",
-            ]
-    lines += [_scalar_check(s) for s in operator.scalars if s.value is not FromCommunicator.NAME]
-    for attribute in operator.attributes:
-        if attribute.between:
-            low, high = (_c_value(float(bound)) for bound in attribute.between)
-            lines.append(f"cpu::require_between({_named(attribute)}, {low}, {high});")
+def _signature(operator: Operator) -> list[str]:
+    agreement = agreement_of(operator)
+    lines = [f"Signature signature_({c_string(operator.op_type)});"]
+    for tensor in operator.inputs:
+        if (agreed := agreement.tensors.get(tensor.name)) is None:
+            continue
+        field = f"args_.{tensor.name}"
+        words = [f"{field} ? &*{field} : nullptr" if tensor.optional else f"&{field}"]
+        if agreed.any_shape:
+            words.append("Signature::kAnyShape")
+        elif agreed.free_axes:
+            words.append(str(sum(1 << ~axis for axis in set(agreed.free_axes))))
+        lines.append(f'signature_.tensor("{tensor.name}", {", ".join(words)});')
+    for each in (each for each in operator.attributes if each.name in agreement.values):
+        if each.is_list:
+            lines.append(f'cpu::add_list(signature_, "{each.name}", args_.{each.name});')
+        else:
+            lines.append(f"signature_.{_SIGNATURE_FIELDS[each.item_type]}({named(each)});")
     return lines
 
 
-def _scalar_check(scalar: Scalar) -> str:
-    if scalar.value is FromCommunicator.SIZE:
-        return f"require_rank_count({_named(scalar)}, ranks_);"
-    kind = {INT_ARRAY: "array", STRING: "text", "double": "real"}.get(c_type(scalar), "integer")
-    allowed = braced(map(_c_value, (scalar.value, *scalar.also)))
-    return f"require_{kind}({_named(scalar)}, {allowed});"
-
-
-def _tensor_checks(operator: Operator) -> list[str]:
-    places = {tensor.name: f"tensors_[{index}]" for index, tensor in enumerate(operator.tensors)}
-    copies = braced(f"copy_of({tensor.aclnn_name})" for tensor in operator.tensors)
-    values = [("" if t.optional else "*") + places[t.name] for t in operator.tensors]
-    values += [attribute.aclnn_name for attribute in operator.attributes]
-    values += [f"checked_.sizes[{index}]" for index in range(len(symbols_of(operator)))]
-    values += ["checked_.dtype", *(["std::move(communicator_)"] if operator.communicates else [])]
-    return [
-        f"std::optional<Tensor> tensors_[] = {copies};",
-        *(
-            f"if ({scalar.aclnn_name}) cpu::transpose({places[scalar.transposes]});"
-            for scalar in operator.scalars
-            if scalar.transposes
-        ),
-        "const Checked checked_ = check_tensors(kRules, tensors_, ranks_);",
-        f"Arguments args_{braced(values)};",
-    ]
-
-
 def _executor(operator: Operator) -> list[str]:
-    op_type = c_string(operator.op_type)
     lines, kernel = [], "[args_ = std::move(args_)](void*) { cpu::run(args_); }"
     if operator.communicates:
-        # Ranks may differ in which optional tensors they pass, such as a bias on rank 0 alone.
-        agreed = [tensor.name for tensor in operator.inputs if not tensor.optional]
-        lines = [f"Signature signature_({op_type});"]
-        lines += [f'signature_.tensor("{name}", &args_.{name});' for name in agreed]
-        lines += [
-            f"signature_.{_SIGNATURE_FIELDS[type(attribute.default)]}({_named(attribute)});"
-            for attribute in operator.attributes
-        ]
-        kernel = (
-            "[args_ = std::move(args_), signature_](void*) {\n"
-            "      Call call(*args_.communicator, signature_);\n"
-            "      cpu::run(args_, call);\n"
-            "    }"
-        )
-    inputs, outputs = (
-        braced(f"unwrap({tensor.aclnn_name})" for tensor in tensors)
-        for tensors in (operator.inputs, operator.outputs)
-    )
+        lines = _signature(operator)
+        body = ["Call call(*args_.communicator, signature_);", "cpu::run(args_, call);"]
+        if len(operator.groups) > 1:
+            pairs = zip(operator.groups, communicator_fields(operator), strict=True)
+            groups = ", ".join(f'{{"{group.name}", args_.{field}.get()}}' for group, field in pairs)
+            others = "".join(f", calls[{place}]" for place in range(1, len(operator.groups)))
+            body = [
+                f"GroupCalls calls({{{groups}}}, signature_);",
+                f"cpu::run(args_, *calls[0]{others});",
+                "calls.finish();",
+            ]
+        kernel = f"[args_ = std::move(args_), signature_](void*) {{\n{_lines(body, 6)}\n    }}"
     return [
         *lines,
         "*workspaceSize = 0;",
-        f"*executor = make_executor({op_type}, 0, {kernel});",
-        f"if (profiling()) describe_executor(*executor, {inputs}, {outputs});",
+        f"*executor = make_executor({c_string(operator.op_type)}, 0, {kernel});",
+        f"if (profiling()) describe_executor(*executor, {profiled_tensors(operator)});",
     ]
-
-
-def _named(parameter: Scalar | Attribute) -> str:
-    return f'"{parameter.name}", {parameter.aclnn_name}'
-
-
-def _c_value(value: ScalarValue) -> str:
-    if value is None:
-        return "std::nullopt"
-    if isinstance(value, tuple):
-        return "std::vector<int64_t>" + braced(map(str, value))
-    if isinstance(value, str):
-        return c_string(value)
-    if isinstance(value, float) and math.isinf(value):
-        return "-__builtin_inf()" if value < 0 else "__builtin_inf()"
-    return str(int(value) if isinstance(value, bool) else value)
 
 
 def _lines(lines: list[str], indent: int) -> str:

@@ -1,21 +1,44 @@
 """The aclnn header of an operator's CPU kernel, generated from its declaration."""
 
 from comm_ops.declaration.operator import Operator
-from comm_ops.declaration.parameters import Attribute, FromCommunicator, Parameter, Scalar
+from comm_ops.declaration.parameters import (
+    Attribute,
+    FromCommunicator,
+    Input,
+    Parameter,
+    Scalar,
+    Tensor,
+)
 
 INT_ARRAY = "const aclIntArray*"
 STRING = "const char*"
+C_ARRAYS: dict[type, str] = {
+    int: INT_ARRAY,
+    float: "const aclFloatArray*",
+    bool: "const aclBoolArray*",
+}
 _C_TYPES = {bool: "bool", int: "int64_t", float: "double", str: STRING}
 
 
 def c_type(parameter: Parameter) -> str:
     if isinstance(parameter, Attribute):
-        return _C_TYPES[type(parameter.default)]
-    if not isinstance(parameter, Scalar):
-        return "const aclTensor*"
+        return (C_ARRAYS if parameter.is_list else _C_TYPES)[parameter.item_type]
+    if isinstance(parameter, Tensor):
+        return "const aclTensor*" if parameter.count is None else "const aclTensorList*"
+    assert isinstance(parameter, Scalar)
     if isinstance(parameter.value, FromCommunicator):
         return STRING if parameter.value is FromCommunicator.NAME else "int64_t"
+    if isinstance(parameter.value, tuple) and parameter.value:
+        return C_ARRAYS[type(parameter.value[0])]
     return _C_TYPES.get(type(parameter.value), INT_ARRAY)
+
+
+def shape_note(tensor: Tensor) -> str:
+    note = f"({tensor.shape})"
+    if isinstance(tensor, Input) and tensor.or_shape is not None:
+        note += f" or ({tensor.or_shape})"
+    note = f"at least {note}" if tensor.longer else note
+    return note if tensor.count is None else f"a list of {tensor.count}, each {note}"
 
 
 def header_name(operator: Operator) -> str:
@@ -38,9 +61,12 @@ def stage_two_prototype(operator: Operator) -> str:
 
 def header_text(operator: Operator) -> str:
     notes = operator.summary.splitlines()
+    written = {output.overwrites for output in operator.outputs}
     notes += [
-        f"  {tensor.aclnn_name}: ({tensor.shape}){', or NULL' if tensor.optional else ''}"
-        for tensor in operator.tensors
+        f"  {tensor.aclnn_name}: {shape_note(tensor)}{', or NULL' if tensor.optional else ''}"
+        + (", written in place" if tensor.name in written else "")
+        for tensor in operator.parameters
+        if isinstance(tensor, Tensor)
     ]
     notes += ["R is the rank count."] if operator.communicates else []
     comment = "".join(f"// {note}\n" for note in notes)

@@ -4,6 +4,7 @@ import ctypes
 import re
 
 from comm_ops.build.cache import generated_folder
+from comm_ops.build.cpu_checks import is_general
 from comm_ops.build.cpu_entry import arguments_text, entry_text, gemm_flag_name
 from comm_ops.build.cpu_header import header_name, header_text
 from comm_ops.build.runtime import runtime_include_dir, runtime_library
@@ -33,6 +34,7 @@ def build_cpu_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
     # The shared sources get no folder of the operator's, so all operators reuse their objects.
     own_dirs = [generated, *(operator.directory / each for each in operator.include_dirs)]
     shared = [*CPU_DIR.glob("*.cpp"), *(CPU_DIR.glob("matmul/*.cpp") if uses_gemm else [])]
+    shared += CPU_DIR.glob("general/*.cpp") if is_general(operator) else []
     target = Target(
         f"libcomm_ops_cpu_{operator.name}.so",
         sources=[

@@ -7,8 +7,6 @@
 namespace comm_ops::cpu {
 namespace {
 
-constexpr int64_t kUnknown = -1;
-
 // Stage one is on the fast path, so no message is made until it is needed.
 std::string text_of(const char* text) { return text; }
 std::string text_of(const std::string& text) { return text; }
@@ -54,6 +52,7 @@ class ShapeMatcher {
   ShapeMatcher(const Rules& rules, int64_t* sizes) : rules_(rules), sizes_(sizes) {}
 
   void match(const TensorRule& rule, const Dims& shape) {
+    enter_element(rule.element);
     if (shape.size() < rule.min_axes || shape.size() > rule.max_axes) {
       const std::string upper =
           rule.max_axes > rule.min_axes ? " to " + text_of(rule.max_axes) : "";
@@ -65,13 +64,46 @@ class ShapeMatcher {
     for (size_t index = 0, axis = 0; index < rule.sizes.size(); ++index) {
       int64_t length = 1;
       for (; axis < leading + index; ++axis) length = times(length, shape[axis]);
-      learn(rule.sizes[index], length);
-      fits = fits && evaluate(rule.sizes[index]) == length;
+      const SizeRule& size = rule.sizes[index];
+      if (index == 0 && (rule.flags & kLonger)) {
+        fits = !can_check(size) || evaluate(size) <= length;
+      } else {
+        learn(size, length);
+        fits = fits && (!can_check(size) || evaluate(size) == length);
+      }
     }
     if (!fits) {
-      refuse(rule.name, " has shape ", shape, ", but must be (", rule.shape, ") with ", known());
+      refuse(rule.name, " has shape ", shape, ", but must be ",
+             rule.flags & kLonger ? "at least (" : "(", rule.shape, ") with ", known());
     }
     if (rule.flags & kFolded) match_leading_axes(rule, shape, leading);
+  }
+
+  void match(const ListLength& list) {
+    learn(*list.size, list.length);
+    if (can_check(*list.size) && evaluate(*list.size) != list.length) {
+      refuse(list.name, " has ", list.length, " tensors, but must have ", list.size->text, " with ",
+             known());
+    }
+  }
+
+  // Goes over the tensors again for as long as that reveals sizes which an axis was waiting for.
+  void finish(const std::optional<Tensor>* tensors, const std::vector<ListLength>& lists) {
+    enter_element(-1);
+    while (waiting_) {
+      const auto before = unknown_symbols();
+      waiting_ = false;
+      for (const ListLength& list : lists) match(list);
+      for (size_t index = 0; index < rules_.tensors.size(); ++index) {
+        if (tensors[index]) match(rules_.tensors[index], tensors[index]->shape);
+      }
+      enter_element(-1);
+      if (unknown_symbols() == before && !learn_from_longer_axes(tensors)) return;
+    }
+  }
+
+  bool is_known(const SizeRule& size) const {
+    return unknown_factors(size.times) + unknown_factors(size.over) == 0;
   }
 
   int64_t evaluate(const SizeRule& size) const {
@@ -98,12 +130,59 @@ class ShapeMatcher {
     return result;
   }
 
-  void learn(const SizeRule& size, int64_t length) {
-    for (const Factor& factor : size.times) {
-      if (factor.symbol < 0 || sizes_[factor.symbol] != kUnknown) continue;
-      const int64_t rest = std::max<int64_t>(product(size.times), 1);
-      sizes_[factor.symbol] = times(length, product(size.over)) / rest;
+  int unknown_factors(const std::vector<Factor>& factors) const {
+    int count = 0;
+    for (const Factor& factor : factors) {
+      count += factor.symbol >= 0 && sizes_[factor.symbol] == kUnknown;
     }
+    return count;
+  }
+
+  ptrdiff_t unknown_symbols() const { return std::count(sizes_, sizes_ + kMaxSymbols, kUnknown); }
+
+  bool can_check(const SizeRule& size) {
+    const bool known = is_known(size);
+    waiting_ = waiting_ || !known;
+    return known;
+  }
+
+  // The symbol that the length of such an axis reveals, or -1.
+  int sole_unknown(const SizeRule& size) const {
+    if (unknown_factors(size.times) != 1 || unknown_factors(size.over) != 0) return -1;
+    for (const Factor& factor : size.times) {
+      if (factor.symbol >= 0 && sizes_[factor.symbol] == kUnknown) return factor.symbol;
+    }
+    return -1;
+  }
+
+  int64_t solve(const SizeRule& size, int64_t length) const {
+    return times(length, product(size.over)) / std::max<int64_t>(product(size.times), 1);
+  }
+
+  void learn(const SizeRule& size, int64_t length) {
+    const int symbol = sole_unknown(size);
+    if (symbol >= 0) sizes_[symbol] = solve(size, length);
+  }
+
+  // A size that only such axes hold becomes the largest that all of them have room for.
+  bool learn_from_longer_axes(const std::optional<Tensor>* tensors) {
+    int symbol = -1;
+    int64_t least = INT64_MAX;
+    for (size_t index = 0; index < rules_.tensors.size(); ++index) {
+      const TensorRule& rule = rules_.tensors[index];
+      if (!tensors[index] || !(rule.flags & kLonger)) continue;
+      const int own = sole_unknown(rule.sizes[0]);
+      if (own < 0 || contains(rules_.per_element, own) || (symbol >= 0 && own != symbol)) continue;
+      symbol = own;
+      least = std::min(least, solve(rule.sizes[0], tensors[index]->shape[0]));
+    }
+    if (symbol >= 0) sizes_[symbol] = least;
+    return symbol >= 0;
+  }
+
+  void enter_element(int element) {
+    if (std::exchange(element_, element) == element) return;
+    for (const int symbol : rules_.per_element) sizes_[symbol] = kUnknown;
   }
 
   // (2, 3, N) and (3, 2, N) have the same M, but do not belong together.
@@ -130,6 +209,8 @@ class ShapeMatcher {
   const Rules& rules_;
   int64_t* sizes_;
   std::vector<Folded> folded_;
+  int element_ = -1;
+  bool waiting_ = false;  // some axis could not be checked yet
 };
 
 // The elements from the view's first to its last.
@@ -164,7 +245,7 @@ void check_layout(const TensorRule& rule, const Tensor& tensor) {
     throw Error(ACLNN_ERR_PARAM_NULLPTR,
                 text_of(rule.name) + " has elements, but its data is NULL");
   }
-  if (reinterpret_cast<uintptr_t>(tensor.storage) & (aclDataTypeSize(tensor.dtype) - 1)) {
+  if (reinterpret_cast<uintptr_t>(tensor.storage) & (tensor.bytes_of(1) - 1)) {
     refuse(rule.name, " is not aligned to the size of a ", tensor.dtype);
   }
   int64_t stored = 1;
@@ -177,13 +258,16 @@ void check_layout(const TensorRule& rule, const Tensor& tensor) {
 void check_overlaps(const Rules& rules, const std::optional<Tensor>* tensors) {
   const auto bounds = [](const Tensor& tensor) {
     const uintptr_t start = reinterpret_cast<uintptr_t>(tensor.data());
-    return std::pair(start, start + extent(tensor) * aclDataTypeSize(tensor.dtype));
+    return std::pair(start, start + tensor.bytes_of(extent(tensor)));
+  };
+  const auto is_written = [&](size_t index) {
+    return rules.tensors[index].flags & (kOutput | kOverwritten);
   };
   for (size_t output = 0; output < rules.tensors.size(); ++output) {
-    if (!(rules.tensors[output].flags & kOutput) || !tensors[output]) continue;
+    if (!is_written(output) || !tensors[output]) continue;
     const auto [start, end] = bounds(*tensors[output]);
-    for (size_t other = 0; other < output; ++other) {
-      if (!tensors[other]) continue;
+    for (size_t other = 0; other < rules.tensors.size(); ++other) {
+      if (!tensors[other] || (other >= output && is_written(other))) continue;
       const auto [other_start, other_end] = bounds(*tensors[other]);
       if (std::max(start, other_start) < std::min(end, other_end)) {
         refuse(rules.tensors[output].name, " overlaps ", rules.tensors[other].name,
@@ -195,6 +279,7 @@ void check_overlaps(const Rules& rules, const std::optional<Tensor>* tensors) {
 
 void check_limits(const Rules& rules, const ShapeMatcher& matcher) {
   for (const auto& [size, least, most, multiple_of] : rules.limits) {
+    if (!matcher.is_known(size)) continue;
     const int64_t value = matcher.evaluate(size);
     if (value < least) refuse(size.text, " must be at least ", least, ", not ", value);
     if (value > most) refuse(size.text, " must be at most ", most, ", not ", value);
@@ -231,13 +316,21 @@ void transpose(std::optional<Tensor>& tensor) {
 }
 
 Checked check_tensors(const Rules& rules, std::optional<Tensor>* tensors, int64_t ranks) {
+  const size_t row = find_dtype(rules, tensors);
+  Checked checked{rules.dtypes[row], {ranks}};
+  std::fill(checked.sizes + 1, checked.sizes + kMaxSymbols, kUnknown);
+  check_row(rules, tensors, row, {}, checked);
+  return checked;
+}
+
+void check_row(const Rules& rules, std::optional<Tensor>* tensors, size_t row,
+               const std::vector<ListLength>& lists, Checked& checked) {
+  const int64_t ranks = checked.sizes[0];
   if (!rules.rank_counts.empty() && !contains(rules.rank_counts, ranks)) {
     refuse("the rank count must be ", joined(rules.rank_counts, " or "), ", not ", ranks);
   }
-  const size_t dtype_index = find_dtype(rules, tensors);
-  Checked checked{rules.dtypes[dtype_index], {ranks}};
-  std::fill(checked.sizes + 1, checked.sizes + kMaxSymbols, kUnknown);
   ShapeMatcher matcher(rules, checked.sizes);
+  for (const ListLength& list : lists) matcher.match(list);
   for (size_t index = 0; index < rules.tensors.size(); ++index) {
     const TensorRule& rule = rules.tensors[index];
     std::optional<Tensor>& tensor = tensors[index];
@@ -246,7 +339,7 @@ Checked check_tensors(const Rules& rules, std::optional<Tensor>* tensors, int64_
     }
     if (!tensor) continue;
     if (rule.flags & kUnsupported) refuse(rule.name, " is not supported on cpu: pass NULL");
-    const aclDataType wanted = rule.dtypes[dtype_index];
+    const aclDataType wanted = rule.dtypes[row];
     const bool or_float32 = (rule.flags & kOrFloat32) && wanted != ACL_FLOAT;
     if (tensor->dtype != wanted && !(or_float32 && tensor->dtype == ACL_FLOAT)) {
       refuse(rule.name, " is ", tensor->dtype, ", but must be ", wanted,
@@ -255,9 +348,9 @@ Checked check_tensors(const Rules& rules, std::optional<Tensor>* tensors, int64_
     matcher.match(rule, tensor->shape);
     check_layout(rule, *tensor);
   }
+  matcher.finish(tensors, lists);
   check_limits(rules, matcher);
   check_overlaps(rules, tensors);
-  return checked;
 }
 
 void require_integer(const char* name, int64_t value, std::initializer_list<int64_t> allowed) {

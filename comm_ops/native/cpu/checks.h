@@ -30,6 +30,8 @@ enum TensorFlag : unsigned {
   kOrFloat32 = 8,
   kFolded = 16,  // its first size stands for all leading axes
   kUnsupported = 32,
+  kLonger = 64,        // its first axis may exceed the rule's
+  kOverwritten = 128,  // an input that an output takes the place of
 };
 
 struct TensorRule {
@@ -39,6 +41,7 @@ struct TensorRule {
   size_t min_axes, max_axes;
   unsigned flags;
   std::vector<aclDataType> dtypes;  // for each of Rules::dtypes
+  int element = -1;                 // its place in a tensor list
 };
 
 struct SizeLimit {
@@ -48,14 +51,24 @@ struct SizeLimit {
 
 struct Rules {
   std::vector<const char*> symbols;  // R comes first
-  std::vector<aclDataType> dtypes;
-  size_t dtype_tensor;  // the input whose dtype is that of the call
+  std::vector<aclDataType> dtypes;   // that of the call, for each row of dtypes
+  size_t dtype_tensor;               // the input whose dtype is that of the call
   std::vector<int64_t> rank_counts;
   std::vector<TensorRule> tensors;
   std::vector<SizeLimit> limits;
+  std::vector<int> per_element = {};  // symbols with a value for each place in the lists
 };
 
-constexpr size_t kMaxSymbols = 16;
+// How many tensors a list was given with, and the size that says how many it must have.
+struct ListLength {
+  const char* name;
+  const SizeRule* size;
+  int64_t length;
+};
+
+constexpr size_t kMaxSymbols = 32;
+// The value of a size that no argument of this call reveals.
+constexpr int64_t kUnknown = -1;
 
 struct Checked {
   aclDataType dtype;
@@ -73,6 +86,10 @@ void transpose(std::optional<Tensor>& tensor);
 // `tensors` go with Rules::tensors. An optional output passed as an empty tensor is dropped, as
 // CANN's operators take that to mean "not wanted".
 Checked check_tensors(const Rules& rules, std::optional<Tensor>* tensors, int64_t ranks);
+// The same for a row of dtypes that is already chosen. It adds to the sizes in `checked`.
+// The elements of lists come in the order of their places.
+void check_row(const Rules& rules, std::optional<Tensor>* tensors, size_t row,
+               const std::vector<ListLength>& lists, Checked& checked);
 
 void require_integer(const char* name, int64_t value, std::initializer_list<int64_t> allowed);
 void require_real(const char* name, double value, std::initializer_list<double> allowed);

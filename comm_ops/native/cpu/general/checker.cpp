@@ -1,0 +1,150 @@
+#include "general/checker.h"
+
+namespace comm_ops::cpu {
+namespace {
+
+[[noreturn]] void refuse(const std::string& message) {
+  throw Error(ACLNN_ERR_PARAM_INVALID, message);
+}
+
+std::string element_name(const TensorRule& rule, size_t element) {
+  return rule.name + ("[" + std::to_string(element) + "]");
+}
+
+bool has_dtype_of_row(const TensorRule& rule, const Tensor& tensor, size_t row) {
+  const bool unwanted = (rule.flags & kOutput) && (rule.flags & kOptional) && !tensor.elements();
+  return unwanted || tensor.dtype == rule.dtypes[row] ||
+         ((rule.flags & kOrFloat32) && tensor.dtype == ACL_FLOAT);
+}
+
+}  // namespace
+
+Checker::Checker(const Rules& rules, const std::vector<Form>& forms, int64_t ranks)
+    : rules_(rules), forms_(forms), checked_{ACL_DT_UNDEFINED, {ranks}} {
+  std::fill(checked_.sizes + 1, checked_.sizes + kMaxSymbols, kUnknown);
+}
+
+void Checker::set_size(int symbol, const char* source, int64_t value) {
+  if (value < 0) refuse(source + (" must be at least 0, not " + std::to_string(value)));
+  checked_.sizes[symbol] = value;
+}
+
+void Checker::add(const aclTensor* tensor) { given_.push_back({copy_of(tensor)}); }
+
+void Checker::add(const aclTensorList* list) {
+  const size_t place = given_.size();
+  auto& elements = given_.emplace_back();
+  if (!list) return;
+  const TensorRule& rule = rules_.tensors[place];
+  for (const aclTensor* tensor : unwrap(list)->values) {
+    require_not_null(element_name(rule, elements.size()).c_str(), tensor);
+    elements.push_back(copy_of(tensor));
+  }
+  lengths_.push_back({rule.name, &*forms_[place].count, static_cast<int64_t>(elements.size())});
+}
+
+Checked Checker::check(std::initializer_list<bool> allowed, const char* attributes) {
+  const size_t row = find_row(allowed, attributes);
+  checked_.dtype = rules_.dtypes[row];
+
+  struct Origin {
+    size_t place, element;
+  };
+  std::vector<Origin> origins;
+  for (size_t place = 0; place < given_.size(); ++place) {
+    for (size_t element = 0; element < given_[place].size(); ++element) {
+      origins.push_back({place, element});
+    }
+  }
+  // The lists' elements at one index share the sizes that depend on the index.
+  std::stable_sort(origins.begin(), origins.end(), [&](const Origin& left, const Origin& right) {
+    return std::pair(left.element, forms_[left.place].count.has_value()) <
+           std::pair(right.element, forms_[right.place].count.has_value());
+  });
+
+  Rules plain = rules_;
+  plain.tensors.clear();
+  std::vector<std::optional<Tensor>> tensors;
+  for (const auto& [place, element] : origins) {
+    plain.tensors.push_back(rule_for(place, element));
+    tensors.push_back(given_[place][element]);
+  }
+  check_row(plain, tensors.data(), row, lengths_, checked_);
+  for (size_t index = 0; index < origins.size(); ++index) {
+    given_[origins[index].place][origins[index].element] = tensors[index];
+  }
+  return checked_;
+}
+
+// The first row that fits, or else the one that fits furthest, for check_row to object to.
+size_t Checker::find_row(std::initializer_list<bool> allowed, const char* attributes) const {
+  std::optional<size_t> best;
+  size_t furthest = 0;
+  std::vector<aclDataType> expected;
+  for (size_t row = 0; row < allowed.size(); ++row) {
+    if (!allowed.begin()[row]) continue;
+    size_t place = 0;
+    const auto fits = [&](const std::optional<Tensor>& tensor) {
+      return !tensor || has_dtype_of_row(rules_.tensors[place], *tensor, row);
+    };
+    while (place < given_.size() && std::all_of(given_[place].begin(), given_[place].end(), fits)) {
+      ++place;
+    }
+    if (place == given_.size()) return row;
+    if (!best || place > furthest) {
+      best = row;
+      furthest = place;
+      expected.clear();
+    }
+    const aclDataType wanted = rules_.tensors[place].dtypes[row];
+    if (place == furthest && !std::count(expected.begin(), expected.end(), wanted)) {
+      expected.push_back(wanted);
+    }
+  }
+  if (!best) refuse(std::string("there is no row of dtypes for this value of ") + attributes);
+  const aclDataType found = given_[furthest][0]->dtype;
+  if (expected.size() > 1 && !std::count(expected.begin(), expected.end(), found)) {
+    std::string choices;
+    for (const aclDataType dtype : expected) {
+      choices += (choices.empty() ? "" : " or ") + std::string(dtype_name(dtype));
+    }
+    refuse(rules_.tensors[furthest].name + (" is " + std::string(dtype_name(found))) +
+           ", but must be " + choices);
+  }
+  return *best;
+}
+
+TensorRule Checker::rule_for(size_t place, size_t element) {
+  TensorRule rule = rules_.tensors[place];
+  const Form& form = forms_[place];
+  const std::optional<Tensor>& tensor = given_[place][element];
+  if (form.other_shape && tensor && tensor->shape.size() == form.other_sizes.size()) {
+    rule.shape = form.other_shape;
+    rule.sizes = form.other_sizes;
+    rule.min_axes = rule.max_axes = form.other_sizes.size();
+  }
+  if (form.count) {
+    rule.name = element_names_.emplace_back(element_name(rule, element)).c_str();
+    rule.element = static_cast<int>(element);
+    // An empty element keeps its place in the list.
+    rule.flags &= ~kOptional;
+  }
+  return rule;
+}
+
+std::vector<Tensor> Checker::list(size_t place) const {
+  std::vector<Tensor> tensors;
+  for (const auto& tensor : given_[place]) tensors.push_back(*tensor);
+  return tensors;
+}
+
+std::vector<const Tensor*> Checker::those_with(unsigned output_flag) const {
+  std::vector<const Tensor*> tensors;
+  for (size_t place = 0; place < given_.size(); ++place) {
+    if ((rules_.tensors[place].flags & kOutput) != output_flag) continue;
+    for (const auto& tensor : given_[place]) tensors.push_back(tensor ? &*tensor : nullptr);
+  }
+  return tensors;
+}
+
+}  // namespace comm_ops::cpu
