@@ -190,8 +190,6 @@ def _load(
 def _through_torch_ops(
     operator: Operator, provider: Provider, options: RunOptions, shared: _Shared, notes: list[str]
 ) -> Subject:
-    import torch
-
     from comm_ops.harness.torch_caller import TorchCaller
     from comm_ops.pytorch import api
 
@@ -207,14 +205,8 @@ def _through_torch_ops(
         vendor=options.vendor_name,
         debug=options.debug or under_debugger(),
     )
-    overload = getattr(torch.ops.comm_ops, operator.name)
-
-    def function(*inputs: Any, group: Any, **attributes: Any) -> Any:
-        group_name = [group.group_name] if operator.communicates else []
-        return overload(*inputs, *attributes.values(), *group_name)
-
     return Subject(
-        TorchCaller(function, torch_device, options.device),
+        TorchCaller(api.through_torch_ops(operator), torch_device, options.device),
         simulator=device.simulator if device else None,
         provider=provider.record(),
         notes=notes,

@@ -15,8 +15,9 @@ import torch.distributed as dist
 from comm_ops.declaration import Operator, find_operator, list_operators
 from comm_ops.devices.memory import host_array
 from comm_ops.errors import unknown_name
-from comm_ops.pytorch import eager
+from comm_ops.pytorch import eager, general
 from comm_ops.pytorch.connection import ALONE
+from comm_ops.pytorch.forms import is_ordinary, other_groups
 from comm_ops.pytorch.functions import as_outputs, call, make_function
 from comm_ops.pytorch.groups import member_group
 from comm_ops.pytorch.kernels import use_kernel
@@ -26,7 +27,20 @@ __all__ = ["empty", "function_of", "load_project", "plan", "register", "use_kern
 
 
 def function_of(name: str) -> Callable[..., Any]:
-    return _function(OPERATORS.get(name) or find_operator(name), call)
+    operator = OPERATORS.get(name) or find_operator(name)
+    return _function(operator, call if is_ordinary(operator) else general.call)
+
+
+def through_torch_ops(operator: Operator) -> Callable[..., Any]:
+    """`torch.ops.comm_ops.<name>`, taking attributes and process groups by keyword."""
+    overload = getattr(torch.ops.comm_ops, operator.name)
+    groups = ["group", *other_groups(operator)] if operator.communicates else []
+
+    def function(*inputs: Any, **keywords: Any) -> Any:
+        names = [keywords[each].group_name if keywords[each] else "" for each in groups]
+        return overload(*inputs, *(keywords[each.name] for each in operator.attributes), *names)
+
+    return function
 
 
 def load_project(folder: Path | str) -> None:
@@ -48,7 +62,8 @@ def plan(name: str, /, *arguments: Any, **keywords: Any) -> Callable[[], Any]:
     """
     if name not in OPERATORS:
         raise ValueError(unknown_name("operator", name, OPERATORS))
-    return _function(OPERATORS[name], _plan)(*arguments, **keywords)
+    action = _plan if is_ordinary(OPERATORS[name]) else general.plan
+    return _function(OPERATORS[name], action)(*arguments, **keywords)
 
 
 def empty(

@@ -1,43 +1,55 @@
 """Checks a call's tensors against the declaration. Each error names the argument and the rule."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
-from comm_ops.declaration import Attribute, Operator
+from comm_ops.declaration import Attribute, Operator, Output
 from comm_ops.declaration.parameters import Tensor
-from comm_ops.declaration.resolved import Request, resolve
-from comm_ops.declaration.shapes import Shape, Sizes
+from comm_ops.declaration.resolved import ResolvedCall
+from comm_ops.declaration.shapes import Shape
+from comm_ops.pytorch.kernels import kernel_and_soc
+from comm_ops.pytorch.resolving import DTypeError, Given, Place, resolve_given
 
 Inputs = Sequence[torch.Tensor | None]
-
-
-def dtype_name(tensor: torch.Tensor) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
 
 
 class CheckedCall:
     """What follows from valid inputs. Sizes may be symbolic, as under torch.compile."""
 
     def __init__(
-        self, operator: Operator, inputs: Inputs, attributes: Sequence[Any], ranks: int
+        self,
+        operator: Operator,
+        inputs: Sequence[Any],
+        attributes: Sequence[Any],
+        place: Place,
+        out: Mapping[str, Any] | None = None,
+        home: torch.device | None = None,
     ) -> None:
+        """`out` is by output. `home` is the device of a call that is given no tensor."""
         self.operator = operator
         given = _given_inputs(operator, inputs)
-        self.device = _common_device(given)
-        self.dtype = _common_dtype(operator, given)
-        shapes = {declared.name: tuple(tensor.shape) for declared, tensor in given}
-        self.sizes: Sizes = operator.match_inputs(shapes, ranks)
-        for attribute, value in zip(operator.attributes, attributes, strict=True):
-            _check_attribute(attribute, value)
-        values = {a.name: value for a, value in zip(operator.attributes, attributes, strict=True)}
-        request = Request(sizes=self.sizes, dtype=self.dtype, attributes=values)
-        specs = resolve(operator, request).tensors
+        outputs = _given_outputs(operator, out or {})
+        self.device = (
+            _common_device(given) or _common_device(outputs) or home or torch.device("cpu")
+        )
+        self.kernel, self.soc = kernel_and_soc(operator, self.device)
+        pairs = zip(operator.attributes, attributes, strict=True)
+        values = {each.name: _checked_attribute(each, value) for each, value in pairs}
+        self.resolved: ResolvedCall = resolve_given(
+            operator, {**given, **outputs}, values, place, self.kernel, self.soc
+        )
+        elements = (tensor for tensors in given.values() for tensor in tensors)
+        names = (each.name for each in self.resolved.inputs)
+        self.inputs: dict[str, torch.Tensor] = dict(zip(names, elements, strict=True))
         self.outputs: list[tuple[Shape, torch.dtype]] = [
-            (specs[output.name].shape, getattr(torch, specs[output.name].dtype))
-            for output in operator.outputs
+            (self.resolved.tensors[output.name].shape, self._torch_dtype(output.name))
+            for output in self.resolved.outputs
+            if not output.overwrites
         ]
+        for name in self.inputs:
+            self._torch_dtype(name)
 
     def new_outputs(self) -> tuple[torch.Tensor, ...]:
         device = self.device
@@ -45,30 +57,37 @@ class CheckedCall:
             torch.empty(shape, dtype=dtype, device=device) for shape, dtype in self.outputs
         )
 
-
-class DTypeError(TypeError, ValueError):
-    """A tensor of the wrong dtype. Callers may catch it as either."""
+    def _torch_dtype(self, name: str) -> torch.dtype:
+        dtype = self.resolved.tensors[name].dtype
+        # torch.int4 is only a label: torch cannot pack two elements in a byte.
+        if dtype == "int4" or not hasattr(torch, dtype):
+            raise DTypeError(f"{name} is {dtype} in this call, which torch tensors cannot hold")
+        return getattr(torch, dtype)
 
 
 def check_out(
-    operator: Operator,
+    declared: Sequence[Output],
     out: Sequence[Any],
     outputs: Sequence[tuple[Shape, torch.dtype]],
     device: torch.device,
 ) -> None:
-    names = [output.name for output in operator.outputs]
-    if len(out) != len(names):
-        raise ValueError(f"out must hold {len(names)} tensor(s): {', '.join(names)}")
-    for name, tensor, (shape, dtype) in zip(names, out, outputs, strict=True):
-        _require_dense(f"out ({name})", tensor)
+    if len(out) != len(declared):
+        names = ", ".join(output.name for output in declared)
+        raise ValueError(f"out must hold {len(declared)} tensor(s): {names}")
+    for output, tensor, (shape, dtype) in zip(declared, out, outputs, strict=True):
+        name = f"out ({output.name})"
+        _require_dense(name, tensor)
         if tensor.device != device:
-            raise ValueError(f"out ({name}) is on {tensor.device}, but must be on {device}")
+            raise ValueError(f"{name} is on {tensor.device}, but must be on {device}")
         if tensor.dtype != dtype:
-            raise DTypeError(f"out ({name}) has dtype {tensor.dtype}, but must have {dtype}")
-        if tensor.shape != shape:
-            raise ValueError(f"out ({name}) has shape {tuple(tensor.shape)}, but must be {shape}")
+            raise DTypeError(f"{name} has dtype {tensor.dtype}, but must have {dtype}")
+        given = tuple(tensor.shape)
+        has_room = output.longer and given[1:] == tuple(shape[1:]) and given >= tuple(shape)
+        if not has_room and given != shape:
+            wanted = f"{'at least ' * output.longer}{tuple(shape)}"
+            raise ValueError(f"{name} has shape {given}, but must be {wanted}")
         if not tensor.is_contiguous():
-            raise ValueError(f"out ({name}) must be contiguous")
+            raise ValueError(f"{name} must be contiguous")
 
 
 def refuse_gradient(out: Sequence[Any]) -> None:
@@ -79,21 +98,21 @@ def refuse_gradient(out: Sequence[Any]) -> None:
 
 
 def refuse_overlap(operator: Operator, inputs: Inputs, out: Sequence[torch.Tensor]) -> None:
+    written = [f"out ({each.name})" for each in operator.outputs]
+    pairs = zip([*(each.name for each in operator.inputs), *written], (*inputs, *out), strict=True)
+    refuse_shared_memory({name: each for name, each in pairs if each is not None}, written)
+
+
+def refuse_shared_memory(tensors: Mapping[str, torch.Tensor], written: Sequence[str]) -> None:
     """Peers read inputs in place while outputs are written, so no two may share bytes."""
-    earlier = [
-        (declared.name, _extent(tensor))
-        for declared, tensor in zip(operator.inputs, inputs, strict=True)
-        if tensor is not None and tensor.numel()
-    ]
-    for declared, tensor in zip(operator.outputs, out, strict=True):
-        if tensor.numel():
-            start, end = _extent(tensor)
-            for name, (other_start, other_end) in earlier:
-                if start < other_end and other_start < end:
-                    raise ValueError(
-                        f"out ({declared.name}) overlaps {name}, but must have memory of its own"
-                    )
-            earlier.append((f"out ({declared.name})", (start, end)))
+    extents = {name: _extent(tensor) for name, tensor in tensors.items() if tensor.numel()}
+    earlier = [name for name in extents if name not in written]
+    for name in (name for name in written if name in extents):
+        start, end = extents[name]
+        for other in earlier:
+            if start < extents[other][1] and extents[other][0] < end:
+                raise ValueError(f"{name} overlaps {other}, but must have memory of its own")
+        earlier.append(name)
 
 
 def _extent(tensor: torch.Tensor) -> tuple[int, int]:
@@ -108,47 +127,52 @@ def _require_dense(name: str, tensor: Any) -> None:
         raise TypeError(f"{name} must be a dense tensor")
 
 
-def _given_inputs(operator: Operator, inputs: Inputs) -> list[tuple[Any, torch.Tensor]]:
-    given = []
-    for declared, tensor in zip(operator.inputs, inputs, strict=True):
-        if tensor is not None or not declared.optional:
-            _require_dense(declared.name, tensor)
-        if tensor is not None:
-            given.append((declared, tensor))
-    return given
+def _tensors_in(declared: Tensor, name: str, value: Any) -> Sequence[torch.Tensor]:
+    if declared.count is None:
+        _require_dense(name, value)
+        return [value]
+    if not isinstance(value, list | tuple):
+        raise TypeError(f"{name} must be a list of tensors, not {type(value).__name__}")
+    for index, tensor in enumerate(value):
+        _require_dense(f"{name}[{index}]", tensor)
+    return value
 
 
-def _common_device(given: list[tuple[Tensor, torch.Tensor]]) -> torch.device:
-    first, device = given[0][0].name, given[0][1].device
-    for declared, tensor in given:
-        if tensor.device != device:
+def _given_inputs(operator: Operator, inputs: Sequence[Any]) -> Given:
+    return {
+        declared.name: _tensors_in(declared, declared.name, value)
+        for declared, value in zip(operator.inputs, inputs, strict=True)
+        if value is not None or not declared.optional
+    }
+
+
+def _given_outputs(operator: Operator, out: Mapping[str, Any]) -> Given:
+    return {
+        each.name: _tensors_in(each, f"out ({each.name})", out[each.name])
+        for each in operator.outputs
+        if each.name in out
+    }
+
+
+def _common_device(given: Given) -> torch.device | None:
+    devices = [(name, tensor.device) for name, tensors in given.items() for tensor in tensors]
+    for name, device in devices:
+        if device != devices[0][1]:
             raise ValueError(
-                f"{declared.name} is on device {tensor.device}, but {first} is on {device}"
+                f"{name} is on device {device}, but {devices[0][0]} is on {devices[0][1]}"
             )
-    return device
+    return devices[0][1] if devices else None
 
 
-def _common_dtype(operator: Operator, given: list[tuple[Any, torch.Tensor]]) -> str:
-    free = [(declared, tensor) for declared, tensor in given if declared.dtype is None]
-    dtype = dtype_name(free[0][1]) if free else operator.dtypes[0]
-    if dtype not in operator.dtypes:
-        raise DTypeError(
-            f"{free[0][0].name} has dtype {dtype}, but must have {' or '.join(operator.dtypes)}"
-        )
-    for declared, tensor in given:
-        allowed = [declared.dtype or dtype, *(["float32"] if declared.or_float32 else [])]
-        if dtype_name(tensor) not in allowed:
-            like = "" if declared.dtype else f" like {free[0][0].name}"
-            raise DTypeError(
-                f"{declared.name} has dtype {dtype_name(tensor)}, but must have {allowed[0]}{like}"
-            )
-    return dtype
-
-
-def _check_attribute(attribute: Attribute, value: Any) -> None:
-    kind: Any = type(attribute.default)
-    if not isinstance(value, (float, int) if kind is float else kind):
-        raise TypeError(f"{attribute.name} must be a {kind.__name__}, not {type(value).__name__}")
-    if attribute.between and not attribute.between[0] < value < attribute.between[1]:
-        low, high = attribute.between
-        raise ValueError(f"{attribute.name} is {value}, but must lie between {low} and {high}")
+def _checked_attribute(attribute: Attribute, value: Any) -> Any:
+    name, kind = attribute.name, attribute.item_type
+    if attribute.is_list and not isinstance(value, list | tuple):
+        raise TypeError(f"{name} must be a list of {kind.__name__}, not {type(value).__name__}")
+    for item in value if attribute.is_list else [value]:
+        if not isinstance(item, (float, int) if kind is float else kind):
+            wanted = f"a {'list of ' * attribute.is_list}{kind.__name__}"
+            raise TypeError(f"{name} must be {wanted}, not {type(item).__name__}")
+        if attribute.between and not attribute.between[0] < item < attribute.between[1]:  # type: ignore[operator]
+            low, high = attribute.between
+            raise ValueError(f"{name} is {value}, but must lie between {low} and {high}")
+    return tuple(value) if attribute.is_list else value

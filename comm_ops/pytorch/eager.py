@@ -8,12 +8,13 @@ import torch
 from torch.distributed.distributed_c10d import _world
 
 from comm_ops.declaration import Input, Operator
+from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import DeviceError
 from comm_ops.pytorch.checks import CheckedCall, Inputs, check_out, refuse_gradient, refuse_overlap
 from comm_ops.pytorch.connection import ALONE, CONNECTIONS, Connection, connection_of
-from comm_ops.pytorch.groups import member_group, rank_count
-from comm_ops.pytorch.kernels import choice, kernel_for, library_for
-from comm_ops.pytorch.launchers import CpuLauncher, SimLauncher
+from comm_ops.pytorch.groups import member_group, place_of
+from comm_ops.pytorch.kernels import choice, library_for
+from comm_ops.pytorch.launchers import CpuLauncher, StagedLauncher, fits_one_call
 from comm_ops.pytorch.looks import look_function
 from comm_ops.pytorch.npu import launch_on_npu
 
@@ -84,7 +85,7 @@ def plan(
         refuse_gradient(out)
     checked, outputs = _check(operator, inputs, attributes, group, out)
     for declared, tensor in zip(operator.inputs, inputs, strict=True):
-        if tensor is not None and not _usable_in_place(declared, tensor):
+        if tensor is not None and not usable_in_place(declared, tensor):
             raise ValueError(
                 f"{declared.name} must be contiguous and aligned: a plan makes no copy"
             )
@@ -106,7 +107,7 @@ def _first_run(
 ) -> Outputs:
     checked, outputs = _check(operator, inputs, attributes, group, out)
     inputs = [
-        tensor if tensor is None or _usable_in_place(declared, tensor) else _dense_copy(tensor)
+        tensor if tensor is None or usable_in_place(declared, tensor) else dense_copy(tensor)
         for declared, tensor in zip(operator.inputs, inputs, strict=True)
     ]
     if checked.device.type == "npu":
@@ -114,7 +115,8 @@ def _first_run(
         return outputs
     connection = _connection(operator, group)
     tensors = list(_by_name(operator, inputs, outputs).values())
-    key, _ = look_function(operator)(inputs, attributes, out)
+    # A list attribute has become a tuple, which can be part of a key.
+    key, _ = look_function(operator)(inputs, tuple(checked.resolved.attributes.values()), out)
     prepared = connection.calls.get(key)
     if prepared is None:
         launcher = _launcher(checked, connection, inputs, attributes, outputs)
@@ -128,26 +130,39 @@ def _first_run(
 def check_arguments(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
 ) -> CheckedCall:
-    checked = CheckedCall(operator, inputs, attributes, rank_count(operator, group))
+    by_name = {each.name: tensor for each, tensor in zip(operator.outputs, out or (), strict=False)}
+    checked = CheckedCall(operator, inputs, attributes, place_of(operator, group), by_name)
     if out is not None:
-        check_out(operator, out, checked.outputs, checked.device)
+        check_out(operator.outputs, out, checked.outputs, checked.device)
     return checked
+
+
+def require_real_device(checked: CheckedCall) -> None:
+    if checked.device.type not in ("cpu", "npu"):
+        name = next(iter(checked.inputs), "out")
+        raise ValueError(f"{name} is on device {checked.device}, but must be on cpu or npu")
+
+
+def host_library(checked: CheckedCall) -> OperatorLibrary:
+    """For cpu or sim. On a card, CANN knows better which calls its release takes."""
+    operator, kernel, soc = checked.operator, checked.kernel, checked.soc
+    if reason := checked.resolved.excluded(kernel, soc):
+        raise ValueError(f"{operator.name} on {kernel}{f' ({soc})' if soc else ''}: {reason}")
+    return library_for(operator, kernel, choice())
 
 
 def _check(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
 ) -> tuple[CheckedCall, Outputs]:
     checked = check_arguments(operator, inputs, attributes, group, out)
-    if checked.device.type not in ("cpu", "npu"):
-        name = operator.inputs[0].name
-        raise ValueError(f"{name} is on device {checked.device}, but must be on cpu or npu")
+    require_real_device(checked)
     if out is None:
         return checked, checked.new_outputs()
     refuse_overlap(operator, inputs, out)
     return checked, out
 
 
-def _usable_in_place(declared: Input, tensor: torch.Tensor) -> bool:
+def usable_in_place(declared: Input, tensor: torch.Tensor) -> bool:
     transposed = declared.transposable and tensor.dim() >= 2 and tensor.mT.is_contiguous()
     return (transposed or tensor.is_contiguous()) and _is_aligned(tensor)
 
@@ -157,7 +172,7 @@ def _is_aligned(tensor: torch.Tensor) -> bool:
     return tensor.data_ptr() % tensor.element_size() == 0
 
 
-def _dense_copy(tensor: torch.Tensor) -> torch.Tensor:
+def dense_copy(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.clone(memory_format=torch.contiguous_format)
 
 
@@ -180,18 +195,13 @@ def _launcher(
     inputs: Inputs,
     attributes: tuple[Any, ...],
     outputs: Outputs,
-) -> CpuLauncher | SimLauncher:
-    operator, kernel = checked.operator, kernel_for(checked.operator)
-    soc = choice().soc if kernel == "sim" else None
-    if reason := operator.excludes(kernel, soc, checked.dtype, checked.sizes):
-        raise ValueError(f"{operator.name} on {kernel}: {reason}")
-    kind = SimLauncher if kernel == "sim" else CpuLauncher
-    return kind(
-        library_for(operator, kernel, choice()),
-        connection,
-        _by_name(operator, inputs, outputs),
-        _attributes_by_name(operator, attributes),
-    )
+) -> CpuLauncher | StagedLauncher:
+    operator, library = checked.operator, host_library(checked)
+    tensors, values = _by_name(operator, inputs, outputs), _attributes_by_name(operator, attributes)
+    if checked.kernel == "cpu" and fits_one_call(library):
+        return CpuLauncher(library, connection, tensors, values)
+    written = [output.name for output in operator.outputs]
+    return StagedLauncher(library, checked.kernel, [connection], tensors, values, written)
 
 
 def _run_on_npu(

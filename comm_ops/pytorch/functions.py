@@ -1,15 +1,17 @@
 """Makes `comm_ops.<operator>`, with the signature that its declaration gives."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 import torch.distributed as dist
 
 from comm_ops.declaration import Operator
+from comm_ops.declaration.parameters import Tensor
 from comm_ops.pytorch import eager
 from comm_ops.pytorch.checks import Inputs, check_out, refuse_gradient
+from comm_ops.pytorch.forms import is_ordinary, other_groups, returned_outputs
 
 _PLAIN = frozenset((torch.Tensor, torch.nn.Parameter, type(None)))
 _is_compiling = torch.compiler.is_compiling
@@ -23,14 +25,21 @@ def signature_text(operator: Operator) -> str:
     parameters = []
     for index, each in enumerate(operator.inputs):
         default = " = None" if all(later.optional for later in operator.inputs[index:]) else ""
-        parameters.append(f"{each.name}: Tensor{' | None' if each.optional else ''}{default}")
+        parameters.append(f"{each.name}: {_type_text(each)}{' | None' * each.optional}{default}")
     for attribute in operator.attributes:
-        kind = type(attribute.default).__name__
+        kind = attribute.item_type.__name__
+        kind = f"Sequence[{kind}]" if attribute.is_list else kind
         parameters.append(f"{attribute.name}: {kind} = {attribute.default!r}")
-    count = len(operator.outputs)
-    result = "Tensor" if count == 1 else f"tuple[{', '.join(['Tensor'] * count)}]"
-    parameters += ["group: ProcessGroup | None = None", f"out: {result} | None = None"]
+    types = [_type_text(each) for each in returned_outputs(operator)]
+    result = f"tuple[{', '.join(types)}]" if len(types) > 1 else types[0] if types else "None"
+    groups = ["group", *other_groups(operator)]
+    parameters += [f"{name}: ProcessGroup | None = None" for name in groups]
+    parameters.append(f"out: {f'{result} | ' if types else ''}None = None")
     return f"({', '.join(parameters)}) -> {result}"
+
+
+def _type_text(tensor: Tensor) -> str:
+    return "Tensor" if tensor.count is None else "list[Tensor]"
 
 
 def make_function(operator: Operator, action: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,12 +47,15 @@ def make_function(operator: Operator, action: Callable[..., Any]) -> Callable[..
     # Compiled from text, as dataclasses are: binding *args by hand would cost more than the kernel.
     inputs = "".join(f"{each.name}, " for each in operator.inputs)
     attributes = "".join(f"{each.name}, " for each in operator.attributes)
+    groups = (
+        "group" if is_ordinary(operator) else f"[{', '.join(['group', *other_groups(operator)])}]"
+    )
     source = (
         f"def {operator.name}{signature_text(operator)}:\n"
-        f"    return _action(_operator, ({inputs}), ({attributes}), group, out)"
+        f"    return _action(_operator, ({inputs}), ({attributes}), {groups}, out)"
     )
     scope: dict[str, Any] = {"Tensor": torch.Tensor, "ProcessGroup": dist.ProcessGroup}
-    scope.update(_action=action, _operator=operator)
+    scope.update(_action=action, _operator=operator, Sequence=Sequence)
     scope.update(inf=math.inf, nan=math.nan)  # as repr() spells such defaults
     exec(compile(source, f"<comm_ops.{operator.name}>", "exec"), scope)
     function = scope[operator.name]
@@ -97,7 +109,9 @@ def _through_dispatcher(
     outputs = as_outputs(getattr(torch.ops.comm_ops, operator.name)(*inputs, *attributes, name))
     if out is None:
         return outputs
-    if _is_compiling():
-        # copy_ would cast and broadcast.
-        check_out(operator, out, [(each.shape, each.dtype) for each in outputs], outputs[0].device)
-    return tuple(target.copy_(output) for target, output in zip(out, outputs, strict=True))
+    # copy_ would cast and broadcast.
+    wanted = [(each.shape, each.dtype) for each in outputs]
+    check_out(operator.outputs, out, wanted, outputs[0].device)
+    for result, target, output in zip(operator.outputs, out, outputs, strict=True):
+        (target[: len(output)] if result.longer else target).copy_(output)
+    return out

@@ -1,10 +1,13 @@
 """Finding the process group of a call, from an object or from its name."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch.distributed as dist
 
 from comm_ops.declaration import Operator
+from comm_ops.pytorch.forms import other_groups
+from comm_ops.pytorch.resolving import Place
 
 
 def member_group(group: Any) -> dist.ProcessGroup:
@@ -27,5 +30,27 @@ def member_group(group: Any) -> dist.ProcessGroup:
     return group
 
 
-def rank_count(operator: Operator, group: Any) -> int:
-    return member_group(group).size() if operator.communicates else 1
+def member_groups(operator: Operator, groups: Sequence[Any]) -> list[dist.ProcessGroup | None]:
+    """One for each of the operator's groups, None for an empty one.
+
+    `groups` are the arguments: `group`, and then those of `other_groups`.
+    """
+    if not operator.communicates:
+        return []
+    given = dict(zip(other_groups(operator).values(), groups[1:], strict=True))
+    others = [given.get(each) for each in operator.groups[1:]]
+    return [member_group(groups[0]), *(member_group(each) if each else None for each in others)]
+
+
+def place_in(operator: Operator, members: Sequence[dist.ProcessGroup | None]) -> Place:
+    ranks, rank = 1, 0
+    # The last group holds neighbours.
+    for group in filter(None, members):
+        ranks, rank = ranks * group.size(), rank * group.size() + group.rank()
+    pairs = zip(operator.groups, members, strict=False)
+    return Place(ranks, rank, {each.name: group.size() if group else 0 for each, group in pairs})
+
+
+def place_of(operator: Operator, group: Any) -> Place:
+    """For a call on one group."""
+    return place_in(operator, member_groups(operator, [group]))

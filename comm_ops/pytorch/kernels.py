@@ -5,8 +5,10 @@ import os
 import warnings
 from dataclasses import dataclass
 
+import torch
+
 from comm_ops.declaration import Operator
-from comm_ops.declaration.socs import DEFAULT_SOC, SOCS, canonical_soc
+from comm_ops.declaration.socs import DEFAULT_SOC, SOCS, canonical_soc, soc_of_model
 from comm_ops.devices import cann
 from comm_ops.devices.debugger_gate import under_debugger
 from comm_ops.devices.operator import OperatorLibrary
@@ -67,6 +69,19 @@ def kernel_for(operator: Operator) -> str:
     if choice().kernel != "auto":
         return choice().kernel
     return "sim" if operator.has_ascendc and not operator.has_cpu_kernel else "cpu"
+
+
+def kernel_and_soc(operator: Operator, device: torch.device) -> tuple[str, str | None]:
+    """What runs the operator on tensors of this device. Shapes and dtypes can depend on both."""
+    if device.type == "npu":
+        return "npu", _soc_of_card(device)
+    kernel = kernel_for(operator)
+    return kernel, choice().soc if kernel == "sim" else None
+
+
+@functools.cache
+def _soc_of_card(device: torch.device) -> str | None:
+    return soc_of_model(torch.npu.get_device_name(device.index))  # type: ignore[attr-defined]
 
 
 @functools.cache

@@ -1,8 +1,9 @@
 """Runs one kind of call (shapes, strides, dtypes, attributes) again and again on host tensors."""
 
+import contextlib
 import ctypes
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -10,14 +11,37 @@ import torch
 from comm_ops.abi.arguments import Arguments, TensorArgument
 from comm_ops.devices.memory import Buffer, host_array
 from comm_ops.devices.operator import OperatorLibrary, StagedCall
-from comm_ops.pytorch.checks import Inputs, dtype_name
+from comm_ops.pytorch.checks import Inputs
 from comm_ops.pytorch.connection import Connection
 from comm_ops.pytorch.kernels import choice
+from comm_ops.pytorch.resolving import dtype_name
+
+Lists = Mapping[str, Sequence[str]]
+"""The names of each tensor list's elements."""
+# What commOpsPrepareCall can pass.
+_MOST_WORDS, _MOST_REALS = 38, 8
 
 
 def describe(tensor: torch.Tensor, address: int, offset: int = 0) -> TensorArgument:
     strides = None if tensor.is_contiguous() else tensor.stride()
     return TensorArgument(address, tuple(tensor.shape), dtype_name(tensor), strides, offset)
+
+
+def packed(described: Mapping[str, TensorArgument], lists: Lists | None) -> dict[str, Any]:
+    """Adds each list under its own name, but for an output that overwrites an input."""
+    whole = {
+        name: [described[each] for each in names]
+        for name, names in (lists or {}).items()
+        if described.keys() >= set(names)
+    }
+    return {**described, **whole}
+
+
+def fits_one_call(library: OperatorLibrary) -> bool:
+    """commOpsPrepareCall passes words and doubles. A C float is neither."""
+    types = [slot.c.type for slot in library.binding.slots]
+    reals = types.count("double")
+    return "float" not in types and reals <= _MOST_REALS and len(types) - reals <= _MOST_WORDS
 
 
 class CpuLauncher:
@@ -74,36 +98,50 @@ class CpuLauncher:
         return launch
 
 
-class SimLauncher:
-    """Copies through device memory, as for a card, so the sanitizer knows each tensor's bounds."""
+class StagedLauncher:
+    """One foreign call for each stage, which serves any prototype.
+
+    For `sim` it copies through device memory, so that the sanitizer knows each tensor's bounds.
+    """
 
     def __init__(
         self,
         library: OperatorLibrary,
-        connection: Connection,
+        kernel: str,
+        connections: Sequence[Connection | None],
         tensors: Mapping[str, torch.Tensor],
         attributes: Mapping[str, Any],
+        written: Collection[str],
+        lists: Lists | None = None,
     ) -> None:
-        self._library = library
-        self._connection = connection
-        self._names = list(tensors)
+        """`connections` has one for each group, or None for an empty one after the first."""
+        assert connections[0]
+        self._library, self._kernel = library, kernel
+        self._connection, self._connections = connections[0], connections
+        self._names, self._written = list(tensors), written
         self._attributes = attributes
+        self._lists = lists
+        self._outputs = {output.name for output in library.operator.outputs}
 
     def launch(self, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]) -> None:
-        tensors = [tensor for tensor in (*inputs, *outputs) if tensor is not None]
-        if self._connection.closed:
+        given = [tensor for tensor in (*inputs, *outputs) if tensor is not None]
+        tensors = dict(zip(self._names, given, strict=True))
+        if any(each and each.closed for each in self._connections):
             raise RuntimeError("the group of this plan was destroyed")
-        device = self._connection.device("sim")
-        buffers: list[Buffer] = []
-        with self._connection.lock:
-            try:
-                device.acl.commOpsSetSimulation(True)
+        device = self._connection.device(self._kernel)
+        with self._connection.lock, contextlib.ExitStack() as stack:
+
+            def allocate(nbytes: int) -> Buffer:
+                buffer = device.allocate(nbytes)
+                stack.callback(buffer.free)
+                return buffer
+
+            device.acl.commOpsSetSimulation(self._kernel == "sim")
+            copies = {}
+            if self._kernel == "sim":
                 device.acl.call("commOpsSetSoc", choice().soc.encode(), choice().cores)
-                buffers.extend(device.allocate(tensor.nbytes) for tensor in tensors)
-                self._run(tensors, buffers)
-            finally:
-                for buffer in buffers:
-                    buffer.free()
+                copies = {name: allocate(tensor.nbytes) for name, tensor in tensors.items()}
+            self._run(tensors, copies, allocate)
 
     def repeater(self, tensors: Sequence[torch.Tensor], result: Any) -> Callable[[], Any]:
         def launch() -> Any:
@@ -112,20 +150,27 @@ class SimLauncher:
 
         return launch
 
-    def _run(self, tensors: Sequence[torch.Tensor], buffers: list[Buffer]) -> None:
-        library, device = self._library, self._connection.device("sim")
-        pairs = list(zip(tensors, buffers, strict=True))
-        first_output = len(pairs) - len(library.operator.outputs)
-        for tensor, buffer in pairs[:first_output]:
-            buffer.upload(host_array(tensor.data_ptr(), tensor.nbytes))
-        described = [describe(tensor, buffer.address) for tensor, buffer in pairs]
-        values = {**dict(zip(self._names, described, strict=True)), **self._attributes}
-        staged = StagedCall(device, library, values, self._connection.communicator())
-        buffers.append(device.allocate(staged.workspace_size))
-        staged.launch(buffers[-1].address if staged.workspace_size else None)
+    def _run(
+        self,
+        tensors: Mapping[str, torch.Tensor],
+        copies: Mapping[str, Buffer],
+        allocate: Callable[[int], Buffer],
+    ) -> None:
+        device = self._connection.device(self._kernel)
+        for name, copy in copies.items():
+            if name.partition("[")[0] not in self._outputs and tensors[name].nbytes:
+                copy.upload(host_array(tensors[name].data_ptr(), tensors[name].nbytes))
+        described = {
+            name: describe(tensor, copies[name].address if copies else tensor.data_ptr())
+            for name, tensor in tensors.items()
+        }
+        values = {**packed(described, self._lists), **self._attributes}
+        communicators = [each.communicator() if each else None for each in self._connections]
+        staged = StagedCall(device, self._library, values, *communicators)
+        staged.launch(allocate(staged.workspace_size).address if staged.workspace_size else None)
         device.synchronize()
-        for tensor, buffer in pairs[first_output:]:
-            ctypes.memmove(tensor.data_ptr(), buffer.address, tensor.nbytes)
+        for name in self._written if copies else ():
+            ctypes.memmove(tensors[name].data_ptr(), copies[name].address, tensors[name].nbytes)
 
 
 def _words_and_reals(

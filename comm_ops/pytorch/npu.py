@@ -3,7 +3,7 @@
 Written from torch_npu's sources. It has not run on a card.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ import torch.distributed as dist
 from comm_ops.abi.arguments import NO_COMMUNICATOR, Arguments, GroupArgument, TensorArgument
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import DeviceError
-from comm_ops.pytorch.launchers import describe
+from comm_ops.pytorch.launchers import Lists, describe, packed
 
 
 def launch_on_npu(
@@ -20,18 +20,24 @@ def launch_on_npu(
     group: dist.ProcessGroup | None,
     tensors: Mapping[str, torch.Tensor],
     attributes: Mapping[str, Any],
+    lists: Lists | None = None,
+    other_groups: Sequence[dist.ProcessGroup | None] = (),
+    device: torch.device | None = None,
 ) -> None:
     """Queue the operator behind torch's own work. Like that work, it does not synchronise."""
     npu = torch.npu  # type: ignore[attr-defined]
-    device = next(iter(tensors.values())).device
+    device = device or next(iter(tensors.values())).device
     # The current device selects both the communicator and the stream.
     with npu.device(device):
-        own = NO_COMMUNICATOR
-        if group:
-            rank = group.rank() if library.operator.takes_rank else 0
-            own = GroupArgument(_communicator_name(group, device), group.size(), rank)
-        values = {**{key: _in_storage(tensor) for key, tensor in tensors.items()}, **attributes}
-        arguments = Arguments(library.acl, library.binding, values, [own])
+        groups = [
+            _group_argument(each, device, library.operator.takes_rank)
+            for each in (group, *other_groups)
+        ]
+        described = {name: _in_storage(tensor) for name, tensor in tensors.items()}
+        values = {**packed(described, lists), **attributes}
+        arguments = Arguments(
+            library.acl, library.binding, values, groups if group else [NO_COMMUNICATOR]
+        )
         try:
             workspace_size, executor = library.stage_one(arguments)
             # torch's allocator reuses this only for later work on the same stream.
@@ -43,6 +49,15 @@ def launch_on_npu(
             arguments.release()
     if code:
         raise DeviceError(library.operator.aclnn_name, code, library.acl.recent_error())
+
+
+def _group_argument(
+    group: dist.ProcessGroup | None, device: torch.device, takes_rank: bool
+) -> GroupArgument:
+    if group is None:
+        return GroupArgument()
+    rank = group.rank() if takes_rank else 0
+    return GroupArgument(_communicator_name(group, device), group.size(), rank)
 
 
 def _communicator_name(group: dist.ProcessGroup, device: torch.device) -> str:

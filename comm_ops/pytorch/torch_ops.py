@@ -16,6 +16,7 @@ import torch
 from comm_ops.declaration import Operator, find_operator
 from comm_ops.declaration.catalog import companion_file, load_function, operator_files
 from comm_ops.errors import UsageError
+from comm_ops.pytorch.forms import is_ordinary, other_groups, returned_outputs
 
 OPERATORS: dict[str, Operator] = {}
 # A registration lasts as long as its library object.
@@ -31,6 +32,12 @@ def register(operator: Operator) -> None:
     library = _LIBRARIES[operator.name] = torch.library.Library("comm_ops", "FRAGMENT")
     OPERATORS[operator.name] = operator
     name = f"comm_ops::{operator.name}"
+    if not is_ordinary(operator):
+        library.define(_schema(operator))
+        real = functools.partial(_general, operator)
+        library.impl(operator.name, real, "CompositeExplicitAutograd")
+        torch.library.register_fake(name, functools.partial(_untraceable, operator), lib=library)
+        return
     library.define(_schema(operator), tags=(torch.Tag.pt2_compliant_tag,))
     library.impl(operator.name, functools.partial(_real, operator), "CompositeExplicitAutograd")
     torch.library.register_fake(name, functools.partial(_fake, operator), lib=library)
@@ -43,10 +50,18 @@ def register(operator: Operator) -> None:
 
 
 def _schema(operator: Operator) -> str:
-    inputs = [f"Tensor{'?' if each.optional else ''} {each.name}" for each in operator.inputs]
-    attributes = [f"{type(each.default).__name__} {each.name}" for each in operator.attributes]
-    parameters = ", ".join([*inputs, *attributes, 'str group_name=""'])
-    results = ", ".join("Tensor" for _ in operator.outputs)
+    written = [output.overwrites for output in operator.outputs]
+    inputs = []
+    for each in operator.inputs:
+        alias = f"(a{written.index(each.name)}!)" if each.name in written else ""
+        suffix = "[]" if each.count is not None else "?" if each.optional else ""
+        inputs.append(f"Tensor{alias}{suffix} {each.name}")
+    attributes = [f"{a.item_type.__name__}{'[]' * a.is_list} {a.name}" for a in operator.attributes]
+    groups = [f'str {name}_name=""' for name in ("group", *other_groups(operator))]
+    parameters = ", ".join([*inputs, *attributes, *groups])
+    results = ", ".join(
+        "Tensor" if o.count is None else "Tensor[]" for o in returned_outputs(operator)
+    )
     return f"{operator.name}({parameters}) -> ({results})"
 
 
@@ -71,9 +86,28 @@ def _real(operator: Operator, *arguments: Any) -> Any:
 
 def _fake(operator: Operator, *arguments: Any) -> Any:
     inputs, attributes, group_name = _split(operator, arguments)
-    ranks = _module("groups").rank_count(operator, group_name)
-    outputs = _module("checks").CheckedCall(operator, inputs, attributes, ranks).new_outputs()
+    place = _module("groups").place_of(operator, group_name)
+    outputs = _module("checks").CheckedCall(operator, inputs, attributes, place).new_outputs()
     return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _general(operator: Operator, *arguments: Any) -> Any:
+    inputs, attributes, _ = _split(operator, arguments)
+    names = [*arguments[len(inputs) + len(attributes) :], *[""] * (len(operator.groups) + 1)]
+    # A schema has no optional list, so an empty one stands for None.
+    inputs = [
+        None if each.optional and each.count is not None and not value else value
+        for each, value in zip(operator.inputs, inputs, strict=True)
+    ]
+    groups = names[: 1 + len(other_groups(operator))]
+    return _module("general").call(operator, inputs, attributes, groups, None)
+
+
+def _untraceable(operator: Operator, *arguments: Any) -> None:
+    raise NotImplementedError(
+        f"torch.ops.comm_ops.{operator.name} does not support tracing or meta tensors. Under "
+        f"torch.compile, call comm_ops.{operator.name}, which runs outside the graph"
+    )
 
 
 @functools.cache

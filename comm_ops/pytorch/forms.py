@@ -1,0 +1,23 @@
+"""How a declaration appears in Python. It is read during `import torch`, so it imports little."""
+
+from comm_ops.declaration import Group, Operator, Output
+
+
+def other_groups(operator: Operator) -> dict[str, Group]:
+    """By keyword, the groups after the first that can have ranks."""
+    return {f"group_{each.name.lower()}": each for each in operator.groups[1:] if any(each.sizes)}
+
+
+def returned_outputs(operator: Operator) -> list[Output]:
+    """What is written in place is not returned."""
+    return [output for output in operator.outputs if not output.overwrites]
+
+
+def is_ordinary(operator: Operator) -> bool:
+    """Whether it takes single tensors on one group, and returns new ones."""
+    return (
+        any(not each.optional for each in operator.inputs)
+        and 0 < len(operator.outputs) == len(returned_outputs(operator))
+        and all(each.count is None for each in operator.tensors)
+        and not other_groups(operator)
+    )
