@@ -46,8 +46,10 @@ def main(arguments: argparse.Namespace) -> int:
     hides = name in operator_files()
     add_operator(project, name, files)
     command = f"comm-ops run {name} --project {shlex.quote(arguments.project)}"
-    if f"golden/{name}.py" not in files:
-        operator = find_operator(name, project)
+    operator = None if f"golden/{name}.py" in files else find_operator(name, project)
+    if operator and not operator.based_on:
+        advice = "It has no output, so it needs no golden. Check op.py. Then:"
+    elif operator:
         advice = f"It has the declaration, golden and cases of {operator.based_on}."
         advice += "".join(f" It runs after {step}, so adopt that too." for step in operator.after)
         advice += " Then:"

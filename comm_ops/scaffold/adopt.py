@@ -3,18 +3,21 @@
 import dataclasses
 import keyword
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from comm_ops.abi.binding import plain
-from comm_ops.declaration import Attribute, Input, Operator, Output, Scalar, list_operators
+from comm_ops.declaration import Attribute, Group, Input, Operator, Output, Scalar, list_operators
 from comm_ops.declaration.operator import RESERVED_NAMES
 from comm_ops.declaration.parameters import FromCommunicator, Parameter
 from comm_ops.errors import UsageError
 from comm_ops.scaffold.build_needs import find_build_needs
-from comm_ops.scaffold.draft import Draft, DraftParameter, read_draft
+from comm_ops.scaffold.draft import Draft, read_draft
+from comm_ops.scaffold.dtypes import DraftDtypes, draft_dtypes
+from comm_ops.scaffold.group_scalars import is_rank_number
 from comm_ops.scaffold.literals import literal
+from comm_ops.scaffold.parameters import DraftParameter
 from comm_ops.scaffold.project import TEST_FILE, template_files
 from comm_ops.scaffold.reuse import variant_declaration
 
@@ -36,6 +39,10 @@ _SHAPE_ADVICE = """\
 # TODO: an OpDef does not state shapes. Give each tensor its rule, such as "M, N" or "R*M, N"
 # (R is the rank count), and set `sample` to a shape that the operator takes.
 """
+_ROWS_ADVICE = """\
+    # TODO: if an attribute decides the row, add its value there, such as "quant_mode": 2."""
+_GROUPS_ADVICE = """\
+    # TODO: `sizes` are the rank counts to try for a group after the first; 0 leaves it empty."""
 
 
 def adopted_files(
@@ -67,16 +74,28 @@ def adopted_files(
             str(home / "op.py"): _build_advice(needs.problem) + declaration,
             **template_files(name, only=TEST_FILE),
         }
-    settings |= {"dtypes": draft.dtypes} if draft.dtypes else {}
-    settings |= {"sample": (240, 256)}
+    dtypes = draft_dtypes(draft, with_rows=not known)
+    settings |= {"dtypes": dtypes.of_call} if dtypes.of_call and not dtypes.rows else {}
+    settings |= {"sample": (240, 256)} if draft.of_role("input") + draft.of_role("output") else {}
     for field in ("summary", "collective", "shape", "sample", "separable") if known else ():
         settings |= {field: getattr(known, field)} if getattr(known, field) else {}
     settings |= build
-    declared = [_declared(parameter, draft, known) for parameter in draft.parameters]
-    declaration = _declaration(draft, declared, settings, shapes_known=bool(known))
+    declared = [_declared(parameter, draft, dtypes, known) for parameter in draft.parameters]
+    parameters = [parameter for parameter, _ in declared]
+    # Ranks must agree about an attribute, unless per_rank lists it.
+    numbers = [p.name for p in parameters if isinstance(p, Attribute) and is_rank_number(p.name)]
+    if communicates and numbers:
+        optional = (p.name for p in parameters if isinstance(p, Input) and p.optional)
+        settings["per_rank"] = (*optional, *numbers)
+    names = {
+        theirs.name: ours.name for theirs, ours in zip(draft.parameters, parameters, strict=True)
+    }
+    rows = [{names[name]: dtype for name, dtype in row.items()} for row in dtypes.rows]
+    declaration = _declaration(draft, declared, settings, rows, shapes_known=bool(known))
+    golden = {f"golden/{name}.py": _golden(parameters)} if draft.of_role("output") else {}
     return {
         str(home / "op.py"): _build_advice(needs.problem) + declaration,
-        f"golden/{name}.py": _golden([parameter for parameter, _ in declared]),
+        **golden,
         **template_files(name, only=TEST_FILE),
     }
 
@@ -87,11 +106,17 @@ def _build_advice(problem: str) -> str:
     return "".join(f"# {line}\n" for line in lines) if problem else ""
 
 
-def _declared(each: DraftParameter, draft: Draft, known: Operator | None) -> tuple[Parameter, bool]:
-    """The parameter, and whether its value is only a placeholder."""
-    in_python = each.role == "input" or isinstance(each.value, bool | int | float | str)
+def _python_name(name: str, *, in_python: bool) -> str:
     taken = ("rank", *RESERVED_NAMES) if in_python else ("rank",)
-    name = f"{each.name}_" if keyword.iskeyword(each.name) or each.name in taken else each.name
+    return f"{name}_" if keyword.iskeyword(name) or name in taken else name
+
+
+def _declared(
+    each: DraftParameter, draft: Draft, dtypes: DraftDtypes, known: Operator | None
+) -> tuple[Parameter, bool]:
+    """The parameter, and whether its value is only a placeholder."""
+    is_attribute = isinstance(each.value, bool | int | float | str | tuple)
+    name = _python_name(each.name, in_python=each.role == "input" or is_attribute)
     binds_unaided = ("", plain(name), "out" if len(draft.of_role("output")) == 1 else "")
     aclnn = () if plain(each.in_header) in binds_unaided else (each.in_header,)
     spellings = {plain(each.name), plain(each.in_header)}
@@ -99,25 +124,33 @@ def _declared(each: DraftParameter, draft: Draft, known: Operator | None) -> tup
         if spellings & {plain(word) for word in (same.name, *same.aclnn)}:
             return dataclasses.replace(same, name=name, aclnn=aclnn), False
     if each.role == "scalar":
-        if isinstance(each.value, bool | int | float | str):
-            return Attribute(name, each.value, aclnn=aclnn), not each.value_is_known
-        return Scalar(name, each.value, aclnn=aclnn), not each.value_is_known
-    own_dtype = len(set(each.dtypes)) == 1 and each.dtypes != draft.of_role("input")[0].dtypes
-    kind = Input if each.role == "input" else Output
+        if not is_attribute:
+            return Scalar(name, each.value, aclnn=aclnn, group=each.group), not each.value_is_known
+        # An empty list is of int, unless a sample says otherwise.
+        typed = each.item_type not in (None, int) and not each.value
+        samples = ((each.item_type(),),) if typed and each.item_type else ()
+        return Attribute(name, each.value, aclnn=aclnn, samples=samples), not each.value_is_known
     shape = known.inputs[0].shape if known else "N..."
-    dtype = each.dtypes[0] if own_dtype else None
-    return kind(name, shape, aclnn=aclnn, dtype=dtype, optional=each.optional), bool(known)
+    fields: dict[str, Any] = {"aclnn": aclnn, "optional": each.optional}
+    fields |= {"dtype": dtypes.fixed.get(each.name), "count": 1 if each.is_list else None}
+    if each.overwrites:
+        fields["overwrites"] = _python_name(each.overwrites, in_python=True)
+    unsure = bool(known) or each.is_list or (bool(dtypes.of_call) and not each.dtypes)
+    return (Input if each.role == "input" else Output)(name, shape, **fields), unsure
 
 
 def _declaration(
     draft: Draft,
     declared: Sequence[tuple[Parameter, bool]],
     settings: dict[str, Any],
+    rows: Sequence[Mapping[str, str]],
     *,
     shapes_known: bool,
 ) -> str:
     groups = {"inputs": Input, "attributes": Attribute, "scalars": Scalar, "outputs": Output}
     lines = [f"    {key}={literal(value)}," for key, value in settings.items()]
+    if draft.groups:
+        lines += [_GROUPS_ADVICE, f"    groups=({', '.join(map(_constructor, draft.groups))}),"]
     for key, kind in groups.items():
         members = [
             f"        {_constructor(parameter)}," + ("  # TODO: check this" if unsure else "")
@@ -125,11 +158,15 @@ def _declaration(
             if isinstance(parameter, kind)
         ]
         lines += [f"    {key}=(", *members, "    ),"] if members else []
-    classes = sorted({"Operator", *(type(parameter).__name__ for parameter, _ in declared)})
+    if rows:
+        written = (f"        {literal(row)}," for row in rows)
+        lines += [_ROWS_ADVICE, "    dtype_rows=(", *written, "    ),"]
+    used = (*draft.groups, *(parameter for parameter, _ in declared))
+    classes = sorted({"Operator", *(type(each).__name__ for each in used)})
     body = "\n".join(lines)
     return (
         f"# Drafted from {' and '.join(draft.read_from)}.\n"
-        + ("" if shapes_known else _SHAPE_ADVICE)
+        + ("" if shapes_known or "sample" not in settings else _SHAPE_ADVICE)
         + f"from comm_ops.declaration import {', '.join(classes)}\n"
         + "from comm_ops.declaration.parameters import FromCommunicator\n"
         * ("FromCommunicator." in body)
@@ -137,9 +174,9 @@ def _declaration(
     )
 
 
-def _constructor(parameter: Parameter) -> str:
+def _constructor(parameter: Parameter | Group) -> str:
     arguments = [
-        (field.kw_only, field.name, getattr(parameter, field.name))
+        (field.kw_only or field.name == "sizes", field.name, getattr(parameter, field.name))
         for field in dataclasses.fields(parameter)
         if getattr(parameter, field.name) != field.default
     ]
@@ -151,7 +188,11 @@ def _constructor(parameter: Parameter) -> str:
 
 
 def _golden(declared: Sequence[Parameter]) -> str:
-    inputs = [f"{p.name}: ByRank{' | None' * p.optional}" for p in declared if isinstance(p, Input)]
+    inputs = [
+        f"{p.name}: {'Sequence[ByRank]' if p.count else 'ByRank'}{' | None' * p.optional}"
+        for p in declared
+        if isinstance(p, Input)
+    ]
     attributes = [
         f"{p.name}: {type(p.default).__name__}" for p in declared if isinstance(p, Attribute)
     ]

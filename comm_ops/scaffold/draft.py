@@ -1,32 +1,22 @@
 """What an existing operator's OpDef and aclnn header say about its call."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
 
-from comm_ops.abi.binding import INT_ARRAY, STRING, TENSOR, plain
+from comm_ops.abi.binding import ARRAYS, STRING, TENSOR, TENSOR_LIST, plain
 from comm_ops.abi.header import CParameter, read_prototype
 from comm_ops.build.sim_opdef import OpDef, TensorDef, read_opdef
+from comm_ops.declaration import Group
 from comm_ops.declaration.dtypes import DTYPES
-from comm_ops.declaration.parameters import FromCommunicator
 from comm_ops.errors import UsageError
+from comm_ops.scaffold.group_scalars import assign_groups
+from comm_ops.scaffold.parameters import DraftParameter, Role
 
-_PLACEHOLDERS = {STRING: "", INT_ARRAY: None, "bool": False, "double": 0.0, "float": 0.0}
-_RANK_COUNTS = ("ranksize", "worldsize")
-
-
-@dataclass
-class DraftParameter:
-    name: str
-    role: Literal["input", "output", "scalar"]
-    in_header: str = ""
-    optional: bool = False
-    dtypes: tuple[str, ...] = ()
-    value: Any = None
-    value_is_known: bool = True
+_PLACEHOLDERS = {STRING: "", "bool": False, "double": 0.0, "float": 0.0}
+_ITEMS_IN_C = {c_type: item for item, c_type in ARRAYS.items()}
+_ITEMS_IN_OPDEF = {"listInt": int, "listFloat": float, "listBool": bool}
 
 
 @dataclass
@@ -34,14 +24,18 @@ class Draft:
     op_type: str
     parameters: list[DraftParameter]
     read_from: list[str] = field(default_factory=list)
+    groups: tuple[Group, ...] = ()
 
     def of_role(self, role: str) -> list[DraftParameter]:
         return [parameter for parameter in self.parameters if parameter.role == role]
 
     @property
-    def dtypes(self) -> tuple[str, ...]:
-        """Those of the first input that comm-ops can check. Empty without an OpDef."""
-        return tuple(dict.fromkeys(d for d in self.of_role("input")[0].dtypes if d in DTYPES))
+    def rows(self) -> list[dict[str, str]]:
+        """The OpDef's combinations of dtypes that comm-ops can check. Empty without an OpDef."""
+        typed = [each for each in self.of_role("input") + self.of_role("output") if each.dtypes]
+        rows = dict.fromkeys(zip(*(each.dtypes for each in typed), strict=True))
+        names = [each.name for each in typed]
+        return [dict(zip(names, row, strict=True)) for row in rows if {*row} <= {*DTYPES}]
 
 
 def read_draft(name: str, sources: Path, include_dirs: Sequence[Path]) -> Draft:
@@ -67,8 +61,8 @@ def read_draft(name: str, sources: Path, include_dirs: Sequence[Path]) -> Draft:
         header = headers[wanted[0]]
         parameters = _from_header(read_prototype(header, f"aclnn{wanted[0]}"), defined)
         draft = Draft(wanted[0], parameters, [*draft.read_from, header.name])
-    if not draft.of_role("input") or not draft.of_role("output"):
-        raise UsageError(f"--from {sources}: cannot tell an input and an output of {draft.op_type}")
+    defined_groups = [snake_case(each) for each in opdef.groups] if opdef else []
+    draft.groups = assign_groups(draft.of_role("scalar"), defined_groups)
     return draft
 
 
@@ -91,63 +85,72 @@ def _from_opdef(opdef: OpDef) -> list[DraftParameter]:
         raise UsageError(f"the OpDef of {opdef.op_type} has no AICore().AddConfig(...)")
 
     config = next((each for each in opdef.configs if each.soc == "ascend910b"), opdef.configs[0])
-    checkable = _plain_rows(config.tensors)
 
-    def tensor(each: TensorDef, role: Literal["input", "output"]) -> DraftParameter:
-        dtypes = tuple(itertools.compress(each.dtypes, checkable)) or each.dtypes
-        return DraftParameter(snake_case(each.name), role, "", each.optional, dtypes)
+    def tensor(each: TensorDef, role: Role) -> DraftParameter:
+        name = snake_case(each.name)
+        return DraftParameter(name, role, "", each.optional, each.dtypes, is_list=each.is_list)
 
-    parameters = [tensor(each, "input") for each in config.inputs]
+    inputs = {each.name: tensor(each, "input") for each in config.inputs}
+    scalars = []
     for attribute in opdef.attributes:
-        value = attribute.default
         scalar = DraftParameter(snake_case(attribute.name), "scalar")
-        scalar.value = tuple(value) if isinstance(value, list) else value
+        scalar.item_type = _ITEMS_IN_OPDEF.get(attribute.kind)
+        default, item = attribute.default, scalar.item_type
+        scalar.value = tuple(map(item, default or ())) if item else default
         scalar.value_is_known = attribute.optional
-        parameters.append(_with_communicator(scalar, attribute.name in opdef.groups[:1]))
-    outputs = [tensor(each, "output") for each in config.outputs]
-    if len(outputs) == 1:
+        scalars.append(scalar)
+    # An OpDef gives both sides of an in-place tensor one name.
+    outputs = [
+        _overwriting(inputs[each.name]) if each.name in inputs else tensor(each, "output")
+        for each in config.outputs
+    ]
+    if len(outputs) == 1 and not outputs[0].overwrites:
         outputs[0].in_header = "out"  # as CANN's generator names it
-    return parameters + outputs
+    return [*inputs.values(), *scalars, *outputs]
 
 
-def _plain_rows(tensors: Sequence[TensorDef]) -> list[bool]:
-    """For each combination, whether every tensor has the first one's dtype or its only one."""
-    rows = list(zip(*(each.dtypes for each in tensors), strict=True))
-    known = [row for row in rows if all(dtype in DTYPES for dtype in row)]
-    varies = [len(set(column)) > 1 for column in zip(*known, strict=True)]
-    return [row in known and {*itertools.compress(row, varies)} <= {row[0]} for row in rows]
+def _overwriting(source: DraftParameter) -> DraftParameter:
+    output = DraftParameter(f"new_{source.name}", "output", overwrites=source.name)
+    output.dtypes, output.is_list = source.dtypes, source.is_list
+    return output
 
 
 def _from_header(
     prototype: Sequence[CParameter], defined: Sequence[DraftParameter]
 ) -> list[DraftParameter]:
-    unmatched = list(defined)
+    unmatched = [each for each in defined if not each.overwrites]
+    in_place = {each.overwrites for each in defined}
     parameters: list[DraftParameter] = []
     for c in prototype:
         required = c.name.removesuffix("Optional")
-        spellings = (plain(required), plain(required).removesuffix("out") or "out")
-        of_kind = [each for each in unmatched if (each.role != "scalar") == (c.type == TENSOR)]
+        is_tensor = c.type in (TENSOR, TENSOR_LIST)
+        spellings = [plain(required).removesuffix(end) or "out" for end in ("", "out", "ref", "s")]
+        of_kind = [each for each in unmatched if (each.role != "scalar") == is_tensor]
         match = next(
             (p for s in spellings for p in of_kind if s in (plain(p.name), p.in_header)), None
         )
         if match:
             unmatched.remove(match)
-        elif c.type == TENSOR:
+        elif is_tensor and required.endswith("Ref"):
+            match = DraftParameter(snake_case(required), "input")
+            in_place.add(match.name)
+        elif is_tensor:
             after_inputs = any(each.role != "input" for each in parameters)
             written = after_inputs or not c.const or re.search(r"(^o|O)ut(put)?$", required)
             match = DraftParameter(snake_case(required), "output" if written else "input")
         else:
-            match = DraftParameter(snake_case(required), "scalar", value_is_known=False)
-            match.value = _PLACEHOLDERS.get(c.type, 0)
-            match = _with_communicator(match, c.type == STRING and plain(required) == "group")
-        match.in_header = c.name
+            match = _unknown_scalar(c)
+        match.in_header, match.is_list = c.name, c.type == TENSOR_LIST
         match.optional |= required != c.name
         parameters.append(match)
-    return parameters
+    return parameters + [_overwriting(each) for each in parameters if each.name in in_place]
 
 
-def _with_communicator(scalar: DraftParameter, is_group: bool) -> DraftParameter:
-    if is_group or plain(scalar.name) in _RANK_COUNTS:
-        scalar.value = FromCommunicator.NAME if is_group else FromCommunicator.SIZE
-        scalar.value_is_known = True
+def _unknown_scalar(c: CParameter) -> DraftParameter:
+    required = c.name.removesuffix("Optional")
+    scalar = DraftParameter(snake_case(required), "scalar", value_is_known=False)
+    scalar.value = _PLACEHOLDERS.get(c.type, 0)
+    if c.type in _ITEMS_IN_C:
+        scalar.item_type = _ITEMS_IN_C[c.type]
+        scalar.value = () if required == c.name else None
     return scalar

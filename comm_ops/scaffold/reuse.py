@@ -18,18 +18,18 @@ def variant_declaration(shipped: Operator, draft: Draft, settings: Mapping[str, 
     extra = {
         each.name: each.value
         for each in draft.parameters
-        if not known & {plain(each.name), plain(each.in_header)}
+        if not each.overwrites and not known & {plain(each.name), plain(each.in_header)}
     }
     lines = [f"{key}={literal(value)}," for key, value in settings.items()]
     lines.append("limits=SHIPPED.limits,")
     if extra:
-        values = ", ".join(f"{literal(name)}: {literal(value)}" for name, value in extra.items())
-        lines.append(f"other_scalars={{{values}}},  # TODO: check what these extra ones get")
+        lines.append(f"other_scalars={literal(extra)},  # TODO: check what these extra ones get")
     body = "".join(f"    {line}\n" for line in lines)
+    imported = "FromCommunicator, " * ("FromCommunicator." in body) + "find_operator"
     return (
         "# It has the declaration, golden, unfused form and cases of the operator that comm-ops\n"
         "# ships. Any field can be replaced here, such as the limits if this one takes more.\n"
-        "from comm_ops.declaration import find_operator\n\n"
+        f"from comm_ops.declaration import {imported}\n\n"
         f"SHIPPED = find_operator({literal(shipped.name)})\n"
         f"OPERATOR = SHIPPED.variant(\n{body})\n"
     )

@@ -57,8 +57,8 @@ def test_a_header_alone_gives_a_draft(tmp_path):
         ("bias", True),
     ]
     assert [each.name for each in operator.outputs] == ["out"]
-    assert [(each.name, each.default) for each in operator.attributes] == [("lambda_", 0.0)]
-    assert [each.value for each in operator.scalars] == [FromCommunicator.NAME, None]
+    assert {each.name: each.default for each in operator.attributes} == {"lambda_": 0.0, "axes": ()}
+    assert [each.value for each in operator.scalars] == [FromCommunicator.NAME]
     compile((tmp_path / "golden/scale.py").read_text(), "golden", "exec")
 
 
