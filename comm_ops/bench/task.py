@@ -5,6 +5,7 @@ import dataclasses
 from comm_ops import records
 from comm_ops.bench import table
 from comm_ops.bench.baseline import comparison_notes, regressions, require_comparable
+from comm_ops.bench.limits import require_timeable
 from comm_ops.bench.plot import require_plottable, save_plot
 from comm_ops.bench.preparation import load_contender
 from comm_ops.bench.results import BenchResult, load_result, save_result
@@ -29,7 +30,9 @@ def check_request(options: RunOptions, settings: BenchSettings, ranks: int) -> N
         raise UsageError(f"{_NO_TIMING}: use --device cpu or npu")
     if options.impl == "unfused":
         raise UsageError("every benchmark times the unfused form beside --impl: leave it out")
-    _cases(find_operator(options.op, options.project), settings, ranks)
+    operator = find_operator(options.op, options.project)
+    require_timeable(operator, settings)
+    _cases(operator, settings, ranks)
     for option, path in (("--json", settings.json), ("--plot", settings.plot)):
         if path is not None:
             require_writable(path, option)

@@ -49,7 +49,8 @@ class Workload:
             )
         returned = run()
         outputs = [returned] if isinstance(returned, torch.Tensor) else returned or self.outputs
-        actual = self._arrays(outputs)
+        judged = [output.name for output in self.call.on(self._rank).judged]
+        actual = {name: each for name, each in self._arrays(outputs).items() if name in judged}
         # The golden is slow, and most contenders give the very bits that it has passed before.
         novel = {name: each for name, each in actual.items() if not self._is_verified(name, each)}
         if not novel:

@@ -47,5 +47,6 @@ def _record(operator: Operator) -> dict[str, object]:
         "inputs": {tensor.name: tensor.shape for tensor in operator.inputs},
         "attributes": {attribute.name: attribute.default for attribute in operator.attributes},
         "outputs": {tensor.name: tensor.shape for tensor in operator.outputs},
+        "after": operator.after,
         "folder": str(operator.directory),
     }

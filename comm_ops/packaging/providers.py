@@ -11,7 +11,8 @@ from comm_ops.build.cann_toolkit import find_toolkit
 from comm_ops.build.operators import build_operator, why_not_buildable
 from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor
 from comm_ops.build.source_hash import ASCENDC_FOLDERS, runtime_serves, source_files, source_hash
-from comm_ops.declaration import Operator
+from comm_ops.declaration import Operator, list_operators
+from comm_ops.declaration.catalog import companion_file
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
 from comm_ops.files import write_atomically
@@ -268,4 +269,26 @@ def _no_library(
         folders = ", ".join(map(str, _cann_folders())) or "$ASCEND_HOME_PATH"
         places.append(f"CANN's built-ins: no header and libopapi*.so for it in {folders}")
     looked = "".join(f"\n  {place}" for place in places)
-    return f"no library provides {operator.aclnn_name} on {device}. Looked in:{looked}"
+    ways = "".join(f"\n  {way}" for way in _other_ways(operator, device))
+    advice = f"\nYou can:{ways}" if ways else ""
+    return f"no library provides {operator.aclnn_name} on {device}. Looked in:{looked}{advice}"
+
+
+def _other_ways(operator: Operator, device: str) -> list[str]:
+    """For an operator that has no kernel at all without a card."""
+    if device == "npu" or operator.has_ascendc or operator.has_cpu_kernel:
+        return []
+    name = operator.name
+    ways = [
+        f"run another kernel with the same golden: comm-ops run {other.name}"
+        for other in (list_operators() if operator.bundled else ())
+        if other.based_on == name and (other.has_ascendc or other.has_cpu_kernel)
+    ]
+    if companion_file(operator, "unfused.py"):
+        ways.append("check its PyTorch form: add --impl unfused")
+    if operator.builtin:
+        ways.append(
+            f"simulate its Ascend C sources: comm-ops new {name} --from SOURCES --project DIR, "
+            "then run it with --project DIR"
+        )
+    return ways

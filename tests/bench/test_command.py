@@ -111,3 +111,12 @@ def test_a_wrong_element_fails_under_a_bare_torchrun(tmp_path):
 def test_bad_input_is_refused_before_any_rank_starts(words, message, capsys):
     assert main(["bench", *words]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("moe_distribute_dispatch_v2", "are scenarios"), ("moe_distribute_combine_v2", "in a chain")],
+)
+def test_an_operator_that_bytes_do_not_describe_is_refused(capsys, name, reason):
+    assert main(["bench", name]) == 2
+    assert reason in capsys.readouterr().err

@@ -194,3 +194,8 @@ def test_builtins_come_from_the_library_that_exports_them(tmp_path):
     (tmp_path / "include/aclnnop/aclnn_matmul_all_reduce.h").touch()
     provider = find_provider(find_operator("matmul_all_reduce"), "npu")
     assert (provider.origin, provider.load().aclnnMatmulAllReduce()) == ("builtin", 6)
+
+
+def test_an_operator_with_no_kernel_says_what_can_be_run_instead():
+    with pytest.raises(UsageError, match=r"(?s)--impl unfused.*--from SOURCES"):
+        find_provider(find_operator("moe_distribute_dispatch_v2"), "cpu")
