@@ -101,3 +101,16 @@ def check_mistakes_name_the_rule():
     for message, mistake in mistakes.items():
         with pytest.raises((TypeError, ValueError, NotImplementedError), match=message):
             mistake()
+
+
+def check_dispatch_and_combine_on_the_simulator():
+    generator = torch.Generator().manual_seed(dist.get_rank())
+    x = torch.randint(-4, 5, (3, 1024), generator=generator).half()
+    ids = torch.rand(3, 8, generator=generator).argsort()[:, :2].int()
+    rows, _, assist, counts, received, _, _ = comm_ops.window_dispatch(x, ids, moe_expert_num=8)
+    # Expert e multiplies its rows by e + 1.
+    factors = (torch.arange(2) + 2 * dist.get_rank() + 1).repeat_interleave(counts)
+    rows[: len(factors)] *= factors[:, None]
+    weights = torch.tensor([[1.0, 0.5]] * 3)
+    launch = comm_ops.plan("window_combine", rows, ids, assist, received, weights, moe_expert_num=8)
+    assert torch.equal(launch(), (x * ((ids + 1) * weights).sum(1, keepdim=True)).half())
