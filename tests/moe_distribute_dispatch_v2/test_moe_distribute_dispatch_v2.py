@@ -6,6 +6,6 @@ test_the_unfused_form = operator_tests(
     impl="unfused",
     devices=("cpu",),
     level="l1",
-    ranks=(3,),
-    soak_ranks=(1, 2, 4),
+    soak_ranks=(1, 3, 4),
+    sample={"cpu": 8},
 )

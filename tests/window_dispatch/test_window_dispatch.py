@@ -7,7 +7,7 @@ from comm_ops.errors import CallRefused, DeviceError
 from comm_ops.pytest_plugin import operator_tests
 
 test_window_dispatch = operator_tests(
-    "window_dispatch", ranks=(3,), soak_ranks=(1, 2, 4, 8), sample={"sim": 8}, strict=True
+    "window_dispatch", soak_ranks=(1, 3, 4, 8), sample={"sim": 8}, strict=True
 )
 
 
