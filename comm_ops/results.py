@@ -6,6 +6,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from comm_ops.records import OMITTED_IF_EMPTY
+
 Verdict = Literal["pass", "fail", "error", "skip"]
 
 MAP_ROWS = 64
@@ -152,6 +154,8 @@ class RankResult:
     failed_runs: int = 0
     case: dict[str, Any] | None = None
     """`Case.to_json()` of the first run that failed, with its seed and schedule."""
+    unjudged: list[str] = field(default_factory=list, metadata=OMITTED_IF_EMPTY)
+    """The outputs of which the golden defined no element."""
 
 
 @dataclass

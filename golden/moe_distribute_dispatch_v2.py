@@ -114,8 +114,8 @@ def _equal_each(targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def _points(rows: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """A quantised row and its scale as a point. One step counts as much as 0.1% of the scale."""
-    logarithms = np.nan_to_num(np.log(np.asarray(scales)), nan=0, posinf=0, neginf=0)
-    return np.column_stack([np.asarray(rows), 1000 * logarithms])
+    logarithms = np.nan_to_num(np.log(np.ma.filled(scales, 0)), nan=0, posinf=0, neginf=0)
+    return np.column_stack([np.ma.filled(rows, 0), 1000 * logarithms])
 
 
 def _nearest_each(targets: np.ndarray, points: np.ndarray) -> np.ndarray:

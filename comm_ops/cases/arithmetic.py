@@ -33,6 +33,8 @@ class Arithmetic:
     """The most inputs that are multiplied in one term."""
     signs: dict[str, int]
     """By input. Given magnitudes with these signs, the golden adds up the terms' magnitudes."""
+    unrounded: frozenset[str]
+    """The integer outputs for which the golden gives fractions."""
 
 
 def term_count(output: Output, sizes: Sizes) -> int:
@@ -97,7 +99,7 @@ def _probe(operator: Operator, ranks: int, case: Case) -> Arithmetic:
         for name in polynomial
     ]
     degree = max([1, *(round(math.log2(each)) for each in growth if math.isfinite(each))])
-    return Arithmetic(frozenset(polynomial), degree, signs)
+    return Arithmetic(frozenset(polynomial), degree, signs, probe.unrounded(computed))
 
 
 class _Probe:
@@ -124,6 +126,19 @@ class _Probe:
             return np.ones(shape) if made is None else as_golden_sees(made)
 
         return run_golden(self.call, golden_inputs(self.call, supply), 0, self.call.sizes).values
+
+    def unrounded(self, outputs: list[str]) -> frozenset[str]:
+        specs = self.call.on(0).tensors
+        integers = [name for name in outputs if not is_float(specs[name].dtype)]
+        floats = {t.name: t for t in self.call.inputs if _is_float_on_some_rank(self.call, t)}
+
+        def with_fractions(name: str, values: np.ndarray) -> np.ndarray:
+            if name not in floats:
+                return values
+            return np.clip(values * math.sqrt(0.5), *(floats[name].values or (-7, 7)))
+
+        results = self.run(with_fractions) if integers else {}
+        return frozenset(n for n in integers if (np.abs(np.modf(results[n])[0]) > 0).any())
 
     def constants(self, signs: dict[str, int], size: float) -> Change:
         """Every value is `size`, but for inputs that are defined only within a range."""

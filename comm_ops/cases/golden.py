@@ -15,6 +15,8 @@ from comm_ops.declaration.functions import (
     Function,
     call_guarded,
     mistake_in,
+    parameter_names,
+    takes_any_keyword,
     unfilled,
 )
 from comm_ops.declaration.parameters import Tensor, as_returned_values
@@ -42,6 +44,8 @@ class Expected:
     """In float64, for each output that is not opaque. Undefined elements are 0."""
     undefined: Arrays = field(default_factory=dict)
     """The masks of those that have undefined elements."""
+    integers: Arrays = field(default_factory=dict)
+    """Those that it gave as integers, which float64 may not hold."""
     returned: dict[str, Any] = field(default_factory=dict)
     """By declared output, in the golden's order, as it gave them."""
 
@@ -54,7 +58,13 @@ def optional_function(operator: Operator, name: str) -> Function | None:
         if all(output.opaque for output in operator.outputs):
             return None
         raise
-    return load_function(path, name) if hasattr(load_module(path), name) else None
+    if not hasattr(load_module(path), name):
+        return None
+    function = load_function(path, name)
+    # A golden may have a helper of this name for a script of its own.
+    if name == "make_inputs" and not {"rng", "rank"} & set(parameter_names(function)):
+        return function if takes_any_keyword(function) else None
+    return function
 
 
 @functools.cache
@@ -112,6 +122,8 @@ def run_golden(call: Call, inputs: Inputs, rank: int, sizes: Sizes) -> Expected:
             expected.undefined[output.name] = np.ma.getmaskarray(array)
             values = np.where(expected.undefined[output.name], 0.0, values)
         expected.values[output.name] = values
+        if array.dtype.kind in "iu":
+            expected.integers[output.name] = np.ma.filled(array, 0)
     return expected
 
 
@@ -131,7 +143,8 @@ def checked_array(
 ) -> np.ndarray:
     """What `function` returned for a declared tensor, if it is numbers of the right shape."""
     try:
-        array = np.asanyarray(value)
+        # Only numpy.ma keeps the masks of the rows in a list.
+        array = np.ma.array(value) if isinstance(value, list | tuple) else np.asanyarray(value)
     except ValueError:
         array = np.asarray(None)
     numeric = np.can_cast(array.dtype, np.float64, "same_kind")
@@ -156,7 +169,11 @@ def carried_errors(
     carried = call_with_context(function, call, rank, *inputs.values(), **keywords)
     if not isinstance(carried, Mapping) or not carried.keys() <= outputs.keys():
         raise mistake_in(function, f"must return a dict whose keys are among {', '.join(outputs)}")
-    return dict(carried)
+    try:
+        errors = {name: np.asarray(error, float) for name, error in carried.items()}
+        return {name: np.broadcast_to(errors[name], outputs[name].shape) for name in errors}
+    except (ValueError, TypeError) as error:
+        raise mistake_in(function, f"must give numbers in each output's shape: {error}") from None
 
 
 def _facts(call: Call, rank: int) -> dict[str, Any]:

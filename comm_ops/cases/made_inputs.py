@@ -13,9 +13,10 @@ from comm_ops.cases.calls import Call, calls_of
 from comm_ops.cases.case import Case
 from comm_ops.cases.formats import integer_range, is_float, rounded, widened
 from comm_ops.cases.golden import Arrays, call_with_context, checked_array, optional_function
+from comm_ops.cases.requests import params_of
 from comm_ops.declaration import Input, Operator
 from comm_ops.declaration.chains import steps_of
-from comm_ops.declaration.functions import Function, mistake_in, parameter_names
+from comm_ops.declaration.functions import Function, mistake_in, parameter_names, takes_any_keyword
 from comm_ops.declaration.limits import MAX_RANKS
 from comm_ops.errors import unknown_name
 
@@ -82,6 +83,8 @@ def _made_by(step: Call, rank: int) -> Arrays:
     stream = [zlib.crc32(case.id.encode()), case.seed, step.number]
     stream.append(step.root.steps.index(step))
     keywords = {"rank": rank, **resolved.attributes}
+    if takes_any_keyword(function):
+        keywords |= params_of(step.root.operator, case)
     if "shared_rng" in parameter_names(function):
         keywords["shared_rng"] = np.random.default_rng([*stream, 0])
     rng = np.random.default_rng([*stream, 1 + step.members[rank]])

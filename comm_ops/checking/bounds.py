@@ -1,5 +1,6 @@
 """How far from the golden a correct kernel may be. docs/precision.md derives it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ HALF = float_format("float16")
 # Functions such as exp and rsqrt are approximations, several steps long.
 FUNCTION_ROUNDINGS = 3
 FUNCTION_TERMS = 32
+# In a shorter row, every element may have cancelled.
+FEW_ELEMENTS = 8
 NUDGE = 2.0**-24
 
 
@@ -102,15 +105,20 @@ def _of_function(
 def _usual_size(evaluation: Evaluation, output: Output) -> np.ndarray | float:
     """Floats from make_inputs cannot be varied, so terms of theirs may cancel unseen.
 
-    The largest element of each row then stands in for the size of those terms.
+    The size of nearby elements, and of those inputs, then stands in for that of the terms.
     """
     made, specs = made_names(evaluation.call), evaluation.resolved.tensors
     floats = [each for each in evaluation.resolved.inputs if is_float(specs[each.name].dtype)]
     fixed = [evaluation.supply(each, evaluation.rank) for each in floats if each.name in made]
-    if not fixed or (len(fixed) < len(floats) and all((values >= 0).all() for values in fixed)):
-        return 0.0
     sizes = np.atleast_1d(_size(evaluation.expected[output.name]))
-    return sizes.max(axis=-1, keepdims=True, initial=0)
+    positive = all((values >= 0).all() for values in fixed)
+    if not fixed or not sizes.size or (positive and len(fixed) < len(floats)):
+        return 0.0
+    in_row = sizes.max(axis=-1, keepdims=True)
+    if sizes.shape[-1] >= FEW_ELEMENTS:
+        return in_row
+    means = [float(_size(values).mean()) for values in fixed if values.size] or [0.0]
+    return np.maximum(in_row, max(2 * float(np.median(sizes)), min(math.prod(means), max(means))))
 
 
 def _of_derived(evaluation: Evaluation, output: Output, carried: np.ndarray) -> Allowance:

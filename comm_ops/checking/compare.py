@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,11 +19,30 @@ from comm_ops.checking.locations import Locations, source_axis
 from comm_ops.checking.ordering import in_golden_order
 from comm_ops.checking.reference import Reference
 from comm_ops.checking.standards import Judge, Standard
-from comm_ops.declaration import Operator
+from comm_ops.declaration import Operator, Output
 from comm_ops.errors import CodeError
 from comm_ops.results import Mismatch
 
 Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass
+class Coverage:
+    """Which elements of one call the golden defines."""
+
+    judged: set[str] = field(default_factory=set)
+    """The outputs that have any."""
+    undefined: dict[str, np.ndarray] = field(default_factory=dict)
+    """Flat masks, for the shared outputs that have undefined elements."""
+
+    def add(self, reference: Reference, output: Output) -> None:
+        name = output.name
+        if reference.expected[name].size and np.any(reference.defined(output)):
+            self.judged.add(name)
+        if output.shared and name in reference.undefined:
+            blank = np.zeros(reference.resolved.tensors[name].elements, bool)
+            mask = self.undefined.setdefault(name, blank)
+            mask[reference.block.positions(output)] = reference.undefined[name]
 
 
 def compare_outputs(
@@ -36,13 +55,12 @@ def compare_outputs(
     other_calls: Sequence[tuple[str, Call]] = (),
     explain: bool = True,
     ignored: Collection[str] = (),
-    undefined: dict[str, np.ndarray] | None = None,
+    coverage: Coverage | None = None,
     tick: Callable[[], None] = lambda: None,
 ) -> list[Mismatch]:
     """One Mismatch for each wrong output in `actual` that is not `ignored`.
 
-    `undefined` receives the masks of the shared outputs that have undefined elements. `tick` is
-    called as the work goes on.
+    `coverage` is filled in. `tick` is called as the work goes on.
     """
     tallies: dict[str, _Tally] = {}
     resolved = call.on(rank)
@@ -54,9 +72,8 @@ def compare_outputs(
         ordered = in_golden_order(reference, actual)
         for output in resolved.judged:
             name = output.name
-            if undefined is not None and output.shared and name in reference.undefined:
-                mask = undefined.setdefault(name, np.zeros(resolved.tensors[name].elements, bool))
-                mask[block.positions(output)] = reference.undefined[name]
+            if coverage is not None:
+                coverage.add(reference, output)
             if name in actual and name not in ignored and not block.repeats(output):
                 if name not in tallies:
                     unfused = in_golden_order(reference, baseline)[name] if baseline else None

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from comm_ops.cases.arithmetic import arithmetic_in
 from comm_ops.cases.blocks import Block
 from comm_ops.cases.by_rank import Supply, golden_inputs
 from comm_ops.cases.calls import Call
@@ -20,9 +21,9 @@ class Evaluation:
         self.supply = supply or (lambda tensor, source: input_block(call, tensor, source, block))
         result = run_golden(call, golden_inputs(call, self.supply), rank, block.sizes)
         self.expected, self.undefined = result.values, result.undefined
-        self.returned = result.returned
+        self.returned, self._integers = result.returned, result.integers
         for output in self.resolved.judged:
-            if not is_float(self.dtype(output)):
+            if not is_float(self.dtype(output)) and output.name not in self._integers:
                 self._note_no_integer(output)
 
     def dtype(self, output: Output) -> str:
@@ -42,7 +43,9 @@ class Evaluation:
     def nearest(self, output: Output) -> np.ndarray:
         """The golden in the output's dtype. Rounding to an integer saturates, as on the chip."""
         values, dtype = self.expected[output.name], self.dtype(output)
-        if self.is_unrounded(output):
+        if output.name in self._integers and not is_float(dtype):
+            values = self._integers[output.name]
+        elif self.is_unrounded(output):
             values = np.clip(values, *integer_range(dtype))
         return rounded(values, dtype)
 
@@ -55,11 +58,15 @@ class Evaluation:
 
     @functools.cached_property
     def _unrounded(self) -> set[str]:
+        """On whole inputs even a quantiser's golden may be whole, so the probe counts too."""
         return {
             output.name
             for output in self.resolved.judged
             if not (is_float(self.dtype(output)) or self.dtype(output) == "bool" or output.moved)
-            and (self.expected[output.name] != np.rint(self.expected[output.name])).any()
+            and (
+                output.name in arithmetic_in(self.call).unrounded
+                or (self.expected[output.name] != np.rint(self.expected[output.name])).any()
+            )
         }
 
     def _note_no_integer(self, output: Output) -> None:

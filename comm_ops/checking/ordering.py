@@ -4,114 +4,129 @@ It is run on both sides only to learn how each would be reordered. The actual ou
 into the golden's order, so that masks, bounds and unrounded values still fit them.
 """
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from comm_ops.cases.by_rank import as_golden_sees
-from comm_ops.cases.formats import bits
+from comm_ops.cases.formats import is_float, rounded, widened
 from comm_ops.cases.golden import Arrays, call_with_context, optional_function
-from comm_ops.checking.evaluation import Evaluation
-from comm_ops.declaration.functions import Function, mistake_in, parameter_names
+from comm_ops.checking.pairing import find_sources
+from comm_ops.checking.reference import Reference
+from comm_ops.declaration.functions import Function, mistake_in, parameter_names, unfilled
 from comm_ops.declaration.parameters import as_returned_values
 from comm_ops.errors import UsageError
 
+# Under a mask. No real element is taken for it, and it sorts last if the mask is ignored.
+HIDDEN = 2**62 + 2**40
+
 
 def in_golden_order(
-    evaluation: Evaluation, actual: Mapping[str, np.ndarray]
+    reference: Reference, actual: Mapping[str, np.ndarray]
 ) -> Mapping[str, np.ndarray]:
     """Also cuts off what an output that may be longer has beyond its rule."""
-    specs, judged = evaluation.resolved.tensors, evaluation.resolved.judged
-    longer = [each.name for each in judged if each.longer and each.name in actual]
+    specs = reference.resolved.tensors
+    given = [output for output in reference.resolved.judged if output.name in actual]
+    longer = [output.name for output in given if output.longer]
     actual = {**actual, **{name: actual[name][: specs[name].shape[0]] for name in longer}}
-    function = optional_function(evaluation.call.operator, "canonical")
+    function = optional_function(reference.call.operator, "canonical")
     if function is None:
         return actual
-    if evaluation.call.operator.separable:
+    if reference.call.operator.separable:
         raise mistake_in(function, "needs whole outputs, so op.py cannot have separable")
-    nearest = {output.name: evaluation.nearest(output) for output in judged}
-    golden_before = _shown(evaluation, nearest)
+    canonical = _Canonical(function, reference)
+    golden_after = canonical.of(canonical.golden)
+    if not any(reference.wrong(output, actual[output.name]).any() for output in given):
+        return actual
+    targets = canonical.sources(canonical.golden, golden_after)
+    canonical.require_unchanged(targets)
     # Where an output is missing, as when it is malformed, the golden's stands in for it.
-    actual_before = _shown(evaluation, {**nearest, **actual})
-    golden_after = _reordered(function, evaluation, golden_before, golden_before)
+    before = canonical.golden | canonical.shown(actual)
     try:
-        actual_after = _reordered(function, evaluation, actual_before, golden_before)
+        after = canonical.of(before)
     except UsageError:
         return actual  # It copes with correct outputs, so these are wrong, as comparing will show.
-    ordered = dict(actual)
-    for name in nearest.keys() & actual.keys():
-        if actual_after[name].shape == golden_after[name].shape:
-            targets = _sources(np.asarray(golden_before[name]), golden_after[name])
-            sources = _sources(np.asarray(actual_before[name]), actual_after[name])
-            found = (targets >= 0) & (sources >= 0)
-            ordered[name] = actual[name].copy()
-            ordered[name].reshape(-1)[targets[found]] = actual[name].reshape(-1)[sources[found]]
+    sources, ordered = canonical.sources(before, after), dict(actual)
+    for output in given:
+        name = output.name
+        if after[name].shape != golden_after[name].shape:
+            continue
+        # An element that comes from nowhere is one that canonical() set, such as an unused one.
+        values, moved = rounded(after[name], specs[name].dtype).ravel(), sources[name] >= 0
+        values[moved] = actual[name].ravel()[sources[name][moved]]
+        # What it cuts off is not compared.
+        ordered[name], placed = np.array(reference.nearest(output), order="C"), targets[name] >= 0
+        ordered[name].reshape(-1)[targets[name][placed]] = values[placed]
     return ordered
 
 
-def _shown(evaluation: Evaluation, outputs: Mapping[str, np.ndarray]) -> Arrays:
-    """Both sides look alike: the same dtypes, the same masks, and zeros under them."""
-    shown = {name: as_golden_sees(values) for name, values in outputs.items()}
-    for name, mask in evaluation.undefined.items():
-        shown[name][mask] = 0
-        shown[name] = np.ma.masked_array(shown[name], mask)
-    return shown
+class _Canonical:
+    def __init__(self, function: Function, reference: Reference) -> None:
+        self._function, self._reference = function, reference
+        resolved = reference.resolved
+        outputs = resolved.operator.outputs
+        returned = tuple(output for output in outputs if output.name in reference.returned)
+        # It may take the opaque outputs though the golden leaves them out.
+        takes_more = len(unfilled(function, len(returned))) > len(unfilled(function, len(outputs)))
+        self._declared = outputs if takes_more else returned
+        self.golden = self.shown({each.name: reference.nearest(each) for each in resolved.judged})
 
+    def shown(self, outputs: Mapping[str, np.ndarray]) -> Arrays:
+        """Both sides look alike: in float64 or int64, and with the golden's masks."""
+        shown = {}
+        for name, values in outputs.items():
+            mask = self._reference.undefined.get(name)
+            keeps_dtype = values.dtype == bool and mask is None
+            wide = widened(values) if is_float(values.dtype.name) else values.astype(np.int64)
+            shown[name] = values if keeps_dtype else wide
+            if mask is not None:
+                shown[name] = np.ma.masked_array(np.where(mask, HIDDEN, wide), mask)
+        return shown
 
-def _reordered(
-    function: Function, evaluation: Evaluation, outputs: Arrays, golden: Arrays
-) -> Arrays:
-    resolved = evaluation.resolved
-    declared = [each for each in resolved.operator.outputs if each.name in evaluation.returned]
+    def of(self, outputs: Arrays) -> Arrays:
+        """The judged outputs as it returns them, with their masks dropped."""
+        reference, function = self._reference, self._function
+        wants_golden = "expected" in parameter_names(function)
+        keywords = {"expected": tuple(self._packed(self.golden))} if wants_golden else {}
+        call, rank = reference.call, reference.rank
+        returned = call_with_context(function, call, rank, *self._packed(outputs), **keywords)
+        with contextlib.suppress(ValueError, TypeError):
+            pairs = zip(self._declared, as_returned_values(self._declared, returned), strict=True)
+            flat = reference.resolved.unpacked({o.name: v for o, v in pairs if not o.opaque})
+            if all(value is not None for value in flat.values()):
+                return {name: np.asarray(flat[name]).astype(outputs[name].dtype) for name in flat}
+        names = ", ".join(each.name for each in self._declared)
+        raise mistake_in(function, f"must return {names}, as arrays")
 
-    def packed(arrays: Arrays) -> list[Any]:
+    def sources(self, before: Arrays, after: Arrays) -> Arrays:
+        """For each element of each output in `after`, its flat index before; -1 if it has none."""
+        return {name: self._sources_of(name, before, after[name]) for name in after}
+
+    def require_unchanged(self, sources: Arrays) -> None:
+        for output in self._reference.resolved.judged:
+            lost = np.ones(self.golden[output.name].shape, bool) & self._reference.defined(output)
+            lost, kept = np.atleast_1d(lost).ravel(), sources[output.name]
+            lost[kept[kept >= 0]] = False
+            if lost.any() and (kept < 0).any():
+                text = f"may only reorder or cut off, but it changes elements of {output.name}"
+                raise mistake_in(self._function, text)
+
+    def _sources_of(self, name: str, before: Arrays, after: np.ndarray) -> np.ndarray:
+        """Positions in place of its values show the order exactly, unless it is the key itself."""
+        values = np.asarray(before[name])
+        positions = np.arange(values.size).reshape(values.shape).astype(np.result_type(values, int))
+        if np.ma.isMaskedArray(before[name]):
+            positions = np.ma.masked_array(positions, np.ma.getmaskarray(before[name]))
+        with contextlib.suppress(UsageError, IndexError):
+            found = self.of(before | {name: positions})[name].astype(np.int64).ravel()
+            each_once = (found >= 0).all() and np.unique(found).size == found.size
+            if each_once and np.array_equal(values.ravel()[found], after.ravel(), equal_nan=True):
+                return found
+        return find_sources(values, after)
+
+    def _packed(self, arrays: Arrays) -> list[Any]:
         copies = {name: values.copy() for name, values in arrays.items()}
-        pairs = zip(declared, resolved.packed(declared, copies), strict=True)
-        return [evaluation.returned[each.name] if v is None else v for each, v in pairs]
-
-    keywords = (
-        {"expected": tuple(packed(golden))} if "expected" in parameter_names(function) else {}
-    )
-    call, rank = evaluation.call, evaluation.rank
-    returned = call_with_context(function, call, rank, *packed(outputs), **keywords)
-    try:
-        pairs = zip(declared, as_returned_values(declared, returned), strict=True)
-        flat = resolved.unpacked({each.name: value for each, value in pairs if not each.opaque})
-        return {name: np.asarray(value).astype(golden[name].dtype) for name, value in flat.items()}
-    except (ValueError, TypeError):
-        names = ", ".join(each.name for each in declared)
-        raise mistake_in(function, f"must return {names}, as arrays") from None
-
-
-def _sources(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """For each element of `after`, its flat index in `before`; -1 if it is not there."""
-    if before.shape == after.shape and np.array_equal(bits(before), bits(after)):
-        return np.arange(before.size)
-    # Whole rows usually move, and a row tells which of several equal elements is meant.
-    for axes in range(before.ndim - 1, 0, -1):
-        if after.size and after.shape[-axes:] == before.shape[-axes:]:
-            width = int(np.prod(before.shape[-axes:]))
-            rows = _pairing(_rows(before, width), _rows(after, width))
-            if (rows >= 0).all():
-                return (rows[:, None] * width + np.arange(width)).ravel()
-    return _pairing(bits(before).ravel(), bits(after).ravel())
-
-
-def _rows(values: np.ndarray, width: int) -> np.ndarray:
-    return (
-        np.ascontiguousarray(values).reshape(-1, width).view(f"V{width * values.itemsize}").ravel()
-    )
-
-
-def _pairing(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Equal items are paired in the order in which they stand."""
-    if not before.size:
-        return np.full(after.size, -1)
-    old, new = np.argsort(before, kind="stable"), np.argsort(after, kind="stable")
-    earlier_equals = np.arange(new.size) - np.searchsorted(after[new], after[new])
-    places = np.searchsorted(before[old], after[new]) + earlier_equals
-    candidates = old[np.minimum(places, old.size - 1)]
-    paired = np.empty(new.size, np.int64)
-    paired[new] = np.where((places < old.size) & (before[candidates] == after[new]), candidates, -1)
-    return paired
+        values = self._reference.resolved.packed(self._declared, copies)
+        pairs = zip(self._declared, values, strict=True)
+        return [self._reference.returned.get(each.name) if v is None else v for each, v in pairs]

@@ -50,12 +50,17 @@ class Reference(Evaluation):
         self, output: Output, values: np.ndarray, nearest: np.ndarray
     ) -> np.ndarray:
         """Where an integer is correct though it is not the nearest."""
-        held = np.clip(self.expected[output.name], *integer_range(self.dtype(output)))
+        expected, ends = self.expected[output.name], integer_range(self.dtype(output))
         if not self.is_exact(output):
-            target = nearest if output.has_tolerance else held
-            return np.abs(values - target) <= self.allowance(output).bound
+            centre = nearest if output.has_tolerance else expected
+            bound = self.allowance(output).bound
+            # Far beyond the range, no error is large enough to undo the saturation.
+            low, high = np.clip(centre - bound, *ends), np.clip(centre + bound, *ends)
+            return (low <= values) & (values <= high)
+        held = np.clip(expected, *ends)
         # These inputs overflow on purpose, and a golden that does not clip leaves the outcome open.
-        return (values == held) & (self.call.data in INTEGER_KINDS and not output.moved)
+        saturated = (values == held) & (held != expected)
+        return saturated & (self.call.data in INTEGER_KINDS and not output.moved)
 
     @functools.cached_property
     def _allowances(self) -> dict[str, Allowance]:

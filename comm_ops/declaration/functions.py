@@ -18,7 +18,6 @@ def parameter_names(function: Function) -> tuple[str, ...]:
     return tuple(p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
 
 
-@functools.cache
 def unfilled(function: Function, positional: int) -> dict[str, bool]:
     """The parameters that so many positional arguments leave, and whether each has no default."""
     parameters = list(inspect.signature(function).parameters.values())
@@ -28,6 +27,10 @@ def unfilled(function: Function, positional: int) -> dict[str, bool]:
         if each.kind == each.KEYWORD_ONLY
         or (each.kind == each.POSITIONAL_OR_KEYWORD and place >= positional)
     }
+
+
+def takes_any_keyword(function: Function) -> bool:
+    return any(p.kind == p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
 
 
 def call_by_name(function: Function, known: Mapping[str, Any]) -> Any:

@@ -4,11 +4,12 @@ import difflib
 from collections.abc import Iterator
 
 from comm_ops.cases.formats import is_float
-from comm_ops.cases.golden import OPTIONAL_FUNCTIONS
+from comm_ops.cases.golden import OPTIONAL_FUNCTIONS, optional_function
 from comm_ops.checking.standards import THRESHOLD, Standard
 from comm_ops.declaration import Operator
 from comm_ops.declaration.catalog import golden_file, load_module
 from comm_ops.declaration.chains import steps_of
+from comm_ops.declaration.functions import parameter_names, takes_any_keyword
 from comm_ops.declaration.shapes import parse_dim
 from comm_ops.options import RunOptions
 
@@ -75,6 +76,12 @@ def _idle_fields(operator: Operator) -> Iterator[str]:
         derives_bound = output.moved is not True and not output.has_tolerance
         if output.roundings != 1 and not derives_bound:
             yield f"roundings of {output.name} has no effect: no bound is derived for it"
+    maker = optional_function(operator, "make_inputs")
+    takers = [maker, *(each.choose for each in operator.attributes)]
+    taken = {name for function in takers if function for name in parameter_names(function)}
+    for name in (name for name in operator.params if name not in taken):
+        if not (maker and takes_any_keyword(maker)):
+            yield f"param {name} changes no input: neither make_inputs nor a choose takes it"
     deciding = {name for row in operator.rows for name in row.attributes}
     for each in operator.attributes:
         if each.samples and (operator.scenarios or each.name in deciding):
@@ -89,5 +96,7 @@ def _idle_functions(operator: Operator) -> Iterator[str]:
     for wanted in set(OPTIONAL_FUNCTIONS) - defined:
         for near in difflib.get_close_matches(wanted, defined, n=1, cutoff=0.8):
             yield f"{path}: comm-ops does not call {near}(). Did you mean {wanted}()?"
+    if "make_inputs" in defined and not optional_function(operator, "make_inputs"):
+        yield f"{path}: comm-ops does not call this make_inputs(), which takes neither rng nor rank"
     if "between_steps" in defined and not operator.after:
         yield f"{path}: between_steps() has no effect, since op.py has no after="

@@ -92,6 +92,10 @@ class Session:
         found = (ChainTrial if self._operator.after else Trial)(
             self._subject, self._standard, group, self._progress, self._history, log, calls, first
         ).run()
+        unjudged = {name for name, judged in found.judged.items() if not judged}
+        result.unjudged = sorted(
+            unjudged.intersection(result.unjudged) if result.runs else unjudged
+        )
         result.runs += 1
         result.note = result.note or "; ".join(found.notes)
         if found.failed and first:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from comm_ops.cases.calls import Call
 from comm_ops.cases.hand_over import blank_inputs, handed_inputs
 from comm_ops.cases.invalid import mistakes_in
-from comm_ops.checking.compare import compare_outputs
+from comm_ops.checking.compare import Coverage, compare_outputs
 from comm_ops.checking.standards import Standard
 from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError, Progress
@@ -28,6 +28,8 @@ class Findings:
     """By output: its first wrong call, or a later one if only that shows a pattern."""
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    judged: dict[str, bool] = field(default_factory=dict)
+    """By output, whether the golden defined any element of it in any call."""
 
     @property
     def failed(self) -> bool:
@@ -183,7 +185,7 @@ class Trial:
             problem.text = f"in {step.operator.name}, {problem.text}"
         self._add(seen.problems)
         known = self.findings.mismatches
-        undefined: Arrays = {}
+        coverage = Coverage()
         explained = [
             name
             for name in seen.outputs
@@ -198,16 +200,19 @@ class Trial:
             other_calls=self.history.others_like(call, [c.judged_as(step) for c in self.calls]),
             explain=self.explain,
             ignored=explained,
-            undefined=undefined,
+            coverage=coverage,
             tick=lambda: self._step("comparing with the golden", step),
         ):
             mismatch.output = prefix + mismatch.output
             # That one call was only a little off does not explain another that was far off.
             if set(mismatch.patterns) - {"rounding"} or mismatch.output not in known:
                 known[mismatch.output] = mismatch
+        for output in call.on(rank).judged:
+            name, judged = prefix + output.name, self.findings.judged
+            judged[name] = judged.get(name, False) or output.name in coverage.judged
         self.history.add(call)
         self._step("comparing with the other ranks", step)
-        self._add(differences_between_ranks(call, seen.outputs, undefined, self.group))
+        self._add(differences_between_ranks(call, seen.outputs, coverage.undefined, self.group))
 
     def _baseline(self, last: Call) -> Arrays | None:
         """What the unfused forms give, as far as this step."""

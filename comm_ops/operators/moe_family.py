@@ -193,11 +193,14 @@ def scenarios(R: int) -> Iterator[Scenario]:
         (1, 1, brain, int8, ("scales", *mask)),
         (2, 2, half, int8 | sums, ("scales",)),
         (1, 2, brain, {}, ()),
+        (2, 4, half, {}, ()),
     ):
         shared = {"shared_expert_num": experts, "shared_expert_rank_num": ranks}
         if ranks < R:
             with_shared = (8, 1024, 2, local * (R - ranks))
             yield make(shape=with_shared, attributes=attributes | shared, given=given)
+            if (experts, ranks, given) == (1, 1, ()):
+                yield brain(shape=with_shared, attributes=shared, given=mask, other_shape=mask)
 
     yield half(shape=(1, 1024, 1, R))
     yield brain(shape=(37, 1056, 8, _rounded_up(32, R)))

@@ -58,6 +58,9 @@ def job_notes(result: JobResult) -> list[str]:
     """Each rank's remarks about the kernel and the transport, once."""
     notes = [note for plan in result.plans for note in plan.notes]
     notes += [f"transport: {plan.transport}" for plan in result.plans if plan.transport]
+    unjudged = [set(r.unjudged) for case in result.cases for r in case.ranks if r.verdict != "skip"]
+    if never := sorted(set.intersection(*unjudged) if unjudged else ()):
+        notes.append(f"never judged, since no case defines any element: {', '.join(never)}")
     return list(dict.fromkeys(notes))
 
 

@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 from support.calls import inputs_of, make_call, whole_reference
-from support.toy_operators import declare
+from support.toy_operators import UNARY, declare
 
 from comm_ops.cases.calls import calls_of
 from comm_ops.cases.formats import packed, unpacked
@@ -62,6 +62,23 @@ def test_made_inputs_differ_by_rank_and_seed_and_index_the_golden(tmp_path):
 def test_a_mistake_in_make_inputs_is_reported_at_its_line(tmp_path, returned, message):
     with pytest.raises(CodeError, match=message):
         require_repeatable(make_call(lookup(tmp_path, returned), (9,)), 0)
+
+
+def test_params_reach_a_make_inputs_that_takes_any_keyword(tmp_path):
+    declaration = LOOKUP + ', params={"spread": ("wide", "one")}'
+    operator = declare(tmp_path, "lookup", declaration, "x, ids", "x[rank][ids[rank]]")
+    with (tmp_path / "golden/lookup.py").open("a") as golden:
+        golden.write("def make_inputs(rng, sizes, *, rank, **attributes):\n")
+        golden.write("    return {'ids': np.arange(9) * (attributes['spread'] == 'wide')}\n")
+    assert inputs_of(make_call(operator, (9,)), 0)["ids"].any()
+    assert not inputs_of(make_call(operator, (9,), params={"spread": "one"}), 0)["ids"].any()
+
+
+def test_a_golden_keeps_a_helper_of_its_own_that_is_named_make_inputs(tmp_path):
+    operator = declare(tmp_path, "old", UNARY, "x", "x[rank]")
+    with (tmp_path / "golden/old.py").open("a") as golden:
+        golden.write("def make_inputs(shape, dtype):\n    return np.zeros(shape, dtype)\n")
+    assert inputs_of(make_call(operator, (9,)), 0)["x"].any()
 
 
 def test_sizes_that_break_a_precondition_never_reach_make_inputs(tmp_path):

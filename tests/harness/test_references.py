@@ -79,8 +79,10 @@ def test_a_mistake_in_a_function_of_op_py_is_reported_at_its_line(project):
 def test_the_summary_names_a_stated_tolerance_and_settings_with_no_effect(project):
     edit(project / "experimental/rough_tanh/op.py", "rtol=1e-2", "rtol=1e-2, roundings=3")
     edit(project / "golden/rough_tanh.py", "def golden", "make_input = len\n\n\ndef golden")
+    edit(project / "golden/rough_tanh.py", "np.tanh(x[rank])", "np.ma.masked_all(len(x[rank]))")
     job = run(project, "rough_tanh")
     assert job.status == 0, job.output
+    assert "never judged, since no case defines any element: y" in job.output
     assert "y has a stated tolerance, atol=0.001, rtol=0.01" in job.output
     assert "roundings of y has no effect" in job.output
     assert "does not call make_input(). Did you mean make_inputs()?" in job.output

@@ -13,7 +13,10 @@ def _broken_rule(Sr: int, comm_quant_mode: int, shared_expert_x: int | None) -> 
 def _scenarios(R: int) -> Iterator[Scenario]:
     usual = list(moe.scenarios(R))
     yield from usual
-    yield Scenario(shape=usual[0].shape, given=("shared_expert_x",))
+    yield Scenario(shape=usual[0].shape, dtype="float16", given=("shared_expert_x",))
+    yield Scenario(
+        shape=usual[0].shape, dtype="bfloat16", given=("shared_expert_x", "x_active_mask")
+    )
     yield Scenario(shape=usual[0].shape, dtype="float16", attributes={"comm_quant_mode": 2})
 
 

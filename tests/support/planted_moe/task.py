@@ -27,6 +27,8 @@ def run_planted(options, group, progress):
         cases = select_cases(operator, settled, "cpu", group.size)
         cases = [case for case in cases if re.search(planted.cases, case.id) and not case.invalid]
         if name in CORRECT:
+            # Side by side, the quantised cases cannot all fall between two strides.
+            cases.sort(key=lambda case: "quant_mode" in case.attributes)
             cases = cases[number % stride :: stride]
         session = Session(operator, _subject(planted), settled, group, progress)
         outcome = outcomes[name] = {"passed": [], "ranks": []}
