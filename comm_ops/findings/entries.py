@@ -24,7 +24,7 @@ FORMAT = 1
 PLACEHOLDER = "TODO: say why this finding is safe to accept"
 
 _HEAD = f"""\
-# Errors of the comm-ops sanitizer that this project accepts. An entry works once it has a reason.
+# Errors of the comm-ops sanitizer that this project accepts. Give each entry its reason.
 # A wrong number, a touched guard, a deadlock or a crash still fails.
 format = {FORMAT}
 """
@@ -166,8 +166,6 @@ def _entry(line: int, values: Mapping[str, Any]) -> Entry:
             mistake.side = side
             raise
     reason = " ".join(values.get("reason", "").split())
-    if PLACEHOLDER.lower() in reason.lower() or reason.upper().rstrip(".:") == "TODO":
-        reason = ""
     return Entry(line, values["rule"].strip(), reason, tuple(landmarks), values.get("seen_in", ""))
 
 

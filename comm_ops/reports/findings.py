@@ -64,10 +64,16 @@ def accepted_in(case: CaseResult, result: JobResult) -> list[str]:
 def complaints(result: JobResult) -> list[str]:
     """About the entries that need the user's attention."""
     file = result.plan.findings_file if result.plan else None
-    return [
+    outcomes = entry_outcomes(result)
+    lines = [
         f"{file}:{each.line}: [{each.rule}] in {each.where}: {each.detail}"
-        for each in entry_outcomes(result)
+        for each in outcomes
         if each.status in ("no_reason", "changed", "not_seen")
+    ]
+    return lines + [
+        f"{file}:{each.line}: accepted, but its reason is still a TODO: say why it is safe"
+        for each in outcomes
+        if each.status == "accepted" and each.reason.upper().startswith("TODO")
     ]
 
 
@@ -86,7 +92,7 @@ def accept_findings(result: JobResult) -> list[str]:
         return [f"--accept-findings: nothing to add to {path}"]
     return [
         f"added {plural(len(lines), 'finding')} to {path}, from line {lines[0]}. "
-        "Write a reason for each, and run again: an entry without one accepts nothing"
+        "From the next run on they are accepted. Replace each TODO with the reason"
     ]
 
 
@@ -94,7 +100,7 @@ def _status(
     entry: EntryState, count: int, finding: str | None, passed: set[str]
 ) -> tuple[Status, str]:
     if finding is not None and not entry.reason:
-        return "no_reason", "it has no reason yet, so it accepts nothing"
+        return "no_reason", "it has no reason, so it accepts nothing"
     if finding is not None:
         return "accepted" if count else "refused", finding
     if entry.fault:

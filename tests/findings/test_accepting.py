@@ -99,12 +99,17 @@ def test_one_entry_serves_all_ranks_and_works_only_with_a_reason(project):
     }
 
     run = project.run("--accept-findings", "--nproc=2")
-    assert (run.status, run.statuses, project.file.read_text()) == (1, ["no_reason"], written)
+    assert (run.status, run.statuses, project.file.read_text()) == (0, ["accepted"], written)
+    assert f"{FILE_NAME}:{entry.line}: accepted, but its reason is still a TODO" in run.output
+
+    project.file.write_text(written.replace(PLACEHOLDER, ""))
+    run = project.run("--nproc=2")
+    assert (run.status, run.statuses) == (1, ["no_reason"])
     assert f"{FILE_NAME}:{entry.line} lists it, but accepts nothing without a reason" in run.output
 
     project.file.write_text(written.replace(PLACEHOLDER, REASON))
     run = project.run("--nproc=2")
-    assert run.status == 0, run.output
+    assert run.status == 0 and "TODO" not in run.output, run.output
     assert [rank["accepted"] for rank in run.report["cases"][0]["ranks"]] == [[entry.line]] * 2
 
 

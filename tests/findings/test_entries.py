@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.mutations import mutations_of, seeded
 
 from comm_ops.errors import UsageError
-from comm_ops.findings.entries import PLACEHOLDER, add_entries, read_entries
+from comm_ops.findings.entries import add_entries, read_entries
 from comm_ops.results import Landmark, Sighting
 
 SAMPLE = '''\
@@ -67,7 +67,7 @@ def test_jobs_that_end_together_keep_each_others_entries(tmp_path):
     assert codes == {f"F({n});" for n in range(6)}
 
 
-@pytest.mark.parametrize("reason", [None, "", " \\t", "todo", PLACEHOLDER])
+@pytest.mark.parametrize("reason", [None, "", " \\t"])
 def test_what_is_no_reason(path, reason):
     line = "" if reason is None else f'reason = "{reason}"'
     path.write_text(SAMPLE.replace('reason = "两个核写入相同的值"', line), "utf-8")
