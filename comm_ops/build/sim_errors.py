@@ -75,7 +75,7 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
         elif name:
             summary += (
                 f". {name} is unknown: if it is CANN's, the simulator lacks it "
-                "(docs/simulator.md and docs/simulator-host.md list what it has)"
+                "(docs/simulator-api.md and docs/simulator-host.md list what it has)"
             )
         elif place := _refused_call(error.output):
             summary += f", because of {place}"

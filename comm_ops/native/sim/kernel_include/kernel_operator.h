@@ -6,6 +6,7 @@
 #include "sim/buffers.h"
 #include "sim/copy.h"
 #include "sim/hccl.h"
+#include "sim/high_level.h"
 #include "sim/language.h"
 #include "sim/print.h"
 #include "sim/scalar.h"
