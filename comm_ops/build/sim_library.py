@@ -19,16 +19,17 @@ KERNEL_INCLUDES = (
 _COMMON_FLAGS = ("-fno-math-errno", "-ffp-contract=off", "-fno-gnu-unique")
 # The files share heavy headers, so a few joined units compile three times faster. Each file goes
 # to the first unit with a pattern that matches it.
-_UNITS = {
+_UNITS = (
     # The debugger reads the cores' state in every build, so it needs -g.
-    ("-O1", "-g"): ("core/launch.cpp", "core/core.cpp"),
-    ("-O3",): ("core/element*.cpp", "core/cast.cpp", "core/vector_walk.cpp"),
-    ("-O2",): ("sanitizer/*.cpp", "core/instruction.cpp"),
-    ("-O1",): ("core/*.cpp",),
-    ("-O2", "-ffp-contract=fast"): ("matmul/*.cpp",),
+    (("-O1", "-g"), ("core/launch.cpp", "core/core.cpp")),
+    (("-O3",), ("core/element*.cpp", "core/cast.cpp", "core/vector_walk.cpp")),
+    (("-O2",), ("sanitizer/*.cpp", "core/instruction.cpp")),
+    (("-O1",), ("core/*.cpp",)),
+    (("-O2", "-ffp-contract=fast"), ("matmul/*.cpp",)),
+    (("-O1",), ("high_level/*.cpp",)),
     # Host code runs once a call, so compiling it quickly matters more than running it quickly.
-    ("-O0",): ("host/*.cpp",),
-}
+    (("-O0",), ("host/*.cpp",)),
+)
 
 
 @functools.cache
@@ -59,8 +60,10 @@ def simulator_name() -> str:
 def _joined_units() -> list[Source]:
     units = []
     taken: set[Path] = set()
-    for flags, patterns in _UNITS.items():
+    for flags, patterns in _UNITS:
         files = {path for pattern in patterns for path in SIM_DIR.glob(pattern)} - taken
+        if not files:
+            continue
         taken |= files
         text = "".join(f'#include "{path.relative_to(SIM_DIR)}"\n' for path in sorted(files))
         units.append(Source(generated_folder({"simulator.cpp": text}) / "simulator.cpp", flags))
