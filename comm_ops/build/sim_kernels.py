@@ -19,7 +19,7 @@ from comm_ops.errors import UsageError
 # -fwhole-program keeps each unit's symbols to itself: a class that uses DTYPE_X has the same name
 # in every unit, and the linker would otherwise keep only one of them.
 _FLAGS = ("-O0", "-g1", "-fwhole-program", "-fno-strict-aliasing", "-Wno-subobject-linkage")
-_BRIEF_ERRORS = ("-fmax-errors=5", "-ftrack-macro-expansion=0")
+_BRIEF_ERRORS = ("-ftrack-macro-expansion=0",)
 _CHIP_MACROS = {
     2201: ("__CCE_AICORE__=220", "__DAV_C220_VEC__", "__DAV_VEC__"),
     3510: ("__CCE_AICORE__=310", "__DAV_C310__", "__DAV_C310_VEC__", "__DAV_VEC__"),
@@ -93,8 +93,9 @@ def generate_kernels(
         # Combinations that preprocess alike share a unit, unless a quoted condition may differ.
         identity = scan.code + (str(defines) if '"ORIG_DTYPE_' in scan.code else "")
         if identity not in built:
-            instances = kernel_instances(scan)
-            _check_entry(scan, kernels.name, config, instances)
+            with scan.blaming_missing_headers():
+                instances = kernel_instances(scan)
+                _check_entry(scan, kernels.name, config, instances)
             built[identity] = [
                 (each, f"comm_ops_kernel_{combination}_{each.key}") for each in instances
             ]

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from comm_ops.build.cache import generated_folder
+from comm_ops.build.missing_headers import header_folder
 from comm_ops.errors import UsageError
 
 _KERNEL_FOLDER = "op_kernel"
@@ -59,6 +59,4 @@ def installed_layout(roots: Sequence[Path], include_dirs: Sequence[Path]) -> lis
                 pending.append(header)
     if not forwarded:
         return []
-    start = Path(*["below"] * max(Path(name).parts.count("..") for name in forwarded))
-    files = {os.path.normpath(start / name): f'#include "{to}"\n' for name, to in forwarded.items()}
-    return [generated_folder({**files, str(start / ".keep"): ""}) / start]
+    return [header_folder({name: f'#include "{to}"\n' for name, to in forwarded.items()})]

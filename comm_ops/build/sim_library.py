@@ -14,6 +14,13 @@ KERNEL_INCLUDES = (
     SIM_DIR / "tiling_include",
     SIM_DIR / "matmul" / "include",
 )
+# Host sources rely on getting these from CANN's headers.
+HOST_STANDARD_HEADERS = (
+    *("algorithm", "array", "atomic", "cfloat", "climits", "cmath", "cstdarg", "cstdint", "cstdio"),
+    *("cstdlib", "cstring", "functional", "iostream", "limits", "list", "map", "memory", "mutex"),
+    *("numeric", "optional", "queue", "set", "sstream", "stdexcept", "string", "tuple"),
+    *("type_traits", "unordered_map", "unordered_set", "utility", "vector"),
+)
 
 # Without -fno-gnu-unique, two versions of the simulator in one process would share variables.
 _COMMON_FLAGS = ("-fno-math-errno", "-ffp-contract=off", "-fno-gnu-unique")
@@ -24,6 +31,17 @@ _UNITS = (
     (("-O1", "-g"), ("core/launch.cpp", "core/core.cpp")),
     (("-O3",), ("core/element*.cpp", "core/cast.cpp", "core/vector_walk.cpp")),
     (("-O2",), ("sanitizer/*.cpp", "core/instruction.cpp")),
+    (("-O1",), ("core/hccl_*.cpp", "core/batch_write.cpp", "core/window*.cpp", "core/rounds.cpp")),
+    (
+        ("-O1",),
+        (
+            "core/copy*.cpp",
+            "core/layout*.cpp",
+            "core/reduce*.cpp",
+            "core/select*.cpp",
+            "core/sort*.cpp",
+        ),
+    ),
     (("-O1",), ("core/*.cpp",)),
     (("-O2", "-ffp-contract=fast"), ("matmul/*.cpp",)),
     (("-O1",), ("high_level/*.cpp",)),

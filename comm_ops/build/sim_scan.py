@@ -4,20 +4,26 @@ The kernel is preprocessed against empty copies of the simulator's headers. That
 milliseconds, honours the operator's own #if and #define, and leaves the macros we look for intact.
 """
 
+import dataclasses
 import functools
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
-from comm_ops.build.compiler import find_compiler
+from comm_ops.build.compiler import BuildError, find_compiler
+from comm_ops.build.inputs import Inputs
+from comm_ops.build.missing_headers import NOT_FOUND, header_folder
+from comm_ops.build.objects import ObjectRecipe
 from comm_ops.build.sim_library import KERNEL_INCLUDES, SIM_DIR
 from comm_ops.errors import UsageError
 
 DATA_TYPES_HEADER = SIM_DIR / "tiling_include" / "comm_ops_kernel" / "data_types.h"
 _KEY_MARK = "comm_ops_scanned_key"
-_LINE_MARKER = re.compile(r'^# \d+ "(.*)"((?: \d)*)$')
+_LINE_MARKER = re.compile(r'^# \d+ "(.*)"((?: \d)*)$', re.MULTILINE)
 _TASK_TYPES = ("AIV_ONLY", "AIC_ONLY", "MIX_AIV_1_0", "MIX_AIC_1_0", "MIX_AIC_1_1", "MIX_AIC_1_2")
 
 
@@ -26,6 +32,17 @@ class KernelScan:
     kernel: Path
     code: str  # preprocessed, without system headers
     source: str  # the kernel and the operator's own headers, as written
+    missing_headers: BuildError | None = None
+
+    @contextmanager
+    def blaming_missing_headers(self) -> Iterator[None]:
+        """What the kernel seems to lack may be in a header that was not found."""
+        try:
+            yield
+        except UsageError:
+            if self.missing_headers:
+                raise self.missing_headers from None
+            raise
 
     def calls(self, macro: str) -> list[list[str]]:
         # A plain search is a hundred times quicker than the pattern, and most macros are absent.
@@ -108,22 +125,37 @@ def scan_kernel(
     include_dirs: Sequence[Path],
     include_first: Sequence[Path] = (),
 ) -> KernelScan:
+    """A header that is missing counts as empty, so that the compilation can list every error."""
     arguments = ["-E", "-w", "-std=c++17", "-include", str(DATA_TYPES_HEADER), *flags]
-    arguments += [word for path in include_first for word in ("-include", str(path))]
+    arguments += [word for path in include_first for word in ("-include", os.path.abspath(path))]
     arguments += [f"-DTILING_KEY_IS(key)=({_KEY_MARK} == (key))"]
-    arguments += [f"-I{folder}" for folder in (*include_dirs, _empty_headers())]
-    output = find_compiler().run([*arguments, kernel], f"{kernel} does not compile")
-    lines, files, in_system_header = [], {str(kernel)}, False
-    for line in output.splitlines():
-        if marker := _LINE_MARKER.match(line):
-            in_system_header = "3" in marker[2]
-            if not in_system_header:
-                files.add(re.sub(r"\\(.)", r"\1", marker[1]))
-        elif line and not in_system_header:
-            lines.append(line)
-    own = [Path(name) for name in sorted(files - {str(DATA_TYPES_HEADER)})]
-    source = "\n".join(path.read_text(errors="replace") for path in own if path.is_file())
-    return KernelScan(kernel, "\n".join(lines), source)
+    folders = [Path(os.path.abspath(folder)) for folder in (*include_dirs, _empty_headers())]
+    try:
+        return _preprocessed(kernel, arguments, folders)
+    except BuildError as error:
+        missing = NOT_FOUND.findall(error.output)
+        if not missing:
+            raise
+        empty = header_folder(dict.fromkeys(missing, ""))
+        try:
+            scan = _preprocessed(kernel, arguments, [*folders, empty])
+        except BuildError:
+            raise error from None
+        return dataclasses.replace(scan, missing_headers=error)
+
+
+def _preprocessed(kernel: Path, flags: Sequence[str], folders: Sequence[Path]) -> KernelScan:
+    # The output names the files that were read, so like a debug build it belongs to their location.
+    inputs = Inputs(None, debug=True)
+    recipe = ObjectRecipe(find_compiler(), Path(os.path.abspath(kernel)), flags, folders, inputs)
+    output = (recipe.find() or recipe.make()).path.read_text(errors="replace")
+    _, *pieces = _LINE_MARKER.split(output)
+    marked = zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
+    own = [(name, text) for name, kind, text in marked if "3" not in kind]
+    names = {re.sub(r"\\(.)", r"\1", name) for name, _ in own} - {str(DATA_TYPES_HEADER)}
+    files = [Path(name) for name in sorted(names) if os.path.isfile(name)]
+    code = "\n".join(line for _, text in own for line in text.splitlines() if line)
+    return KernelScan(kernel, code, "\n".join(path.read_text(errors="replace") for path in files))
 
 
 def macro_calls(code: str, macro: str) -> list[list[str]]:

@@ -30,6 +30,7 @@ class Source:
     path: Path
     flags: Sequence[str] = ()
     include_dirs: Sequence[Path] = ()  # searched before the target's
+    standard_headers: Sequence[str] = ()  # such as "vector": included first, and precompiled
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,7 @@ def build(target: Target, jobs: int | None = None) -> Path:
         return prebuilt
 
     compiler = find_compiler()
-    recipes = [ObjectRecipe(compiler, s.path, s.flags, s.include_dirs, inputs) for s in sources]
-    objects = _compile_missing(recipes, jobs or len(os.sched_getaffinity(0)))
+    objects = _compile_missing([_object_recipe(compiler, s, inputs) for s in sources], jobs)
     if target.warnings and os.environ.get("COMM_OPS_WERROR") == "1":
         for source, compiled in zip(sources, objects, strict=True):
             if warnings := compiled.warnings():
@@ -73,6 +73,22 @@ def build(target: Target, jobs: int | None = None) -> Path:
 
     key = digest(recipe, [compiled.path.parts[-2:] for compiled in objects], target.libraries)
     return cached_folder("binaries", key, link) / target.name
+
+
+def compile_failures(target: Target, jobs: int | None = None) -> list[BuildError]:
+    """Compiles every source, whatever fails, and links nothing. `build` reuses the objects."""
+    compiler, inputs = find_compiler(), Inputs(target.root, debug=target.debug)
+
+    def failure(source: Path | Source) -> BuildError | None:
+        recipe = _object_recipe(compiler, _complete(source, target), inputs)
+        try:
+            recipe.find() or recipe.make()
+        except BuildError as error:
+            return error
+        return None
+
+    with _pool(jobs) as pool:
+        return [error for error in pool.map(failure, target.sources) if error]
 
 
 def export_prebuilt(built: Path, prebuilt_dir: Path, subfolder: str = "") -> None:
@@ -97,7 +113,18 @@ def _complete(source: Path | Source, target: Target) -> Source:
         Path(os.path.abspath(source.path)),
         [*flags, *target.flags, *source.flags],
         [Path(os.path.abspath(folder)) for folder in (*source.include_dirs, *target.include_dirs)],
+        source.standard_headers,
     )
+
+
+def _object_recipe(compiler: Compiler, source: Source, inputs: Inputs) -> ObjectRecipe:
+    return ObjectRecipe(
+        compiler, source.path, source.flags, source.include_dirs, inputs, source.standard_headers
+    )
+
+
+def _pool(jobs: int | None) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0)))
 
 
 def _recipe_key(target: Target, sources: Sequence[Source], inputs: Inputs) -> str:
@@ -105,7 +132,10 @@ def _recipe_key(target: Target, sources: Sequence[Source], inputs: Inputs) -> st
     return digest(
         platform.machine(),
         target.name,
-        [[inputs.portable(str(w)) for w in (s.path, *s.flags, *s.include_dirs)] for s in sources],
+        [
+            [inputs.portable(w) for w in (s.path, *s.flags, *s.include_dirs, *s.standard_headers)]
+            for s in sources
+        ],
         [library.name for library in target.libraries],
         [inputs.portable(flag) for flag in target.link_flags],
     )
@@ -120,9 +150,9 @@ def _find_prebuilt(recipe: str, inputs: Inputs) -> Path | None:
     return PREBUILT_DIR / stamp["file"] if current else None
 
 
-def _compile_missing(recipes: Sequence[ObjectRecipe], jobs: int) -> list[CompiledObject]:
+def _compile_missing(recipes: Sequence[ObjectRecipe], jobs: int | None) -> list[CompiledObject]:
     found = [recipe.find() for recipe in recipes]
-    pool = ThreadPoolExecutor(jobs)
+    pool = _pool(jobs)
     try:
         pending = [hit or pool.submit(r.make) for r, hit in zip(recipes, found, strict=True)]
         # Only the first failure is shown: a broken header would repeat itself in every source.

@@ -67,7 +67,7 @@ def test_a_missing_api_is_named_once_with_the_operators_line(own_abs, file, old,
         build(own_abs)
     summary, _, output = str(error.value).partition("\n")
     assert summary.startswith(f"{path} does not compile. {name} is unknown")
-    assert len(re.findall(rf"{re.escape(str(path))}:{line}:\d+: (fatal )?error", output)) >= 1
+    assert len(re.findall(rf"{re.escape(str(path))}:{line}:(\d+:)? (fatal )?error", output)) >= 1
     assert output.count("error: ") <= 2
     assert "comm_ops_unit" not in output.splitlines()[0]
 
