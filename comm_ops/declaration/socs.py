@@ -1,8 +1,14 @@
 """The Ascend chips that operators are built for."""
 
+import ast
+import re
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from comm_ops.errors import UsageError, unknown_name
+
+_TABLE = Path(__file__).parents[1] / "native/sim/tiling_include/comm_ops_chip/table.h"
 
 
 @dataclass(frozen=True)
@@ -12,6 +18,8 @@ class Soc:
     ub_bytes: int
     models: dict[int, str]
     """The chip's full name by vector core count, the default model first. Cube cores are half."""
+    core_version: int = 0
+    """The value of __CCE_AICORE__."""
 
     def vector_cores(self, cores: int | None = None) -> int:
         """The default core count, or `cores` if a model of this family has that many."""
@@ -23,19 +31,19 @@ class Soc:
         return cores
 
 
+def _rows(macro: str) -> list[tuple[Any, ...]]:
+    found = re.findall(rf"^{macro}(\(.*\))$", _TABLE.read_text(encoding="utf-8"), re.MULTILINE)
+    return [ast.literal_eval(row) for row in found]
+
+
+def _models(soc: str) -> dict[int, str]:
+    return {cores: name for of, name, _, cores in _rows("COMM_OPS_CHIP_MODEL") if of == soc}
+
+
 DEFAULT_SOC = "ascend910b"
 SOCS = {
-    soc.name: soc
-    for soc in (
-        Soc("ascend910b", 2201, 196608, {48: "Ascend910B1", 40: "Ascend910B3"}),
-        Soc("ascend910_93", 2201, 196608, {48: "Ascend910_9391", 40: "Ascend910_9362"}),
-        Soc(
-            "ascend950",
-            3510,
-            253952,
-            {64: "Ascend950PR_9589", 56: "Ascend950PR_9579", 72: "Ascend950PR_9599"},
-        ),
-    )
+    name: Soc(name, architecture, ub_kib << 10, _models(name), core_version)
+    for name, architecture, core_version, ub_kib, *_ in _rows("COMM_OPS_CHIP")
 }
 
 

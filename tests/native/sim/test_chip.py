@@ -118,7 +118,7 @@ def test_printf_and_dump_tensor(capfd):
     ("variant", "rule", "marker", "words"),
     [
         (0, "crash", "null pointer", "Segmentation fault at address 0"),
-        (1, "crash", None, "Segmentation fault"),
+        (1, "crash", None, "its stack is full"),
         (2, "ub-overflow", None, "needs 18016 bytes, but UB has 196608 and 180000 are taken"),
         (3, "trap", "trap", "Trap()"),
         (4, "assertion", "assert", "GetBlockIdx() < 2"),

@@ -33,11 +33,11 @@ Batch::Batch(Machine& machine, RankGroup& group, Core& driver, const Call& call,
       call_(call),
       items_(transfer.send),
       count_(transfer.count),
-      item_bytes_(machine.launch.chip.is_a3 ? sizeof(ItemOfA3) : sizeof(ItemOfA2)) {}
+      item_bytes_(machine.launch.chip.is_a3() ? sizeof(ItemOfA3) : sizeof(ItemOfA2)) {}
 
 Batch::Item Batch::read_item(size_t index) const {
   const uint8_t* bytes = items_ + index * item_bytes_;
-  return machine_.launch.chip.is_a3 ? read_item_of_a3(bytes) : read_item_of_a2(bytes);
+  return machine_.launch.chip.is_a3() ? read_item_of_a3(bytes) : read_item_of_a2(bytes);
 }
 
 Batch::Item Batch::read_item_of_a2(const uint8_t* bytes) const {
@@ -86,7 +86,7 @@ Batch::Item Batch::read_item_of_a3(const uint8_t* bytes) const {
 void Batch::announce(AccessKind kind, const Moment& start, size_t index, const Piece& piece) {
   if (!machine_.sanitizer || piece.bytes == 0) return;
   Moment moment = start;
-  moment.own[kStoreLane] = moment.own[kScalarLane] += index + 1;
+  moment.own[kMte3Lane] = moment.own[kScalarLane] += index + 1;
   const Range range(piece.begin(), piece.begin() + piece.bytes,
                     machine_.regions.holding(piece.begin()));
   const bool has_values = machine_.sanitizer->server_access(

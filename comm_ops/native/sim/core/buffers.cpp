@@ -8,17 +8,11 @@ constexpr size_t kMostBuffers = 64;
 // Each tensor in flight holds one of its position's event ids.
 constexpr int kMostTensorsPerPosition = 8;
 
-// Forgets the contents, as the chip makes no promise about them.
-void spoil(Core& core, uint8_t* data, size_t bytes) {
-  poison(data, bytes);
-  if (core.machine->sanitizer) core.machine->sanitizer->mark_unwritten(core, data, bytes);
-}
-
 // Memory that is handed out again, after a Reset or by a shared pool, keeps its contents.
-void claim(Core& core, size_t end) {
-  if (end <= core.poisoned_bytes) return;
-  poison(core.ub + core.poisoned_bytes, end - core.poisoned_bytes);
-  core.poisoned_bytes = end;
+void claim(LocalMemory& memory, size_t end) {
+  if (end <= memory.poisoned_bytes) return;
+  poison(memory.data + memory.poisoned_bytes, end - memory.poisoned_bytes);
+  memory.poisoned_bytes = end;
 }
 
 uint32_t take(Core& core, const Call& call, Arena& arena, uint64_t bytes) {
@@ -41,7 +35,7 @@ LocalBuffer& add_buffer(Core& core, const Call& call, const Arena& arena, uint32
   if (live == kMostBuffers) {
     core.report(Severity::kError, "queue-misuse", call, "a TPipe holds at most 64 buffers");
   }
-  claim(core, offset + bytes);
+  claim(core.memories[Space::kUb], offset + bytes);
   const auto state = queue ? LocalBuffer::kIdle : LocalBuffer::kPlain;
   return core.buffers.emplace_back(
       LocalBuffer{core.ub + offset, bytes, state, &arena, queue, call.site});
@@ -120,7 +114,7 @@ void check_leaks(Core& core, const Arena* arena) {
 
 void reset_arena(const Call& call, Arena& arena) {
   Core& core = enter(call);
-  core.clock.drain();
+  core.drain();
   check_leaks(core, &arena);
   for (LocalBuffer& buffer : core.buffers) {
     if (buffer.arena != &arena || buffer.state == LocalBuffer::kReclaimed) continue;
@@ -170,15 +164,19 @@ void check_part_of_buffer(const Call& call, const Slot& slot, uint64_t offset, u
               {core.place({"InitBuffer", slot.buffer->declared})});
 }
 
-uint8_t* place_in_ub(const Call& call, uint64_t offset, uint64_t bytes) {
+uint8_t* place_in(const Call& call, Space space, uint64_t offset, uint64_t bytes) {
   Core& core = enter(call);
-  if (offset + bytes > core.ub_bytes) {
+  if (space == Space::kGm) core.fail("invalid-argument", call, "a LocalTensor cannot lie in GM");
+  LocalMemory& memory = core.memories[space];
+  // Both kinds of core may make the tensor. Only its use is wrong on a core without that memory.
+  if (memory.bytes == 0) return memory.data + offset;
+  if (offset + bytes > memory.bytes) {
     core.fail("ub-overflow", call,
-              format("UB overflow: the tensor takes bytes %lu..%lu, but UB has %lu", offset,
-                     offset + bytes, core.ub_bytes));
+              format("%s overflow: the tensor takes bytes %lu..%lu, but %s has %zu", name_of(space),
+                     offset, offset + bytes, name_of(space), memory.bytes));
   }
-  claim(core, offset + bytes);
-  return core.ub + offset;
+  claim(memory, offset + bytes);
+  return memory.data + offset;
 }
 
 Slot allocate_tensor(const Call& call, Queue* queue) {
@@ -189,8 +187,8 @@ Slot allocate_tensor(const Call& call, Queue* queue) {
     if (buffer.state != LocalBuffer::kIdle) continue;
     buffer.state = LocalBuffer::kHeld;
     buffer.allocated = call;
-    core.clock.wait_for(lane_of(queue->shape.producer), buffer.handed_over);
-    spoil(core, buffer.data, buffer.bytes);
+    core.wait_for(queue->shape.producer, buffer.handed_over);
+    core.discard(buffer.data, buffer.bytes);
     if (core.machine->sanitizer) check_tensor_count(core, call, queue->shape);
     return buffer.slot();
   }
@@ -234,7 +232,7 @@ Slot dequeue(const Call& call, Queue* queue, LocalBuffer* wanted, Pipe consumer)
   LocalBuffer& buffer = **found;
   queued.erase(found);
   buffer.state = LocalBuffer::kHeld;
-  core.clock.wait_for(lane_of(consumer), buffer.handed_over);
+  core.wait_for(consumer, buffer.handed_over);
   return buffer.slot();
 }
 

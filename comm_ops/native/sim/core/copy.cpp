@@ -10,26 +10,36 @@ namespace {
 constexpr uint64_t kMostBlocks = 4095;
 constexpr uint64_t kLongestPaddedBlock = (1 << 21) - 1;
 
+Pipe pipe_of_copy(Core& core, const Call& call, const View& target, const View& source) {
+  const std::optional<Pipe> pipe = copying_pipe(source.space, target.space);
+  if (pipe) return *pipe;
+  core.fail("unsupported", call,
+            format("the simulator does not support %s from %s to %s", call.api,
+                   name_of(source.space), name_of(target.space)));
+}
+
+// CANN compiles a copy only for the kind of core that has its memories.
+bool is_for_other_kind(const Core& core, const View& target, const View& source) {
+  return core.is_cube == (target.space == Space::kUb || source.space == Space::kUb);
+}
+
 class Copy {
  public:
   Copy(Core& core, const Call& call, const View& target, const View& source, const Blocks& blocks)
-      : instruction_(core, call,
-                     source.is_global   ? Pipe::kMte2
-                     : target.is_global ? Pipe::kMte3
-                                        : Pipe::kV),
+      : instruction_(core, call, pipe_of_copy(core, call, target, source)),
         target_(target),
         source_(source) {
     if (blocks.count > kMostBlocks) {
       core.trap("invalid-argument", call, format("blockCount is %lu, above 4095", blocks.count));
     }
     instruction_.total_read_bytes = blocks.count * blocks.bytes;
-    instruction_.require_aligned(target, "destination", target.is_global ? 1 : kBlockBytes);
-    instruction_.require_aligned(source, "source", source.is_global ? 1 : kBlockBytes);
+    instruction_.require_aligned(target, "destination", target.is_global() ? 1 : kBlockBytes);
+    instruction_.require_aligned(source, "source", source.is_global() ? 1 : kBlockBytes);
   }
 
   void move(size_t to, size_t from, size_t bytes) {
     const Core& core = instruction_.core;
-    const Combine combine = target_.is_global ? core.atomic : Combine::kNone;
+    const Combine combine = target_.is_global() ? core.atomic : Combine::kNone;
     const size_t readable = instruction_.read(source_, from, bytes);
     const size_t writable =
         instruction_.write(target_, to, bytes, readable == bytes ? source_.data + from : nullptr,
@@ -46,9 +56,7 @@ class Copy {
     instruction_.write(target_, to, bytes);
     if (value != nullptr)
       return fill(target_.data + to, value, target_.element_bytes, bytes / target_.element_bytes);
-    poison(target_.data + to, bytes);
-    if (core.machine->sanitizer)
-      core.machine->sanitizer->mark_unwritten(core, target_.data + to, bytes);
+    core.discard(target_.data + to, bytes);
   }
 
  private:
@@ -61,7 +69,7 @@ class Copy {
 
 void copy_blocks(const Call& call, const View& target, const View& source, const Blocks& blocks) {
   Core& core = enter(call);
-  if (core.is_cube || blocks.bytes == 0) return;
+  if (is_for_other_kind(core, target, source) || blocks.bytes == 0) return;
   Copy copy(core, call, target, source, blocks);
   if (blocks.source_gap == 0 && blocks.target_gap == 0)
     return copy.move(0, 0, blocks.count * blocks.bytes);
@@ -75,7 +83,7 @@ void copy_elements(const Call& call, const View& target, const View& source, uin
   const uint64_t bytes = uint64_t{count} * source.element_bytes;
   const uint64_t moved = bytes / kBlockBytes * kBlockBytes;
   Core& core = enter(call);
-  if (moved != bytes && !core.is_cube) {
+  if (moved != bytes && !is_for_other_kind(core, target, source)) {
     core.report(
         Severity::kError, "partial-block", call,
         format("DataCopy of %u elements is %lu bytes, and moves only %lu: it rounds down to "
@@ -88,7 +96,7 @@ void copy_elements(const Call& call, const View& target, const View& source, uin
 void copy_padded(const Call& call, const View& target, const View& source, const Blocks& blocks,
                  const Padding& padding) {
   Core& core = enter(call);
-  if (core.is_cube || blocks.bytes == 0) return;
+  if (is_for_other_kind(core, target, source) || blocks.bytes == 0) return;
   const size_t size = source.element_bytes;
   const size_t left = padding.left * size;
   const size_t right = padding.right * size;
@@ -106,7 +114,7 @@ void copy_padded(const Call& call, const View& target, const View& source, const
   Copy copy(core, call, target, source, blocks);
   const size_t in_ub = round_up(left + blocks.bytes + right, kBlockBytes);
   for (size_t block = 0; block < blocks.count; ++block) {
-    if (target.is_global) {
+    if (target.is_global()) {
       copy.move(block * (blocks.bytes + blocks.target_gap), block * (in_ub + blocks.source_gap),
                 blocks.bytes);
       continue;
@@ -124,14 +132,15 @@ void fill_global(const Call& call, const View& target, uint64_t count, uint64_t 
   Core& core = enter(call);
   if (core.is_cube) return;
   // CANN's fills go through UB and wait for their own stores.
-  core.clock.drain();
+  core.drain();
   Instruction instruction(core, call, Pipe::kMte3);
   const size_t size = target.element_bytes;
-  std::vector<uint8_t> values(count * size);
-  fill(values.data(), &value, size, count);
+  const size_t present = instruction.reach(target, 0, count * size, AccessKind::kWrite) / size;
+  std::vector<uint8_t> values(present * size);
+  fill(values.data(), &value, size, present);
   std::memcpy(target.data, values.data(),
               instruction.write(target, 0, values.size(), values.data()));
-  core.clock.drain();
+  core.drain();
 }
 
 void set_atomic(Combine combine, ElementType type) {

@@ -2,6 +2,7 @@
 
 #include "core/elements.h"
 #include "core/machine.h"
+#include "core/stack.h"
 #include "sim/print.h"
 
 namespace comm_ops::sim {
@@ -20,6 +21,20 @@ void note(Core& core, Severity severity, const char* rule, const Call& call,
 
 Place Core::place(const Call& call, Pipe pipe) const {
   return {machine->rank, name(), name_of(pipe), call.api, call.site.file, call.site.line};
+}
+
+void Core::wait_for(Pipe pipe, const Ticks& instructions) {
+  machine->tell(&Observer::ordered, Ordered{{instructions, nullptr}, *this, pipe});
+}
+
+void Core::wait_for(const Horizon& instructions) {
+  machine->tell(&Observer::ordered, Ordered{{{}, &instructions}, *this, Pipe::kS});
+}
+
+void Core::discard(uint8_t* data, size_t bytes) {
+  poison(data, bytes);
+  const auto begin = reinterpret_cast<uintptr_t>(data);
+  machine->tell(&Observer::discarded, *this, Range(begin, begin + bytes, memories.space_of(begin)));
 }
 
 void Core::report(Severity severity, const char* rule, const Call& call, const std::string& message,
@@ -57,16 +72,17 @@ void run_blocks(Core& core) {
     static_cast<BlockState&>(core) = {};
     core.identity.block = core.block = block;
     core.identity.sub_block = block % core.identity.sub_block_count;
-    if (machine.sanitizer) machine.sanitizer->start_block(core);
+    core.memories.forget_contents();
+    machine.tell(&Observer::block_started, core);
 
     comm_ops_sim_core_started(&core);
-    machine.launch.entry(machine.arguments.data());
+    call_kernel(machine.launch.entry, machine.arguments.data());
     comm_ops_sim_core_finished(&core);
 
     if (core.open_reference) settle_reference(core);
     check_leaks(core, nullptr);
     check_flags_consumed(core);
-    core.clock.drain();
+    core.drain();
     machine.scheduler.note_progress();
   }
 }

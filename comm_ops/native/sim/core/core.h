@@ -10,6 +10,7 @@
 
 #include "core/debug_state.h"
 #include "core/findings.h"
+#include "core/local_memory.h"
 #include "core/repeated_signals.h"
 #include "sanitizer/clock.h"
 #include "sim/buffers.h"
@@ -76,7 +77,6 @@ struct BlockState {
   Site pipe_site = Site("", 0);
   std::list<LocalBuffer> buffers;
   std::list<Queue> queues;
-  size_t poisoned_bytes = 0;
   std::map<int, RaisedFlag> raised_flags;  // by event and id
   std::map<int, uint8_t> reserved_event_ids;
   VectorRegisters vector;
@@ -93,6 +93,7 @@ struct Core : DebugCore, BlockState {
   Machine* machine = nullptr;
   Worker* worker = nullptr;
   CoreIdentity identity = {};
+  LocalMemories memories;
   CoreClock clock;
   uint64_t calls = 0;
   RepeatedSignals signals;
@@ -105,6 +106,16 @@ struct Core : DebugCore, BlockState {
   std::string name() const { return format("%s %d", is_cube ? "aic" : "aiv", block); }
   Call latest_call() const { return {last_call, Site(file, line)}; }
   Place place(const Call& call, Pipe pipe = Pipe::kAll) const;
+
+  // All synchronisation ends in one of these, which tell the observers. What `pipe` is given from
+  // now on follows those instructions of this core, which `clock.after` names.
+  void wait_for(Pipe pipe, const Ticks& instructions);
+  // All that this core does from now on follows these instructions of any agent.
+  void wait_for(const Horizon& instructions);
+  void drain() { wait_for(Pipe::kS, clock.issued()); }
+
+  // Poisons a range of the core's own memory, of which the chip promises nothing any more.
+  void discard(uint8_t* data, size_t bytes);
 
   // Notes a finding, if the sanitizer is on.
   void report(Severity severity, const char* rule, const Call& call, const std::string& message,

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
+#include <pthread.h>
 
 #include <cstdio>
 #include <cstring>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "core/machine.h"
+#include "core/stack.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -17,12 +19,28 @@ namespace {
 constexpr int kSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, kInterruptSignal};
 
 constexpr uintptr_t kContextBytes = 16 * 1024;
+// After the handler and the signal's trampoline comes the instruction itself, then its callers.
+constexpr int kFaultingFrame = 2;
+constexpr int kMostIgnoredInterrupts = 40;
 
 struct sigaction previous_actions[NSIG];
 thread_local void* fault_address;
-thread_local void* frames[16];
+thread_local void* frames[48];
 thread_local int frame_count;
 thread_local int handled_signal;
+thread_local int ignored_interrupts;
+thread_local uintptr_t stack_limit;
+
+bool struck_in_simulator() {
+  return runs_simulator_code(frames + kFaultingFrame, frame_count - kFaultingFrame);
+}
+
+// The kernel is to blame for this, even if the last frame that did not fit is the simulator's.
+bool overflowed_stack(int signal) {
+  constexpr uintptr_t kLargestFrame = 1 << 20;
+  return signal == SIGSEGV &&
+         stack_limit - reinterpret_cast<uintptr_t>(fault_address) < kLargestFrame;
+}
 
 void on_signal(int signal, siginfo_t* info, void*) {
   if (running_core != nullptr) {
@@ -33,6 +51,13 @@ void on_signal(int signal, siginfo_t* info, void*) {
       frame_count = 0;
       frame_count = backtrace(frames, std::size(frames));
     }
+    // The simulator may hold a lock of malloc here. The interrupt comes again, to find the kernel.
+    if (signal == kInterruptSignal && struck_in_simulator() &&
+        ++ignored_interrupts < kMostIgnoredInterrupts) {
+      handled_signal = 0;
+      return;
+    }
+    ignored_interrupts = 0;
     siglongjmp(running_core->escape, std::exchange(handled_signal, 0));
   }
   // An interrupt that arrives just after its core has finished.
@@ -73,6 +98,8 @@ bool locate(uintptr_t instruction, Place& place) {
 
 std::string explain(const Machine& machine, int signal) {
   const auto address = reinterpret_cast<uintptr_t>(fault_address);
+  if (overflowed_stack(signal))
+    return "the kernel crashed: Segmentation fault, as its stack is full";
   switch (signal) {
     case SIGSEGV:
     case SIGBUS:
@@ -104,6 +131,14 @@ void catch_crashes() {
 void prepare_thread_for_crashes() {
   // The first use of each may allocate, which a handler must not.
   frame_count = backtrace(frames, 1);
+  pthread_attr_t attributes;
+  pthread_getattr_np(pthread_self(), &attributes);
+  void* lowest;
+  size_t stack_bytes;
+  pthread_attr_getstack(&attributes, &lowest, &stack_bytes);
+  pthread_attr_destroy(&attributes);
+  stack_limit = reinterpret_cast<uintptr_t>(lowest);
+
   sigset_t blocked;
   sigfillset(&blocked);
   for (const int signal : kSignals) sigdelset(&blocked, signal);
@@ -118,11 +153,26 @@ void prepare_thread_for_crashes() {
   sigaltstack(&stack, nullptr);
 }
 
+std::string own_fault_message(const std::string& cause) {
+  return "the simulator itself failed (" + cause +
+         "). This says nothing about the kernel, unless it overwrote one of its own Ascend C "
+         "objects. If the host did not run out of memory, please report it as a bug of comm-ops";
+}
+
+void report_own_fault(Core& core, const std::string& cause) {
+  Place place = core.place(core.latest_call());
+  place.action = core.line > 0 ? "in or after " + place.action : "before any Ascend C call";
+  core.machine->findings.add(
+      {"simulator-fault", Severity::kFatal, own_fault_message(cause), {place}});
+  core.machine->scheduler.mark_failed();
+}
+
 void report_crash(Core& core, int signal) {
+  if (signal != kInterruptSignal && !overflowed_stack(signal) && struck_in_simulator()) {
+    return report_own_fault(core, strsignal(signal));
+  }
   Machine& machine = *core.machine;
   Place place = core.place(core.latest_call());
-  // After the handler and the signal's trampoline comes the instruction itself, then its callers.
-  constexpr int kFaultingFrame = 2;
   bool located = false;
   for (int i = kFaultingFrame; i < frame_count && !located; ++i) {
     located = locate(reinterpret_cast<uintptr_t>(frames[i]) - (i > kFaultingFrame), place);

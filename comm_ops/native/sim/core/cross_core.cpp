@@ -20,7 +20,7 @@ Party all_of_kind(const Machine& machine, bool cube) {
 void barrier(Core& core, const Call& call, const Party& party) {
   CrossCoreSync& sync = core.machine->cross_core;
   const int id = CrossCoreSync::kBarrierId + (party.cubes > 0);
-  core.clock.drain();
+  core.drain();
   sync.signal(core, call, kScalarLane, id, party, party, id);
   core.awaited = "waits for the other cores";
   sync.wait(core, id, WaitKind::kBarrier);
@@ -67,7 +67,7 @@ void CrossCoreSync::take(Core& core, std::deque<Token>& tokens, WaitKind kind) {
     waiters_[&tokens].push_back(&core);
     machine_.scheduler.wait(core, kind);
   }
-  core.clock.acquire(tokens.front().horizon);
+  core.wait_for(tokens.front().horizon);
   tokens.pop_front();
 }
 
@@ -119,7 +119,7 @@ void sync_all_through_gm(const Call& call, const View& counters, const View& scr
   if (core.is_cube) return;
   if (cores == 0) cores = core.machine->blocks_of_kind(false);
   if (core.block >= cores) return;
-  core.clock.drain();
+  core.drain();
   {
     Instruction instruction(core, call, Pipe::kMte2);
     instruction.flow.every_element_counts = true;
@@ -149,7 +149,7 @@ void set_cross_core_flag(const Call& call, int mode, Pipe pipe, int id) {
     machine.cross_core.signal(core, call, lane_of(pipe), id + 32 * (mode == 1), senders, receivers,
                               received_id);
   };
-  if (pipe == Pipe::kAll) core.clock.drain();
+  if (pipe == Pipe::kAll) core.drain();
   if (mode == 0)
     return send(all_of_kind(machine, core.is_cube), all_of_kind(machine, core.is_cube), id);
 
@@ -176,14 +176,14 @@ void wait_cross_core_flag(const Call& call, int id) {
 void set_block_flag(const Call& call, int block, int id) {
   Core& core = enter(call);
   if (core.is_cube) return;
-  core.clock.drain();
+  core.drain();
   core.machine->cross_core.set_block_flag(core, call, block_flag_id(block, id));
 }
 
 void wait_block_flag(const Call& call, int block, int id) {
   Core& core = enter(call);
   if (core.is_cube) return;
-  core.clock.drain();
+  core.drain();
   core.awaited = format("waits for event %d of block %d", id, block);
   core.machine->cross_core.wait_block_flag(core, block_flag_id(block, id));
 }

@@ -34,7 +34,7 @@ std::string objection(const HcclClient& client, const Transfer& transfer, const 
   const int type = transfer.data_type;
   const Collective collective = transfer.collective;
   const auto& tiled = client.tiled_collectives;
-  if (collective == Collective::kAlltoAllV && !machine.launch.chip.is_a3 && !machine.is_a5()) {
+  if (collective == Collective::kAlltoAllV && !machine.launch.chip.is_a3() && !machine.is_a5()) {
     return "ascend910b does not have it";
   }
   if (collective == Collective::kBatchWrite && machine.is_a5()) return "ascend950 does not have it";
@@ -46,7 +46,7 @@ std::string objection(const HcclClient& client, const Transfer& transfer, const 
   }
   if (transfer.send == nullptr || transfer.receive == nullptr) return "a buffer is null";
   if (collective == Collective::kBatchWrite) {
-    const bool too_many = machine.launch.chip.is_a3 && transfer.count > kMostItemsOnA3;
+    const bool too_many = machine.launch.chip.is_a3() && transfer.count > kMostItemsOnA3;
     return too_many ? "it takes at most 2047 items on ascend910_93" : "";
   }
   if (type < 0 || type > HCCL_DATA_TYPE_BFP16) return format("%d is no HcclDataType", type);
@@ -108,7 +108,7 @@ uint8_t* hccl_context(const Call& call, uint32_t group_index) {
 void hccl_expect_rank_table(const Call& call, uint32_t group_index, size_t offset) {
   Core& core = enter(call);
   RankGroup* group = find_group(*core.machine, group_index);
-  if (group == nullptr || !core.machine->launch.chip.is_a3) return;
+  if (group == nullptr || !core.machine->launch.chip.is_a3()) return;
   if (offset == kHiddenRankTable) {
     if (group->size() <= kMostRanksWithBothTables) return;
     core.fail("unsupported", call,

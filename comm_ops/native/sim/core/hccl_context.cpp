@@ -69,8 +69,8 @@ void write_hccl_context(std::vector<uint64_t>& words, const Windows& windows, co
   words.assign(kWords, 0);
   words[kRankAndCount] = static_cast<uint64_t>(windows.rank_count()) << 32 | windows.rank();
   words[kWindowSize] = windows.window_bytes();
-  if (chip.is_a3) return write_records(words, windows);
-  write_arrays(words, windows, chip.architecture == 3510 ? 64 : 32);
+  if (chip.is_a3()) return write_records(words, windows);
+  write_arrays(words, windows, chip.is_a5() ? 64 : 32);
 }
 
 }  // namespace comm_ops::sim

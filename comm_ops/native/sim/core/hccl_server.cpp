@@ -57,7 +57,7 @@ void HcclServer::prepare(HcclClient& client, const Call& call, const Transfer& t
 
 Moment HcclServer::moment(Tick ticks, const Horizon& known) const {
   Moment moment = {machine_.rank * kAgentsPerRank + kFirstServerAgent + group_.index, {}, known};
-  moment.own[kScalarLane] = moment.own[kStoreLane] =
+  moment.own[kScalarLane] = moment.own[kMte3Lane] =
       (machine_.sanitizer ? machine_.sanitizer->first_tick() : 0) + ticks;
   return moment;
 }
@@ -67,9 +67,10 @@ Moment HcclServer::start_of_batch(const Turn& turn) const {
 }
 
 void HcclServer::commit(Core& core, int task) {
-  Turn& turn = turns_[tasks_[task].first_turn + tasks_[task].commits++];
+  const int number = tasks_[task].first_turn + tasks_[task].commits++;
+  Turn& turn = turns_[number];
   turn.committed = true;
-  if (profiling()) turn.commit_time = profile_clock();
+  machine_.tell(&Observer::turn_issued, IssuedTurn{turn.call, group_.index, number});
   turn.horizon = machine_.publish({core.clock.release(kScalarLane)});
   while (released_ < static_cast<int>(turns_.size()) && turns_[released_].committed) release_turn();
 }
@@ -108,7 +109,7 @@ void HcclServer::wait(Core& core, int task, int turns) {
 }
 
 void HcclServer::observe(Core& core, int task, int turns) {
-  if (turns > 0) core.clock.acquire(turns_[tasks_[task].first_turn + turns - 1].horizon);
+  if (turns > 0) core.wait_for(turns_[tasks_[task].first_turn + turns - 1].horizon);
 }
 
 void HcclServer::poll(Core& core) {
@@ -167,19 +168,15 @@ bool HcclServer::run_batch() {
   if (!moved) return false;
   Moment end = moment(turn.last_tick, turn.horizon);
   // On ascend910b, Wait says that the data has been sent, not that it has arrived.
-  if (!machine_.launch.chip.is_a3) end.own[kStoreLane] = 0;
+  if (!machine_.launch.chip.is_a3()) end.own[kMte3Lane] = 0;
   turn.horizon = machine_.publish({end});
   finish_turn(*moved);
   return true;
 }
 
 void HcclServer::finish_turn(size_t bytes) {
-  const Turn& turn = turns_[done_];
-  if (turn.commit_time != 0) {
-    machine_.timeline.add(Activity::kCommunication, format("%s turn %d", turn.call.api, done_),
-                          turn.commit_time, bytes,
-                          group_.index == 0 ? "hccl server" : "second hccl server");
-  }
+  machine_.tell(&Observer::turn_retired, IssuedTurn{turns_[done_].call, group_.index, done_},
+                bytes);
   ++done_;
   polled_ = false;
   machine_.scheduler.note_progress();

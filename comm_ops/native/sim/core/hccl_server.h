@@ -77,7 +77,6 @@ class HcclServer {
     Tick last_tick;  // counted from the start of the launch
     std::optional<Batch> batch = {};
     bool committed = false;
-    uint64_t commit_time = 0;
     Horizon horizon = {};  // at first of its Commit; once it has run, of its end
   };
 

@@ -11,29 +11,29 @@ constexpr size_t kLargestFlagRead = 4096;
 
 const char* verb_of(AccessKind kind) { return kind == AccessKind::kRead ? "reads" : "writes"; }
 
+bool runs_in_order(const Machine& machine, Pipe pipe) {
+  return pipe == Pipe::kV && (machine.launch.auto_sync || machine.is_a5());
+}
+
 }  // namespace
 
 Instruction::Instruction(Core& core, const Call& call, Pipe pipe)
-    : core(core), call(call), pipe(pipe) {
-  const Machine& machine = *core.machine;
-  const bool vector_in_order = machine.launch.auto_sync || machine.is_a5();
-  // The Matmul API, the only user of a cube core's pipes, keeps each of them in order.
-  flow.tick =
-      core.clock.issue(lane_of(pipe), core.is_cube || (pipe == Pipe::kV && vector_in_order));
-  if (profiling() && pipe != Pipe::kS) started_ = profile_clock();
+    : Issued{core, call, pipe,
+             core.clock.issue(lane_of(pipe), runs_in_order(*core.machine, pipe))} {
+  core.machine->tell(&Observer::issued, *this);
 }
 
 Instruction::~Instruction() {
-  if (core.machine->sanitizer) core.machine->sanitizer->finish_instruction(*this);
-  if (started_ == 0) return;
-  core.machine->timeline.add(crossed_ranks_ ? Activity::kCommunication : Activity::kCompute,
-                             call.api, started_, bytes_moved_, core.name() + ' ' + name_of(pipe));
+  // An instruction that stopped the kernel has read only some of its operands.
+  if (!core.machine->scheduler.failed()) core.machine->tell(&Observer::retired, *this);
 }
 
 void Instruction::require_aligned(const View& view, const char* role, size_t alignment) {
   if (view.data == nullptr || reinterpret_cast<uintptr_t>(view.data) % alignment == 0) return;
   const std::string where =
-      view.is_global ? "in GM" : format("at byte %td of UB", view.data - core.ub);
+      view.is_global() ? "in GM"
+                       : format("at byte %td of %s", view.data - core.memories[view.space].data,
+                                name_of(view.space));
   core.trap("misaligned", call,
             format("the %s of %s starts %s, %zu bytes past a multiple of %zu", role, call.api,
                    where.c_str(), reinterpret_cast<uintptr_t>(view.data) % alignment, alignment));
@@ -49,16 +49,23 @@ bool Instruction::refer_to(const View& element) {
 }
 
 void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, AccessKind kind) {
-  const uintptr_t offset = begin - reinterpret_cast<uintptr_t>(core.ub);
+  const LocalMemory& memory = core.memories[view.space];
+  const size_t offset = memory.offset_of(begin);
   const LocalBuffer* buffer = view.buffer;
-  if (buffer == nullptr && begin < Worker::kLargestUb) {
+  if (buffer == nullptr && begin < memory.bytes) {
     core.fail("out-of-bounds", call,
               format("%s %s a LocalTensor that was never given memory", call.api, verb(kind)));
   }
-  if (offset > core.ub_bytes || bytes > core.ub_bytes - offset) {
+  if (memory.bytes == 0) {
     core.fail("out-of-bounds", call,
-              format("%s %s bytes %ld..%ld of UB, which has %lu", call.api, verb(kind),
-                     static_cast<long>(offset), static_cast<long>(offset + bytes), core.ub_bytes));
+              format("%s %s %s, which a vector core does not have", call.api, verb(kind),
+                     name_of(view.space)));
+  }
+  if (offset > memory.bytes || bytes > memory.bytes - offset) {
+    core.fail("out-of-bounds", call,
+              format("%s %s bytes %ld..%ld of %s, which has %zu", call.api, verb(kind),
+                     static_cast<long>(offset), static_cast<long>(offset + bytes),
+                     name_of(view.space), memory.bytes));
   }
   if (buffer == nullptr || !core.machine->sanitizer || only_refers_) return;
   const auto first = static_cast<long>(begin - reinterpret_cast<uintptr_t>(buffer->data));
@@ -103,7 +110,7 @@ size_t Instruction::check_global(uintptr_t begin, size_t bytes, AccessKind kind)
 size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessKind kind) {
   const uintptr_t begin = reinterpret_cast<uintptr_t>(view.data) + offset;
   if (bytes == 0) return 0;
-  if (!view.is_global) {
+  if (!view.is_global()) {
     check_local(view, begin, bytes, kind);
     return bytes;
   }
@@ -111,7 +118,7 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
   if (present == 0) return 0;
   if (region_->is_window()) {
     region_->group->windows.note_use();
-    crossed_ranks_ = true;
+    work.crosses_ranks = true;
   }
   if (kind == AccessKind::kRead) {
     const bool is_small = std::max(bytes, total_read_bytes) <= kLargestFlagRead;
@@ -125,12 +132,17 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
   return present;
 }
 
+void Instruction::touch(const View& view, size_t offset, size_t bytes, AccessKind kind, int operand,
+                        const uint8_t* incoming) {
+  if (work.ranges++ == 0) type = view.type;
+  const Range range(view, offset, bytes, view.is_global() ? region_ : nullptr);
+  core.machine->tell(&Observer::touched, *this, Touch{range, kind, operand, incoming});
+}
+
 size_t Instruction::read(const View& view, size_t offset, size_t bytes, int operand) {
   const size_t present = reach(view, offset, bytes, AccessKind::kRead);
-  if (present > 0 && core.machine->sanitizer) {
-    core.machine->sanitizer->read(
-        *this, {view, offset, present, view.is_global ? region_ : nullptr}, operand);
-  }
+  work.read_bytes += present;
+  if (present > 0) touch(view, offset, present, AccessKind::kRead, operand, nullptr);
   return present;
 }
 
@@ -139,12 +151,10 @@ size_t Instruction::write(const View& view, size_t offset, size_t bytes, const u
   Machine& machine = *core.machine;
   const size_t present = reach(view, offset, bytes, kind);
   if (present == 0) return 0;
-  bytes_moved_ += present;
-  if (machine.sanitizer) {
-    machine.sanitizer->write(*this, {view, offset, present, view.is_global ? region_ : nullptr},
-                             kind, incoming);
-  }
-  if (!view.is_global) return present;
+  work.written_bytes += present;
+  if (view.element_bits != 0) work.written_elements += present * 8 / view.element_bits;
+  touch(view, offset, present, kind, 0, incoming);
+  if (!view.is_global()) return present;
   const uintptr_t begin = reinterpret_cast<uintptr_t>(view.data) + offset;
   const bool is_news = kind != AccessKind::kWrite || incoming == nullptr ||
                        core.signals.is_news(begin, incoming, present);
@@ -165,9 +175,9 @@ size_t Instruction::write(const View& view, size_t offset, size_t bytes, const u
 
 bool announce_access(const Call& call, Pipe pipe, AccessKind kind, const Rows& rows) {
   Core& core = enter(call);
-  View view = {static_cast<uint8_t*>(const_cast<void*>(rows.data)), nullptr, ElementType::kOther,
-               1};
-  view.is_global = view.data < core.ub || view.data >= core.ub + core.ub_bytes;
+  const View view = {static_cast<uint8_t*>(const_cast<void*>(rows.data)), nullptr,
+                     ElementType::kOther, 1,
+                     core.memories.space_of(reinterpret_cast<uintptr_t>(rows.data))};
   const bool dense = rows.pitch == rows.bytes;
   const size_t bytes = dense ? rows.bytes * rows.count : rows.bytes;
 

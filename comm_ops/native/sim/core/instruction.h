@@ -1,20 +1,19 @@
-// The one hook. Every access to UB or GM is announced through an Instruction, which knows the rank,
-// core, pipe and line. It checks bounds, and feeds the scheduler, windows, sanitizer and profiler.
+// The one hook. Every access to memory is announced through an Instruction, which knows the rank,
+// core, pipe and line. It checks bounds, and feeds the scheduler, the windows and the observers.
 #pragma once
 
 #include "core/machine.h"
-#include "sanitizer/dataflow.h"
 
 namespace comm_ops::sim {
 
-class Instruction {
+class Instruction : public Issued {
  public:
   Instruction(Core& core, const Call& call, Pipe pipe);
   ~Instruction();
   Instruction(const Instruction&) = delete;
 
   // Both take a range `offset` bytes into `view` and return how many of its first bytes exist,
-  // which in UB is all of them. `operand` tells an instruction's sources apart, from 0 to 2.
+  // which outside GM is all of them. `operand` tells an instruction's sources apart, from 0.
   // Garbage among the elements read goes to the same elements of the next write.
   size_t read(const View& view, size_t offset, size_t bytes, int operand = 0);
   // `incoming`, if known, is what will be stored.
@@ -28,23 +27,18 @@ class Instruction {
   bool refer_to(const View& element);
   void require_aligned(const View& view, const char* role, size_t alignment = kBlockBytes);
 
-  Core& core;
-  const Call call;
-  const Pipe pipe;
-  Dataflow flow;
   bool may_pause = true;
   // All that this instruction reads from GM, if that takes several reads.
   size_t total_read_bytes = 0;
 
  private:
   const char* verb(AccessKind kind) const;
+  void touch(const View& view, size_t offset, size_t bytes, AccessKind kind, int operand,
+             const uint8_t* incoming);
   void check_local(const View& view, uintptr_t begin, size_t bytes, AccessKind kind);
   size_t check_global(uintptr_t begin, size_t bytes, AccessKind kind);
 
   const Region* region_ = nullptr;  // of the last range in GM
-  uint64_t started_ = 0;
-  uint64_t bytes_moved_ = 0;
-  bool crossed_ranks_ = false;
   bool only_refers_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "core/crashes.h"
 #include "core/machine.h"
 #include "core/rounds.h"
 
@@ -94,6 +95,8 @@ LaunchOutcome run_kernel(const Launch& launch) {
     return outcome;
   } catch (const Error& error) {
     return {error.code(), error.what()};
+  } catch (const std::exception& error) {
+    return {ACLNN_ERR_RUNTIME_ERROR, own_fault_message(error.what())};
   }
 }
 

@@ -6,18 +6,24 @@
 #include <string>
 #include <vector>
 
+#include "comm_ops_chip/chips.h"
+
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
+
+class Observer;
 
 // Which cores one block of a launch occupies. The names follow KERNEL_TYPE_*.
 enum class TaskType { kAivOnly, kAicOnly, kMixAiv1To0, kMixAic1To0, kMixAic1To1, kMixAic1To2 };
 
 struct Chip {
-  int architecture = 2201;  // __NPU_ARCH__
-  int cube_cores = 24;
-  int vector_cores = 48;
-  size_t ub_bytes = 196608;
-  bool is_a3 = false;  // ascend910_93, which has the architecture of ascend910b
+  const ChipFacts* facts = &kChips[0];
+  uint32_t cube_cores = kChipModels[0].cube_cores;
+  uint32_t vector_cores = kChipModels[0].vector_cores;
+
+  // ascend910_93 has the architecture of ascend910b, but another Hccl.
+  bool is_a3() const { return facts->soc == std::string("ascend910_93"); }
+  bool is_a5() const { return facts->architecture == 3510; }
 };
 
 enum class Role {
@@ -53,6 +59,8 @@ struct Launch {
   // The names of the communicators, in the order of the OpDef's HcclGroup. An empty name stands
   // for a group that this call does not have. Every rank that they lead to must launch.
   std::vector<std::string> groups;
+  // These get the launch's events, after the sanitizer and the trace.
+  std::vector<Observer*> observers;
   int device = 0;
   int stream = 0;  // only shown by the debugger
 };

@@ -5,16 +5,16 @@
 namespace comm_ops::sim {
 namespace {
 
-void check(const Launch& launch) {
-  const Chip& chip = launch.chip;
-  if (chip.cube_cores < 1 || chip.cube_cores > kFirstVectorAgent || chip.vector_cores < 1 ||
-      chip.vector_cores > kFirstServerAgent - kFirstVectorAgent ||
-      chip.ub_bytes > Worker::kLargestUb) {
-    throw Error(
-        ACLNN_ERR_PARAM_INVALID,
-        format("cannot simulate a chip of %d cube cores, %d vector cores and %zu bytes of UB",
-               chip.cube_cores, chip.vector_cores, chip.ub_bytes));
+constexpr bool has_an_agent_for_each_core() {
+  for (const ChipModel& model : kChipModels) {
+    if (model.cube_cores > kFirstVectorAgent) return false;
+    if (model.vector_cores > kFirstServerAgent - kFirstVectorAgent) return false;
   }
+  return true;
+}
+static_assert(has_an_agent_for_each_core());
+
+void check(const Launch& launch) {
   if (launch.block_dim < 1 || launch.block_dim > 65535) {
     throw Error(
         ACLNN_ERR_PARAM_INVALID,
@@ -50,7 +50,6 @@ Machine::Machine(const Launch& launch, const Settings& settings, Job& job)
       core.is_cube = cube;
       core.core_id = core.block = id;
       core.last_call = core.file = "";
-      core.ub_bytes = launch.chip.ub_bytes;
       core.identity = {cube,
                        id,
                        launch.block_dim,
@@ -62,6 +61,10 @@ Machine::Machine(const Launch& launch, const Settings& settings, Job& job)
     }
   }
   if (settings.sanitize) sanitizer = std::make_unique<Sanitizer>(*this);
+  if (profiling()) trace = std::make_unique<Trace>();
+  if (sanitizer) observers.push_back(sanitizer.get());
+  if (trace) observers.push_back(trace.get());
+  observers.insert(observers.end(), launch.observers.begin(), launch.observers.end());
   scheduler.adopt(cores);
 }
 
@@ -91,8 +94,9 @@ int Machine::blocks_of_kind(bool cube) const {
 
 int Machine::cores_of_kind(bool cube) const {
   const Chip& chip = launch.chip;
-  if (blocks_of_kind(true) == 0) return cube ? 0 : std::min(launch.block_dim, chip.vector_cores);
-  const int groups = std::min(launch.block_dim, chip.cube_cores);
+  if (blocks_of_kind(true) == 0)
+    return cube ? 0 : std::min<int>(launch.block_dim, chip.vector_cores);
+  const int groups = std::min<int>(launch.block_dim, chip.cube_cores);
   return cube ? groups : groups * vector_blocks_per_group();
 }
 

@@ -9,7 +9,7 @@
 #include "core/regions.h"
 #include "core/scheduler.h"
 #include "core/settings.h"
-#include "core/timeline.h"
+#include "core/trace.h"
 #include "sanitizer/sanitizer.h"
 
 namespace comm_ops::sim {
@@ -22,11 +22,15 @@ struct Machine {
   // Fewer than the blocks if the chip has too few; each core then runs several in turn.
   int cores_of_kind(bool cube) const;
   Core& core(bool cube, int id) { return cores[cube ? id : cores_of_kind(true) + id]; }
-  bool is_a5() const { return launch.chip.architecture == 3510; }
+  bool is_a5() const { return launch.chip.is_a5(); }
   bool uses_windows() const;
-  // The join of these moments, or nothing if no sanitizer will look at it.
+  // The join of these moments, or nothing if nobody will look at it.
   Horizon publish(const std::vector<Moment>& moments) const {
-    return sanitizer ? join(moments) : Horizon();
+    return observers.empty() ? Horizon() : join(moments);
+  }
+  template <class Event, class... Arguments>
+  void tell(Event event, Arguments&&... arguments) {
+    for (Observer* observer : observers) (observer->*event)(arguments...);
   }
 
   const Launch& launch;
@@ -36,9 +40,10 @@ struct Machine {
   std::vector<uint8_t*> arguments;
   Regions regions;
   Findings findings;
-  Timeline timeline;
   std::deque<Core> cores;
   std::unique_ptr<Sanitizer> sanitizer;
+  std::unique_ptr<Trace> trace;
+  std::vector<Observer*> observers;
   CrossCoreSync cross_core;
   // Last, so that it stops the cores before anything that they use is destroyed.
   Scheduler scheduler;

@@ -48,7 +48,7 @@ void wait_flag(const Call& call, Pipe from, Pipe to, int id) {
               format("deadlock: WaitFlag waits for flag %s %d, which no SetFlag has set",
                      name_of(from, to).c_str(), id));
   }
-  core.clock.wait_for(lane_of(to), flag->second.ticks);
+  core.wait_for(to, flag->second.ticks);
   core.raised_flags.erase(flag);
 }
 
@@ -62,8 +62,8 @@ void check_flags_consumed(Core& core) {
 void order_pipes(Pipe from, Pipe to) {
   Core& core = *running_core;
   if (core.open_reference) settle_reference(core);
-  if (from == Pipe::kAll) return core.clock.drain();
-  core.clock.wait_for(lane_of(to), core.clock.after(lane_of(from)));
+  if (from == Pipe::kAll) return core.drain();
+  core.wait_for(to, core.clock.after(lane_of(from)));
 }
 
 void pipe_barrier(const Call& call, Pipe pipe) {

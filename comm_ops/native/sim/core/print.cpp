@@ -45,16 +45,15 @@ void print(const char* pattern, const PrintArgument* arguments, size_t count) {
 void dump_tensor(const Call& call, const View& tensor, uint32_t label, uint32_t count,
                  uint32_t row_length) {
   Core& core = enter(call);
-  if (core.is_cube && !tensor.is_global) return;
+  if (core.is_cube && tensor.space == Space::kUb) return;
   // Only bounds are checked: looking at garbage is what this call is for.
   Instruction instruction(core, call, Pipe::kS);
   instruction.may_pause = false;
   const size_t size = tensor.element_bytes;
   const size_t present = instruction.reach(tensor, 0, count * size, AccessKind::kRead) / size;
-  std::string text =
-      format("DumpTensor: desc=%u, rank=%d, core=%s, data_type=%s, position=%s, dump_size=%u\n[",
-             label, core.machine->rank, core.name().c_str(), name_of(tensor.type),
-             tensor.is_global ? "GM" : "UB", count);
+  std::string text = format(
+      "DumpTensor: desc=%u, rank=%d, core=%s, data_type=%s, position=%s, dump_size=%u\n[", label,
+      core.machine->rank, core.name().c_str(), name_of(tensor.type), name_of(tensor.space), count);
   for (size_t i = 0; i < present && tensor.type != ElementType::kOther; ++i) {
     if (i > 0) text += row_length > 0 && i % row_length == 0 ? ",\n " : ", ";
     text += format(is_floating(tensor.type) ? "%Lg" : "%.0Lf",

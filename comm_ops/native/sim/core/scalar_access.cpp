@@ -11,7 +11,7 @@ bool access(Core& core, const Call& call, const View& element, ScalarUse use, bo
   Instruction instruction(core, call, Pipe::kS);
   instruction.may_pause = may_pause;
   instruction.flow.every_element_counts = true;
-  instruction.flow.through_cache = element.is_global && use <= ScalarUse::kReference;
+  instruction.flow.through_cache = element.is_global() && use <= ScalarUse::kReference;
   const size_t bytes = element.element_bytes;
   switch (use) {
     case ScalarUse::kWrite:

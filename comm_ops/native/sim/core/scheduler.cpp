@@ -5,6 +5,7 @@
 
 #include "comm_ops/device.h"
 #include "core/machine.h"
+#include "core/stack.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -46,7 +47,9 @@ void Scheduler::adopt(std::deque<Core>& cores) {
     core.worker = workers_[i];
     core.worker->core = &core;
     core.thread_id = core.worker->thread_id;
-    core.ub = core.worker->ub;
+    core.memories.attach(core.worker->memory, *core.machine->launch.chip.facts, core.is_cube);
+    core.ub = core.memories[Space::kUb].data;
+    core.ub_bytes = core.memories[Space::kUb].bytes;
     ready_.push_back(&core);
   }
 }
@@ -134,16 +137,14 @@ void Scheduler::stop() {
 }
 
 void Scheduler::wait(Core& core, WaitKind kind) {
-  const uint64_t start = profiling() ? profile_clock() : 0;
   Habits& habits = habits_of(core);
   habits.reads_without_pause = 0;
   if (kind != WaitKind::kPolling && ++habits.waits < kWaitsThatCountAsProgress) note_progress();
   core.state = CoreState::kWaiting;
   core.waits_for = kind;
+  core.machine->tell(&Observer::paused, core);
   switch_from(core);
-  if (start != 0) {
-    core.machine->timeline.add(Activity::kWait, core.last_call, start, 0, core.name() + " S");
-  }
+  core.machine->tell(&Observer::resumed, core);
 }
 
 void Scheduler::wake(Core& core) {
@@ -161,7 +162,7 @@ void Scheduler::leave(Core& core) {
 
 void Scheduler::abandon(Core& core) {
   failed_ = true;
-  siglongjmp(core.escape, -1);
+  unwind_to(core.escape);
 }
 
 void Scheduler::poll(Core& core, uint64_t weight) {

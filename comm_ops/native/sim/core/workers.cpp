@@ -1,6 +1,5 @@
 #include "core/workers.h"
 
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,15 +29,13 @@ Pool& pool() {
   return *pool;
 }
 
-// Between unreadable pages, so that a stray pointer faults and does not hit another core's UB.
-uint8_t* map_ub() {
-  constexpr size_t kGuard = 64 * 1024;
-  void* mapping =
-      mmap(nullptr, Worker::kLargestUb + 2 * kGuard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw std::bad_alloc();
-  uint8_t* ub = static_cast<uint8_t*>(mapping) + kGuard;
-  if (mprotect(ub, Worker::kLargestUb, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
-  return ub;
+// Ascend C has no exceptions, so any is the simulator's own.
+void run_guarded(Core& core) {
+  try {
+    run_blocks(core);
+  } catch (const std::exception& error) {
+    report_own_fault(core, error.what());
+  }
 }
 
 }  // namespace
@@ -59,7 +56,7 @@ bool Baton::take_within(int milliseconds) {
   return true;
 }
 
-Worker::Worker() : ub(map_ub()) {
+Worker::Worker() : memory(LocalMemories::map()) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
@@ -108,7 +105,7 @@ void Worker::serve() {
     baton.take();
     running_core = core;
     const int signal = sigsetjmp(core->escape, 0);
-    if (signal == 0) run_blocks(*core);
+    if (signal == 0) run_guarded(*core);
     running_core = nullptr;
     if (signal > 0) report_crash(*core, signal);
     core->machine->scheduler.leave(*core);

@@ -28,8 +28,6 @@ class Baton {
 
 class Worker {
  public:
-  static constexpr size_t kLargestUb = 256 * 1024;
-
   static std::vector<Worker*> hire(size_t count);
   static void release(const std::vector<Worker*>& workers);
 
@@ -38,7 +36,7 @@ class Worker {
 
   Baton baton;
   Core* core = nullptr;
-  uint8_t* ub = nullptr;
+  uint8_t* const memory;  // for LocalMemories
   int32_t thread_id = 0;
 
  private:

@@ -98,8 +98,7 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   launch.block_dim = static_cast<int>(context.GetBlockDim());
   launch.auto_sync = package.auto_sync;
   launch.groups = plan.arguments.groups;
-  launch.chip = {static_cast<int>(package.architecture), static_cast<int>(chip.cube_cores),
-                 static_cast<int>(chip.vector_cores), chip.ub_bytes, chip.family == "ascend910_93"};
+  launch.chip = {&sim::chip_named(package.soc), chip.cube_cores, chip.vector_cores};
 }
 
 std::vector<const Tensor*> TensorsBetween(const Arguments& arguments, size_t first, size_t end) {

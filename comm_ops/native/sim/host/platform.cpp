@@ -1,36 +1,43 @@
 #include "host/platform.h"
 
 #include "comm_ops/device.h"
+#include "comm_ops_chip/chips.h"
 #include "host/registry.h"
 #include "log/log.h"
-#include "matmul/tiling_rules.h"
 #include "tiling/platform/platform_ascendc.h"
 
 namespace comm_ops::host {
 
+namespace {
+
+fe::PlatFormInfos Describe(const sim::ChipModel& model) {
+  const sim::ChipFacts& facts = sim::chip_named(model.soc);
+  std::string short_version = model.soc;
+  short_version.front() = 'A';
+  short_version.back() = static_cast<char>(std::toupper(short_version.back()));
+  return {model.soc,
+          short_version,
+          model.name,
+          static_cast<NpuArch>(facts.architecture),
+          model.cube_cores,
+          model.vector_cores,
+          facts.bytes_of(sim::Space::kUb)};
+}
+
+}  // namespace
+
 fe::PlatFormInfos& ActiveChip() {
-  thread_local fe::PlatFormInfos chip{"ascend910b", "Ascend910B", "Ascend910B1", NpuArch::DAV_2201,
-                                      24,           48,           192 << 10};
+  thread_local fe::PlatFormInfos chip = Describe(sim::kChipModels[0]);
   return chip;
 }
 
 fe::PlatFormInfos ChipOf(const Registry* registry) {
-  const Package& package = *registry->package;
-  const uint32_t cores = vector_core_count();
-  const ChipModel* model = package.models.begin();
-  for (const ChipModel& other : package.models) {
-    if (other.vector_cores == cores) model = &other;
+  const sim::ChipModel* chosen = nullptr;
+  for (const sim::ChipModel& model : sim::kChipModels) {
+    if (model.soc != std::string(registry->package->soc)) continue;
+    if (chosen == nullptr || model.vector_cores == vector_core_count()) chosen = &model;
   }
-  std::string short_version = package.soc;
-  short_version.front() = 'A';
-  short_version.back() = static_cast<char>(std::toupper(short_version.back()));
-  return {package.soc,
-          short_version,
-          model->name,
-          static_cast<NpuArch>(package.architecture),
-          model->vector_cores / 2,
-          model->vector_cores,
-          package.ub_bytes};
+  return Describe(*chosen);
 }
 
 }  // namespace comm_ops::host
@@ -38,14 +45,14 @@ fe::PlatFormInfos ChipOf(const Registry* registry) {
 namespace fe {
 
 void PlatFormInfos::GetLocalMemSize(const LocalMemType& type, uint64_t& size) const {
-  const bool is_950 = arch == NpuArch::DAV_3510;
-  const comm_ops::sim::CubeMemory cube = comm_ops::sim::cube_memory(is_950);
+  using comm_ops::sim::Space;
+  const comm_ops::sim::ChipFacts& facts = comm_ops::sim::chip_named(family.c_str());
   const std::map<LocalMemType, uint64_t> sizes = {
-      {LocalMemType::L0_A, cube.l0a},
-      {LocalMemType::L0_B, cube.l0b},
-      {LocalMemType::L0_C, cube.l0c},
-      {LocalMemType::L1, cube.l1},
-      {LocalMemType::L2, (is_950 ? 128 : 192) << 20},
+      {LocalMemType::L0_A, facts.bytes_of(Space::kL0a)},
+      {LocalMemType::L0_B, facts.bytes_of(Space::kL0b)},
+      {LocalMemType::L0_C, facts.bytes_of(Space::kL0c)},
+      {LocalMemType::L1, facts.bytes_of(Space::kL1)},
+      {LocalMemType::L2, uint64_t{facts.l2_kib} << 10},
       {LocalMemType::UB, ub_bytes},
       {LocalMemType::HBM, uint64_t{64} << 30},
   };
@@ -96,16 +103,15 @@ uint32_t PlatformAscendC::CalcTschNumBlocks(uint32_t slices, uint32_t cube_cores
 }
 
 void PlatformAscendC::GetCoreMemSize(const CoreMemType& type, uint64_t& size) const {
-  // On A2 and A3, CANN keeps this much of UB and L1 for messages between cube and vector cores.
-  constexpr uint64_t kMessageBytes = 256;
-  const bool is_950 = platform_->arch == NpuArch::DAV_3510;
+  using comm_ops::sim::Space;
+  const comm_ops::sim::ChipFacts& facts = comm_ops::sim::chip_named(platform_->family.c_str());
   if (type == CoreMemType::FB) {
-    size = is_950 ? 4096 : 2048;
+    size = facts.bytes_of(Space::kFixpipe);
   } else if (type == CoreMemType::BT) {
-    size = is_950 ? 4096 : 1024;
+    size = facts.bytes_of(Space::kBias);
   } else {
     platform_->GetLocalMemSize(static_cast<fe::LocalMemType>(type), size);
-    if (!is_950 && (type == CoreMemType::UB || type == CoreMemType::L1)) size -= kMessageBytes;
+    if (type == CoreMemType::UB || type == CoreMemType::L1) size -= facts.message_bytes;
   }
 }
 

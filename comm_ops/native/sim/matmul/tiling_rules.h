@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "comm_ops_chip/chips.h"
 #include "kernel_tiling/kernel_tiling.h"
 
 namespace comm_ops::sim {
@@ -16,7 +17,9 @@ struct CubeMemory {
 };
 
 constexpr CubeMemory cube_memory(bool on_a5) {
-  return {512 << 10, 64 << 10, 64 << 10, (on_a5 ? 256 : 128) << 10};
+  const ChipFacts& chip = chip_of_architecture(on_a5 ? 3510 : 2201);
+  const auto bytes = [&](Space space) { return static_cast<int64_t>(chip.bytes_of(space)); };
+  return {bytes(Space::kL1), bytes(Space::kL0a), bytes(Space::kL0b), bytes(Space::kL0c)};
 }
 
 // Empty if the tiling is valid.

@@ -2,7 +2,7 @@
 //
 // A core learns of other cores only through its scalar pipe, which issues everything that follows.
 // So one Horizon per core holds all its knowledge of others, and the frequent synchronisation
-// between its own pipes touches four numbers.
+// between its own pipes touches one number for each pipe.
 #pragma once
 
 #include <algorithm>
@@ -14,14 +14,23 @@
 
 namespace comm_ops::sim {
 
-// A lane is a pipe; those of cube and vector cores that play the same part share a number.
-enum Lane : uint8_t { kScalarLane, kComputeLane, kLoadLane, kStoreLane, kLaneCount };
+// A lane is a pipe's place in a clock.
+enum Lane : uint8_t {
+  kScalarLane,
+  kVectorLane,
+  kCubeLane,
+  kMte1Lane,
+  kMte2Lane,
+  kMte3Lane,
+  kFixLane,
+  kLaneCount,
+};
 
 constexpr Lane lane_of(Pipe pipe) {
-  if (pipe == Pipe::kS || pipe == Pipe::kAll) return kScalarLane;
-  if (pipe == Pipe::kMte2) return kLoadLane;
-  return pipe == Pipe::kMte3 || pipe == Pipe::kFix ? kStoreLane : kComputeLane;
+  if (pipe == Pipe::kAll) return kScalarLane;
+  return pipe == Pipe::kFix ? kFixLane : static_cast<Lane>(pipe);
 }
+static_assert(lane_of(Pipe::kMte3) == kMte3Lane);
 
 // An agent is a core or one of a rank's Hccl servers, of which each group has its own. Each rank
 // numbers its cube cores first.
@@ -67,6 +76,8 @@ struct Moment {
 
 Horizon join(const std::vector<Moment>& moments);
 
+// The core numbers its instructions here. What they follow is entered by the sanitizer, from the
+// Ordered events.
 class CoreClock {
  public:
   void start(int agent, Tick first_tick, const Horizon& horizon);
@@ -86,7 +97,6 @@ class CoreClock {
     return ticks;
   }
   void wait_for(Lane lane, const Ticks& ticks) { raise_to(known_[lane], ticks); }
-  void drain() { wait_for(kScalarLane, issued_); }
 
   // What a signal sent through `lane` tells another agent.
   Moment release(Lane lane) const;

@@ -30,7 +30,6 @@ struct Dataflow {
   // The next write takes elements from places that are not followed.
   void forget() { garbage.clear(); }
 
-  Tick tick = 0;
   bool may_read_flag = false;
   bool through_cache = false;
   // Any garbage read is used, as by the scalar unit or a matmul.
@@ -38,7 +37,9 @@ struct Dataflow {
   // The bytes of the current read that lie in the padding after a tensor.
   size_t overhang = 0;
   std::vector<Garbage> garbage;
-  Source sources[3];
+  // Any further sources count as one with the last.
+  static constexpr int kSources = 4;
+  Source sources[kSources];
   // Reads of possible flags, whose values this instruction passes on.
   std::vector<std::shared_ptr<FlagRead>> flags;
 };

@@ -54,7 +54,7 @@ void PolledFlags::note_copies(const Core& core, uintptr_t begin, uintptr_t end,
 void PolledFlags::confirm(Core& core, const Reads& reads) {
   for (const auto& read : reads) {
     read->confirmed = true;
-    if (!read->writers.empty()) core.clock.acquire(join(read->writers));
+    if (!read->writers.empty()) core.wait_for(join(read->writers));
     read->writers.clear();
     read->copies_in_ub.clear();
   }

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/instruction.h"
+#include "core/machine.h"
 #include "sanitizer/races.h"
 
 namespace comm_ops::sim {
@@ -62,32 +62,25 @@ Sanitizer::Sanitizer(Machine& machine)
   for (Core& core : machine.cores) core.clock.start(core.clock.agent(), first_tick_, known);
 }
 
-void Sanitizer::start_block(Core& core) {
+void Sanitizer::block_started(Core& core) {
   local_[core.clock.agent() % kAgentsPerRank] = {};
   scalar_caches_.clean(core.clock.agent(), 0);
 }
 
-Access Sanitizer::describe(const Instruction& instruction, const Range& range, AccessKind kind) {
+Access Sanitizer::describe(const Issued& instruction, const Range& range, AccessKind kind) {
   const CoreClock& clock = instruction.core.clock;
   Moment moment = {clock.agent(), clock.known(lane_of(instruction.pipe)), {}};
   if (range.region) moment.others = clock.horizon();
   // Scalar stores to UB are the only scalar work that a later instruction can overtake.
   if (range.region || machine_.launch.auto_sync)
     moment.own[kScalarLane] = clock.issued()[kScalarLane];
-  return {instruction.call,
-          instruction.pipe,
-          kind,
-          instruction.flow.through_cache,
-          instruction.core.block,
-          instruction.flow.tick,
-          launch_,
-          ++last_sequence_,
-          std::move(moment),
-          nullptr};
+  return {instruction.call,       instruction.pipe, kind,    instruction.flow.through_cache,
+          instruction.core.block, instruction.tick, launch_, ++last_sequence_,
+          std::move(moment),      nullptr};
 }
 
-Shadow& Sanitizer::shadow_of(const Access& access, const Range& range) {
-  if (range.region == nullptr) return local_[access.moment.agent % kAgentsPerRank];
+Shadow& Sanitizer::shadow_of(int agent, const Range& range) {
+  if (range.region == nullptr) return local_[agent % kAgentsPerRank][static_cast<int>(range.space)];
   return range.region->is_window() ? range.region->group->windows.history.shadow : global_;
 }
 
@@ -95,8 +88,10 @@ std::string Sanitizer::name_range(const Access& access, uintptr_t begin, uintptr
   if (const Region* region = machine_.regions.holding(begin)) return region->describe(begin, end);
   for (const Core& core : machine_.cores) {
     if (core.clock.agent() != access.moment.agent) continue;
-    const auto ub = reinterpret_cast<uintptr_t>(core.ub);
-    return format("bytes %lu..%lu of UB", begin - ub, end - ub);
+    const Space space = core.memories.space_of(begin);
+    const LocalMemory& memory = core.memories[space];
+    return format("bytes %zu..%zu of %s", memory.offset_of(begin), memory.offset_of(end),
+                  name_of(space));
   }
   return "memory";
 }
@@ -109,7 +104,7 @@ bool Sanitizer::is_ordered(Core* core, const Access& earlier, const Access& late
   if (later.lane() != kScalarLane || !machine_.launch.auto_sync || core == nullptr) return false;
   // The compiler sees this dependency, and puts a flag right before the scalar access. So the
   // scalar unit waits for all that the other pipe has been given, which orders what follows.
-  core->clock.wait_for(kScalarLane, core->clock.after(earlier.lane()));
+  core->wait_for(Pipe::kS, core->clock.after(earlier.lane()));
   return true;
 }
 
@@ -156,7 +151,7 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
     if (access.writes()) watch_input(region);
     if (defer_input_read(access, range)) return;
   }
-  Shadow& shadow = shadow_of(access, range);
+  Shadow& shadow = shadow_of(access.moment.agent, range);
   shadow.for_each(range.begin, range.end, fresh_state(range),
                   [&](uintptr_t begin, Segment& segment) {
                     const Range overlap(begin, segment.end, region);
@@ -192,7 +187,18 @@ void Sanitizer::watch_input(const Region* region) {
   }
 }
 
-void Sanitizer::read(Instruction& instruction, const Range& range, int operand) {
+void Sanitizer::touched(Issued& instruction, const Touch& touch) {
+  if (touch.kind == AccessKind::kRead) return read(instruction, touch.range, touch.operand);
+  write(instruction, touch.range, touch.kind, touch.incoming);
+}
+
+void Sanitizer::ordered(const Ordered& order) {
+  CoreClock& clock = order.core.clock;
+  clock.wait_for(lane_of(order.to), order.from.same_core);
+  if (order.from.other_agents) clock.acquire(*order.from.other_agents);
+}
+
+void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
   Core& core = instruction.core;
   Dataflow& flow = instruction.flow;
   Access access = describe(instruction, range, AccessKind::kRead);
@@ -203,7 +209,7 @@ void Sanitizer::read(Instruction& instruction, const Range& range, int operand) 
     access.flag = flow.flags.front();
   }
 
-  Dataflow::Source& source = flow.sources[operand];
+  Dataflow::Source& source = flow.sources[std::min(operand, Dataflow::kSources - 1)];
   const auto add_garbage = [&](uintptr_t begin, uintptr_t end, const Call& origin) {
     const size_t size = range.element_bytes;
     flow.garbage.push_back(
@@ -230,7 +236,7 @@ void Sanitizer::read(Instruction& instruction, const Range& range, int operand) 
   if (instruction.pipe == Pipe::kS) flags_.confirm(core, flow.flags);
 }
 
-void Sanitizer::write(Instruction& instruction, const Range& range, AccessKind kind,
+void Sanitizer::write(Issued& instruction, const Range& range, AccessKind kind,
                       const uint8_t* incoming) {
   Dataflow& flow = instruction.flow;
   const Access access = describe(instruction, range, kind);
@@ -251,13 +257,13 @@ void Sanitizer::write(Instruction& instruction, const Range& range, AccessKind k
     const size_t from = std::min(first * range.element_bytes, limit);
     const size_t to = std::min(end * range.element_bytes, limit);
     if (from == to) continue;
-    shadow_of(access, range)
+    shadow_of(access.moment.agent, range)
         .set_content(range.begin + from, range.begin + to, {Content::kGarbage, origin});
   }
   flow.forget();
 }
 
-void Sanitizer::finish_instruction(Instruction& instruction) {
+void Sanitizer::retired(Issued& instruction) {
   for (const Dataflow::Source& source : instruction.flow.sources) {
     if (!source.has_unwritten || source.has_other) continue;
     const Access access =
@@ -285,10 +291,8 @@ void Sanitizer::report_garbage(const Access& user, const Content& content,
   machine_.findings.add(std::move(finding), true);
 }
 
-void Sanitizer::mark_unwritten(Core& core, const uint8_t* ub, size_t bytes) {
-  const auto begin = reinterpret_cast<uintptr_t>(ub);
-  local_[core.clock.agent() % kAgentsPerRank].set_content(begin, begin + bytes,
-                                                          {Content::kUnwritten});
+void Sanitizer::discarded(Core& core, const Range& range) {
+  shadow_of(core.clock.agent(), range).set_content(range.begin, range.end, {Content::kUnwritten});
 }
 
 void Sanitizer::mark_written(uintptr_t begin, uintptr_t end) {

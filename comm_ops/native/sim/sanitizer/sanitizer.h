@@ -4,44 +4,27 @@
 #include <unordered_map>
 
 #include "core/core.h"
+#include "core/events.h"
 #include "core/packet.h"
-#include "core/regions.h"
 #include "sanitizer/history.h"
 #include "sanitizer/polled_flags.h"
 #include "sanitizer/scalar_cache.h"
 
 namespace comm_ops::sim {
 
-class Instruction;
 struct RankGroup;
 
-struct Range {
-  Range(const View& view, size_t offset, size_t bytes, const Region* region)
-      : begin(reinterpret_cast<uintptr_t>(view.data) + offset),
-        end(begin + bytes),
-        element_bytes(view.element_bytes),
-        region(region) {}
-  Range(uintptr_t begin, uintptr_t end, const Region* region)
-      : begin(begin), end(end), region(region) {}
-
-  uintptr_t begin;
-  uintptr_t end;
-  size_t element_bytes = 1;
-  const Region* region;  // null in UB
-};
-
-class Sanitizer {
+class Sanitizer : public Observer {
  public:
   explicit Sanitizer(Machine& machine);
 
-  void start_block(Core& core);
-  void read(Instruction& instruction, const Range& range, int operand);
-  void write(Instruction& instruction, const Range& range, AccessKind kind,
-             const uint8_t* incoming);
-  void finish_instruction(Instruction& instruction);
+  void block_started(Core& core) override;
+  void touched(Issued& instruction, const Touch& touch) override;
+  void retired(Issued& instruction) override;
+  void ordered(const Ordered& order) override;
+  void discarded(Core& core, const Range& range) override;
   void finish(bool completed);
 
-  void mark_unwritten(Core& core, const uint8_t* ub, size_t bytes);
   // For stores that no hook has seen.
   void mark_written(uintptr_t begin, uintptr_t end);
   ScalarCaches& scalar_caches() { return scalar_caches_; }
@@ -65,9 +48,11 @@ class Sanitizer {
     Range range;
   };
 
-  Access describe(const Instruction& instruction, const Range& range, AccessKind kind);
+  void read(Issued& instruction, const Range& range, int operand);
+  void write(Issued& instruction, const Range& range, AccessKind kind, const uint8_t* incoming);
+  Access describe(const Issued& instruction, const Range& range, AccessKind kind);
   Access describe(const Call& call, AccessKind kind, Pipe pipe, const Moment& server);
-  Shadow& shadow_of(const Access& access, const Range& range);
+  Shadow& shadow_of(int agent, const Range& range);
   // Checks an access against the history of its range and enters it there. `inspect` sees each
   // segment first. `core` is null for the server and for other ranks.
   template <class Inspect>
@@ -89,7 +74,7 @@ class Sanitizer {
   const Tick first_tick_;
   uint64_t last_sequence_ = 0;
   Shadow global_;
-  std::vector<Shadow> local_{kAgentsPerRank};
+  std::vector<std::array<Shadow, kSpaceCount>> local_{kAgentsPerRank};
   // Inputs are hardly ever written, so their reads wait here until one is.
   std::unordered_map<const Region*, std::vector<LoggedAccess>> input_reads_;
   std::set<const Region*> written_inputs_;

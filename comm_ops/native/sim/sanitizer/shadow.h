@@ -27,7 +27,7 @@ struct Access {
   int rank() const { return moment.agent / kAgentsPerRank; }
   bool by_server() const { return moment.agent % kAgentsPerRank >= kFirstServerAgent; }
   // BatchWrite stores as a core does: a receiver learns of it by polling, not through a turn.
-  bool by_turn() const { return by_server() && lane() != kStoreLane; }
+  bool by_turn() const { return by_server() && lane() != kMte3Lane; }
   bool writes() const { return kind != AccessKind::kRead; }
 };
 

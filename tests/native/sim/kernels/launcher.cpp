@@ -3,6 +3,11 @@
 
 using namespace comm_ops::sim;
 
+// Set by a test that wants the events of its launches.
+extern "C" {
+Observer* test_observer = nullptr;
+}
+
 using Kernel = void (*)(uint8_t*, uint8_t*, uint8_t*, uint8_t*, int);
 
 extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, const size_t* bytes,
@@ -21,7 +26,8 @@ extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, c
                       {"workspace", data[3], bytes[3], Role::kWorkspace},
                       {"kernel", kernel, 0},
                       {"variant", reinterpret_cast<void*>(variant), 0}};
-  launch.chip.is_a3 = is_a3;
+  launch.chip.facts = &chip_named(is_a3 ? "ascend910_93" : "ascend910b");
+  if (test_observer != nullptr) launch.observers = {test_observer};
   launch.task_type = static_cast<TaskType>(task_type);
   launch.block_dim = blocks;
   launch.auto_sync = auto_sync;

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "comm_ops_chip/chips.h"
+
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
 
@@ -47,9 +49,9 @@ struct Rows {
   size_t pitch = 0;
 };
 
-// Announces that this core is about to touch GM or its UB, for APIs that move the data themselves.
-// False means out of bounds, which has been reported: leave the memory alone.
-// Other cores may run before a read returns, but never during the announcement of a write.
+// Announces that this core is about to touch GM or its own memory, for APIs that move the data
+// themselves. False means out of bounds, which has been reported: leave the memory alone. Other
+// cores may run before a read returns, but never during the announcement of a write.
 bool announce_access(const Call& call, Pipe pipe, AccessKind kind, const Rows& rows);
 
 // Whatever this core issues on `to` from now on follows what it has issued on `from`.

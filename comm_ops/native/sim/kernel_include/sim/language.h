@@ -59,11 +59,12 @@ enum KernelMetaType : uint8_t {
 
 namespace comm_ops::sim {
 
-#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
-constexpr bool kIsA5 = true;
+#ifdef __NPU_ARCH__
+constexpr ChipFacts kThisChip = chip_of_architecture(__NPU_ARCH__);
 #else
-constexpr bool kIsA5 = false;
+constexpr ChipFacts kThisChip = kChips[0];
 #endif
+constexpr bool kIsA5 = kThisChip.architecture == 3510;
 
 template <class T>
 constexpr bool chip_takes(unsigned on_a2, unsigned a5_adds = 0) {
@@ -102,8 +103,8 @@ constexpr uint8_t ONE_BYTE_BIT_SIZE = 8;
 constexpr int32_t BLOCK_CUBE = 16;
 constexpr int32_t DEFAULT_C0_SIZE = 32;
 constexpr uint32_t CACHE_LINE_SIZE = 64;
-constexpr int32_t TOTAL_VEC_LOCAL_SIZE = (sim::kIsA5 ? 248 : 184) * 1024;
-constexpr uint32_t TOTAL_UB_SIZE = (sim::kIsA5 ? 248 : 192) * 1024;
+constexpr int32_t TOTAL_VEC_LOCAL_SIZE = sim::kThisChip.kernel_ub_kib * 1024;
+constexpr uint32_t TOTAL_UB_SIZE = sim::kThisChip.bytes_of(sim::Space::kUb);
 
 enum class TPosition : int32_t {
   GM,
@@ -121,6 +122,8 @@ enum class TPosition : int32_t {
   LCM = VECCALC,
   SPM,
   TSCM,
+  C2PIPE2GM,
+  C2PIPE2LOCAL,
   MAX,
 };
 using QuePosition = TPosition;

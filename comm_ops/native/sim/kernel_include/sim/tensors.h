@@ -1,4 +1,4 @@
-// LocalTensor and GlobalTensor: views of UB and GM, and scalar access to both.
+// LocalTensor and GlobalTensor: views of a core's memory and of GM, and scalar access to both.
 #pragma once
 
 #include "sim/language.h"
@@ -13,16 +13,52 @@ struct View {
   uint8_t* data = nullptr;
   LocalBuffer* buffer = nullptr;  // null in GM, and for a tensor placed by address
   ElementType type = ElementType::kOther;
-  uint8_t element_bytes = 0;
-  bool is_global = false;
+  uint8_t element_bytes = 0;  // of the smallest unit that has an address
+  Space space = Space::kUb;
+  uint16_t element_bits = element_bytes * 8;
+
+  bool is_global() const { return space == Space::kGm; }
 };
+
+template <class T>
+View view_of(T* data, Space space, LocalBuffer* buffer = nullptr) {
+  return {(uint8_t*)data,     buffer, element_type_of<T>,
+          uint8_t(sizeof(T)), space,  uint16_t(sizeof(T) * 8 / kElementsPerUnit<T>)};
+}
+
+constexpr Space space_of(AscendC::TPosition position) {
+  using AscendC::TPosition;
+  switch (position) {
+    case TPosition::GM:
+    case TPosition::CO2:
+      return Space::kGm;
+    case TPosition::A1:
+    case TPosition::B1:
+    case TPosition::C1:
+    case TPosition::SPM:
+    case TPosition::TSCM:
+      return Space::kL1;
+    case TPosition::A2:
+      return Space::kL0a;
+    case TPosition::B2:
+      return Space::kL0b;
+    case TPosition::C2:
+      return Space::kBias;
+    case TPosition::CO1:
+      return Space::kL0c;
+    case TPosition::C2PIPE2GM:
+      return Space::kFixpipe;
+    default:
+      return Space::kUb;
+  }
+}
 
 // kReference is for `tensor(i)`: whether that was a write is seen at the core's next call.
 enum class ScalarUse : uint8_t { kRead, kWrite, kReference, kUncachedRead, kUncachedWrite };
 
 // Where to load or store the element: the element itself, or a decoy if it is out of bounds.
 void* scalar_element(const Call& call, const View& element, ScalarUse use);
-uint8_t* place_in_ub(const Call& call, uint64_t offset, uint64_t bytes);
+uint8_t* place_in(const Call& call, Space space, uint64_t offset, uint64_t bytes);
 // A null `address` stands for the whole cache. `unseen` says that the kernel may have stored
 // through a plain pointer.
 void clean_cache(const Call& call, const void* address, bool entire, bool unseen);
@@ -112,8 +148,8 @@ class LocalTensor {
   LocalTensor(T* data, uint32_t size, sim::LocalBuffer* buffer, TPosition position)
       : data_(data), size_(size), position_(position), buffer_(buffer) {}
   LocalTensor(TPosition position, uint32_t address, uint32_t size, sim::Site site = sim::Site())
-      : data_(reinterpret_cast<T*>(
-            sim::place_in_ub({"LocalTensor", site}, address, sim::bytes_of<T>(size)))),
+      : data_(reinterpret_cast<T*>(sim::place_in({"LocalTensor", site}, sim::space_of(position),
+                                                 address, sim::bytes_of<T>(size)))),
         size_(size),
         position_(position) {}
 
@@ -163,8 +199,7 @@ class LocalTensor {
   ShapeInfo GetShapeInfo() const { return shape_; }
 
   sim::View view(uint32_t offset = 0) const {
-    return {reinterpret_cast<uint8_t*>(sim::advanced(data_, offset)), buffer_,
-            sim::element_type_of<T>, sizeof(T), false};
+    return sim::view_of(sim::advanced(data_, offset), sim::space_of(position_), buffer_);
   }
 
   T* data_ = nullptr;
@@ -220,8 +255,7 @@ class GlobalTensor {
   void SetL2CacheHint(CacheMode) {}
 
   sim::View view(uint64_t offset = 0) const {
-    return {(uint8_t*)sim::advanced(data_, offset), nullptr, sim::element_type_of<T>, sizeof(T),
-            true};
+    return sim::view_of(sim::advanced(data_, offset), sim::Space::kGm);
   }
 
   T* data_ = nullptr;
