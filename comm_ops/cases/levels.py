@@ -79,7 +79,7 @@ def refusal_cases(operator: Operator, valid: Case, world_size: int) -> list[Case
 def other_forms(operator: Operator) -> list[str]:
     """The parameters that the C call also accepts in another way than the usual one."""
     scalars = [scalar.name for scalar in operator.scalars if scalar.also]
-    return scalars + [output.name for output in operator.outputs if output.optional]
+    return scalars + [o.name for o in operator.outputs if o.optional and not o.only_if]
 
 
 def _row_cases(operator: Operator, level: Level) -> Iterator["functools.partial[Case]"]:

@@ -190,7 +190,7 @@ class Operator:
         """Whether shape strings and one dtype describe its call, the same on every rank."""
         on_tensors: list[Any] = [each.count or each.longer for each in self.tensors]
         on_tensors += [each.or_shape for each in self.inputs]
-        on_tensors += [each.overwrites or callable(each.moved) for each in self.outputs]
+        on_tensors += [o.overwrites or o.only_if or callable(o.moved) for o in self.outputs]
         on_attributes = [each.choose or each.is_list for each in self.attributes]
         fields: list[Any] = [self.groups, self.dtype_rows, self.sizes, self.per_rank, self.requires]
         fields += [self.after, self.parts, self.params, self.scenarios]

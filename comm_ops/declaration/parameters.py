@@ -122,9 +122,13 @@ class Output(Tensor):
     """With `atol`, a stated tolerance in place of the derived bound."""
     overwrites: str | None = None
     """The input whose memory it takes. The C call has one parameter for both."""
+    only_if: Function | None = None
+    """Says whether a call has this optional output. Otherwise it is passed as NULL."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.only_if and not (self.optional and callable(self.only_if)):
+            raise UsageError(f"{self.name}: only_if must be a function, and needs optional=True")
         for tolerance in (self.atol, self.rtol):
             if tolerance is not None and not 0 <= tolerance < float("inf"):
                 raise UsageError(f"{self.name}: atol and rtol must be finite, and at least 0")

@@ -169,7 +169,8 @@ def resolve(operator: Operator, request: Request) -> ResolvedCall:
         return elements
 
     inputs = tuple(each for tensor in declared for each in add(tensor))
-    outputs = tuple(each for tensor in operator.outputs for each in add(_settled(tensor, values)))
+    present = [o for o in operator.outputs if not o.only_if or call_by_name(o.only_if, values)]
+    outputs = tuple(each for tensor in present for each in add(_settled(tensor, values)))
     return ResolvedCall(operator, row, values, attributes, inputs, outputs, specs, lists)
 
 

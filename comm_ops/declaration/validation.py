@@ -124,6 +124,7 @@ def _check_functions(operator: Operator) -> None:
         check(limits.window_bytes, with_inputs)
     for output in operator.outputs:
         check(output.moved if callable(output.moved) else None, known)
+        check(output.only_if, with_inputs)
     waiting = {name for name, each in attributes.items() if each.choose}
     for attribute in operator.attributes:
         late = waiting | sizes_following(operator, waiting)

@@ -19,5 +19,6 @@ def is_ordinary(operator: Operator) -> bool:
         any(not each.optional for each in operator.inputs)
         and 0 < len(operator.outputs) == len(returned_outputs(operator))
         and all(each.count is None for each in operator.tensors)
+        and not any(each.only_if for each in operator.outputs)
         and not other_groups(operator)
     )

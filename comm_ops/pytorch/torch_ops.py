@@ -60,7 +60,8 @@ def _schema(operator: Operator) -> str:
     groups = [f'str {name}_name=""' for name in ("group", *other_groups(operator))]
     parameters = ", ".join([*inputs, *attributes, *groups])
     results = ", ".join(
-        "Tensor" if o.count is None else "Tensor[]" for o in returned_outputs(operator)
+        ("Tensor" if o.count is None else "Tensor[]") + "?" * bool(o.only_if)
+        for o in returned_outputs(operator)
     )
     return f"{operator.name}({parameters}) -> ({results})"
 
