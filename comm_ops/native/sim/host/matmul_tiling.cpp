@@ -20,10 +20,26 @@ constexpr int64_t kLoadCost = 64;
 // Kernels written against CANN's tilings often count on an even split where there is one.
 constexpr double kUnevenPenalty = 1.5;
 
-int64_t BytesOf(DataType type) { return type == DataType::DT_FLOAT ? 4 : 2; }
+int64_t BytesOf(DataType type) {
+  if (type == DataType::DT_INT8) return 1;
+  return type == DataType::DT_FLOAT || type == DataType::DT_INT32 ? 4 : 2;
+}
 
 bool IsBfloat16(DataType type) {
   return type == DataType::DT_BF16 || type == DataType::DT_BFLOAT16;
+}
+
+bool IsFloat(DataType type) {
+  return type == DataType::DT_FLOAT || type == DataType::DT_FLOAT16 || IsBfloat16(type);
+}
+
+PlatformInfo InfoOf(const platform_ascendc::PlatformAscendC& platform) {
+  PlatformInfo info{platform.GetSocVersion()};
+  platform.GetCoreMemSize(CoreMemType::L1, info.l1Size);
+  platform.GetCoreMemSize(CoreMemType::L0_A, info.l0ASize);
+  platform.GetCoreMemSize(CoreMemType::L0_B, info.l0BSize);
+  platform.GetCoreMemSize(CoreMemType::L0_C, info.l0CSize);
+  return info;
 }
 
 int64_t Either(int64_t given, int64_t fallback) { return given == -1 ? fallback : given; }
@@ -36,10 +52,14 @@ int32_t Refuse(const std::string& cause) {
 }  // namespace
 
 MatmulApiTilingBase::MatmulApiTilingBase()
-    : platform_(*platform_ascendc::PlatformAscendCManager::GetInstance()) {}
+    : MatmulApiTilingBase(*platform_ascendc::PlatformAscendCManager::GetInstance()) {}
 
 MatmulApiTilingBase::MatmulApiTilingBase(const platform_ascendc::PlatformAscendC& platform)
-    : platform_(platform) {}
+    : platform_(InfoOf(platform)), most_cores_(platform.GetCoreNumAiv()) {}
+
+MatmulApiTilingBase::MatmulApiTilingBase(const PlatformInfo& platform) : MatmulApiTilingBase() {
+  platform_ = platform;
+}
 
 int32_t MatmulApiTilingBase::SetAType(TPosition position, CubeFormat format, DataType type,
                                       bool transposed) {
@@ -100,6 +120,26 @@ int32_t MatmulApiTilingBase::SetTraverse(MatrixTraverse traverse) {
   return 0;
 }
 
+void MatmulApiTilingBase::SetMatmulConfigParams(const MatmulConfigParams& params) {
+  schedule_ = params.scheduleType;
+  traverse_ = params.traverse;
+}
+
+int32_t MatmulApiTilingBase::SetDequantType(DequantType type) {
+  dequant_ = type;
+  return 0;
+}
+
+// The kernel turns HF32 on, and the tiling is the same.
+int32_t MatmulApiTilingBase::SetMadType(MatrixMadType type) {
+  return type == MatrixMadType::MXMODE ? Refuse("the simulator lacks MXMODE") : 0;
+}
+
+// Kernels find their part of an NZ matrix by whole strips, and those of int8 have 32 columns.
+int64_t MatmulApiTilingBase::Fractal() const {
+  return a_.type == DataType::DT_INT8 || c_.type == DataType::DT_INT8 ? 2 * kFractal : kFractal;
+}
+
 int64_t MatmulApiTilingBase::GetTiling(::TCubeTiling& tiling) {
   result_ = {};
   if (const std::string cause = Compute(); !cause.empty()) return Refuse(cause);
@@ -140,21 +180,30 @@ std::string MatmulApiTilingBase::Compute() {
 }
 
 std::string MatmulApiTilingBase::CheckOperands() const {
-  const std::pair<std::string, const Operand*> operands[] = {
-      {"A", &a_}, {"B", &b_}, {"C", &c_}, {"the bias", has_bias_ ? &bias_ : &c_}};
-  for (const auto& [name, operand] : operands) {
-    if (operand->format != CubeFormat::ND) {
-      return name + " must be CubeFormat::ND: the simulator lacks NZ and other layouts";
+  for (const Operand* operand : {&a_, &b_, &c_}) {
+    const bool is_aligned_c = operand == &c_ && c_.format == CubeFormat::ND_ALIGN;
+    if (operand->format != CubeFormat::ND && operand->format != CubeFormat::NZ && !is_aligned_c) {
+      return "the simulator takes only CubeFormat::ND and NZ, and ND_ALIGN for C";
     }
-    const DataType type = operand->type;
-    if (type != DataType::DT_FLOAT && type != DataType::DT_FLOAT16 && !IsBfloat16(type)) {
-      return name + " must be DT_FLOAT16, DT_BF16 or DT_FLOAT: the simulator lacks other types";
-    }
+  }
+  if (has_bias_ && bias_.format != CubeFormat::ND) return "the bias must be CubeFormat::ND";
+  if (schedule_ != ScheduleType::INNER_PRODUCT) return "the simulator has only INNER_PRODUCT";
+  const bool integers = a_.type == DataType::DT_INT8;
+  if (!integers && !IsFloat(a_.type)) {
+    return "A must be DT_FLOAT16, DT_BF16, DT_FLOAT or DT_INT8: the simulator lacks other types";
+  }
+  if (!IsFloat(c_.type) && c_.type != DataType::DT_INT8 &&
+      !(integers && c_.type == DataType::DT_INT32)) {
+    return "C must be a float type or DT_INT8, or DT_INT32 for DT_INT8 inputs";
+  }
+  if (has_bias_ && (integers ? bias_.type != DataType::DT_INT32 : !IsFloat(bias_.type))) {
+    return "the bias must be DT_INT32 for DT_INT8 inputs, and otherwise a float type";
   }
   if (a_.type != b_.type && !(IsBfloat16(a_.type) && IsBfloat16(b_.type))) {
     return "A and B must have one data type";
   }
-  if (has_bias_ && IsBfloat16(bias_.type) && platform_.GetCurNpuArch() != NpuArch::DAV_3510) {
+  if (has_bias_ && IsBfloat16(bias_.type) &&
+      platform_.socVersion != platform_ascendc::SocVersion::ASCEND950) {
     return "this SoC takes no DT_BF16 bias; pass it as DT_FLOAT";
   }
   if (has_bias_ && split_k_) return "EnableMultiCoreSplitK allows no bias";
@@ -165,7 +214,7 @@ std::string MatmulApiTilingBase::SplitAmongCores(const Sizes& shape) {
   // The lengths that a core's part may have along an axis, longest first.
   const auto lengths = [&](size_t axis) {
     if (part_[axis] != -1) return std::vector<int64_t>{std::min(part_[axis], shape[axis])};
-    const int64_t step = std::max(Either(base_[axis], kFractal), part_step_[axis]);
+    const int64_t step = std::max(Either(base_[axis], Fractal()), part_step_[axis]);
     std::vector<int64_t> choices;
     for (int64_t count = 1; count <= (axis < 2 || split_k_ ? cores_ : 1); ++count) {
       const int64_t length = std::min(CeilAlign(CeilDiv(shape[axis], count), step), shape[axis]);
@@ -200,16 +249,14 @@ std::string MatmulApiTilingBase::SplitAmongCores(const Sizes& shape) {
 }
 
 std::string MatmulApiTilingBase::ChooseBaseBlock() {
-  const auto capacity = [&](CoreMemType type, int64_t limit = -1) {
-    uint64_t bytes = 0;
-    platform_.GetCoreMemSize(type, bytes);
-    return std::min<int64_t>(bytes, Either(limit, bytes));
+  const auto capacity = [](int64_t bytes, int64_t limit = -1) {
+    return std::min(bytes, Either(limit, bytes));
   };
-  comm_ops::sim::CubeMemory memory{capacity(CoreMemType::L1, l1_bytes_),
-                                   capacity(CoreMemType::L0_A), capacity(CoreMemType::L0_B),
-                                   capacity(CoreMemType::L0_C, l0c_bytes_)};
-  const auto fit = [](int64_t size, int64_t most) {
-    return std::max(kFractal, std::min(CeilAlign(size, kFractal), FloorAlign(most, kFractal)));
+  comm_ops::sim::CubeMemory memory{capacity(platform_.l1Size, l1_bytes_),
+                                   capacity(platform_.l0ASize), capacity(platform_.l0BSize),
+                                   capacity(platform_.l0CSize, l0c_bytes_)};
+  const auto fit = [step = Fractal()](int64_t size, int64_t most) {
+    return std::max(step, std::min(CeilAlign(size, step), FloorAlign(most, step)));
   };
   ::TCubeTiling& t = result_;
   const int64_t sums = memory.l0c / static_cast<int64_t>(sizeof(float));
@@ -217,6 +264,7 @@ std::string MatmulApiTilingBase::ChooseBaseBlock() {
                    fit(t.singleCoreM, std::min<int64_t>(128, sums / Either(base_[1], kFractal))));
   t.baseN = Either(base_[1], fit(t.singleCoreN, std::min<int64_t>(256, sums / t.baseM)));
   if (has_bias_) memory.l1 -= t.baseN * BytesOf(bias_.type);
+  if (dequant_ == DequantType::TENSOR) memory.l1 -= t.baseN * sizeof(uint64_t);
 
   const int64_t element = BytesOf(a_.type);
   const int64_t longer_side = std::max(t.baseM, t.baseN) * element;
@@ -236,8 +284,8 @@ std::string MatmulApiTilingBase::ChooseBaseBlock() {
 }
 
 int32_t MultiCoreMatmulTiling::SetDim(int32_t cores) {
-  if (cores < 1 || cores > static_cast<int32_t>(platform_.GetCoreNumAiv())) {
-    return Refuse("SetDim takes 1 to " + to_string(platform_.GetCoreNumAiv()) + " cores, not " +
+  if (cores < 1 || cores > most_cores_) {
+    return Refuse("SetDim takes 1 to " + to_string(most_cores_) + " cores, not " +
                   to_string(cores));
   }
   cores_ = cores;
@@ -279,3 +327,19 @@ int32_t MultiCoreMatmulTiling::GetCoreNum(int32_t& cores, int32_t& alongM, int32
 }
 
 }  // namespace matmul_tiling
+
+int32_t MatmulGetTmpBufSizeV2(::TCubeTiling& tiling, matmul_tiling::SysTilingTempBufSize& sizes) {
+  sizes.l1Size = std::max(sizes.l1Size, tiling.shareL1Size);
+  sizes.l0cSize = std::max(sizes.l0cSize, tiling.shareL0CSize);
+  sizes.ubSize = std::max({sizes.ubSize, tiling.shareUbSize, 2 * tiling.transLength});
+  return 0;
+}
+
+int32_t MatmulGetTmpBufSize(optiling::TCubeTiling& tiling,
+                            matmul_tiling::SysTilingTempBufSize& sizes) {
+  ::TCubeTiling plain;
+#define COMM_OPS_COPY(name) plain.name = tiling.get_##name();
+  COMM_OPS_CUBE_TILING_FIELDS(COMM_OPS_COPY)
+#undef COMM_OPS_COPY
+  return MatmulGetTmpBufSizeV2(plain, sizes);
+}

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
+#include "matmul/fixpipe.h"
 #include "matmul/gemm.h"
 #include "matmul/tiling_rules.h"
 #include "sim/matmul_engine.h"
@@ -12,22 +14,38 @@ namespace {
 constexpr char kTilingRule[] = "matmul-tiling";
 constexpr char kUseRule[] = "matmul-use";
 constexpr int kLongestPlainRow = 65535;
+constexpr int64_t kStripBytes = 32;
 // IterateAll works in blocks of this size whatever the tiling says; the results are the same.
 constexpr int64_t kBlockRows = 256;
 constexpr int64_t kBlockColumns = 256;
 
+// One of M, N and K: its name in the tiling, the length of a core's part, and the whole length.
+struct Axis {
+  const char* part;
+  int used;
+  int whole;
+};
+
 int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
-Rows window(const void* data, ElementType type, int64_t pitch, int64_t row, int64_t column,
-            int64_t rows, int64_t columns) {
-  const size_t size = bytes_of(type);
-  return {static_cast<const char*>(data) + (row * pitch + column) * size, columns * size,
-          static_cast<size_t>(rows), pitch * size};
+int64_t round_up(int64_t value, int64_t step) { return ceil_div(value, step) * step; }
+
+size_t bytes_of_sums(int64_t rows, int64_t columns) {
+  return padded_rows(rows) * padded_columns(columns) * sizeof(float);
 }
 
-float combine(MatmulAtomic how, float old, float value) {
-  if (how == MatmulAtomic::kAdd) return old + value;
-  return how == MatmulAtomic::kMax ? std::max(old, value) : std::min(old, value);
+// Calls `work` with the sums in their own type.
+template <class Work>
+void with_sums(ElementType input, void* sums, Work work) {
+  input == ElementType::kInt8 ? work(static_cast<int32_t*>(sums)) : work(static_cast<float*>(sums));
+}
+
+void load_bias(float* sums, const void* bias, ElementType type, int64_t count) {
+  widen(sums, bias, type, count);
+}
+
+void load_bias(int32_t* sums, const void* bias, ElementType, int64_t count) {
+  std::copy_n(static_cast<const int32_t*>(bias), count, sums);
 }
 
 // A client's request reaches the cube core after its earlier work, and it waits for the answer.
@@ -37,7 +55,7 @@ void order_around_request() {
 
 }  // namespace
 
-MatmulEngine::~MatmulEngine() { delete[] sums_; }
+MatmulEngine::~MatmulEngine() { std::free(sums_); }
 
 void MatmulEngine::init(const Call& call, const TCubeTiling* tiling) {
   if (tiling == nullptr) fail_core(call, kTilingRule, "the TCubeTiling is null");
@@ -45,7 +63,7 @@ void MatmulEngine::init(const Call& call, const TCubeTiling* tiling) {
   c_columns_ = 0;
   initialised_ = true;
   held_ = {};
-  delete[] sums_;
+  std::free(sums_);
   sums_ = nullptr;
   restart();
 }
@@ -66,7 +84,7 @@ void MatmulEngine::set_part_shape(int m, int n, int k) {
 }
 
 void MatmulEngine::set_a(const Call& call, const void* data, bool transposed) {
-  if (transposed && !traits_.a_transposable) {
+  if (transposed && !traits_.a.transposable) {
     fail_core(call, kUseRule, "a transposed A needs ISTRANS = true in its MatmulType");
   }
   a_ = {data, transposed};
@@ -74,7 +92,7 @@ void MatmulEngine::set_a(const Call& call, const void* data, bool transposed) {
 }
 
 void MatmulEngine::set_b(const Call& call, const void* data, bool transposed) {
-  if (transposed && !traits_.b_transposable) {
+  if (transposed && !traits_.b.transposable) {
     fail_core(call, kUseRule, "a transposed B needs ISTRANS = true in its MatmulType");
   }
   b_ = {data, transposed};
@@ -87,6 +105,17 @@ void MatmulEngine::set_bias(const Call& call, const void* data) {
   }
   bias_ = data;
   restart();
+}
+
+void MatmulEngine::set_quant_scalar(uint64_t word) {
+  has_quant_scalar_ = true;
+  quant_scalar_ = word;
+  quant_vector_ = nullptr;
+}
+
+void MatmulEngine::set_quant_vector(const uint64_t* words) {
+  has_quant_scalar_ = false;
+  quant_vector_ = words;
 }
 
 void MatmulEngine::restart() {
@@ -107,6 +136,9 @@ void MatmulEngine::check_ready(const Call& call) const {
   if (bias_ != nullptr && tiling_.isBias == 0) {
     fail_core(call, kTilingRule, "SetBias was called, but the tiling was made without EnableBias");
   }
+  if (hf32_ && traits_.input == ElementType::kFloat) {
+    fail_core(call, "unsupported", "the simulator does not support SetHF32(true) for float inputs");
+  }
   const std::string broken = broken_tiling_rule(tiling_, bytes_of(traits_.input), a_.transposed,
                                                 b_.transposed, cube_memory(traits_.on_a5));
   if (!broken.empty()) fail_core(call, kTilingRule, "%s", broken.c_str());
@@ -123,12 +155,26 @@ void MatmulEngine::check_ready(const Call& call) const {
                 matrix, length);
     }
   };
+  // A part that is taller than its NZ matrix would run into the next strip.
+  const auto require_strip = [&](const char* matrix, const char* part, int used, int rows) {
+    if (used > rows) {
+      fail_core(call, kTilingRule, "%s is %d, but the NZ matrix %s has only %d rows", part, used,
+                matrix, rows);
+    }
+  };
+  const auto require_input = [&](const char* matrix, bool is_nz, bool transposed, Axis down,
+                                 Axis across) {
+    if (transposed) std::swap(down, across);
+    if (is_nz)
+      return require_strip(matrix, down.part, down.used, round_up(down.whole, kFractalRows));
+    require_row(matrix, across.part, across.used, across.whole);
+  };
   const TCubeTiling& t = tiling_;
-  a_.transposed ? require_row("A", "singleCoreM", t.singleCoreM, t.M)
-                : require_row("A", "singleCoreK", t.singleCoreK, t.Ka);
-  b_.transposed ? require_row("B", "singleCoreK", t.singleCoreK, t.Kb)
-                : require_row("B", "singleCoreN", t.singleCoreN, t.N);
-  require_row("C", "singleCoreN", t.singleCoreN, c_columns_ != 0 ? c_columns_ : t.N);
+  const Axis m{"singleCoreM", t.singleCoreM, t.M}, n{"singleCoreN", t.singleCoreN, t.N};
+  require_input("A", traits_.a.is_nz, a_.transposed, m, {"singleCoreK", t.singleCoreK, t.Ka});
+  require_input("B", traits_.b.is_nz, b_.transposed, {"singleCoreK", t.singleCoreK, t.Kb}, n);
+  if (traits_.c_format >= MatmulOutputFormat::kNz) return require_strip("C", m.part, m.used, t.M);
+  require_row("C", n.part, n.used, c_columns_ != 0 ? c_columns_ : t.N);
 }
 
 int64_t MatmulEngine::tile_count() const {
@@ -146,35 +192,81 @@ MatmulEngine::Tile MatmulEngine::tile_at(int64_t index) const {
           std::min<int64_t>(tiling_.baseN, tiling_.singleCoreN - column)};
 }
 
-Rows MatmulEngine::rows_of_a(const Tile& tile) const {
-  const int k = tiling_.singleCoreK;
-  return a_.transposed ? window(a_.data, traits_.input, tiling_.M, 0, tile.row, k, tile.rows)
-                       : window(a_.data, traits_.input, tiling_.Ka, tile.row, 0, tile.rows, k);
+Matrix MatmulEngine::input_matrix(const Operand& operand, bool is_nz, int64_t rows,
+                                  int64_t columns) const {
+  if (operand.transposed) std::swap(rows, columns);
+  if (!is_nz) return Matrix::nd(operand.data, traits_.input, columns);
+  return Matrix::nz(operand.data, traits_.input, round_up(rows, kFractalRows),
+                    kStripBytes / bytes_of(traits_.input));
 }
 
-Rows MatmulEngine::rows_of_b(const Tile& tile) const {
-  const int k = tiling_.singleCoreK;
-  return b_.transposed ? window(b_.data, traits_.input, tiling_.Kb, tile.column, 0, tile.columns, k)
-                       : window(b_.data, traits_.input, tiling_.N, 0, tile.column, k, tile.columns);
+Factor MatmulEngine::factor_a(const Tile& tile) const {
+  return {input_matrix(a_, traits_.a.is_nz, tiling_.M, tiling_.Ka), a_.transposed, tile.row, 0};
 }
 
-Rows MatmulEngine::rows_of_c(const MatmulOutput& output, const Tile& tile) const {
-  if (output.sequential) {
-    return window(output.data, traits_.output, tile.columns, 0, 0, tile.rows, tile.columns);
+Factor MatmulEngine::factor_b(const Tile& tile) const {
+  return {input_matrix(b_, traits_.b.is_nz, tiling_.Kb, tiling_.N), b_.transposed, 0, tile.column};
+}
+
+Matrix MatmulEngine::matrix_c(const MatmulOutput& output, const Tile& tile) const {
+  const ElementType type = traits_.output;
+  const int64_t block = kStripBytes / bytes_of(type);
+  if (traits_.c_format < MatmulOutputFormat::kNz) {
+    if (output.sequential) return Matrix::nd(output.data, type, tile.columns);
+    const int64_t step = traits_.c_format == MatmulOutputFormat::kNdAligned ? block : 1;
+    return Matrix::nd(output.data, type, round_up(c_columns_ != 0 ? c_columns_ : tiling_.N, step));
   }
-  return window(output.data, traits_.output, c_columns_ != 0 ? c_columns_ : tiling_.N, tile.row,
-                tile.column, tile.rows, tile.columns);
+  // Unlike those of A and B, the strips of C have M rows with no padding, and 16 columns of float.
+  const bool split = traits_.c_format == MatmulOutputFormat::kNzSplitChannels;
+  const int64_t rows = output.sequential ? tile.rows : tiling_.M;
+  return Matrix::nz(output.data, type,
+                    split || output.sequential ? round_up(rows, kFractalRows) : rows,
+                    split ? block : std::max(block, kFractalRows));
+}
+
+// ascend950 can scale any output but int32. Earlier chips ignore a scale unless the types need one.
+bool MatmulEngine::is_quantised() const {
+  if (traits_.output == ElementType::kInt32) return false;
+  if (traits_.input == ElementType::kInt8 || bytes_of(traits_.output) == 1) return true;
+  return traits_.on_a5 && (has_quant_scalar_ || quant_vector_ != nullptr);
+}
+
+void MatmulEngine::check_quant(const Call& call, const Tile& tile) const {
+  if (!has_quant_scalar_ && quant_vector_ == nullptr) {
+    fail_core(call, kUseRule, "these types of A and C need SetQuantScalar or SetQuantVector");
+  }
+  if (traits_.on_a5 || traits_.input != ElementType::kInt8) return;
+  for (int64_t column = tile.column; column < tile.column + tile.columns; ++column) {
+    if ((has_quant_scalar_ ? quant_scalar_ : quant_vector_[column]) & kQuantShiftBit) {
+      fail_core(call, "unsupported",
+                "the simulator does not support the right shift (bit 36) of a quantisation word");
+    }
+  }
+}
+
+// Only the elements that count are announced, since the padding of a strip may hold anything.
+bool MatmulEngine::announce(const Call& call, Pipe pipe, AccessKind kind, const Matrix& matrix,
+                            const Tile& block) const {
+  bool in_bounds = true;
+  matrix.for_each_strip(block.row, block.column, block.rows, block.columns,
+                        [&](const Rows& rows, int64_t, int64_t) {
+                          in_bounds = in_bounds && announce_access(call, pipe, kind, rows);
+                        });
+  return in_bounds;
 }
 
 bool MatmulEngine::announce_inputs(const Call& call, const Tile& tile) const {
   if (traits_.is_client) order_around_request();
   const Pipe pipe = traits_.is_client ? Pipe::kS : Pipe::kMte2;
-  const auto read = [&](const Rows& rows) {
-    return announce_access(call, pipe, AccessKind::kRead, rows);
+  const auto read = [&](const Factor& from, int64_t rows, int64_t columns) {
+    const Tile block = from.transposed ? Tile{from.column, from.row, columns, rows}
+                                       : Tile{from.row, from.column, rows, columns};
+    return announce(call, pipe, AccessKind::kRead, from.matrix, block);
   };
-  const bool in_bounds =
-      read(rows_of_a(tile)) && read(rows_of_b(tile)) &&
-      (bias_ == nullptr || read(window(bias_, traits_.bias, 0, 0, tile.column, 1, tile.columns)));
+  const Factor bias{Matrix::nd(bias_, traits_.bias, tiling_.N), false, 0, tile.column};
+  const bool in_bounds = read(factor_a(tile), tile.rows, tiling_.singleCoreK) &&
+                         read(factor_b(tile), tiling_.singleCoreK, tile.columns) &&
+                         (bias_ == nullptr || read(bias, 1, tile.columns));
   if (!traits_.is_client) order_pipes(Pipe::kMte2, Pipe::kFix);
   return in_bounds;
 }
@@ -189,45 +281,59 @@ bool MatmulEngine::announce_output(const Call& call, const MatmulOutput& output,
   } else {
     order_pipes(Pipe::kFix, Pipe::kFix);  // the API keeps its own stores in order
   }
-  const bool in_bounds = announce_access(call, traits_.is_client ? Pipe::kS : Pipe::kFix,
-                                         output.atomic ? AccessKind::kAtomic : AccessKind::kWrite,
-                                         rows_of_c(output, tile));
+  if (is_quantised()) {
+    if (quant_vector_ != nullptr &&
+        !announce_access(call, traits_.is_client ? Pipe::kS : Pipe::kMte2, AccessKind::kRead,
+                         {quant_vector_ + tile.column, tile.columns * sizeof(uint64_t)})) {
+      return false;
+    }
+    if (!traits_.is_client) order_pipes(Pipe::kMte2, Pipe::kFix);
+    check_quant(call, tile);
+  }
+  const bool in_bounds =
+      announce(call, traits_.is_client ? Pipe::kS : Pipe::kFix,
+               output.atomic ? AccessKind::kAtomic : AccessKind::kWrite, matrix_c(output, tile),
+               output.sequential ? Tile{0, 0, tile.rows, tile.columns} : tile);
   if (traits_.is_client) {
     for (Pipe pipe : {Pipe::kV, Pipe::kMte2, Pipe::kMte3}) order_pipes(Pipe::kS, pipe);
   }
   return in_bounds;
 }
 
-void MatmulEngine::accumulate(const Tile& tile, bool partial_sum, float* sums) const {
-  const int64_t pitch = padded_columns(tile.columns);
-  if (!partial_sum) {
-    std::fill_n(sums, pitch, 0.0f);
-    if (bias_ != nullptr) {
-      widen(sums, window(bias_, traits_.bias, 0, 0, tile.column, 1, 1).data, traits_.bias,
-            tile.columns);
+void MatmulEngine::accumulate(const Tile& tile, bool partial_sum, void* memory) const {
+  with_sums(traits_.input, memory, [&](auto* sums) {
+    const int64_t pitch = padded_columns(tile.columns);
+    if (!partial_sum) {
+      std::fill_n(sums, pitch, 0);
+      if (bias_ != nullptr) {
+        load_bias(sums, static_cast<const char*>(bias_) + tile.column * bytes_of(traits_.bias),
+                  traits_.bias, tile.columns);
+      }
+      for (int64_t row = 1; row < padded_rows(tile.rows); ++row)
+        std::copy_n(sums, pitch, sums + row * pitch);
     }
-    for (int64_t row = 1; row < padded_rows(tile.rows); ++row)
-      std::copy_n(sums, pitch, sums + row * pitch);
-  }
-  multiply_add({rows_of_a(tile), traits_.input, a_.transposed},
-               {rows_of_b(tile), traits_.input, b_.transposed}, tile.rows, tile.columns,
-               tiling_.singleCoreK, sums);
+    multiply_add(factor_a(tile), factor_b(tile), tile.rows, tile.columns, tiling_.singleCoreK,
+                 sums);
+  });
 }
 
-void MatmulEngine::write(const MatmulOutput& output, const Tile& tile, const float* sums) const {
-  const Rows rows = rows_of_c(output, tile);
-  const auto how = static_cast<MatmulAtomic>(output.atomic);
-  std::vector<float> old(how == MatmulAtomic::kNone ? 0 : tile.columns), value(old.size());
-  for (int64_t row = 0; row < tile.rows; ++row, sums += padded_columns(tile.columns)) {
-    void* to = const_cast<char*>(static_cast<const char*>(rows.data)) + row * rows.pitch;
-    if (how != MatmulAtomic::kNone) widen(old.data(), to, traits_.output, tile.columns);
-    narrow(to, traits_.output, sums, tile.columns);
-    if (how == MatmulAtomic::kNone) continue;
-    // The chip rounds to C's type first, and memory combines in that type.
-    widen(value.data(), to, traits_.output, tile.columns);
-    for (int64_t i = 0; i < tile.columns; ++i) value[i] = combine(how, old[i], value[i]);
-    narrow(to, traits_.output, value.data(), tile.columns);
-  }
+void MatmulEngine::write(const MatmulOutput& output, const Tile& tile, void* memory) const {
+  std::vector<uint64_t> words(is_quantised() ? tile.columns : 0, quant_scalar_);
+  if (quant_vector_ != nullptr)
+    std::copy_n(quant_vector_ + tile.column, words.size(), words.data());
+  const auto write_strip = [&](const Rows& strip, int64_t offset, int64_t count) {
+    const Conversion conversion{traits_.output, static_cast<MatmulAtomic>(output.atomic),
+                                traits_.relu, words.empty() ? nullptr : words.data() + offset};
+    with_sums(traits_.input, memory, [&](const auto* sums) {
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        store_sums(row_of(strip, row), sums + row * padded_columns(tile.columns) + offset, count,
+                   conversion);
+      }
+    });
+  };
+  matrix_c(output, tile)
+      .for_each_strip(output.sequential ? 0 : tile.row, output.sequential ? 0 : tile.column,
+                      tile.rows, tile.columns, write_strip);
 }
 
 void MatmulEngine::compute_next(const Call& call, bool partial_sum) {
@@ -239,8 +345,7 @@ void MatmulEngine::compute_next(const Call& call, bool partial_sum) {
   }
   held_ = tile;
   if (is_idle()) return;
-  if (sums_ == nullptr)
-    sums_ = new float[padded_rows(tiling_.baseM) * padded_columns(tiling_.baseN)]();
+  if (sums_ == nullptr) sums_ = std::calloc(bytes_of_sums(tiling_.baseM, tiling_.baseN), 1);
   if (announce_inputs(call, tile)) accumulate(tile, partial_sum, sums_);
 }
 
@@ -275,10 +380,9 @@ void MatmulEngine::iterate_all(const Call& call, const MatmulOutput& output) {
   const Tile whole{0, 0, tiling_.singleCoreM, tiling_.singleCoreN};
   if (whole.rows == 0 || whole.columns == 0) return;
   if (!announce_inputs(call, whole) || !announce_output(call, output, whole)) return;
-  thread_local std::vector<float> sums;
-  sums.resize(
-      std::max<size_t>(sums.size(), padded_rows(std::min(whole.rows, kBlockRows)) *
-                                        padded_columns(std::min(whole.columns, kBlockColumns))));
+  thread_local std::vector<std::byte> sums;
+  sums.resize(std::max(sums.size(), bytes_of_sums(std::min(whole.rows, kBlockRows),
+                                                  std::min(whole.columns, kBlockColumns))));
   for (int64_t row = 0; row < whole.rows; row += kBlockRows) {
     for (int64_t column = 0; column < whole.columns; column += kBlockColumns) {
       const Tile block{row, column, std::min(kBlockRows, whole.rows - row),

@@ -77,28 +77,37 @@ auto* best_panel_product() {
   return multiply_panel_portably;
 }
 
+void widen_input(float* to, const char* from, ElementType type, int64_t count) {
+  if (type != ElementType::kInt8) return widen(to, from, type, count);
+  std::copy_n(reinterpret_cast<const int8_t*>(from), count, to);
+}
+
 // Widens rows × columns elements, from (row, column) on, into rows of `pitch` floats.
-void load(const Matrix& from, int64_t row, int64_t column, int64_t rows, int64_t columns, float* to,
+void load(const Factor& from, int64_t row, int64_t column, int64_t rows, int64_t columns, float* to,
           int64_t pitch) {
-  const auto line = [&](int64_t index, int64_t start) {
-    return static_cast<const char*>(from.rows.data) + index * from.rows.pitch +
-           start * bytes_of(from.type);
-  };
+  const ElementType type = from.matrix.type();
+  row += from.row;
+  column += from.column;
   if (!from.transposed) {
-    for (int64_t i = 0; i < rows; ++i)
-      widen(to + i * pitch, line(row + i, column), from.type, columns);
-    return;
+    const auto load_strip = [&](const Rows& strip, int64_t offset, int64_t count) {
+      for (int64_t i = 0; i < rows; ++i)
+        widen_input(to + i * pitch + offset, row_of(strip, i), type, count);
+    };
+    return from.matrix.for_each_strip(row, column, rows, columns, load_strip);
   }
   std::vector<float> values(rows);
-  for (int64_t j = 0; j < columns; ++j) {
-    widen(values.data(), line(column + j, row), from.type, rows);
-    for (int64_t i = 0; i < rows; ++i) to[i * pitch + j] = values[i];
-  }
+  const auto turn_strip = [&](const Rows& strip, int64_t offset, int64_t count) {
+    for (int64_t j = 0; j < columns; ++j) {
+      widen_input(values.data(), row_of(strip, j), type, count);
+      for (int64_t i = 0; i < count; ++i) to[(offset + i) * pitch + j] = values[i];
+    }
+  };
+  from.matrix.for_each_strip(column, row, columns, rows, turn_strip);
 }
 
 }  // namespace
 
-void multiply_add(const Matrix& a, const Matrix& b, int64_t m, int64_t n, int64_t k, float* sums) {
+void multiply_add(const Factor& a, const Factor& b, int64_t m, int64_t n, int64_t k, float* sums) {
   static const auto multiply = best_panel_product();
   // Padding holds leftovers of earlier products; they reach only the padding of `sums`.
   thread_local std::vector<float> left;
@@ -111,6 +120,22 @@ void multiply_add(const Matrix& a, const Matrix& b, int64_t m, int64_t n, int64_
     for (int64_t column = 0; column < n; column += kPanelColumns) {
       load(b, start, column, depth, std::min(kPanelColumns, n - column), panel, kPanelColumns);
       multiply({left.data(), panel, sums + column, padded_rows(m), depth, padded_columns(n)});
+    }
+  }
+}
+
+// A float holds every sum of 1024 products of int8 exactly.
+void multiply_add(const Factor& a, const Factor& b, int64_t m, int64_t n, int64_t k,
+                  int32_t* sums) {
+  constexpr int64_t kExactDepth = 1024;
+  for (int64_t start = 0; start < k; start += kExactDepth) {
+    std::vector<float> part(padded_rows(m) * padded_columns(n));
+    multiply_add({a.matrix, a.transposed, a.row, a.column + start},
+                 {b.matrix, b.transposed, b.row + start, b.column}, m, n,
+                 std::min(kExactDepth, k - start), part.data());
+    for (int64_t row = 0; row < m; ++row) {
+      for (int64_t i = row * padded_columns(n); i < row * padded_columns(n) + n; ++i)
+        sums[i] = static_cast<uint32_t>(sums[i]) + static_cast<int32_t>(part[i]);
     }
   }
 }

@@ -59,15 +59,59 @@ enum class TPosition : int32_t {
   VECCALC,
   LCM = VECCALC,
   SPM,
-  TSCM
+  SHM = SPM,
+  TSCM,
+  MAX
 };
-enum class CubeFormat : int32_t { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
+enum class CubeFormat : int32_t {
+  ND,
+  NZ,
+  ZN,
+  ZZ,
+  NN,
+  ND_ALIGN,
+  SCALAR,
+  VECTOR,
+  COLUMN_MAJOR,
+  ROW_MAJOR = ND
+};
 enum class MatrixTraverse : int32_t { NOSET, FIRSTM, FIRSTN };
+enum class MatrixMadType : int32_t { NORMAL, HF32, MXMODE };
+enum class DequantType : int32_t { SCALAR, TENSOR };
+enum class ScheduleType : int32_t { INNER_PRODUCT, OUTER_PRODUCT, N_BUFFER_33 };
+
+// A chip by its sizes, for code that has no context at hand.
+struct PlatformInfo {
+  platform_ascendc::SocVersion socVersion;
+  uint64_t l1Size = 0, l0CSize = 0, ubSize = 0, l0ASize = 0, l0BSize = 0;
+};
+
+struct MatmulConfigParams {
+  MatmulConfigParams(int32_t type = 1, bool cache_ub = false,
+                     ScheduleType schedule = ScheduleType::INNER_PRODUCT,
+                     MatrixTraverse order = MatrixTraverse::NOSET, bool vector_nd2nz = false)
+      : mmConfigType(type),
+        enableL1CacheUB(cache_ub),
+        scheduleType(schedule),
+        traverse(order),
+        enVecND2NZ(vector_nd2nz) {}
+
+  int32_t mmConfigType;
+  bool enableL1CacheUB;
+  ScheduleType scheduleType;
+  MatrixTraverse traverse;
+  bool enVecND2NZ;
+};
+
+struct SysTilingTempBufSize {
+  int32_t ubSize = 0, l1Size = 0, l0cSize = 0;
+};
 
 class MatmulApiTilingBase {
  public:
   MatmulApiTilingBase();
   explicit MatmulApiTilingBase(const platform_ascendc::PlatformAscendC& platform);
+  explicit MatmulApiTilingBase(const PlatformInfo& platform);
 
   int32_t SetAType(TPosition position, CubeFormat format, DataType type, bool transposed = false);
   int32_t SetBType(TPosition position, CubeFormat format, DataType type, bool transposed = false);
@@ -81,9 +125,22 @@ class MatmulApiTilingBase {
   int32_t SetFixSplit(int32_t baseM = -1, int32_t baseN = -1, int32_t baseK = -1);
   int32_t SetBufferSpace(int32_t l1 = -1, int32_t l0c = -1, int32_t ub = -1, int32_t bt = -1);
   int32_t SetTraverse(MatrixTraverse traverse);
-  // These only tune speed.
+  void SetMatmulConfigParams(const MatmulConfigParams& params);
+  void SetMatmulConfigParams(int32_t type = 1, bool cacheUb = false,
+                             ScheduleType schedule = ScheduleType::INNER_PRODUCT,
+                             MatrixTraverse traverse = MatrixTraverse::NOSET,
+                             bool vectorNd2Nz = false) {
+    SetMatmulConfigParams({type, cacheUb, schedule, traverse, vectorNd2Nz});
+  }
+  int32_t SetDequantType(DequantType type);
+  int32_t SetMadType(MatrixMadType type);
+  // This only tunes speed.
   int32_t SetDoubleBuffer(bool, bool, bool, bool, bool = true, bool = true) { return 0; }
-  void SetMatmulConfigParams(int32_t = 1, bool = false) {}
+  // CANN's documents say that its tiling does not follow this range either.
+  int32_t SetSplitRange(int32_t = -1, int32_t = -1, int32_t = -1, int32_t = -1, int32_t = -1,
+                        int32_t = -1) {
+    return 0;
+  }
 
   int64_t GetTiling(::TCubeTiling& tiling);
   int64_t GetTiling(optiling::TCubeTiling& tiling);
@@ -107,14 +164,18 @@ class MatmulApiTilingBase {
   std::string CheckOperands() const;
   std::string SplitAmongCores(const Sizes& shape);
   std::string ChooseBaseBlock();
+  int64_t Fractal() const;
 
-  platform_ascendc::PlatformAscendC platform_;
+  PlatformInfo platform_;
+  int64_t most_cores_;
   Operand a_, b_, c_, bias_;
   bool has_bias_ = false;
   Sizes shape_ = kOpen, whole_ = kOpen, base_ = kOpen;
   int64_t whole_kb_ = -1;
   int64_t l1_bytes_ = -1, l0c_bytes_ = -1;
   MatrixTraverse traverse_ = MatrixTraverse::NOSET;
+  ScheduleType schedule_ = ScheduleType::INNER_PRODUCT;
+  DequantType dequant_ = DequantType::SCALAR;
 
   int64_t cores_ = 1;
   bool split_k_ = false;
@@ -137,6 +198,7 @@ class MultiCoreMatmulTiling : public MatmulApiTilingBase {
                          int32_t minN = -1, int32_t minK = -1);
   int32_t SetAlignSplit(int32_t m, int32_t n, int32_t k);
   void EnableMultiCoreSplitK(bool enabled) { split_k_ = enabled; }
+  void SetSplitK(bool enabled) { split_k_ = enabled; }
 
   // After GetTiling.
   int32_t GetSingleShape(int32_t& m, int32_t& n, int32_t& k) const;
@@ -144,3 +206,10 @@ class MultiCoreMatmulTiling : public MatmulApiTilingBase {
 };
 
 }  // namespace matmul_tiling
+
+// Each raises `sizes` to what the tiling takes.
+int32_t MatmulGetTmpBufSize(optiling::TCubeTiling& tiling,
+                            matmul_tiling::SysTilingTempBufSize& sizes);
+int32_t MatmulGetTmpBufSizeV2(::TCubeTiling& tiling, matmul_tiling::SysTilingTempBufSize& sizes);
+constexpr auto& MultiCoreMatmulGetTmpBufSize = MatmulGetTmpBufSize;
+constexpr auto& MultiCoreMatmulGetTmpBufSizeV2 = MatmulGetTmpBufSizeV2;

@@ -14,25 +14,64 @@ constexpr bool kCubeOnly = false;
 #endif
 
 template <class Type>
-constexpr bool check_matmul_type() {
+constexpr bool check_matmul_place() {
   using AscendC::TPosition;
-  static_assert(Type::format == CubeFormat::ND,
-                "the simulator's Matmul takes only CubeFormat::ND, not NZ or other layouts");
   static_assert(Type::layout == LayoutMode::NONE && !Type::ibShare,
                 "the simulator's Matmul lacks batches (LayoutMode) and IBSHARE");
   static_assert(Type::pos == TPosition::GM || Type::pos == TPosition::VECIN ||
                     Type::pos == TPosition::VECOUT || Type::pos == TPosition::VECCALC,
                 "the simulator's Matmul takes matrices in GM or UB, not in TSCM, A1, B1 or CO1");
-  static_assert((kTypes<typename Type::T> & kTypes<Half, Bfloat16, float>) != 0,
-                "the simulator's Matmul takes only half, bfloat16_t and float");
   return true;
 }
 
-template <class A, class B, class C, class Bias, const auto& kConfig, bool kIsClient>
-class MatmulObject {
-  static_assert(check_matmul_type<A>() && check_matmul_type<B>() && check_matmul_type<C>());
+template <class A, class B, class C>
+constexpr bool check_matmul_types() {
+  constexpr unsigned floats = kTypes<Half, Bfloat16, float>;
+  constexpr unsigned input = kTypes<typename A::T>, output = kTypes<typename C::T>;
+  static_assert(check_matmul_place<A>() && check_matmul_place<B>() && check_matmul_place<C>());
   static_assert(std::is_same_v<typename A::T, typename B::T>,
                 "Matmul needs one element type for A and B");
+  static_assert((input & (floats | kTypes<int8_t>)) != 0,
+                "the simulator's Matmul takes only half, bfloat16_t, float and int8_t");
+  static_assert(input != kTypes<int8_t> || (output & (kTypes<int32_t, Half, int8_t> |
+                                                      (kIsA5 ? kTypes<Bfloat16> : 0))) != 0,
+                "on this SoC, Matmul cannot make this type of C from int8_t");
+  static_assert(
+      input == kTypes<int8_t> || (output & (floats | kTypes<int8_t>)) != 0,
+      "from floats, the simulator's Matmul makes only half, bfloat16_t, float and int8_t");
+  static_assert((A::format == CubeFormat::ND || A::format == CubeFormat::NZ) &&
+                    (B::format == CubeFormat::ND || B::format == CubeFormat::NZ),
+                "the simulator's Matmul takes A and B only in CubeFormat::ND or NZ");
+  static_assert(C::format == CubeFormat::ND || C::format == CubeFormat::ND_ALIGN ||
+                    C::format == CubeFormat::NZ,
+                "the simulator's Matmul stores C only in CubeFormat::ND, ND_ALIGN or NZ");
+  return true;
+}
+
+// These settings change results. The others only tune speed.
+template <const auto& kConfig, class CallBack>
+constexpr bool check_matmul_config() {
+  static_assert(kConfig.scheduleType == ScheduleType::INNER_PRODUCT && !kConfig.isPartialOutput &&
+                    !kConfig.intraBlockPartSum && !kConfig.enableMixDualMaster &&
+                    kConfig.decompMode == DecompressionMode::DECOMP_NONE,
+                "the simulator's Matmul lacks OUTER_PRODUCT, isPartialOutput, intraBlockPartSum, "
+                "enableMixDualMaster and decompMode");
+  static_assert(!kConfig.enableRelu || kIsA5, "only ascend950 has MatmulConfig's enableRelu");
+  static_assert(std::is_same_v<CallBack, AscendC::MatmulCallBackFunc<>>,
+                "the simulator's Matmul lacks callbacks (MatmulCallBackFunc)");
+  return true;
+}
+
+constexpr MatmulOutputFormat output_format(CubeFormat format, bool split_channels) {
+  if (format == CubeFormat::NZ)
+    return split_channels ? MatmulOutputFormat::kNzSplitChannels : MatmulOutputFormat::kNz;
+  return format == CubeFormat::ND ? MatmulOutputFormat::kNd : MatmulOutputFormat::kNdAligned;
+}
+
+template <class A, class B, class C, class Bias, const auto& kConfig, class CallBack,
+          bool kIsClient>
+class MatmulObject {
+  static_assert(check_matmul_types<A, B, C>() && check_matmul_config<kConfig, CallBack>());
 
   using Input = typename A::T;
   using Output = typename C::T;
@@ -73,11 +112,19 @@ class MatmulObject {
   }
   template <template <class> class Tensor>
   void SetBias(const Tensor<typename Bias::T>& bias, Site site = Site()) {
-    static_assert(check_matmul_type<Bias>());
+    static_assert(check_matmul_place<Bias>() && Bias::format == CubeFormat::ND);
+    static_assert(
+        (kTypes<typename Bias::T> &
+         (std::is_same_v<Input, int8_t> ? kTypes<int32_t> : kTypes<Half, Bfloat16, float>)) != 0,
+        "the bias of Matmul is int32_t for int8_t inputs, and otherwise a float type");
     engine_.set_bias({"SetBias", site}, bias.data_);
   }
   void DisableBias(Site site = Site()) { engine_.set_bias({"DisableBias", site}, nullptr); }
   void ClearBias(Site site = Site()) { DisableBias(site); }
+
+  void SetQuantScalar(uint64_t word) { engine_.set_quant_scalar(word); }
+  void SetQuantVector(const Global<uint64_t>& words) { engine_.set_quant_vector(words.data_); }
+  void SetHF32(bool enabled = false, int32_t /*rounding*/ = 0) { engine_.set_hf32(enabled); }
 
   template <bool kSync = true>
   bool Iterate(bool partialSum = false, Site site = Site()) {
@@ -96,7 +143,8 @@ class MatmulObject {
   }
   template <bool kSync = true, template <class> class Tensor>
   void IterateAll(const Tensor<Output>& c, uint8_t atomic = 0, bool sequential = false,
-                  bool /*waitIterateAll*/ = false, Site site = Site()) {
+                  bool /*waitIterateAll*/ = false, bool fakeMsg = false, Site site = Site()) {
+    if (fakeMsg) fail_core({"IterateAll", site}, "unsupported", "the simulator lacks fakeMsg");
     engine_.iterate_all({"IterateAll", site}, {c.data_, atomic, sequential});
   }
   void WaitIterateAll() {}
@@ -105,6 +153,9 @@ class MatmulObject {
 
   void SetSubBlockIdx(uint8_t index) { sub_block_ = index; }
   uint8_t GetSubBlockIdx() const { return sub_block_; }
+  // Only callbacks would read these.
+  void SetUserDefInfo(uint64_t) {}
+  void SetSelfDefineData(uint64_t) {}
   // Scratch memory that only the chip needs.
   template <class T>
   void SetWorkspace(const T*, int) {}
@@ -113,9 +164,16 @@ class MatmulObject {
   void SetLocalWorkspace(const Local<uint8_t>&) {}
 
  private:
-  MatmulEngine engine_{{element_type_of<Input>, element_type_of<Output>,
-                        element_type_of<typename Bias::T>, A::isTrans, B::isTrans, kIsClient,
-                        kConfig.intrinsicsCheck, kIsA5}};
+  MatmulEngine engine_{{element_type_of<Input>,
+                        element_type_of<Output>,
+                        element_type_of<typename Bias::T>,
+                        {A::isTrans, A::format == CubeFormat::NZ},
+                        {B::isTrans, B::format == CubeFormat::NZ},
+                        output_format(C::format, kConfig.isEnableChannelSplit),
+                        kIsClient,
+                        kConfig.intrinsicsCheck,
+                        kConfig.enableRelu,
+                        kIsA5}};
   uint8_t sub_block_ = 0;
 };
 
@@ -132,11 +190,13 @@ void register_matmuls(Site site, Object& object, const TCubeTiling* tiling, Othe
 
 namespace AscendC {
 
-template <class A, class B, class C, class Bias = C, const auto& kConfig = CFG_NORM>
-using MatmulImpl = sim::MatmulObject<A, B, C, Bias, kConfig, false>;
+template <class A, class B, class C, class Bias = C, const auto& kConfig = CFG_NORM,
+          class CallBack = MatmulCallBackFunc<>>
+using MatmulImpl = sim::MatmulObject<A, B, C, Bias, kConfig, CallBack, false>;
 
-template <class A, class B, class C, class Bias = C, const auto& kConfig = CFG_NORM>
-using Matmul = sim::MatmulObject<A, B, C, Bias, kConfig, !sim::kCubeOnly>;
+template <class A, class B, class C, class Bias = C, const auto& kConfig = CFG_NORM,
+          class CallBack = MatmulCallBackFunc<>>
+using Matmul = sim::MatmulObject<A, B, C, Bias, kConfig, CallBack, !sim::kCubeOnly>;
 
 }  // namespace AscendC
 

@@ -7,14 +7,27 @@
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
 
+class Matrix;
+struct Factor;
+
+// How C is stored. Aligned rows are padded to 32 bytes, and split channels are strips of 8.
+enum class MatmulOutputFormat : uint8_t { kNd, kNdAligned, kNz, kNzSplitChannels };
+
+struct MatmulInputTraits {
+  bool transposable;
+  bool is_nz;
+};
+
 struct MatmulTraits {
   ElementType input;
   ElementType output;
   ElementType bias;
-  bool a_transposable;
-  bool b_transposable;
+  MatmulInputTraits a;
+  MatmulInputTraits b;
+  MatmulOutputFormat c_format;
   bool is_client;  // a vector core drives it, and a cube core serves it
   bool long_rows;  // intrinsicsCheck
+  bool relu;
   bool on_a5;
 };
 
@@ -39,6 +52,9 @@ class MatmulEngine {
   void set_a(const Call& call, const void* data, bool transposed);
   void set_b(const Call& call, const void* data, bool transposed);
   void set_bias(const Call& call, const void* data);  // null for none
+  void set_quant_scalar(uint64_t word);
+  void set_quant_vector(const uint64_t* words);
+  void set_hf32(bool enabled) { hf32_ = enabled; }
 
   // With `deferred`, tiles are computed as they are fetched.
   bool iterate(const Call& call, bool partial_sum, bool deferred);
@@ -59,14 +75,19 @@ class MatmulEngine {
   bool is_idle() const;
   int64_t tile_count() const;
   Tile tile_at(int64_t index) const;
+  bool is_quantised() const;
+  void check_quant(const Call& call, const Tile& tile) const;
+  bool announce(const Call& call, Pipe pipe, AccessKind kind, const Matrix& matrix,
+                const Tile& block) const;
   bool announce_inputs(const Call& call, const Tile& tile) const;
   bool announce_output(const Call& call, const MatmulOutput& output, const Tile& tile) const;
   void compute_next(const Call& call, bool partial_sum);
-  void accumulate(const Tile& tile, bool partial_sum, float* sums) const;
-  void write(const MatmulOutput& output, const Tile& tile, const float* sums) const;
-  Rows rows_of_a(const Tile& tile) const;
-  Rows rows_of_b(const Tile& tile) const;
-  Rows rows_of_c(const MatmulOutput& output, const Tile& tile) const;
+  void accumulate(const Tile& tile, bool partial_sum, void* sums) const;
+  void write(const MatmulOutput& output, const Tile& tile, void* sums) const;
+  Matrix input_matrix(const Operand& operand, bool is_nz, int64_t rows, int64_t columns) const;
+  Factor factor_a(const Tile& tile) const;
+  Factor factor_b(const Tile& tile) const;
+  Matrix matrix_c(const MatmulOutput& output, const Tile& tile) const;
 
   MatmulTraits traits_;
   TCubeTiling tiling_;  // its shapes follow the setters
@@ -74,12 +95,16 @@ class MatmulEngine {
   int c_columns_ = 0;  // 0: as many as B has
   Operand a_, b_;
   const void* bias_ = nullptr;
+  bool has_quant_scalar_ = false;
+  uint64_t quant_scalar_ = 0;
+  const uint64_t* quant_vector_ = nullptr;
+  bool hf32_ = false;
 
   int64_t iterations_ = 0;
   int64_t computed_ = 0;
   bool deferred_ = false;
-  Tile held_{};            // the tile in `sums_`; no rows if there is none
-  float* sums_ = nullptr;  // stands for L0C
+  Tile held_{};           // the tile in `sums_`; no rows if there is none
+  void* sums_ = nullptr;  // stands for L0C: int32 for int8 inputs, and otherwise float
 };
 
 }  // namespace comm_ops::sim
