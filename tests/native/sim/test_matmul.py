@@ -16,7 +16,7 @@ from comm_ops.errors import CallRefused, DeviceError
 Way = enum.IntEnum(
     "Way",
     "ALL_AT_ONCE TILE_BY_TILE THROUGH_UB DEFERRED SPLIT_K PARTIAL_SUMS "
-    "ROWS_TOO_SHORT BASE_TOO_LARGE PAST_THE_END FETCH_FIRST NZ_TILING",
+    "ROWS_TOO_SHORT BASE_TOO_LARGE PAST_THE_END FETCH_FIRST ZZ_TILING PART_WIDER_THAN_WHOLE",
     start=0,
 )
 
@@ -69,6 +69,10 @@ def test_partial_sums_count_the_bias_once(product):
     assert_exact(product, (20, 50, 30), way=Way.PARTIAL_SUMS)
 
 
+def test_a_tiling_may_be_made_for_a_part_that_the_kernel_then_shortens(product):
+    assert_exact(product, (20, 50, 30), way=Way.PART_WIDER_THAN_WHOLE)
+
+
 def test_sums_are_kept_in_float32(product):
     ones, c = np.ones((1, 4097), np.float16), np.empty((1, 1), np.float32)
     product(a=ones, b=ones.reshape(-1, 1), bias=None, c=c)
@@ -86,7 +90,7 @@ def test_random_tilings_are_valid_and_cover_the_product(product):
 @pytest.mark.parametrize(
     ("attributes", "words"),
     [
-        ({"way": Way.NZ_TILING}, "B must be CubeFormat::ND"),
+        ({"way": Way.ZZ_TILING}, "only CubeFormat::ND and NZ"),
         ({"base": 24}, "multiples of 16, not 24"),
         ({"base": 256}, "262144 bytes, but L0C has 131072"),
         ({"cores": 49}, "SetDim takes 1 to 48 cores"),

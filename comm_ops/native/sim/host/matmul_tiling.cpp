@@ -164,10 +164,6 @@ std::string MatmulApiTilingBase::Compute() {
     shape[axis] = Either(shape_[axis], Either(whole_[axis], part_[axis]));
     whole[axis] = Either(whole_[axis], shape[axis]);
     if (shape[axis] < 1) return name + " must be at least 1, not " + to_string(shape[axis]);
-    if (shape[axis] > whole[axis]) {
-      return name + " is " + to_string(shape[axis]) + " in SetShape, but only " +
-             to_string(whole[axis]) + " in SetOrgShape";
-    }
   }
   result_.M = whole[0];
   result_.N = whole[1];

@@ -26,13 +26,13 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
 
   MultiCoreMatmulTiling cube(platform_ascendc::PlatformAscendC(context->GetPlatformInfo()));
   cube.SetAType(TPosition::GM, CubeFormat::ND, type, tiling.get_transposeA());
-  cube.SetBType(TPosition::GM, way == kNzTiling ? CubeFormat::NZ : CubeFormat::ND, type,
+  cube.SetBType(TPosition::GM, way == kZzTiling ? CubeFormat::ZZ : CubeFormat::ND, type,
                 tiling.get_transposeB());
   cube.SetCType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT);
   cube.SetBiasType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT);
   cube.EnableBias(context->GetOptionalInputShape(2) != nullptr);
   cube.SetOrgShape(c[0], c[1], k);
-  cube.SetShape(c[0], c[1], k);
+  cube.SetShape(c[0], way == kPartWiderThanWhole ? 256 : c[1], k);
   cube.SetTraverse(way == kDeferred ? MatrixTraverse::FIRSTN : MatrixTraverse::FIRSTM);
   cube.EnableMultiCoreSplitK(way == kSplitK);
   if (cube.SetDim(*attributes->GetInt(3)) != 0 || cube.SetFixSplit(base, base) != 0 ||

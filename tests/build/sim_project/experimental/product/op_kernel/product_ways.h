@@ -11,5 +11,6 @@ enum Way {
   kBaseTooLarge,
   kPastTheEnd,
   kFetchFirst,
-  kNzTiling,
+  kZzTiling,
+  kPartWiderThanWhole,
 };
