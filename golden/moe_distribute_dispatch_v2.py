@@ -63,13 +63,12 @@ def golden(
     placement = Placement.of(len(x), attributes)
     arrived = arrivals(placement, expert_ids, x_active_mask, rank)
     rows = sent_rows(placement, arrived, x, scales)
-    expand_x = np.ma.masked_all((sizes["A"], sizes["H"]))
     dynamic_scales = np.ma.masked_all(sizes["A"])
     if quant_mode:
         rows, dynamic_scales[: len(rows)] = quantised(rows)
-    expand_x[: len(rows)] = rows
     # A row of zeros has scale 0, so any int8 values restore it.
-    expand_x[dynamic_scales.filled(1) == 0] = np.ma.masked
+    zeros = dynamic_scales.filled(1)[: len(rows), None] == 0
+    expand_x = np.ma.masked_array(rows, np.broadcast_to(zeros, rows.shape))
     counts = np.array([(arrived[:, 0] == expert).sum() for expert in placement.experts_on(rank)])
     expert_token_nums = counts if expert_token_nums_type else np.cumsum(counts)
     return expand_x, dynamic_scales, None, expert_token_nums, None, None, None
@@ -88,7 +87,7 @@ def canonical(
     Sorting would not do: a quantised row may differ from the golden's by one at a tie.
     """
     ends = np.cumsum(row_counts(expected[3], expert_token_nums_type))
-    order = np.arange(len(expand_x))
+    order = np.arange(len(dynamic_scales))
     for start, end in zip([0, *ends], ends, strict=False):
         part = slice(start, end)
         if quant_mode:
@@ -98,7 +97,7 @@ def canonical(
             )
         else:
             order[part] = start + _equal_each(expected[0][part], expand_x[part])
-    return expand_x[order], dynamic_scales[order], *others
+    return expand_x[order[: len(expand_x)]], dynamic_scales[order], *others
 
 
 def _equal_each(targets: np.ndarray, rows: np.ndarray) -> np.ndarray:

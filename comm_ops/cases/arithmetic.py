@@ -14,6 +14,7 @@ from comm_ops.cases.calls import Call
 from comm_ops.cases.case import Case
 from comm_ops.cases.formats import is_float
 from comm_ops.cases.golden import Arrays, run_golden
+from comm_ops.cases.listed import scenarios_of
 from comm_ops.cases.made_inputs import made_input, made_names, makes_inputs
 from comm_ops.cases.shapes import ShapeMaker
 from comm_ops.declaration import Input, Operator, Output
@@ -67,8 +68,10 @@ def arithmetic_in(call: Call) -> Arithmetic:
     kept = ("op", "dtype", "absent", "attributes", "params", "other_shape", "dtypes", "group_sizes")
     probing = functools.partial(Case, level="l0", **{name: getattr(case, name) for name in kept})
     # Such an operator may have preconditions on its sizes, which only its own shapes surely meet.
-    with contextlib.suppress(ShapeError):
-        return _probe(operator, ranks, probing(shape=ShapeMaker(operator, [ranks]).sample()))
+    scenarios = scenarios_of(operator, ranks) if operator.scenarios else []
+    for shape in (ShapeMaker(operator, [ranks]).sample(), *(s.shape for s in scenarios if s.gate)):
+        with contextlib.suppress(ShapeError):
+            return _probe(operator, ranks, probing(shape=tuple(shape)))
     return _probe(operator, ranks, probing(shape=call.shape, uneven=case.uneven))
 
 
@@ -107,6 +110,7 @@ class _Probe:
 
     def __init__(self, call: Call) -> None:
         self.call = call
+        self._first: Arrays = {}
         random, made = np.random.RandomState(0), made_names(call)
         self._drawn: dict[str, dict[int, np.ndarray]] = {}
         for tensor in (each for each in call.inputs if each.name not in made):
@@ -125,7 +129,10 @@ class _Probe:
             shape = self.call.on(rank).tensors[tensor.name].shape
             return np.ones(shape) if made is None else as_golden_sees(made)
 
-        return run_golden(self.call, golden_inputs(self.call, supply), 0, self.call.sizes).values
+        inputs = golden_inputs(self.call, supply)
+        results = run_golden(self.call, inputs, 0, self.call.sizes, self._first).values
+        self._first = self._first or results
+        return results
 
     def unrounded(self, outputs: list[str]) -> frozenset[str]:
         specs = self.call.on(0).tensors

@@ -9,6 +9,7 @@ import numpy as np
 
 from comm_ops.cases.calls import Call
 from comm_ops.cases.requests import params_of
+from comm_ops.cases.rows import with_rows
 from comm_ops.declaration import Operator, Output
 from comm_ops.declaration.catalog import golden_file, load_function, load_module
 from comm_ops.declaration.functions import (
@@ -48,6 +49,16 @@ class Expected:
     """Those that it gave as integers, which float64 may not hold."""
     returned: dict[str, Any] = field(default_factory=dict)
     """By declared output, in the golden's order, as it gave them."""
+
+    def set_rows(self, name: str, rows: int) -> None:
+        """Cut an output to so many rows, or add undefined ones."""
+        values = self.values[name]
+        if len(values) != rows:
+            undefined = self.undefined.get(name, np.zeros(values.shape, bool))
+            self.undefined[name] = with_rows(undefined, rows, True)
+            self.values[name] = with_rows(values, rows)
+            if name in self.integers:
+                self.integers[name] = with_rows(self.integers[name], rows)
 
 
 @functools.cache
@@ -99,8 +110,14 @@ def attributes_by_rank(call: Call) -> dict[str, Any]:
     }
 
 
-def run_golden(call: Call, inputs: Inputs, rank: int, sizes: Sizes) -> Expected:
-    """This rank's outputs. `sizes` may be those of a block of the call."""
+def run_golden(
+    call: Call, inputs: Inputs, rank: int, sizes: Sizes, like: Arrays | None = None
+) -> Expected:
+    """This rank's outputs. `sizes` may be those of a block of the call.
+
+    A partly filled output gets as many rows as it has in `like`, which is a result for other
+    inputs, so that the two can be compared.
+    """
     resolved, expected = call.on(rank), Expected()
     if not resolved.judged:
         return expected
@@ -116,7 +133,8 @@ def run_golden(call: Call, inputs: Inputs, rank: int, sizes: Sizes) -> Expected:
     except ValueError as error:
         raise mistake_in(function, f"returned another length, but {error}") from None
     for output in resolved.judged:
-        array = checked_array(function, output, flat[output.name], output.rule.shape(sizes), sizes)
+        value, shape = flat[output.name], output.rule.shape(sizes)
+        array = checked_array(function, output, value, shape, sizes, output.partly_filled)
         values = np.asarray(array).astype(np.float64, copy=False)
         if np.ma.is_masked(array):
             expected.undefined[output.name] = np.ma.getmaskarray(array)
@@ -124,6 +142,8 @@ def run_golden(call: Call, inputs: Inputs, rank: int, sizes: Sizes) -> Expected:
         expected.values[output.name] = values
         if array.dtype.kind in "iu":
             expected.integers[output.name] = np.ma.filled(array, 0)
+        if output.partly_filled and like and output.name in like:
+            expected.set_rows(output.name, len(like[output.name]))
     return expected
 
 
@@ -139,7 +159,12 @@ def by_output(function: Function, outputs: Sequence[Output], returned: Any) -> d
 
 
 def checked_array(
-    function: Function, tensor: Tensor, value: Any, shape: tuple[int, ...], sizes: Sizes
+    function: Function,
+    tensor: Tensor,
+    value: Any,
+    shape: tuple[int, ...],
+    sizes: Sizes,
+    may_be_shorter: bool = False,
 ) -> np.ndarray:
     """What `function` returned for a declared tensor, if it is numbers of the right shape."""
     try:
@@ -148,7 +173,8 @@ def checked_array(
     except ValueError:
         array = np.asarray(None)
     numeric = np.can_cast(array.dtype, np.float64, "same_kind")
-    if array.shape != shape or not numeric:
+    shorter = may_be_shorter and array.shape[1:] == shape[1:] and () < array.shape < shape
+    if not (numeric and (shorter or array.shape == shape)):
         given = f"shape {array.shape}" if numeric else repr(value)[:60]
         raise mistake_in(
             function,

@@ -21,6 +21,7 @@ def handed_inputs(step: Call, rank: int, earlier: Arrays) -> Arrays:
         if source not in earlier:
             raise CodeError(f"{step.operator.written_at}: no step gave {source} for {tensor.name}")
     inputs = {tensor.name: earlier[source] for tensor, source in sources.items()}
+    partly_filled = partly_filled_inputs(step, rank)
     if sources and (function := optional_function(step.operator, "between_steps")):
         shown = {name: as_golden_sees(values) for name, values in earlier.items()}
         keywords = {"rank": rank, **step.root.on(rank).attributes}
@@ -32,12 +33,15 @@ def handed_inputs(step: Call, rank: int, earlier: Arrays) -> Arrays:
             if name not in inputs:
                 raise mistake_in(function, f"returned an {unknown_name('input', name, inputs)}")
             spec = resolved.tensors[name]
-            shape = inputs[name].shape if by_name[name].longer else spec.shape
-            array = checked_array(function, by_name[name], value, shape, resolved.sizes)
+            tensor, shorter = by_name[name], name in partly_filled
+            shape = inputs[name].shape if tensor.longer else spec.shape
+            shape = max(shape, spec.shape) if shorter else shape
+            array = checked_array(function, tensor, value, shape, resolved.sizes, shorter)
             inputs[name] = rounded(np.asarray(array), spec.dtype)
     for tensor in sources:
         values, spec = inputs[tensor.name], resolved.tensors[tensor.name]
-        axes = slice(tensor.longer, None)
+        short = tensor.name in partly_filled and values.shape < spec.shape
+        axes = slice(tensor.longer or short, None)
         if values.dtype != numpy_dtype(spec.dtype) or values.shape[axes] != spec.shape[axes]:
             raise CodeError(
                 f"{step.operator.written_at}: {tensor.name} is {spec.dtype} {spec.shape}, but "
@@ -57,6 +61,13 @@ def blank_inputs(step: Call, rank: int, earlier: Arrays) -> Arrays:
             earlier[source] if fits else np.zeros(spec.shape, numpy_dtype(spec.dtype))
         )
     return inputs
+
+
+def partly_filled_inputs(step: Call, rank: int) -> dict[str, str]:
+    """The inputs that may be handed over without their unwritten rows, each with its source."""
+    outputs = (output for each in step.root.steps for output in each.operator.outputs)
+    names = {output.name for output in outputs if output.partly_filled}
+    return {t.name: source for t, source in _sources(step, rank) if t.taken_from in names}
 
 
 def _sources(step: Call, rank: int) -> Iterator[tuple[Input, str]]:

@@ -87,6 +87,9 @@ def _made_by(step: Call, rank: int) -> Arrays:
         keywords |= params_of(step.root.operator, case)
     if "shared_rng" in parameter_names(function):
         keywords["shared_rng"] = np.random.default_rng([*stream, 0])
+    if "earlier" in parameter_names(function):
+        before = step.root.steps[: step.root.steps.index(step)]
+        keywords["earlier"] = {n: v for s in before[::-1] for n, v in _made_by(s, rank).items()}
     rng = np.random.default_rng([*stream, 1 + step.members[rank]])
     returned = call_with_context(function, step, rank, rng, resolved.sizes, **keywords)
     if not isinstance(returned, Mapping):

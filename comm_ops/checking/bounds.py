@@ -62,6 +62,18 @@ def allowances(evaluation: Evaluation, whole_inputs: bool) -> dict[str, Allowanc
     return found
 
 
+def least_bound(evaluation: Evaluation, output: Output, expected: np.ndarray) -> np.ndarray | None:
+    """For some elements of a function's result: a bound that is never above their real one.
+
+    It needs no further run of the golden. A sum has none, since its terms decide its bound.
+    """
+    polynomial = arithmetic_in(evaluation.call).polynomial
+    if output.has_tolerance or (is_float(evaluation.dtype(output)) and output.name in polynomial):
+        return None
+    roundings, size = output.roundings + FUNCTION_ROUNDINGS, _size(expected)
+    return _allowance(evaluation, output, size, roundings, FUNCTION_TERMS, 0.0, expected).bound
+
+
 def _stated(evaluation: Evaluation, output: Output) -> Allowance:
     magnitude = _size(evaluation.expected[output.name])
     bound = (output.atol or 0) + (output.rtol or 0) * magnitude
@@ -137,8 +149,10 @@ def _allowance(
     roundings: int,
     terms: int,
     extra: np.ndarray | float,
+    expected: np.ndarray | None = None,
 ) -> Allowance:
-    dtype, expected = evaluation.dtype(output), evaluation.expected[output.name]
+    dtype = evaluation.dtype(output)
+    expected = evaluation.expected[output.name] if expected is None else expected
     growth = (1 + ACCUMULATOR.roundoff) ** (terms + 2)
     if not is_float(dtype):
         before_last = (growth - 1) * magnitude + extra

@@ -33,13 +33,16 @@ class Coverage:
     judged: set[str] = field(default_factory=set)
     """The outputs that have any."""
     undefined: dict[str, np.ndarray] = field(default_factory=dict)
-    """Flat masks, for the shared outputs that have undefined elements."""
+    """Flat masks, for the shared outputs that have undefined elements. Those beyond one are too."""
 
     def add(self, reference: Reference, output: Output) -> None:
         name = output.name
         if reference.expected[name].size and np.any(reference.defined(output)):
             self.judged.add(name)
-        if output.shared and name in reference.undefined:
+        if output.shared and reference.is_short(output):
+            defined = np.broadcast_to(reference.defined(output), reference.expected[name].shape)
+            self.undefined[name] = ~defined.ravel()
+        elif output.shared and name in reference.undefined:
             blank = np.zeros(reference.resolved.tensors[name].elements, bool)
             mask = self.undefined.setdefault(name, blank)
             mask[reference.block.positions(output)] = reference.undefined[name]
@@ -115,14 +118,14 @@ class _Tally:
 
     def add(self, reference: Reference) -> None:
         block, output = reference.block, self._output
-        actual = block.take(output, self._actual)
-        baseline = None if self._baseline is None else block.take(output, self._baseline)
+        actual = reference.take(output, self._actual)
+        baseline = None if self._baseline is None else reference.take(output, self._baseline)
         wrong = self.judge.examine(reference, actual, baseline)
         self._undefined += int(np.count_nonzero(reference.undefined.get(output.name, 0)))
         if not wrong.any():
             return
         self._ends[1:] = [(block, wrong)]
-        positions = block.positions(output)[wrong]
+        positions = reference.positions(output)[wrong]
         self._locations.add(positions)
         values, expected = widened(actual[wrong]), reference.expected[output.name][wrong]
         allowed = self.judge.allowed(reference)
@@ -143,7 +146,9 @@ class _Tally:
         worst, members = self._worst, self._call.members
         assert worst is not None
         evidence = (self._evidence(*end, other_calls, tick) for end in self._ends if explain)
-        patterns = diagnose(evidence, None if self._undefined else self._locations.tail(members))
+        specs = self._call.on(self._rank).tensors
+        whole = not self._undefined and self._actual.size == specs[self._output.name].elements
+        patterns = diagnose(evidence, self._locations.tail(members) if whole else None)
         if explain and optional_function(self._call.operator, "describe_fault"):
             block, wrong = self._ends[0]
             reference = Reference(self._call, block, self._rank)
@@ -174,9 +179,9 @@ class _Tally:
     ) -> Evidence:
         output = self._output
         sharded = source_axis(output) is not None
-        sources = self._locations.sources(block.positions(output)) if sharded else None
         reference = Reference(self._call, block, self._rank)
-        actual = block.take(output, self._actual)
+        sources = self._locations.sources(reference.positions(output)) if sharded else None
+        actual = reference.take(output, self._actual)
         return Evidence(reference, output, actual, wrong, sources, other_calls, tick)
 
 

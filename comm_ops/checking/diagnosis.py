@@ -10,6 +10,7 @@ from comm_ops.cases.by_rank import golden_inputs
 from comm_ops.cases.golden import Arrays, attributes_by_rank, call_with_context, optional_function
 from comm_ops.checking import rank_patterns, value_patterns
 from comm_ops.checking.evidence import Evidence, Pattern
+from comm_ops.checking.poison import with_unwritten_rows
 from comm_ops.checking.reference import Reference
 from comm_ops.declaration import Output
 from comm_ops.errors import UsageError
@@ -62,6 +63,10 @@ def described(
     if function is None or reference.block.cuts:
         return None
     inputs = golden_inputs(call, reference.supply).values()
+    for each in reference.resolved.outputs:
+        if each.partly_filled and each.name in actual:
+            rows = max(len(actual[each.name]), reference.resolved.tensors[each.name].shape[0])
+            actual = actual | {each.name: with_unwritten_rows(actual[each.name], rows)}
     keywords: dict[str, Any] = {
         "rank": rank,
         "output": output.name,

@@ -11,15 +11,24 @@ from comm_ops.cases.calls import Call
 from comm_ops.cases.formats import integer_range, is_float, rounded
 from comm_ops.cases.golden import Arrays, run_golden
 from comm_ops.cases.inputs import input_block
+from comm_ops.checking.poison import with_unwritten_rows
 from comm_ops.declaration import Output
 
 
 class Evaluation:
-    def __init__(self, call: Call, block: Block, rank: int, supply: Supply | None = None) -> None:
+    def __init__(
+        self,
+        call: Call,
+        block: Block,
+        rank: int,
+        supply: Supply | None = None,
+        like: Arrays | None = None,
+    ) -> None:
+        """Partly filled outputs get as many rows as they have in `like`."""
         self.call, self.block, self.rank = call, block, rank
         self.resolved = call.on(rank)
         self.supply = supply or (lambda tensor, source: input_block(call, tensor, source, block))
-        result = run_golden(call, golden_inputs(call, self.supply), rank, block.sizes)
+        result = run_golden(call, golden_inputs(call, self.supply), rank, block.sizes, like)
         self.expected, self.undefined = result.values, result.undefined
         self.returned, self._integers = result.returned, result.integers
         for output in self.resolved.judged:
@@ -52,9 +61,25 @@ class Evaluation:
     def defined(self, output: Output) -> np.ndarray | bool:
         return ~self.undefined[output.name] if output.name in self.undefined else True
 
+    def is_short(self, output: Output) -> bool:
+        """Whether the golden gave only the first rows."""
+        return self.expected[output.name].shape != output.rule.shape(self.block.sizes)
+
+    def take(self, output: Output, values: np.ndarray) -> np.ndarray:
+        """The part of an output that `expected` covers."""
+        if output.partly_filled:
+            return with_unwritten_rows(values, len(self.expected[output.name]))
+        return self.block.take(output, values)
+
+    def positions(self, output: Output) -> np.ndarray:
+        """For each element of `expected`, its flat index in the whole output."""
+        if not self.is_short(output):
+            return self.block.positions(output)
+        return np.arange(self.expected[output.name].size).reshape(self.expected[output.name].shape)
+
     def golden(self, supply: Supply) -> Arrays:
         inputs = golden_inputs(self.call, supply)
-        return run_golden(self.call, inputs, self.rank, self.block.sizes).values
+        return run_golden(self.call, inputs, self.rank, self.block.sizes, self.expected).values
 
     @functools.cached_property
     def _unrounded(self) -> set[str]:

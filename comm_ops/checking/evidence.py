@@ -81,7 +81,7 @@ class Evidence:
         def altered(tensor: Input, source: int) -> np.ndarray:
             return (supply if supply and tensor.name not in made else self.input)(tensor, source)
 
-        return Reference(self.call, block, rank, altered, whole)
+        return Reference(self.call, block, rank, altered, whole, self.reference.expected)
 
     def scaling(self, factor: Callable[[Input, int], float]) -> Reference:
         """What it gives with each input multiplied by a whole factor. Zero removes a NaN too."""

@@ -20,24 +20,31 @@ from comm_ops.errors import UsageError
 
 # Under a mask. No real element is taken for it, and it sorts last if the mask is ignored.
 HIDDEN = 2**62 + 2**40
+# Up to this size, a case's first call tries canonical() even if it is not needed, to show mistakes.
+TRIED_ELEMENTS = 2**20
 
 
 def in_golden_order(
     reference: Reference, actual: Mapping[str, np.ndarray]
 ) -> Mapping[str, np.ndarray]:
-    """Also cuts off what an output that may be longer has beyond its rule."""
+    """Also gives each output that may be longer or partly filled the golden's number of rows."""
     specs = reference.resolved.tensors
     given = [output for output in reference.resolved.judged if output.name in actual]
     longer = [output.name for output in given if output.longer]
     actual = {**actual, **{name: actual[name][: specs[name].shape[0]] for name in longer}}
+    actual |= {o.name: reference.take(o, actual[o.name]) for o in given if o.partly_filled}
     function = optional_function(reference.call.operator, "canonical")
     if function is None:
         return actual
     if reference.call.operator.separable:
         raise mistake_in(function, "needs whole outputs, so op.py cannot have separable")
+    in_order = not any(reference.wrong(output, actual[output.name]).any() for output in given)
+    small = sum(values.size for values in reference.expected.values()) <= TRIED_ELEMENTS
+    if in_order and (reference.call.number or not small):
+        return actual
     canonical = _Canonical(function, reference)
     golden_after = canonical.of(canonical.golden)
-    if not any(reference.wrong(output, actual[output.name]).any() for output in given):
+    if in_order:
         return actual
     targets = canonical.sources(canonical.golden, golden_after)
     canonical.require_unchanged(targets)

@@ -20,7 +20,8 @@ def another_call(evidence: Evidence) -> Pattern | None:
     reference = evidence.reference
     for name, call in evidence.other_calls:
         key = "later_call" if name.startswith("a later") else "previous_call"
-        if evidence.explained_by(Reference(call, reference.block, reference.rank)):
+        theirs = Reference(call, reference.block, reference.rank, like=reference.expected)
+        if evidence.explained_by(theirs):
             return Pattern(key, f"equals {name}")
     everyone = range(len(evidence.call.members))
     peers = [rank for rank in everyone if rank != reference.rank]

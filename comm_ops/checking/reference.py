@@ -9,19 +9,26 @@ from comm_ops.cases.by_rank import Supply
 from comm_ops.cases.calls import Call
 from comm_ops.cases.case import INTEGER_KINDS
 from comm_ops.cases.formats import bits, integer_range, is_float, widened
+from comm_ops.cases.golden import Arrays
 from comm_ops.cases.inputs import has_whole_inputs
 from comm_ops.checking import poison
-from comm_ops.checking.bounds import Allowance, allowances
+from comm_ops.checking.bounds import Allowance, allowances, least_bound
 from comm_ops.checking.evaluation import Evaluation
 from comm_ops.declaration import Output
 
 
 class Reference(Evaluation):
     def __init__(
-        self, call: Call, block: Block, rank: int, supply: Supply | None = None, whole: bool = True
+        self,
+        call: Call,
+        block: Block,
+        rank: int,
+        supply: Supply | None = None,
+        whole: bool = True,
+        like: Arrays | None = None,
     ) -> None:
         """`supply` replaces the call's inputs; `whole` is false if it gives them fractions."""
-        super().__init__(call, block, rank, supply)
+        super().__init__(call, block, rank, supply, like)
         self._whole = whole
 
     def allowance(self, output: Output) -> Allowance:
@@ -33,6 +40,8 @@ class Reference(Evaluation):
         # Only a copy is sure to keep a NaN's payload; abs, say, may take it through float32.
         if not differs.any() or (output.moved and self.call.operator.communicates):
             return differs
+        if self._are_all_near(output, actual[differs], nearest[differs], expected[differs]):
+            return np.zeros_like(differs)
         values = widened(actual)
         differs &= ~same_special(actual, values, widened(nearest))
         if not is_float(self.dtype(output)):
@@ -45,6 +54,16 @@ class Reference(Evaluation):
         close &= np.isfinite(widened(nearest)) | allowance.unsettled
         excused = _without_poison(allowance.unsettled & ~np.isfinite(values), actual)
         return differs & ~(close | excused)
+
+    def _are_all_near(
+        self, output: Output, actual: np.ndarray, nearest: np.ndarray, expected: np.ndarray
+    ) -> bool:
+        """A quick look at the elements that differ, which spares most calls the full bounds."""
+        with np.errstate(all="ignore"):
+            bound = None if self.is_exact(output) else least_bound(self, output, expected)
+            if bound is None or not np.isfinite(widened(nearest)).all():
+                return False
+            return bool((np.abs(widened(actual) - expected) <= bound).all())
 
     def _other_integers(
         self, output: Output, values: np.ndarray, nearest: np.ndarray

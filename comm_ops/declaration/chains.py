@@ -61,7 +61,7 @@ def whole_of(operator: Operator) -> Operator:
 def _check_step(step: Operator, earlier: Sequence[Operator], last: Operator) -> None:
     if step in earlier:
         raise UsageError(f"{step.name} is in the chain twice")
-    if step.groups != last.groups or step.communicates != last.communicates:
+    if step.communicates and (step.groups != last.groups or not last.communicates):
         raise UsageError(f"{step.name} and {last.name} must have the same groups")
     if step.shape_rule.symbols != last.shape_rule.symbols:
         raise UsageError(f"{step.name} and {last.name} must have the same shape=")

@@ -124,6 +124,8 @@ class Output(Tensor):
     """The input whose memory it takes. The C call has one parameter for both."""
     only_if: Function | None = None
     """Says whether a call has this optional output. Otherwise it is passed as NULL."""
+    partly_filled: bool = False
+    """Only its first rows are defined, so the golden may return just those."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -132,6 +134,8 @@ class Output(Tensor):
         for tolerance in (self.atol, self.rtol):
             if tolerance is not None and not 0 <= tolerance < float("inf"):
                 raise UsageError(f"{self.name}: atol and rtol must be finite, and at least 0")
+        if self.partly_filled and (self.rule.folded or not self.rule.dims):
+            raise UsageError(f"{self.name}: partly_filled needs a first axis, and one without ...")
         judged = ("moved", "shared", "terms", "reduced", "roundings", "atol", "rtol")
         changed = [name for name in judged if getattr(self, name) is not getattr(Output, name)]
         if self.opaque and changed:

@@ -165,6 +165,8 @@ def _check_sizes(operator: Operator) -> None:
         raise UsageError(
             "separable cannot go with derived sizes, sizes that differ by rank, lists or a chain"
         )
+    if operator.separable and any(output.partly_filled for output in operator.outputs):
+        raise UsageError("separable cannot go with an output that is partly_filled")
     if operator.scenarios and (operator.shapes or operator.tiles):
         raise UsageError("scenarios replace the derived cases, so shapes and tiles have no effect")
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from comm_ops.cases.calls import Call
 from comm_ops.cases.formats import packed, unpacked
+from comm_ops.cases.hand_over import partly_filled_inputs
 from comm_ops.cases.invalid import Mistake
 from comm_ops.checking import poison
 from comm_ops.control.group import Group
@@ -16,7 +17,7 @@ from comm_ops.declaration.dtypes import DTYPES, numpy_dtype
 from comm_ops.declaration.shapes import Shape
 from comm_ops.devices import AclnnOperator, Buffer, Communicator, StagedCall, TensorArgument
 from comm_ops.errors import CallRefused
-from comm_ops.harness.caller import Arrays, Observation
+from comm_ops.harness.caller import Arrays, Observation, input_shape
 from comm_ops.harness.guarded import GUARD_BYTES, Guarded, View
 from comm_ops.results import Problem
 
@@ -25,19 +26,26 @@ WORKSPACE = "the workspace"
 
 Communicators = dict[tuple[int, tuple[int, ...]], Communicator]
 """By a group's place in the declaration, and its members."""
+Buffers = dict[tuple[int, str], Buffer]
+"""By slot and tensor."""
 
 
 class AclnnCaller:
     def __init__(
-        self, operator: Operator, entry: AclnnOperator, made: Communicators | None = None
+        self,
+        operator: Operator,
+        entry: AclnnOperator,
+        made: Communicators | None = None,
+        chain_buffers: Buffers | None = None,
     ) -> None:
-        """The steps of a chain pass the same `made`, and so share their communicators."""
+        """The steps of a chain pass the same `made` and `chain_buffers`, and so share them."""
         self.operator, self.entry, self.device = operator, entry, entry.device
         self.kernel: str | None = self.device.name
         self.rank = 0
         self.communicators: list[Communicator | None] = [None]
         self._made = {} if made is None else made
-        self._buffers: dict[tuple[int, str], Buffer] = {}
+        self._buffers: Buffers = {}
+        self._chain_buffers = {} if chain_buffers is None else chain_buffers
 
     def connect(self, ranks: Group, groups: Sequence[Group | None] = ()) -> None:
         self.rank = ranks.rank
@@ -55,13 +63,19 @@ class AclnnCaller:
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "AclnnInvocation":
         return AclnnInvocation(self, call, inputs, slot)
 
-    def reserve(self, slot: int, name: str, nbytes: int) -> tuple[Guarded, int]:
-        """Guarded memory and its address, which stays the same while the slot's buffer suffices."""
-        buffer = self._buffers.get((slot, name))
+    def reserve(
+        self, slot: int, name: str, nbytes: int, output: str | None = None
+    ) -> tuple[Guarded, int]:
+        """Guarded memory and its address, which stays the same while the slot's buffer suffices.
+
+        With `output`, it is the one buffer that all steps of the chain have for that output.
+        """
+        buffers = self._chain_buffers if output else self._buffers
+        buffer = buffers.get((slot, output or name))
         if buffer is None or buffer.size < nbytes + 2 * GUARD_BYTES:
             if buffer is not None:
                 buffer.free()
-            buffer = self._buffers[slot, name] = self.device.allocate(nbytes + 2 * GUARD_BYTES)
+            buffer = buffers[slot, output or name] = self.device.allocate(nbytes + 2 * GUARD_BYTES)
         return Guarded(name, buffer, nbytes), buffer.address + GUARD_BYTES
 
     def synchronize(self) -> None:
@@ -71,6 +85,8 @@ class AclnnCaller:
         # A workspace is often 16 MiB whatever the shape, and slow to map afresh for each case.
         for key in [key for key in self._buffers if key != (0, WORKSPACE)]:
             self._buffers.pop(key).free()
+        while self._chain_buffers:
+            self._chain_buffers.popitem()[1].free()
 
 
 class AclnnInvocation:
@@ -86,10 +102,13 @@ class AclnnInvocation:
         self._outputs = [each for each in resolved.outputs if each.name not in left_out]
         if call.case.other_form:
             inputs = self._take_other_form(call.case.other_form, inputs)
+        reused = _reused_outputs(call, caller.rank)
         for tensor in (*resolved.inputs, *(o for o in self._outputs if not o.overwrites)):
             name, spec = tensor.name, resolved.tensors[tensor.name]
-            view = View.of(spec, inputs[name].shape if name in inputs else spec.shape)
-            memory, address = caller.reserve(slot, name, DTYPES[spec.dtype].nbytes(view.length))
+            given = name in inputs and input_shape(call, caller.rank, name, inputs[name])
+            view = View.of(spec, given or spec.shape)
+            nbytes = DTYPES[spec.dtype].nbytes(view.length)
+            memory, address = caller.reserve(slot, name, nbytes, reused.get(name))
             if name not in inputs:
                 memory.fill(poison.OUTPUT)
             else:
@@ -157,12 +176,17 @@ class AclnnInvocation:
             seen.problems += memory.damage(number)
         for output in self._outputs:
             name = output.overwrites or output.name
-            raw, argument = self._memory[name].read(), self._tensors[name]
+            memory, argument = self._memory[name], self._tensors[name]
+            shape = argument.shape
+            if self._launched and output.partly_filled and argument.dtype != "int4" and all(shape):
+                raw, shape = memory.read_written(memory.nbytes // shape[0]), (-1, *shape[1:])
+            else:
+                raw = memory.read()
             if self._launched:
                 if argument.dtype == "int4":
                     raw = unpacked(raw, math.prod(argument.shape))
                 values = raw.view(numpy_dtype(argument.dtype))
-                seen.outputs[output.name] = values.reshape(argument.shape)
+                seen.outputs[output.name] = values.reshape(shape)
             elif not output.overwrites and not np.array_equal(
                 raw, poison.poison_bytes(poison.OUTPUT, raw.size)
             ):
@@ -200,3 +224,16 @@ class AclnnInvocation:
         nbytes = DTYPES[dtype].nbytes(math.prod(lengths))
         _, address = self._caller.reserve(self._slot, f"spoiled {name}", nbytes)
         return TensorArgument(address, lengths, dtype)
+
+
+def _reused_outputs(call: Call, rank: int) -> dict[str, str]:
+    """By tensor, the partly filled output of the chain whose memory it takes.
+
+    Such outputs are large, and one has been read by the time that a later step needs the memory.
+    """
+    if call.chain is None:
+        return {}
+    own = [each for each in call.on(rank).outputs if each.partly_filled and not each.overwrites]
+    tensors = {source: name for name, source in partly_filled_inputs(call, rank).items()}
+    tensors |= {output.name: output.name for output in own}
+    return {name: source for source, name in tensors.items()}

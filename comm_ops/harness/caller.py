@@ -7,10 +7,12 @@ from typing import Protocol
 import numpy as np
 
 from comm_ops.cases.calls import Call
+from comm_ops.cases.hand_over import partly_filled_inputs
 from comm_ops.cases.inputs import make_input
 from comm_ops.control.group import Group
 from comm_ops.declaration import Group as DeclaredGroup
 from comm_ops.declaration import Operator
+from comm_ops.declaration.shapes import Shape
 from comm_ops.results import Problem
 
 Arrays = dict[str, np.ndarray]
@@ -18,7 +20,10 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass
 class Observation:
-    """What one call left behind. An output that is malformed is a problem, and is not listed."""
+    """What one call left behind. An output that is malformed is a problem, and is not listed.
+
+    A partly filled output may lack the rows at its end that were never written.
+    """
 
     outputs: Arrays = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
@@ -70,6 +75,13 @@ class Caller(Protocol):
 def group_keywords(operator: Operator) -> dict[str, DeclaredGroup]:
     """Under which names a Python function gets the groups after the first, if they can exist."""
     return {f"group_{each.name.lower()}": each for each in operator.groups[1:] if any(each.sizes)}
+
+
+def input_shape(call: Call, rank: int, name: str, values: np.ndarray) -> Shape:
+    """That of `values`, unless they lack the unwritten rows of a partly filled output."""
+    if name in partly_filled_inputs(call, rank):
+        return max(values.shape, call.on(rank).tensors[name].shape)
+    return values.shape
 
 
 def inputs_for(

@@ -2,15 +2,18 @@
 
 import os
 import resource
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
 from comm_ops.cases.blocks import blocks_of, element_count
-from comm_ops.cases.calls import CALL_COUNTS, calls_of
+from comm_ops.cases.calls import CALL_COUNTS, Call, calls_of
 from comm_ops.cases.case import Case
+from comm_ops.cases.hand_over import partly_filled_inputs
 from comm_ops.control.group import Group
 from comm_ops.declaration import Operator
+from comm_ops.declaration.resolved import TensorSpec
 from comm_ops.errors import UsageError
 
 LONGEST_AXIS = 2**40
@@ -33,7 +36,8 @@ def require_host_memory(operator: Operator, cases: list[Case], device: str, grou
     hosts = group.all_gather([_host_name(), available_memory(), _address_space_left()])
     for case in cases:
         # The host holds a copy of each tensor, and the tensor itself unless a card does.
-        each = tensor_bytes(operator, case, group.size) * (1 if device == "npu" else 2)
+        each = _held_bytes(operator, case, group.size, _filled_bytes)
+        each += 0 if device == "npu" else tensor_bytes(operator, case, group.size)
         if each <= max(free for _, free, _ in hosts) and max(case.shape, default=0) <= LONGEST_AXIS:
             each += _checking_bytes(operator, case, group.size)
         for host in dict.fromkeys(name for name, _, _ in hosts):
@@ -62,12 +66,40 @@ def require_card_memory(operator: Operator, cases: list[Case], free: int, group:
 
 def tensor_bytes(operator: Operator, case: Case, world_size: int) -> int:
     """Of one rank's tensors, for all the calls that are held at once."""
+    return _held_bytes(operator, case, world_size, _device_bytes)
+
+
+def _held_bytes(
+    operator: Operator, case: Case, world_size: int, of_call: Callable[[Call, int], int]
+) -> int:
     members = max(case.groups(world_size), key=len)
     call = calls_of(operator, case, members)[0]
     held = {"delayed": len(members) + 1, "in_a_row": 1, "resized": 1}
     return (held.get(case.sequence) or CALL_COUNTS[case.sequence]) * max(
-        sum(step.on(rank).nbytes for step in call.steps) for rank in call.distinct_ranks
+        of_call(call, rank) for rank in call.distinct_ranks
     )
+
+
+def _device_bytes(call: Call, rank: int) -> int:
+    """An input that is taken from a partly filled output has that output's memory."""
+    return sum(
+        spec.nbytes
+        for step in call.steps
+        for name, spec in step.on(rank).tensors.items()
+        if name not in partly_filled_inputs(step, rank)
+    )
+
+
+def _filled_bytes(call: Call, rank: int) -> int:
+    return sum(spec.nbytes for step in call.steps for spec in _filled_tensors(step, rank))
+
+
+def _filled_tensors(step: Call, rank: int) -> list[TensorSpec]:
+    """Only the data decides how much of the others is copied and checked, and it may be nothing."""
+    resolved = step.on(rank)
+    partly = {*partly_filled_inputs(step, rank)}
+    partly |= {output.name for output in resolved.outputs if output.partly_filled}
+    return [spec for name, spec in resolved.tensors.items() if name not in partly]
 
 
 def available_memory() -> int:
@@ -94,8 +126,8 @@ def _checking_bytes(operator: Operator, case: Case, world_size: int) -> int:
     if operator.separable:
         block = next(blocks_of(operator, call.sizes))
         return BYTES_PER_BLOCK_ELEMENT * element_count(operator, block.sizes)
-    resolved = (step.on(rank) for step in call.steps for rank in call.distinct_ranks)
-    elements = max(sum(spec.elements for spec in each.tensors.values()) for each in resolved)
+    tensors = (_filled_tensors(step, rank) for step in call.steps for rank in call.distinct_ranks)
+    elements = max(sum(spec.elements for spec in each) for each in tensors)
     return BYTES_PER_BLOCK_ELEMENT * elements
 
 

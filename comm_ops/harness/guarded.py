@@ -50,8 +50,11 @@ class View:
         return cls(shape, _dense(shape), offset, offset + math.prod(shape))
 
     def storage(self, values: np.ndarray) -> np.ndarray:
-        """The storage's bytes, with poison wherever the view does not reach."""
-        if self.length == values.size and self.strides == _dense(self.shape):
+        """The storage's bytes, with poison wherever the view does not reach.
+
+        If it is contiguous, `values` may be its first rows alone, and so are the bytes.
+        """
+        if self.length == math.prod(self.shape) and self.strides == _dense(self.shape):
             return values.reshape(-1).view(np.uint8)
         raw = poison.poison_bytes(poison.GUARD, self.length * values.itemsize)
         strides = [stride * values.itemsize for stride in self.strides]
@@ -73,12 +76,16 @@ class Guarded:
         memory.upload(self._guard, GUARD_BYTES + nbytes)
 
     def write(self, raw: np.ndarray) -> None:
-        """Put in bytes that the operator must leave as they are."""
-        self.memory.upload(raw, GUARD_BYTES)
-        # A whole copy would add half to the memory that a large case takes.
-        self._first_chunk = raw[:CHUNK_BYTES].copy()
-        starts = range(0, raw.size, CHUNK_BYTES)
-        self._checksums = [zlib.crc32(raw[start : start + CHUNK_BYTES].data) for start in starts]
+        """Put in bytes that the operator must leave as they are. Poison fills what remains."""
+        self._checksums = []
+        for start in range(0, self.nbytes, CHUNK_BYTES):
+            length = min(CHUNK_BYTES, self.nbytes - start)
+            chunk = poison.with_unwritten_rows(raw[start : start + length], length)
+            self.memory.upload(chunk, GUARD_BYTES + start)
+            self._checksums.append(zlib.crc32(chunk.data))
+            if not start:
+                # A whole copy would add half to the memory that a large case takes.
+                self._first_chunk = chunk.copy()
 
     def allow_changes(self) -> None:
         self._checksums = []
@@ -91,6 +98,16 @@ class Guarded:
 
     def read(self) -> np.ndarray:
         return self.memory.download(self.nbytes, GUARD_BYTES)
+
+    def read_written(self, row_bytes: int) -> np.ndarray:
+        """Whole rows, without the chunks at the end that still hold only an output's poison."""
+        unwritten, end = poison.poison_bytes(poison.OUTPUT, CHUNK_BYTES), self.nbytes
+        for start in reversed(range(CHUNK_BYTES, self.nbytes, CHUNK_BYTES)):
+            chunk = self.memory.download(end - start, GUARD_BYTES + start)
+            if not np.array_equal(chunk, unwritten[: chunk.size]):
+                break
+            end = start
+        return self.memory.download(end + -end % max(row_bytes, 1), GUARD_BYTES)
 
     def damage(self, call: int) -> list[Problem]:
         """Writes to the guards, and to what `write` put in."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from comm_ops.cases.calls import Call
 from comm_ops.cases.formats import bits, is_float, widened
+from comm_ops.cases.rows import with_rows
 from comm_ops.control.group import Group
 from comm_ops.harness.caller import Arrays
 from comm_ops.results import Problem
@@ -24,7 +25,7 @@ def differences_between_ranks(
         values = outputs.get(name)
         flat = np.empty(0) if values is None else values.reshape(-1)
         if values is not None and name in undefined:
-            flat = flat[: undefined[name].size].copy()
+            flat = with_rows(flat, undefined[name].size).copy()
             flat[undefined[name]] = 0
         own = [zlib.crc32(_chunk(flat, start).data) for start in range(0, flat.size, CHUNK)]
         checksums = [tuple(each) for each in group.all_gather(own)]

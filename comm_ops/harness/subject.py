@@ -20,7 +20,7 @@ from comm_ops.devices import AclnnOperator, Device, choose_card, open_device, ru
 from comm_ops.devices.debugger_gate import under_debugger, wait_for_debugger
 from comm_ops.devices.device import limit_hccl_wait
 from comm_ops.errors import UsageError
-from comm_ops.harness.aclnn_caller import AclnnCaller, Communicators
+from comm_ops.harness.aclnn_caller import AclnnCaller, Buffers, Communicators
 from comm_ops.harness.caller import Caller
 from comm_ops.harness.python_function import python_function
 from comm_ops.options import BUILTIN_IMPLS, RunOptions
@@ -151,6 +151,7 @@ class _Shared:
     options: RunOptions
     local_rank: int
     communicators: Communicators = field(default_factory=dict)
+    buffers: Buffers = field(default_factory=dict)
 
     @functools.cached_property
     def device(self) -> Device:
@@ -178,8 +179,9 @@ def _load(
     if options.impl == "torch":
         return _through_torch_ops(operator, provider, options, shared, notes)
     device = shared.device
+    entry = AclnnOperator(device, operator, provider)
     return Subject(
-        AclnnCaller(operator, AclnnOperator(device, operator, provider), shared.communicators),
+        AclnnCaller(operator, entry, shared.communicators, shared.buffers),
         device=device,
         simulator=device.simulator,
         provider=provider.record(),

@@ -15,7 +15,7 @@ from comm_ops.declaration import Output
 from comm_ops.declaration.dtypes import canonical_dtype, numpy_dtype
 from comm_ops.declaration.parameters import as_returned_values
 from comm_ops.errors import DeviceError
-from comm_ops.harness.caller import Arrays, Observation, group_keywords
+from comm_ops.harness.caller import Arrays, Observation, group_keywords, input_shape
 from comm_ops.harness.guarded import GUARD_BYTES, Guarded, View
 from comm_ops.results import Problem
 
@@ -67,11 +67,13 @@ class TorchInvocation:
         self._tensors: dict[str, torch.Tensor] = {}
         self._returned: list[Any] = []
         for name, values in inputs.items():
-            view = View.of(self._resolved.tensors[name], values.shape)
-            raw = view.storage(values)
-            memory = caller.reserve(slot, name, raw.size)
-            self._guarded.append(Guarded(name, memory, raw.size))
-            self._guarded[-1].write(raw)
+            view = View.of(
+                self._resolved.tensors[name], input_shape(call, caller.rank, name, values)
+            )
+            nbytes = view.length * values.itemsize
+            memory = caller.reserve(slot, name, nbytes)
+            self._guarded.append(Guarded(name, memory, nbytes))
+            self._guarded[-1].write(view.storage(values))
             self._tensors[name] = memory.tensor(view, getattr(torch, values.dtype.name))
 
     def stage(self) -> str | None:

@@ -6,6 +6,7 @@ from support.toy_operators import UNARY, declare
 from comm_ops.cases.case import DATA_KINDS
 from comm_ops.cases.formats import bits, rounded, widened
 from comm_ops.checking import poison
+from comm_ops.checking.bounds import least_bound
 from comm_ops.checking.compare import compare_outputs
 from comm_ops.checking.standards import Standard
 from comm_ops.errors import UsageError
@@ -234,3 +235,16 @@ def test_a_tail_is_a_short_end_that_is_mostly_wrong(rows, patterns):
     outputs = perfect(call)
     outputs["c"][rows] = np.nan
     assert compare(call, outputs)[0].patterns == patterns
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int8", "float8_e4m3fn"])
+@pytest.mark.parametrize("data", ["uniform", "exact", "small", "wide"])
+def test_the_quick_bound_is_never_above_the_real_one(tmp_path, dtype, data):
+    declaration = (
+        f'inputs=(Input("x", "N"),), outputs=(Output("y", "N", dtype="{dtype}"),), sample=(64,)'
+    )
+    operator = declare(tmp_path, "toy", declaration, "x", "100 * np.tanh(x[rank])")
+    reference = whole_reference(make_call(operator, (500,), data=data, ranks=1))
+    (output,) = reference.resolved.outputs
+    quick = least_bound(reference, output, reference.expected["y"])
+    assert (quick > 0).all() and (quick <= reference.allowance(output).bound).all()

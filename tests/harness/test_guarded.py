@@ -37,6 +37,31 @@ def test_one_flipped_bit_is_found_anywhere(offset, text):
     assert [problem.text for problem in guarded.damage(3)] == [f"call 3 {text}"]
 
 
+@pytest.mark.parametrize(
+    ("written", "chunks"), [(None, 1), (5, 1), (CHUNK_BYTES, 2), (2 * CHUNK_BYTES + 5, 3)]
+)
+def test_only_chunks_that_nothing_wrote_are_left_unread(written, chunks):
+    memory, row = HostMemory(NBYTES + 2 * GUARD_BYTES), NBYTES // 2
+    guarded = Guarded("x", memory, NBYTES)
+    guarded.fill(poison.OUTPUT)
+    if written is not None:
+        memory.bytes[GUARD_BYTES + written] ^= 1
+    read = guarded.read_written(row)
+    assert read.size == (row if chunks == 1 else NBYTES)
+    assert np.array_equal(poison.with_unwritten_rows(read, NBYTES), guarded.read())
+
+
+def test_the_rest_of_a_short_input_is_poison_that_must_not_change():
+    memory = HostMemory(NBYTES + 2 * GUARD_BYTES)
+    guarded = Guarded("x", memory, NBYTES)
+    guarded.write(np.ones(3, np.float16).view(np.uint8))
+    values = guarded.read().view(np.float16)
+    assert (values[:3] == 1).all() and poison.holds_poison(values[3:], poison.OUTPUT).all()
+    assert guarded.damage(0) == []
+    memory.bytes[GUARD_BYTES + NBYTES - 1] ^= 1
+    assert [problem.kind for problem in guarded.damage(0)] == ["input_changed"]
+
+
 def test_poison_fills_every_byte_with_nan():
     guarded = Guarded("x", HostMemory(NBYTES + 2 * GUARD_BYTES), NBYTES)
     guarded.fill(poison.OUTPUT)

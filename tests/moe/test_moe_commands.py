@@ -51,6 +51,12 @@ def test_a_function_replaces_combine_alone_and_its_failure_replays(tmp_path):
     assert replayed.of_ranks("mismatches") == run.of_ranks("mismatches")
 
 
+def test_the_chain_passes_where_most_rows_are_never_written(tmp_path):
+    words = ("run", "window_combine", "--device", "sim", "--nproc", 2, "--shape", "96x4096x2x4")
+    run = comm_ops(*words, "--dtype", "float16", cwd=tmp_path)
+    assert run.status == 0, run.output
+
+
 def run_large(folder, **variables):
     words = ("run", "window_dispatch", "--device", "sim", "--nproc", 2, "--shape", "4x64x2x4")
     return comm_ops(*words, "--project", kernels.project_with_far_data(), cwd=folder, **variables)

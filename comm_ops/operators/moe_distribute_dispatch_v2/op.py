@@ -29,7 +29,13 @@ OPERATOR = Operator(
     ),
     scalars=moe.SCALARS,
     outputs=(
-        Output("expand_x", "A, H", longer=True, moved=lambda quant_mode: quant_mode == 0),
+        Output(
+            "expand_x",
+            "A, H",
+            longer=True,
+            partly_filled=True,
+            moved=lambda quant_mode: quant_mode == 0,
+        ),
         Output("dynamic_scales", "A", dtype="float32", longer=True),
         Output("assist_info_for_combine", "128*A", dtype="int32", longer=True, opaque=True),
         Output("expert_token_nums", "L", dtype="int64", moved=True),
