@@ -211,5 +211,5 @@ class MultiCoreMatmulTiling : public MatmulApiTilingBase {
 int32_t MatmulGetTmpBufSize(optiling::TCubeTiling& tiling,
                             matmul_tiling::SysTilingTempBufSize& sizes);
 int32_t MatmulGetTmpBufSizeV2(::TCubeTiling& tiling, matmul_tiling::SysTilingTempBufSize& sizes);
-constexpr auto& MultiCoreMatmulGetTmpBufSize = MatmulGetTmpBufSize;
-constexpr auto& MultiCoreMatmulGetTmpBufSizeV2 = MatmulGetTmpBufSizeV2;
+inline constexpr auto& MultiCoreMatmulGetTmpBufSize = MatmulGetTmpBufSize;
+inline constexpr auto& MultiCoreMatmulGetTmpBufSizeV2 = MatmulGetTmpBufSizeV2;
