@@ -1,4 +1,4 @@
-// Brcb, Broadcast, Gather and Transpose.
+// Brcb, Gather and Transpose.
 #include "core/elements.h"
 #include "core/vector_walk.h"
 #include "sim/vector_layout.h"
@@ -28,35 +28,6 @@ void broadcast_to_blocks(const Call& call, const Operand& target, const View& so
   for (int i = 0; i < repeats * 8; ++i) {
     const size_t block = i / 8 * target.repeat_stride + i % 8 * target.block_stride;
     spread(instruction, target.view, block * kBlockBytes, kBlockBytes / size, source, i * size);
-  }
-}
-
-void broadcast(const Call& call, const View& target, const View& source, int rank,
-               const uint32_t* target_shape, const uint32_t* source_shape) {
-  Core& core = enter(call);
-  if (core.is_cube) return;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (source_shape[axis] == 1 || source_shape[axis] == target_shape[axis]) continue;
-    core.fail("invalid-argument", call,
-              format("axis %d cannot be broadcast from %u to %u", axis, source_shape[axis],
-                     target_shape[axis]));
-  }
-  Instruction instruction(core, call, Pipe::kV);
-  instruction.require_aligned(target, "destination");
-  instruction.require_aligned(source, "source");
-  const size_t size = source.element_bytes;
-  const size_t columns = target_shape[rank - 1];
-  const size_t source_columns = source_shape[rank - 1];
-  for (size_t row = 0; row < (rank == 2 ? target_shape[0] : 1); ++row) {
-    const size_t from = (source_shape[0] == 1 ? 0 : row) * source_columns * size;
-    const size_t to = row * columns * size;
-    if (source_columns == 1) {
-      spread(instruction, target, to, columns, source, from);
-    } else {
-      instruction.read(source, from, columns * size);
-      std::memmove(target.data + to, source.data + from,
-                   instruction.write(target, to, columns * size));
-    }
   }
 }
 

@@ -125,29 +125,6 @@ void reduce(const Call& call, const Reduction& reduction, const Extent& extent,
   finish_group();
 }
 
-void reduce_rows(const Call& call, const View& target, const View& source, uint32_t rows,
-                 uint32_t pitch, uint32_t length, bool mean) {
-  Core& core = enter(call);
-  if (core.is_cube) return;
-  const size_t size = source.element_bytes;
-  if (length == 0 || length > pitch || pitch * size % kBlockBytes != 0) {
-    core.fail("invalid-argument", call,
-              format("n is %u and inner %u; inner must be at least n and fill whole 32-byte blocks",
-                     length, pitch));
-  }
-  Instruction instruction(core, call, Pipe::kV);
-  instruction.require_aligned(source, "source");
-  instruction.require_aligned(target, "destination");
-  for (size_t row = 0; row < rows; ++row) {
-    Group group(source.type);
-    instruction.read(source, row * pitch * size, length * size);
-    group.add(source.data + row * pitch * size, 0, length);
-    uint64_t bits = group.reduce(Combine::kSum).first;
-    if (mean) store(&bits, source.type, load(&bits, source.type) / length);
-    put(instruction, target, row * size, bits, size);
-  }
-}
-
 uint64_t accumulator() {
   order_pipes(Pipe::kV, Pipe::kS);
   return running_core->vector.accumulator;

@@ -16,7 +16,6 @@
 #include "sim/unsupported.h"
 #include "sim/vector_arithmetic.h"
 #include "sim/vector_layout.h"
-#include "sim/vector_math.h"
 #include "sim/vector_reduce.h"
 #include "sim/vector_select.h"
 #include "sim/vector_sort.h"

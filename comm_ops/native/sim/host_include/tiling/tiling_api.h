@@ -3,7 +3,7 @@
 #include "graph/utils/type_utils.h"
 #include "register/tilingdata_base.h"
 #include "tiling/hccl/hccl_tiling.h"
-#include "tiling/math/cumsum_tiling.h"
+#include "tiling/high_level/scratch_sizes.h"
 #include "tiling/matmul/matmul_tiling.h"
 #include "tiling/platform/platform_ascendc.h"
 

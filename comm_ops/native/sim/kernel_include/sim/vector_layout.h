@@ -8,8 +8,6 @@ namespace comm_ops::sim {
 
 // Each element of `source` fills one block of `target`, eight to a repeat.
 void broadcast_to_blocks(const Call& call, const Operand& target, const View& source, int repeats);
-void broadcast(const Call& call, const View& target, const View& source, int rank,
-               const uint32_t* target_shape, const uint32_t* source_shape);
 // Offsets count bytes from `source` plus `base`.
 void gather(const Call& call, const Extent& extent, const Operand& target, const View& source,
             const Operand& offsets, uint32_t base);
@@ -54,25 +52,6 @@ void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, sim::Mask mas
                    sim::bits_of(first));
 }
 
-template <class T>
-void Arange(const LocalTensor<T>& dst, sim::Same<T> first, sim::Same<T> step, int32_t count,
-            sim::Site site = sim::Site()) {
-  CreateVecIndex(dst, 0, count, site);
-  const auto apply = [&](sim::Operation operation, T scalar) {
-    sim::order_pipes(sim::Pipe::kV, sim::Pipe::kV);
-    sim::elementwise({"Arange", site}, operation, sim::counted(count), dst, dst, {},
-                     sim::bits_of(scalar));
-  };
-  apply(sim::Operation::kMul, step);
-  apply(sim::Operation::kAdd, first);
-}
-
-template <class T>
-void ArithProgression(const LocalTensor<T>& dst, sim::Same<T> first, sim::Same<T> step,
-                      int32_t count, sim::Site site = sim::Site()) {
-  Arange(dst, first, step, count, site);
-}
-
 struct CopyRepeatParams {
   uint16_t dstStride = 1;
   uint16_t srcStride = 1;
@@ -111,18 +90,6 @@ void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats,
   sim::broadcast_to_blocks({"Brcb", site}, {dst, strides.dstBlkStride, strides.dstRepStride},
                            src.view(), repeats);
 }
-
-#define COMM_OPS_SIM_BROADCAST(Name)                                                        \
-  template <class T, int32_t kRank, int32_t kAxis, bool kReusesSource = false>              \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape, \
-            const uint32_t* srcShape, const LocalTensor<uint8_t>& = {},                     \
-            sim::Site site = sim::Site()) {                                                 \
-    static_assert(kRank == 1 || kRank == 2, #Name " takes one or two dimensions");          \
-    sim::broadcast({#Name, site}, dst.view(), src.view(), kRank, dstShape, srcShape);       \
-  }
-COMM_OPS_SIM_BROADCAST(Broadcast)
-COMM_OPS_SIM_BROADCAST(BroadCast)
-#undef COMM_OPS_SIM_BROADCAST
 
 template <class T>
 void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,

@@ -1,4 +1,4 @@
-// Reductions: of everything, of each repeat, of each block, of pairs and of rows.
+// Reductions: of everything, of each repeat, of each block and of pairs.
 #pragma once
 
 #include "sim/vector_call.h"
@@ -21,13 +21,6 @@ struct Reduction {
 // The target's repeat stride counts the results of one repeat.
 void reduce(const Call& call, const Reduction& reduction, const Extent& extent,
             const Operand& target, const Operand& source);
-// The sum or mean of the first `length` elements of each of `rows` rows, `pitch` elements apart.
-void reduce_rows(const Call& call, const View& target, const View& source, uint32_t rows,
-                 uint32_t pitch, uint32_t length, bool mean);
-// Running sums of a dense matrix, along each row or down each column. An absent `last_row` is not
-// written.
-void cumulative_sum(const Call& call, const View& target, const View& last_row, const View& source,
-                    uint32_t rows, uint32_t columns, bool along_rows);
 // The bits of the last ReduceSum.
 uint64_t accumulator();
 
@@ -109,63 +102,6 @@ void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32
                      int32_t srcRepStride, sim::Site site = sim::Site()) {
   WholeReduceSum<T, kSetsMask>(dst, src, mask, repeats, dstRepStride, srcBlkStride, srcRepStride,
                                ReduceOrder::ORDER_ONLY_VALUE, site);
-}
-
-struct SumParams {
-  uint32_t outter = 1;
-  uint32_t inner;
-  uint32_t n;
-};
-using MeanParams = SumParams;
-
-#define COMM_OPS_SIM_REDUCE_ROWS(Name, mean)                                                    \
-  template <class T>                                                                            \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& shape,       \
-            sim::Site site = sim::Site()) {                                                     \
-    COMM_OPS_SIM_REQUIRE(Name, T, sim::kHalfAndFloat);                                          \
-    sim::reduce_rows({#Name, site}, dst.view(), src.view(), shape.outter, shape.inner, shape.n, \
-                     mean);                                                                     \
-  }                                                                                             \
-  template <class T>                                                                            \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&,  \
-            const SumParams& shape, sim::Site site = sim::Site()) {                             \
-    Name(dst, src, shape, site);                                                                \
-  }
-COMM_OPS_SIM_REDUCE_ROWS(Sum, false)
-COMM_OPS_SIM_REDUCE_ROWS(Mean, true)
-#undef COMM_OPS_SIM_REDUCE_ROWS
-
-enum class CumSumAlgorithm { CUMSUM_ALGORITHM_LINEBYLINE, CUMSUM_ALGORITHM_SKLANSKY };
-
-struct CumSumConfig {
-  bool isLastAxis = true;
-  bool isReuseSource = false;
-  bool outputLastRow = false;
-  CumSumAlgorithm algorithm = CumSumAlgorithm::CUMSUM_ALGORITHM_LINEBYLINE;
-};
-
-struct CumSumInfo {
-  uint32_t outter = 0;
-  uint32_t inner = 0;
-};
-
-inline constexpr CumSumConfig defaultCumSumConfig = {true, false, true};
-
-template <class T, const CumSumConfig& kConfig = defaultCumSumConfig>
-void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
-            const CumSumInfo& shape, sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(CumSum, T, sim::kHalfAndFloat);
-  static_assert(kConfig.algorithm == CumSumAlgorithm::CUMSUM_ALGORITHM_LINEBYLINE,
-                "the simulator supports only CUMSUM_ALGORITHM_LINEBYLINE");
-  sim::cumulative_sum({"CumSum", site}, dst.view(),
-                      kConfig.outputLastRow ? lastRow.view() : sim::View(), src.view(),
-                      shape.outter, shape.inner, kConfig.isLastAxis);
-}
-
-template <class T, const CumSumConfig& kConfig = defaultCumSumConfig>
-void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
-            const LocalTensor<uint8_t>&, const CumSumInfo& shape, sim::Site site = sim::Site()) {
-  CumSum<T, kConfig>(dst, lastRow, src, shape, site);
 }
 
 }  // namespace AscendC

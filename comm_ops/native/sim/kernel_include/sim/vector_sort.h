@@ -80,16 +80,6 @@ void Concat(LocalTensor<T>& scores, const LocalTensor<T>& src, const LocalTensor
   scores = src;
 }
 
-template <class T, bool kSortsAll>
-void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores,
-          const LocalTensor<uint32_t>& indices, const LocalTensor<T>&, int32_t repeats,
-          sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(Sort, T, sim::kHalfAndFloat);
-  const uint32_t count = repeats * sim::kRecordsPerRepeat;
-  sim::sort_runs({"Sort", site}, dst.view(), scores.view(), indices.view(), count,
-                 kSortsAll ? count : sim::kRecordsPerRepeat);
-}
-
 template <class T>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgSort4Info& info,
              sim::Site site = sim::Site()) {
