@@ -14,6 +14,7 @@ from . import cores, elements
 
 _TENSOR = re.compile(r"AscendC::(Local|Global)Tensor<.*>")
 _SHORT_FLOATS = {"comm_ops::sim::Float16<5>": "float16", "comm_ops::sim::Float16<8>": "bfloat16"}
+_INT4 = "comm_ops::sim::Int4"
 _SHOWN_WITHOUT_A_SIZE = 16
 
 
@@ -24,7 +25,29 @@ def install() -> None:
 
 def tensor_address(value: gdb.Value) -> int | None:
     """Where a tensor's elements are on the host; None for anything else."""
-    return int(_referent(value)["data_"]) if _TENSOR.fullmatch(_type_name(value.type)) else None
+    return int(_data(_referent(value))) if _TENSOR.fullmatch(_type_name(value.type)) else None
+
+
+def _is_local(tensor: gdb.Value) -> bool:
+    return _type_name(tensor.type).startswith("AscendC::LocalTensor")
+
+
+def _data(tensor: gdb.Value) -> gdb.Value:
+    """A pointer to the first element. A LocalTensor holds only its offset in the core's UB."""
+    if not _is_local(tensor):
+        return tensor["data_"]
+    core = cores.focused_core()
+    offset = int(tensor["address_"]["bufferAddr"])
+    address = core.ub + offset if core and offset < core.ub_bytes else 0
+    return gdb.Value(address).cast(tensor.type.strip_typedefs().template_argument(0).pointer())
+
+
+def _size(tensor: gdb.Value) -> int:
+    if not _is_local(tensor):
+        return int(tensor["size_"])
+    element = tensor.type.strip_typedefs().template_argument(0)
+    per_unit = 2 if _type_name(element) == _INT4 else 1
+    return int(tensor["address_"]["dataLen"]) * per_unit // int(element.sizeof)
 
 
 def _referent(value: gdb.Value) -> gdb.Value:
@@ -40,7 +63,7 @@ def _type_name(kind: gdb.Type) -> str:
 
 
 def _element(data: gdb.Value, index: int) -> gdb.Value:
-    if _type_name(data.type.strip_typedefs().target()) != "comm_ops::sim::Int4":
+    if _type_name(data.type.strip_typedefs().target()) != _INT4:
         return data[index]
     half = int(data[index // 2]["bits"]) >> index % 2 * 4 & 15
     return gdb.Value((half ^ 8) - 8)
@@ -79,8 +102,8 @@ class _ShortFloat:
 class _Tensor:
     def __init__(self, scope: str, value: gdb.Value) -> None:
         self._scope = scope
-        self._data = value["data_"]
-        self._size = int(value["size_"])
+        self._data = _data(value)
+        self._size = _size(value)
         self._place = self._find_place()
 
     def _find_place(self) -> str | None:
@@ -133,4 +156,6 @@ class _TensorMethod(gdb.xmethod.XMethodWorker):
         return None if self._name == "GetSize" else gdb.lookup_type("unsigned long")
 
     def __call__(self, tensor: gdb.Value, *index: gdb.Value) -> gdb.Value:
-        return _element(tensor["data_"], int(index[0])) if index else tensor["size_"]
+        if tensor.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
+            tensor = tensor.dereference()
+        return _element(_data(tensor), int(index[0])) if index else gdb.Value(_size(tensor))

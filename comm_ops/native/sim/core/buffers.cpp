@@ -8,13 +8,6 @@ constexpr size_t kMostBuffers = 64;
 // Each tensor in flight holds one of its position's event ids.
 constexpr int kMostTensorsPerPosition = 8;
 
-// Memory that is handed out again, after a Reset or by a shared pool, keeps its contents.
-void claim(LocalMemory& memory, size_t end) {
-  if (end <= memory.poisoned_bytes) return;
-  poison(memory.data + memory.poisoned_bytes, end - memory.poisoned_bytes);
-  memory.poisoned_bytes = end;
-}
-
 uint32_t take(Core& core, const Call& call, Arena& arena, uint64_t bytes) {
   const uint64_t end = arena.end != 0 ? arena.end : core.ub_bytes;
   if (arena.next + bytes > end) {
@@ -35,7 +28,7 @@ LocalBuffer& add_buffer(Core& core, const Call& call, const Arena& arena, uint32
   if (live == kMostBuffers) {
     core.report(Severity::kError, "queue-misuse", call, "a TPipe holds at most 64 buffers");
   }
-  claim(core.memories[Space::kUb], offset + bytes);
+  core.memories[Space::kUb].poison_fresh(offset + bytes);
   const auto state = queue ? LocalBuffer::kIdle : LocalBuffer::kPlain;
   return core.buffers.emplace_back(
       LocalBuffer{core.ub + offset, bytes, state, &arena, queue, call.site});
@@ -97,7 +90,6 @@ void open_pipe(const Call& call, AscendC::TPipe* pipe) {
 }
 
 void close_pipe(AscendC::TPipe* pipe) {
-  order_pipes(Pipe::kAll, Pipe::kAll);
   if (running_core->pipe == pipe) running_core->pipe = nullptr;
 }
 
@@ -112,12 +104,15 @@ void check_leaks(Core& core, const Arena* arena) {
   }
 }
 
-void reset_arena(const Call& call, Arena& arena) {
+void reset_arena(const Call& call, Arena& arena, bool drains) {
   Core& core = enter(call);
-  core.drain();
+  if (drains) core.drain();
   check_leaks(core, &arena);
   for (LocalBuffer& buffer : core.buffers) {
     if (buffer.arena != &arena || buffer.state == LocalBuffer::kReclaimed) continue;
+    if (buffer.state == LocalBuffer::kIdle) {
+      core.wait_for(buffer.queue->shape.producer, buffer.handed_over);
+    }
     // Kernels pass data through plain buffers that they declare again at the same address.
     buffer.arena = nullptr;
     if (buffer.queue != nullptr) buffer.state = LocalBuffer::kReclaimed;
@@ -164,21 +159,6 @@ void check_part_of_buffer(const Call& call, const Slot& slot, uint64_t offset, u
               {core.place({"InitBuffer", slot.buffer->declared})});
 }
 
-uint8_t* place_in(const Call& call, Space space, uint64_t offset, uint64_t bytes) {
-  Core& core = enter(call);
-  if (space == Space::kGm) core.fail("invalid-argument", call, "a LocalTensor cannot lie in GM");
-  LocalMemory& memory = core.memories[space];
-  // Both kinds of core may make the tensor. Only its use is wrong on a core without that memory.
-  if (memory.bytes == 0) return memory.data + offset;
-  if (offset + bytes > memory.bytes) {
-    core.fail("ub-overflow", call,
-              format("%s overflow: the tensor takes bytes %lu..%lu, but %s has %zu", name_of(space),
-                     offset, offset + bytes, name_of(space), memory.bytes));
-  }
-  claim(memory, offset + bytes);
-  return memory.data + offset;
-}
-
 Slot allocate_tensor(const Call& call, Queue* queue) {
   Core& core = enter_with(call, queue);
   const size_t count = queue->buffers.size();
@@ -186,6 +166,7 @@ Slot allocate_tensor(const Call& call, Queue* queue) {
     LocalBuffer& buffer = *queue->buffers[queue->next++ % count];
     if (buffer.state != LocalBuffer::kIdle) continue;
     buffer.state = LocalBuffer::kHeld;
+    buffer.was_dequeued = false;
     buffer.allocated = call;
     core.wait_for(queue->shape.producer, buffer.handed_over);
     core.discard(buffer.data, buffer.bytes);
@@ -232,8 +213,28 @@ Slot dequeue(const Call& call, Queue* queue, LocalBuffer* wanted, Pipe consumer)
   LocalBuffer& buffer = **found;
   queued.erase(found);
   buffer.state = LocalBuffer::kHeld;
+  buffer.was_dequeued = true;
   core.wait_for(consumer, buffer.handed_over);
   return buffer.slot();
+}
+
+Slot slot_of(const Call& call, AscendC::TBufHandle buffer) {
+  if (buffer == nullptr) fail_core(call, "invalid-argument", "%s gets a null handle", call.api);
+  return reinterpret_cast<LocalBuffer*>(buffer)->slot();
+}
+
+AscendC::TBufState state_of(const LocalBuffer* buffer) {
+  using AscendC::TBufState;
+  if (buffer == nullptr || !in_use(*buffer)) return TBufState::FREE;
+  if (buffer->state == LocalBuffer::kQueued) return TBufState::ENQUE;
+  return buffer->was_dequeued ? TBufState::DEQUE : TBufState::OCCUPIED;
+}
+
+int32_t& user_tag(const Call& call, LocalBuffer* buffer) {
+  if (buffer == nullptr) {
+    fail_core(call, "invalid-argument", "%s needs a tensor from a queue or a TBuf", call.api);
+  }
+  return buffer->user_tag;
 }
 
 QueueCounts count_tensors(const Call& call, Queue* queue) {

@@ -40,7 +40,11 @@ struct LocalBuffer {
   Call allocated = {"", Site("", 0)};
   Call freed = {"", Site("", 0)};
   Ticks handed_over = {};  // by the last EnQue or FreeTensor
+  bool was_dequeued = false;
+  bool is_exposed = false;  // the kernel has taken its address
+  int32_t user_tag = 0;
 
+  bool is_given_back() const { return state == kIdle || state == kReclaimed; }
   Slot slot() { return {data, bytes, this}; }
 };
 
@@ -77,6 +81,8 @@ struct BlockState {
   Site pipe_site = Site("", 0);
   std::list<LocalBuffer> buffers;
   std::list<Queue> queues;
+  // The kernel has made addresses of its own, so a plain pointer may lead anywhere in UB.
+  bool all_ub_is_exposed = false;
   std::map<int, RaisedFlag> raised_flags;  // by event and id
   std::map<int, uint8_t> reserved_event_ids;
   VectorRegisters vector;

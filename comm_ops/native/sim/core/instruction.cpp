@@ -49,10 +49,10 @@ bool Instruction::refer_to(const View& element) {
 }
 
 void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, AccessKind kind) {
-  const LocalMemory& memory = core.memories[view.space];
+  LocalMemory& memory = core.memories[view.space];
   const size_t offset = memory.offset_of(begin);
   const LocalBuffer* buffer = view.buffer;
-  if (buffer == nullptr && begin < memory.bytes) {
+  if (buffer == nullptr && begin < kNoAddress) {
     core.fail("out-of-bounds", call,
               format("%s %s a LocalTensor that was never given memory", call.api, verb(kind)));
   }
@@ -67,6 +67,7 @@ void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, A
                      static_cast<long>(offset), static_cast<long>(offset + bytes),
                      name_of(view.space), memory.bytes));
   }
+  memory.poison_fresh(offset + bytes);
   if (buffer == nullptr || !core.machine->sanitizer || only_refers_) return;
   const auto first = static_cast<long>(begin - reinterpret_cast<uintptr_t>(buffer->data));
   if (first < 0 || first + bytes > buffer->bytes) {
@@ -75,7 +76,7 @@ void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, A
                        first, first + bytes, buffer->bytes),
                 {core.place({"InitBuffer", buffer->declared})});
   }
-  if (buffer->state == LocalBuffer::kIdle || buffer->state == LocalBuffer::kReclaimed) {
+  if (buffer->is_given_back()) {
     core.report(Severity::kError, "use-after-free", call,
                 format("%s %s a tensor that was given back", call.api, verb(kind)),
                 {core.place(buffer->freed)});

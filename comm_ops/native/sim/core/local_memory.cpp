@@ -3,7 +3,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <new>
+
+#include "core/core.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -23,13 +26,31 @@ constexpr size_t largest_space() {
 
 constexpr size_t start_of(int space) { return (space - 1) * largest_space() + space * kGuardBytes; }
 
+// Asks for places one by one, since reserving 4 GiB to choose from may pass `ulimit -v`.
+uint8_t* reserve_around_aligned_ub() {
+  // From 64 GiB, far below where the system puts its own mappings.
+  static std::atomic<uintptr_t> next_place = 16;
+  for (int tries = 0; tries < 1024; ++tries) {
+    auto* wanted = reinterpret_cast<uint8_t*>((next_place++ << 32) - start_of(1));
+    void* given =
+        mmap(wanted, start_of(kSpaceCount), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (given == wanted) return wanted;
+    if (given == MAP_FAILED) break;
+    munmap(given, start_of(kSpaceCount));
+  }
+  throw std::bad_alloc();
+}
+
 }  // namespace
 
+void LocalMemory::poison_fresh(size_t end) {
+  if (end <= poisoned_bytes) return;
+  poison(data + poisoned_bytes, end - poisoned_bytes);
+  poisoned_bytes = end;
+}
+
 uint8_t* LocalMemories::map() {
-  void* mapping =
-      mmap(nullptr, start_of(kSpaceCount), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw std::bad_alloc();
-  uint8_t* first = static_cast<uint8_t*>(mapping);
+  uint8_t* first = reserve_around_aligned_ub();
   for (int space = 1; space < kSpaceCount; ++space) {
     if (mprotect(first + start_of(space), largest_space(), PROT_READ | PROT_WRITE) != 0) {
       throw std::bad_alloc();

@@ -13,12 +13,15 @@ struct LocalMemory {
   size_t bytes = 0;  // 0 if this kind of core does not have the space
   size_t poisoned_bytes = 0;
 
+  // Poisons what the block has not had yet. Memory that is handed out again keeps its contents.
+  void poison_fresh(size_t end);
   size_t offset_of(uintptr_t address) const { return address - reinterpret_cast<uintptr_t>(data); }
 };
 
 class LocalMemories {
  public:
-  // Reserves address space that is enough for any chip.
+  // Reserves address space that is enough for any chip. UB starts at a multiple of 2 to the 32, so
+  // a pointer into it, cut to 32 bits, is the chip's address.
   static uint8_t* map();
 
   // A cube core keeps a UB too, since kernels run their InitBuffer calls on both kinds of core.

@@ -5,7 +5,35 @@
 
 namespace AscendC {
 class TPipe;
+enum class TBufState : uint8_t { FREE, OCCUPIED, ENQUE, DEQUE };
+
+// A queue's fourth template argument may point to this. It only lets CANN make faster code.
+struct TQueConfig {
+  bool nd2nz = false;
+  bool nz2nd = false;
+  bool scmBlockGroup = false;
+  uint32_t bufferLen = 0;
+  uint32_t bufferNumber = 0;
+  uint32_t consumerSize = 0;
+  TPosition consumer[8] = {};
+  bool enableStaticEvtId = false;
+  bool enableLoopQueue = false;
+};
+
+constexpr TQueConfig GetTQueConfig(const TQueConfig* config) { return *config; }
+constexpr TQueConfig GetTQueConfig(int32_t mask) {
+  return {(mask & 1) != 0, (mask & 2) != 0, (mask & 4) != 0};
 }
+constexpr TQueConfig GetTQueConfig(bool nd2nz, bool nz2nd, bool scmBlockGroup, uint32_t bufferLen,
+                                   uint32_t bufferNumber, uint32_t consumerSize,
+                                   const TPosition* consumers, bool enableStaticEvtId,
+                                   bool enableLoopQueue) {
+  TQueConfig config = {nd2nz,        nz2nd, scmBlockGroup,     bufferLen,      bufferNumber,
+                       consumerSize, {},    enableStaticEvtId, enableLoopQueue};
+  for (uint32_t i = 0; i < consumerSize; ++i) config.consumer[i] = consumers[i];
+  return config;
+}
+}  // namespace AscendC
 
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
@@ -39,8 +67,9 @@ struct QueueCounts {
 void open_pipe(const Call& call, AscendC::TPipe* pipe);
 void close_pipe(AscendC::TPipe* pipe);
 AscendC::TPipe* current_pipe();
-// Waits for all pipes, then takes back everything that came from the arena.
-void reset_arena(const Call& call, Arena& arena);
+// Takes back everything that came from the arena. Unless it `drains` all pipes first, it waits only
+// as the next AllocTensor of each buffer would have.
+void reset_arena(const Call& call, Arena& arena, bool drains = true);
 
 Arena carve_arena(const Call& call, Arena& parent, uint32_t bytes);
 Slot carve_buffer(const Call& call, Arena& arena, uint32_t bytes);
@@ -53,6 +82,8 @@ void free_tensor(const Call& call, Queue* queue, LocalBuffer* buffer);
 bool enqueue(const Call& call, Queue* queue, LocalBuffer* buffer, Pipe producer);
 Slot dequeue(const Call& call, Queue* queue, LocalBuffer* wanted, Pipe consumer);
 QueueCounts count_tensors(const Call& call, Queue* queue);
+Slot slot_of(const Call& call, AscendC::TBufHandle buffer);
+AscendC::TBufState state_of(const LocalBuffer* buffer);
 
 using AscendC::TPosition;
 
@@ -93,7 +124,7 @@ class TQueBind {
   }
   template <class T>
   void FreeTensor(const LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
-    sim::free_tensor({"FreeTensor", site}, queue_, tensor.view().buffer);
+    sim::free_tensor({"FreeTensor", site}, queue_, tensor.buffer());
   }
 
   template <class T>
@@ -102,7 +133,7 @@ class TQueBind {
   }
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   bool EnQue(const LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
-    return sim::enqueue({"EnQue", site}, queue_, tensor.view().buffer, sim::producer_pipe(kUserTo));
+    return sim::enqueue({"EnQue", site}, queue_, tensor.buffer(), sim::producer_pipe(kUserTo));
   }
 
   template <class T>
@@ -117,9 +148,26 @@ class TQueBind {
   // With depth 0, tensors do not line up: the caller names the one it means.
   template <class T>
   void DeQue(LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
-    sim::LocalBuffer* wanted = kDepth == 0 ? tensor.view().buffer : nullptr;
+    sim::LocalBuffer* wanted = kDepth == 0 ? tensor.buffer() : nullptr;
     tensor = sim::tensor_in<T>(sim::dequeue({"DeQue", site}, queue_, wanted, kShape.consumer),
                                kPosition);
+  }
+
+  TBufHandle DeQue(sim::Site site = sim::Site()) { return DeQue<uint8_t>(site).GetBufferHandle(); }
+  bool EnQue(TBufHandle buffer, sim::Site site = sim::Site()) {
+    return sim::enqueue({"EnQue", site}, queue_, reinterpret_cast<sim::LocalBuffer*>(buffer),
+                        kShape.producer);
+  }
+  void FreeBuffer(TBufHandle buffer, sim::Site site = sim::Site()) {
+    sim::free_tensor({"FreeBuffer", site}, queue_, reinterpret_cast<sim::LocalBuffer*>(buffer));
+  }
+  TBuffAddr GetBufferAddr(TBufHandle buffer, sim::Site site = sim::Site()) {
+    return sim::tensor_in<uint8_t>(sim::slot_of({"GetBufferAddr", site}, buffer), kPosition)
+        .address_;
+  }
+  template <class T>
+  TBufState GetState(const LocalTensor<T>& tensor) const {
+    return sim::state_of(tensor.buffer());
   }
 
   int32_t GetTensorCountInQue(sim::Site site = sim::Site()) {
@@ -180,6 +228,13 @@ class TBuf {
   void EnQue(const LocalTensor<T>&) {}
   template <class T>
   void FreeTensor(const LocalTensor<T>&) {}
+  TBufHandle DeQue(sim::Site site = sim::Site()) { return Get<uint8_t>(site).GetBufferHandle(); }
+  bool EnQue(TBufHandle) { return true; }
+  void FreeBuffer(TBufHandle) {}
+  TBuffAddr GetBufferAddr(TBufHandle buffer, sim::Site site = sim::Site()) {
+    return sim::tensor_in<uint8_t>(sim::slot_of({"GetBufferAddr", site}, buffer), kPosition)
+        .address_;
+  }
 
   sim::Slot slot_;
 };
@@ -228,12 +283,27 @@ class TPipe : public sim::BufferSource {
  public:
   TPipe(sim::Site site = sim::Site()) { Init(site); }
   TPipe(const TPipe&) = delete;
-  ~TPipe() { sim::close_pipe(this); }
-
-  void Init(sim::Site site = sim::Site()) { sim::open_pipe({"TPipe", site}, this); }
-  void Destroy(sim::Site site = sim::Site()) {
-    Reset(site);
+  ~TPipe() {
+    if (is_open_) sim::order_pipes(sim::Pipe::kAll, sim::Pipe::kAll);
     sim::close_pipe(this);
+  }
+
+  void Init(sim::Site site = sim::Site()) {
+    sim::open_pipe({"TPipe", site}, this);
+    is_open_ = true;
+  }
+  void Destroy(sim::Site site = sim::Site()) { close({"Destroy", site}, true); }
+  void DestroyWithoutPipeAll(sim::Site site = sim::Site()) {
+    close({"DestroyWithoutPipeAll", site}, false);
+  }
+
+  template <TPosition kPosition, class T>
+  LocalTensor<T> GetAbsAddr(int32_t offset, int32_t size, sim::Site site = sim::Site()) const {
+    return LocalTensor<T>(kPosition, offset, size, site);
+  }
+  template <TPosition kPosition>
+  TBuffAddr GetAbsAddr(int32_t offset, int32_t bytes, sim::Site site = sim::Site()) const {
+    return GetAbsAddr<kPosition, uint8_t>(offset, bytes, site).address_;
   }
 
   template <HardEvent kEvent>
@@ -254,6 +324,15 @@ class TPipe : public sim::BufferSource {
   TEventID FetchEventID(sim::Site site = sim::Site()) {
     return FetchEventID(kEvent, site);
   }
+
+ private:
+  void close(const sim::Call& call, bool drains) {
+    sim::reset_arena(call, arena_, drains);
+    sim::close_pipe(this);
+    is_open_ = false;
+  }
+
+  bool is_open_ = false;
 };
 
 template <Hardware kMemory = Hardware::UB>

@@ -6,6 +6,10 @@
 
 #include "comm_ops_chip/chips.h"
 
+// In a kernel's unit, every load and store of UB or GM counts as one by the scalar unit. This is
+// for a function that has announced its own.
+#define COMM_OPS_SIM_ANNOUNCED __attribute__((no_sanitize_thread))
+
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
 

@@ -1,107 +1,23 @@
 // LocalTensor and GlobalTensor: views of a core's memory and of GM, and scalar access to both.
 #pragma once
 
-#include "sim/language.h"
-
-#pragma GCC visibility push(default)
-namespace comm_ops::sim {
-
-struct LocalBuffer;
-
-// A tensor with its element type as a value.
-struct View {
-  uint8_t* data = nullptr;
-  LocalBuffer* buffer = nullptr;  // null in GM, and for a tensor placed by address
-  ElementType type = ElementType::kOther;
-  uint8_t element_bytes = 0;  // of the smallest unit that has an address
-  Space space = Space::kUb;
-  uint16_t element_bits = element_bytes * 8;
-
-  bool is_global() const { return space == Space::kGm; }
-};
-
-template <class T>
-View view_of(T* data, Space space, LocalBuffer* buffer = nullptr) {
-  return {(uint8_t*)data,     buffer, element_type_of<T>,
-          uint8_t(sizeof(T)), space,  uint16_t(sizeof(T) * 8 / kElementsPerUnit<T>)};
-}
-
-constexpr Space space_of(AscendC::TPosition position) {
-  using AscendC::TPosition;
-  switch (position) {
-    case TPosition::GM:
-    case TPosition::CO2:
-      return Space::kGm;
-    case TPosition::A1:
-    case TPosition::B1:
-    case TPosition::C1:
-    case TPosition::SPM:
-    case TPosition::TSCM:
-      return Space::kL1;
-    case TPosition::A2:
-      return Space::kL0a;
-    case TPosition::B2:
-      return Space::kL0b;
-    case TPosition::C2:
-      return Space::kBias;
-    case TPosition::CO1:
-      return Space::kL0c;
-    case TPosition::C2PIPE2GM:
-      return Space::kFixpipe;
-    default:
-      return Space::kUb;
-  }
-}
-
-// kReference is for `tensor(i)`: whether that was a write is seen at the core's next call.
-enum class ScalarUse : uint8_t { kRead, kWrite, kReference, kUncachedRead, kUncachedWrite };
-
-// Where to load or store the element: the element itself, or a decoy if it is out of bounds.
-void* scalar_element(const Call& call, const View& element, ScalarUse use);
-uint8_t* place_in(const Call& call, Space space, uint64_t offset, uint64_t bytes);
-// A null `address` stands for the whole cache. `unseen` says that the kernel may have stored
-// through a plain pointer.
-void clean_cache(const Call& call, const void* address, bool entire, bool unseen);
-
-}  // namespace comm_ops::sim
-#pragma GCC visibility pop
-
-namespace comm_ops::sim {
-
-// `index` says which half of its byte an int4 is.
-template <class T>
-T load_scalar(const Call& call, const View& element, [[maybe_unused]] uint64_t index) {
-  const T& stored = *static_cast<T*>(scalar_element(call, element, ScalarUse::kRead));
-  if constexpr (kElementsPerUnit<T> == 2) return stored.bits >> index % 2 * 4;
-  return stored;
-}
-
-template <class T>
-void store_scalar(const Call& call, const View& element, [[maybe_unused]] uint64_t index, T value) {
-  T& stored = *static_cast<T*>(scalar_element(call, element, ScalarUse::kWrite));
-  if constexpr (kElementsPerUnit<T> == 2) {
-    const int shift = index % 2 * 4;
-    value.bits = (stored.bits & 0xf0 >> shift) | (value.bits & 15) << shift;
-  }
-  stored = value;
-}
-
-template <class T>
-T& refer_to_scalar(const Call& call, const View& element) {
-  static_assert(kElementsPerUnit<T> == 1, "an int4b_t has no address; use GetValue or SetValue");
-  return *static_cast<T*>(scalar_element(call, element, ScalarUse::kReference));
-}
-
-}  // namespace comm_ops::sim
+#include "sim/views.h"
 
 namespace AscendC {
 
-enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
-enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST };
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
+enum class CacheMode {
+  CACHE_MODE_DISABLE,
+  CACHE_MODE_NORMAL,
+  CACHE_MODE_LAST,
+  CACHE_MODE_PERSISTENT = 4
+};
 enum class CacheRwMode { READ = 1, WRITE, RW };
 enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum class CMPMODE : uint8_t;
 using TTagType = int32_t;
+using TBufHandle = uint8_t*;
 
 struct ShapeInfo {
   ShapeInfo() = default;
@@ -119,6 +35,22 @@ struct ShapeInfo {
   uint32_t shape[8];
   uint32_t originalShape[8];
   DataFormat dataFormat = DataFormat::ND;
+};
+
+inline uint64_t GetShapeSize(const ShapeInfo& info) {
+  uint64_t size = 1;
+  for (int axis = 0; axis < info.shapeDim; ++axis) size *= info.shape[axis];
+  return size;
+}
+
+// Where a LocalTensor lies. Kernels also fill this in themselves.
+struct TBuffAddr {
+  uint32_t dataLen = 0;
+  uint32_t bufferAddr = sim::kNoAddress;
+  TBufHandle bufferHandle = nullptr;
+  uint8_t logicPos = static_cast<uint8_t>(TPosition::VECCALC);
+  // If bufferAddr is no longer this, the kernel has moved the tensor, and its buffer is no bound.
+  uint32_t issued_address = sim::kNoAddress;
 };
 
 template <class T>
@@ -140,40 +72,91 @@ struct TensorExpression {
 };
 
 template <class T>
+struct TensorComparison {
+  const LocalTensor<T>& left;
+  RightOperand<T> right;
+  uint8_t mode;  // a CMPMODE
+};
+
+template <class T>
 class LocalTensor {
  public:
   using PrimType = T;
 
   LocalTensor() {}
-  LocalTensor(T* data, uint32_t size, sim::LocalBuffer* buffer, TPosition position)
-      : data_(data), size_(size), position_(position), buffer_(buffer) {}
-  LocalTensor(TPosition position, uint32_t address, uint32_t size, sim::Site site = sim::Site())
-      : data_(reinterpret_cast<T*>(sim::place_in({"LocalTensor", site}, sim::space_of(position),
-                                                 address, sim::bytes_of<T>(size)))),
-        size_(size),
-        position_(position) {}
+  // `data` is in UB, whose place on the host is a multiple of 2 to the 32.
+  LocalTensor(T* data, uint32_t size, sim::LocalBuffer* buffer, TPosition position) {
+    const auto address = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(data));
+    address_ = {static_cast<uint32_t>(sim::bytes_of<T>(size)), address,
+                reinterpret_cast<TBufHandle>(buffer), static_cast<uint8_t>(position), address};
+  }
+  LocalTensor(TPosition position, uint32_t address, uint32_t size, sim::Site site = sim::Site()) {
+    sim::check_placement({"LocalTensor", site}, sim::space_of(position), address,
+                         sim::bytes_of<T>(size));
+    address_.logicPos = static_cast<uint8_t>(position);
+    InitBuffer(address, size);
+  }
+
+  void SetAddr(const TBuffAddr& address) { address_ = address; }
+  void InitBuffer(uint32_t address, uint32_t size) {
+    address_.bufferAddr = address;
+    SetSize(size);
+  }
+  template <class U>
+  void SetAddrWithOffset(const LocalTensor<U>& other, uint32_t offset) {
+    address_ = other[offset].address_;
+    address_.dataLen = other.address_.dataLen;
+  }
 
   LocalTensor operator[](uint32_t offset) const {
-    return {sim::advanced(data_, offset), offset < size_ ? size_ - offset : 0, buffer_, position_};
+    const uint32_t bytes = sim::bytes_of<T>(offset);
+    LocalTensor rest = *this;
+    rest.address_.bufferAddr += bytes;
+    rest.address_.issued_address += bytes;
+    rest.address_.dataLen = bytes < address_.dataLen ? address_.dataLen - bytes : 0;
+    return rest;
   }
   template <class U>
   LocalTensor<U> ReinterpretCast() const {
-    const auto size = static_cast<uint32_t>(sim::elements_in<U>(GetLength()));
-    return {reinterpret_cast<U*>(data_), size, buffer_, position_};
+    LocalTensor<U> other;
+    other.address_ = address_;
+    return other;
   }
 
   TensorExpression<'+', T> operator+(RightOperand<T> right) const { return {*this, right}; }
   TensorExpression<'-', T> operator-(RightOperand<T> right) const { return {*this, right}; }
   TensorExpression<'*', T> operator*(RightOperand<T> right) const { return {*this, right}; }
   TensorExpression<'/', T> operator/(RightOperand<T> right) const { return {*this, right}; }
+  TensorExpression<'&', T> operator&(RightOperand<T> right) const { return {*this, right}; }
+  TensorExpression<'|', T> operator|(RightOperand<T> right) const { return {*this, right}; }
+  TensorComparison<T> operator<(RightOperand<T> right) const { return {*this, right, 0}; }
+  TensorComparison<T> operator>(RightOperand<T> right) const { return {*this, right, 1}; }
+  TensorComparison<T> operator==(RightOperand<T> right) const { return {*this, right, 2}; }
+  TensorComparison<T> operator<=(RightOperand<T> right) const { return {*this, right, 3}; }
+  TensorComparison<T> operator>=(RightOperand<T> right) const { return {*this, right, 4}; }
+  TensorComparison<T> operator!=(RightOperand<T> right) const { return {*this, right, 5}; }
   // Computes all of this tensor.
   template <char kOperator>
   void operator=(const TensorExpression<kOperator, T>& value) {
     const auto& [right, site] = value.right;
-    if constexpr (kOperator == '+') Add(*this, value.left, right, size_, site);
-    if constexpr (kOperator == '-') Sub(*this, value.left, right, size_, site);
-    if constexpr (kOperator == '*') Mul(*this, value.left, right, size_, site);
-    if constexpr (kOperator == '/') Div(*this, value.left, right, size_, site);
+    if constexpr (kOperator == '+') Add(*this, value.left, right, GetSize(), site);
+    if constexpr (kOperator == '-') Sub(*this, value.left, right, GetSize(), site);
+    if constexpr (kOperator == '*') Mul(*this, value.left, right, GetSize(), site);
+    if constexpr (kOperator == '/') Div(*this, value.left, right, GetSize(), site);
+    if constexpr (kOperator == '&' || kOperator == '|') {
+      // The instructions take 16 bits at a time.
+      using Bits = std::conditional_t<sizeof(T) == 4, uint16_t, T>;
+      const auto bits = [](const LocalTensor& of) { return of.template ReinterpretCast<Bits>(); };
+      const uint32_t count = bits(*this).GetSize();
+      if (kOperator == '&') And(bits(*this), bits(value.left), bits(right), count, site);
+      if (kOperator == '|') Or(bits(*this), bits(value.left), bits(right), count, site);
+    }
+  }
+  // Compares all of the left operand.
+  template <class U>
+  void operator=(const TensorComparison<U>& value) {
+    Compare(*this, value.left, value.right.tensor, static_cast<CMPMODE>(value.mode),
+            value.left.GetSize(), value.right.site);
   }
 
   T GetValue(uint32_t index, sim::Site site = sim::Site()) const {
@@ -188,26 +171,43 @@ class LocalTensor {
   }
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
-    return reinterpret_cast<uint64_t>(sim::advanced(data_, offset));
+    return sim::expose_address(space(), address_of(offset), bounding_buffer());
   }
-  uint32_t GetSize() const { return size_; }
-  void SetSize(uint32_t size) { size_ = size; }
-  uint32_t GetLength() const { return sim::bytes_of<T>(size_); }
-  void SetBufferLen(uint32_t bytes) { size_ = sim::elements_in<T>(bytes); }
-  int32_t GetPosition() const { return static_cast<int32_t>(position_); }
+  uint32_t GetSize() const { return sim::elements_in<T>(address_.dataLen); }
+  void SetSize(uint32_t size) { address_.dataLen = sim::bytes_of<T>(size); }
+  uint32_t GetLength() const { return address_.dataLen; }
+  void SetBufferLen(uint32_t bytes) { address_.dataLen = bytes; }
+  int32_t GetPosition() const { return address_.logicPos; }
+  TBufHandle GetBufferHandle() const { return address_.bufferHandle; }
+  COMM_OPS_SIM_ANNOUNCED void SetUserTag(TTagType tag, sim::Site site = sim::Site()) const {
+    sim::user_tag({"SetUserTag", site}, buffer()) = tag;
+  }
+  COMM_OPS_SIM_ANNOUNCED TTagType GetUserTag(sim::Site site = sim::Site()) const {
+    return sim::user_tag({"GetUserTag", site}, buffer());
+  }
   void SetShapeInfo(const ShapeInfo& shape) { shape_ = shape; }
   ShapeInfo GetShapeInfo() const { return shape_; }
 
   sim::View view(uint32_t offset = 0) const {
-    return sim::view_of(sim::advanced(data_, offset), sim::space_of(position_), buffer_);
+    const sim::Space in = space();
+    return sim::view_of(reinterpret_cast<T*>(sim::local_data(in, address_of(offset))), in,
+                        bounding_buffer());
+  }
+  sim::LocalBuffer* buffer() const {
+    return reinterpret_cast<sim::LocalBuffer*>(address_.bufferHandle);
   }
 
-  T* data_ = nullptr;
-  uint32_t size_ = 0;
+  TBuffAddr address_;
 
  private:
-  TPosition position_ = TPosition::VECCALC;
-  sim::LocalBuffer* buffer_ = nullptr;
+  sim::Space space() const { return sim::space_of(static_cast<TPosition>(address_.logicPos)); }
+  uint32_t address_of(uint32_t offset) const {
+    return address_.bufferAddr + sim::bytes_of<T>(offset);
+  }
+  sim::LocalBuffer* bounding_buffer() const {
+    return address_.bufferAddr == address_.issued_address ? buffer() : nullptr;
+  }
+
   ShapeInfo shape_;
 };
 
@@ -222,6 +222,8 @@ class GlobalTensor {
     data_ = data;
     size_ = size;
   }
+
+  void SetAddr(uint64_t offset) { data_ = sim::advanced(data_, offset); }
 
   GlobalTensor operator[](uint64_t offset) const {
     GlobalTensor rest;
@@ -258,7 +260,10 @@ class GlobalTensor {
     return sim::view_of(sim::advanced(data_, offset), sim::Space::kGm);
   }
 
-  T* data_ = nullptr;
+  union {
+    T* data_ = nullptr;
+    T* address_;  // as CANN names it
+  };
   uint64_t size_ = 0;
 
  private:
@@ -271,8 +276,12 @@ void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor, sim::Site site = si
                    kLines == CacheLine::ENTIRE_DATA_CACHE, false);
 }
 
+// The scalar unit reaches UB without a cache, so this changes nothing.
+template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_ALL>
+void DataCacheCleanAndInvalid(const LocalTensor<T>&) {}
+
 template <class T>
-T ReadGmByPassDCache(T* address, sim::Site site = sim::Site()) {
+COMM_OPS_SIM_ANNOUNCED T ReadGmByPassDCache(T* address, sim::Site site = sim::Site()) {
   GlobalTensor<T> tensor;
   tensor.SetGlobalBuffer(address);
   return *static_cast<T*>(sim::scalar_element({"ReadGmByPassDCache", site}, tensor.view(),
@@ -280,7 +289,8 @@ T ReadGmByPassDCache(T* address, sim::Site site = sim::Site()) {
 }
 
 template <class T>
-void WriteGmByPassDCache(T* address, sim::Same<T> value, sim::Site site = sim::Site()) {
+COMM_OPS_SIM_ANNOUNCED void WriteGmByPassDCache(T* address, sim::Same<T> value,
+                                                sim::Site site = sim::Site()) {
   GlobalTensor<T> tensor;
   tensor.SetGlobalBuffer(address);
   *static_cast<T*>(sim::scalar_element({"WriteGmByPassDCache", site}, tensor.view(),
@@ -293,6 +303,10 @@ constexpr uint64_t SINGLE_CACHE_LINE = 0;
 constexpr uint64_t ENTIRE_DATA_CACHE = 1;
 constexpr uint64_t CACHELINE_ALL = 0;
 constexpr uint64_t CACHELINE_OUT = 2;
+
+inline uint64_t get_imm(uint64_t address) {
+  return comm_ops::sim::expose_address(comm_ops::sim::Space::kUb, address, nullptr);
+}
 
 inline void dcci(const volatile void* address, uint64_t entire, uint64_t = CACHELINE_ALL,
                  comm_ops::sim::Site site = comm_ops::sim::Site()) {

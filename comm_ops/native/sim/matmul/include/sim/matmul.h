@@ -104,11 +104,11 @@ class MatmulObject {
 
   template <template <class> class Tensor>
   void SetTensorA(const Tensor<Input>& a, bool transposed = false, Site site = Site()) {
-    engine_.set_a({"SetTensorA", site}, a.data_, transposed);
+    engine_.set_a({"SetTensorA", site}, a.view().data, transposed);
   }
   template <template <class> class Tensor>
   void SetTensorB(const Tensor<Input>& b, bool transposed = false, Site site = Site()) {
-    engine_.set_b({"SetTensorB", site}, b.data_, transposed);
+    engine_.set_b({"SetTensorB", site}, b.view().data, transposed);
   }
   template <template <class> class Tensor>
   void SetBias(const Tensor<typename Bias::T>& bias, Site site = Site()) {
@@ -117,7 +117,7 @@ class MatmulObject {
         (kTypes<typename Bias::T> &
          (std::is_same_v<Input, int8_t> ? kTypes<int32_t> : kTypes<Half, Bfloat16, float>)) != 0,
         "the bias of Matmul is int32_t for int8_t inputs, and otherwise a float type");
-    engine_.set_bias({"SetBias", site}, bias.data_);
+    engine_.set_bias({"SetBias", site}, bias.view().data);
   }
   void DisableBias(Site site = Site()) { engine_.set_bias({"DisableBias", site}, nullptr); }
   void ClearBias(Site site = Site()) { DisableBias(site); }
@@ -133,19 +133,19 @@ class MatmulObject {
   template <bool kSync = true, template <class> class Tensor>
   void GetTensorC(const Tensor<Output>& c, uint8_t atomic = 0, bool sequential = false,
                   Site site = Site()) {
-    engine_.store_tile({"GetTensorC", site}, {c.data_, atomic, sequential}, true);
+    engine_.store_tile({"GetTensorC", site}, {c.view().data, atomic, sequential}, true);
   }
   template <bool kSync = true>
   void GetTensorC(const Global<Output>& c, const Local<Output>& copy, uint8_t atomic = 0,
                   bool sequential = false, Site site = Site()) {
-    engine_.store_tile({"GetTensorC", site}, {c.data_, atomic, sequential}, true);
-    engine_.store_tile({"GetTensorC", site}, {copy.data_, 0, sequential}, false);
+    engine_.store_tile({"GetTensorC", site}, {c.view().data, atomic, sequential}, true);
+    engine_.store_tile({"GetTensorC", site}, {copy.view().data, 0, sequential}, false);
   }
   template <bool kSync = true, template <class> class Tensor>
   void IterateAll(const Tensor<Output>& c, uint8_t atomic = 0, bool sequential = false,
                   bool /*waitIterateAll*/ = false, bool fakeMsg = false, Site site = Site()) {
     if (fakeMsg) fail_core({"IterateAll", site}, "unsupported", "the simulator lacks fakeMsg");
-    engine_.iterate_all({"IterateAll", site}, {c.data_, atomic, sequential});
+    engine_.iterate_all({"IterateAll", site}, {c.view().data, atomic, sequential});
   }
   void WaitIterateAll() {}
   void WaitGetTensorC() {}
