@@ -83,6 +83,15 @@ Batch::Item Batch::read_item_of_a3(const uint8_t* bytes) const {
   return item;
 }
 
+std::vector<Piece> Batch::sources() const {
+  std::vector<Piece> pieces;
+  for (size_t index = 0; index < count_; ++index) {
+    const Item item = read_item(index);
+    if (!item.is_skipped) pieces.push_back(item.source);
+  }
+  return pieces;
+}
+
 void Batch::announce(AccessKind kind, const Moment& start, size_t index, const Piece& piece) {
   if (!machine_.sanitizer || piece.bytes == 0) return;
   Moment moment = start;

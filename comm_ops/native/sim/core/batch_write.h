@@ -27,6 +27,8 @@ class Batch {
 
   size_t size() const { return count_; }
   Piece items() const { return {items_, count_ * item_bytes_}; }
+  // Of the valid items, as they are now.
+  std::vector<Piece> sources() const;
 
  private:
   struct Item {

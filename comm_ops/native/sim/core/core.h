@@ -91,7 +91,7 @@ struct BlockState {
   std::optional<OpenReference> open_reference;
 };
 
-enum class WaitKind : uint8_t { kBarrier, kFlag, kTurn, kPolling };
+enum class WaitKind : uint8_t { kBarrier, kFlag, kTurn, kPolling, kFetch };
 
 struct Core : DebugCore, BlockState {
   Core() : DebugCore() {}

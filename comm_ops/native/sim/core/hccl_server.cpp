@@ -27,6 +27,19 @@ void HcclServer::check_bounds(Core& core, const Turn& turn, int repetition) {
   }
 }
 
+// The server cannot wait for a peer's window as a core does, so the core gets it ready.
+void HcclServer::fetch_sources(Core& core, const Turn& turn) {
+  const auto fetch = [&](const std::vector<Piece>& pieces) {
+    for (const Piece& piece : pieces) {
+      RankGroup* owner = piece.bytes > 0 ? machine_.regions.holding(piece.begin())->group : nullptr;
+      if (owner) owner->traffic.fetch(core, piece.begin(), piece.bytes);
+    }
+  };
+  if (!turn.batch) return fetch(turn.plan.sent);
+  fetch({turn.batch->items()});
+  fetch(turn.batch->sources());
+}
+
 void HcclServer::prepare(HcclClient& client, const Call& call, const Transfer& transfer) {
   Core& core = *client.core;
   if (client.handles.empty()) {
@@ -52,6 +65,7 @@ void HcclServer::prepare(HcclClient& client, const Call& call, const Transfer& t
                       ticks() + (is_batch ? transfer.count : 1)});
     if (is_batch) turns_.back().batch.emplace(machine_, group_, core, call, transfer);
     check_bounds(core, turns_.back(), repetition);
+    fetch_sources(core, turns_.back());
   }
 }
 

@@ -87,6 +87,7 @@ class HcclServer {
   };
 
   void check_bounds(Core& core, const Turn& turn, int repetition);
+  void fetch_sources(Core& core, const Turn& turn);
   // The server's moment after this many ticks of the launch.
   Moment moment(Tick ticks, const Horizon& known) const;
   Moment start_of_batch(const Turn& turn) const;

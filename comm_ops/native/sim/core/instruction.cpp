@@ -122,6 +122,7 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
     work.crosses_ranks = true;
   }
   if (kind == AccessKind::kRead) {
+    if (region_->is_window()) region_->group->traffic.fetch(core, begin, present);
     const bool is_small = std::max(bytes, total_read_bytes) <= kLargestFlagRead;
     const bool may_be_flag = is_small && region_->role != Role::kInput;
     flow.may_read_flag = is_small && (region_->is_window() || !is_floating(view.type));

@@ -14,17 +14,17 @@ struct RankGroup;
 
 struct RankStatus {
   struct InGroup {
-    bool has_news;  // it changed a window
+    bool has_news;  // it changed a window, or waits for the bytes of one
     bool awaits_server;
     bool has_turn;
     bool has_batch;
     TurnShape next_turn;
-    size_t packet_bytes;
   };
 
   bool failed;
   bool finished;
   bool polls_with_hope;
+  bool uses_windows;
   size_t failure_bytes;
   InGroup groups[kMostGroups];
 };
@@ -43,11 +43,8 @@ class Meeting {
   const std::vector<RankStatus>& statuses() const { return statuses_; }
 
  private:
-  std::string write_packet(RankGroup& group);
-
   Machine& machine_;
   std::string failure_;
-  std::string packets_[kMostGroups];
   std::vector<RankStatus> statuses_;
 };
 

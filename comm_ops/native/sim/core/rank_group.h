@@ -4,6 +4,7 @@
 
 #include "core/hccl_server.h"
 #include "core/job.h"
+#include "core/window_traffic.h"
 #include "core/windows.h"
 
 namespace comm_ops::sim {
@@ -14,6 +15,7 @@ struct RankGroup {
         members(link.members),
         peers(link.peers),
         windows(Windows::of(link.communicator, chip)),
+        traffic(machine, *this),
         server(machine, *this) {}
 
   int rank() const { return windows.rank(); }
@@ -23,6 +25,7 @@ struct RankGroup {
   const std::vector<int>& members;  // their numbers in the job
   comm_ops::Call& peers;
   Windows& windows;
+  WindowTraffic traffic;
   HcclServer server;
 };
 

@@ -60,6 +60,7 @@ void clean_cache(const Call& call, const void* address, bool entire, bool unseen
   // This call is all that shows of a flag that is stored and polled through a plain pointer.
   if (region != nullptr && region->is_window()) {
     region->group->windows.note_unseen_writes(line);
+    region->group->traffic.fetch(core, line, kCacheLineBytes);
   } else if (region != nullptr && unseen && machine.sanitizer) {
     machine.sanitizer->mark_written(std::max(line, region->begin),
                                     std::min(line + kCacheLineBytes, region->end));

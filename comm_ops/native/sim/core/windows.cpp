@@ -16,6 +16,13 @@ namespace {
 // Keeps an overrun of one window from landing in the next.
 constexpr size_t kGapBytes = 1 << 20;
 
+size_t pitch_of(const Communicator& communicator) {
+  return round_up(communicator.configured_bytes(), kGapBytes) + kGapBytes;
+}
+
+// Zeros are left out of a fetched chunk in pieces of this size, so that they take no memory.
+constexpr size_t kPieceBytes = 4096;
+
 struct WriteHeader {
   size_t offset;
   Combine combine;
@@ -41,10 +48,11 @@ Windows& Windows::of(const std::shared_ptr<Communicator>& communicator, const Ch
 }
 
 Windows::Windows(const Communicator& communicator)
-    : rank_(communicator.rank()),
+    : holders(std::size(kKinds) * pitch_of(communicator)),
+      rank_(communicator.rank()),
       rank_count_(communicator.size()),
       window_bytes_(communicator.configured_bytes()),
-      pitch_(round_up(window_bytes_, kGapBytes) + kGapBytes),
+      pitch_(pitch_of(communicator)),
       copy_bytes_(std::size(kKinds) * rank_count_ * pitch_) {
   void* mapping = mmap(nullptr, 2 * copy_bytes_, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -54,6 +62,8 @@ Windows::Windows(const Communicator& communicator)
                        "lower HCCL_BUFFSIZE",
                        2 * copy_bytes_ >> 20));
   }
+  // A flag must not cost a huge page.
+  madvise(mapping, 2 * copy_bytes_, MADV_NOHUGEPAGE);
   working_ = static_cast<uint8_t*>(mapping);
   settled_ = working_ + copy_bytes_;
 }
@@ -135,10 +145,50 @@ void Windows::collect_bytes() {
   uncollected_.clear();
 }
 
-std::string Windows::take_writes() {
+std::vector<PacketWriter> Windows::take_writes() {
   has_news_ = false;
   collect_bytes();
-  return std::exchange(writes_.bytes, {});
+  std::vector<PacketWriter> parts(rank_count_);
+  const std::string writes = std::exchange(writes_.bytes, {});
+  for (PacketReader packet(writes); !packet.empty();) {
+    const auto header = packet.get<WriteHeader>();
+    const std::string_view bytes = packet.get_bytes();
+    holders.for_each(header.offset, header.offset + bytes.size(),
+                     [&](int rank, size_t begin, size_t end) {
+                       parts[rank].put(WriteHeader{begin, header.combine, header.type});
+                       parts[rank].put_text(bytes.substr(begin - header.offset, end - begin));
+                     });
+    // So that note_unseen_writes does not take these bytes for a plain store.
+    if (!holders.holds(rank_, header.offset) && bytes.size() <= kCacheLineBytes) {
+      std::memcpy(settled_ + header.offset, working_ + header.offset, bytes.size());
+    }
+  }
+  for (PacketWriter& part : parts) {
+    PacketWriter field;
+    field.put_text(part.bytes);
+    part = std::move(field);
+  }
+  return parts;
+}
+
+void Windows::write_chunk(size_t chunk, PacketWriter& packet) const {
+  static const uint8_t kZeros[kPieceBytes] = {};
+  const uint8_t* first = working_ + chunk * Holders::kChunkBytes;
+  for (size_t at = 0; at < Holders::kChunkBytes; at += kPieceBytes) {
+    const bool is_zero = std::memcmp(first + at, kZeros, kPieceBytes) == 0;
+    packet.put_bytes(first + at, is_zero ? 0 : kPieceBytes);
+  }
+}
+
+void Windows::read_chunk(size_t chunk, PacketReader& packet) {
+  const size_t first = chunk * Holders::kChunkBytes;
+  for (uint8_t* copy : {working_, settled_})
+    madvise(copy + first, Holders::kChunkBytes, MADV_DONTNEED);
+  for (size_t at = 0; at < Holders::kChunkBytes; at += kPieceBytes) {
+    const std::string_view bytes = packet.get_bytes();
+    for (uint8_t* copy : {working_, settled_})
+      std::memcpy(copy + first + at, bytes.data(), bytes.size());
+  }
 }
 
 void Windows::settle(const std::vector<std::string_view>& writes) {
@@ -160,6 +210,7 @@ void Windows::reset() {
   uncollected_.clear();
   writes_ = {};
   history = {};
+  holders.forget_readers();
 }
 
 }  // namespace comm_ops::sim

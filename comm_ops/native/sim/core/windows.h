@@ -1,7 +1,8 @@
 // A communicator's peer windows, which start zeroed and outlive launches.
 //
-// Each rank keeps its own copy of all ranks' windows, and writes are sent to the others when ranks
-// meet. That makes them land late and repeatably, and works between hosts.
+// Each rank has addresses for all ranks' windows, and a copy of the parts that it holds
+// (holders.h). Writes are sent when ranks meet. That makes them land late and repeatably, and works
+// between hosts.
 #pragma once
 
 #include <memory>
@@ -9,6 +10,7 @@
 
 #include "comm_ops/communicator.h"
 #include "core/hccl_context.h"
+#include "core/holders.h"
 #include "core/packet.h"
 #include "core/regions.h"
 #include "sanitizer/history.h"
@@ -54,13 +56,18 @@ class Windows {
   void note_unseen_writes(uintptr_t line);
 
   bool has_news() const { return has_news_; }
-  std::string take_writes();
-  // Applies what take_writes gave on each rank, in rank order, so that all copies agree.
+  // For each rank, one field with the writes to what it holds.
+  std::vector<PacketWriter> take_writes();
+  // Applies that field from each rank, in rank order, so that all copies agree.
   void settle(const std::vector<std::string_view>& writes);
+  // For a rank that starts to hold a chunk.
+  void write_chunk(size_t chunk, PacketWriter& packet) const;
+  void read_chunk(size_t chunk, PacketReader& packet);
   // After a failed launch, so that its flags do not spoil the next.
   void reset();
 
   WindowHistory history;
+  Holders holders;
 
  private:
   void collect_bytes();

@@ -1,47 +1,69 @@
 #include "sanitizer/clock.h"
 
+#include <utility>
+
 namespace comm_ops::sim {
 namespace {
 
-bool covers(const std::vector<Ticks>& a, const std::vector<Ticks>& b) {
-  if (a.size() < b.size()) return false;
-  bool behind = false;
-  for (size_t agent = 0; agent < b.size(); ++agent) {
-    for (int lane = 0; lane < kLaneCount; ++lane) behind |= a[agent][lane] < b[agent][lane];
-  }
-  return !behind;
-}
+using SharedRow = Horizon::Rows::value_type;
 
-void raise_all(std::vector<Ticks>& table, const std::vector<Ticks>& other) {
-  if (table.size() < other.size()) table.resize(other.size());
-  for (size_t agent = 0; agent < other.size(); ++agent) raise_to(table[agent], other[agent]);
+// One of the two themselves, if it has all that the other knows.
+SharedRow joined_rows(const SharedRow& a, const SharedRow& b) {
+  if (!b || a == b) return a;
+  if (!a) return b;
+  bool a_lags = false, b_lags = false;
+  for (int agent = 0; agent < kAgentsPerRank; ++agent) {
+    for (int lane = 0; lane < kLaneCount; ++lane) {
+      a_lags |= (*a)[agent][lane] < (*b)[agent][lane];
+      b_lags |= (*b)[agent][lane] < (*a)[agent][lane];
+    }
+  }
+  if (!a_lags || !b_lags) return a_lags ? b : a;
+  const auto row = std::make_shared<Horizon::Row>(*a);
+  for (int agent = 0; agent < kAgentsPerRank; ++agent) raise_to((*row)[agent], (*b)[agent]);
+  return row;
 }
 
 }  // namespace
 
-Horizon::Horizon(std::vector<Ticks> ticks)
-    : ticks_(std::make_shared<const std::vector<Ticks>>(std::move(ticks))) {}
+const Horizon::Rows& Horizon::rows() const {
+  static const Rows none;
+  return rows_ ? *rows_ : none;
+}
 
 Horizon Horizon::joined(const Horizon& other) const {
-  if (!other.ticks_ || ticks_ == other.ticks_) return *this;
-  if (!ticks_ || covers(*other.ticks_, *ticks_)) return other;
-  if (covers(*ticks_, *other.ticks_)) return *this;
-  std::vector<Ticks> table = *ticks_;
-  raise_all(table, *other.ticks_);
-  return Horizon(std::move(table));
+  if (!other.rows_ || rows_ == other.rows_) return *this;
+  Rows all = rows();
+  all.resize(std::max(all.size(), other.rows().size()));
+  for (size_t rank = 0; rank < other.rows().size(); ++rank) {
+    all[rank] = joined_rows(all[rank], other.rows()[rank]);
+  }
+  if (all == rows()) return *this;
+  return all == other.rows() ? other : Horizon(std::move(all));
 }
 
 Horizon join(const std::vector<Moment>& moments) {
-  std::vector<Ticks> table;
-  const std::vector<Ticks>* previous = nullptr;
+  Horizon others;
+  const void* previous = nullptr;
   for (const Moment& moment : moments) {
-    const std::vector<Ticks>* others = moment.others.table();
-    if (others != nullptr && others != previous) raise_all(table, *others);
-    previous = others;
-    table.resize(std::max<size_t>(table.size(), moment.agent + 1));
-    raise_to(table[moment.agent], moment.own);
+    if (std::exchange(previous, moment.others.identity()) != moment.others.identity()) {
+      others = others.joined(moment.others);
+    }
   }
-  return Horizon(std::move(table));
+  Horizon::Rows rows = others.rows();
+  std::vector<Horizon::Row*> changed;
+  for (const Moment& moment : moments) {
+    const size_t rank = moment.agent / kAgentsPerRank;
+    rows.resize(std::max(rows.size(), rank + 1));
+    changed.resize(rows.size());
+    if (changed[rank] == nullptr) {
+      const auto copy = std::make_shared<Horizon::Row>(rows[rank] ? *rows[rank] : Horizon::Row{});
+      changed[rank] = copy.get();
+      rows[rank] = copy;
+    }
+    raise_to((*changed[rank])[moment.agent % kAgentsPerRank], moment.own);
+  }
+  return Horizon(std::move(rows));
 }
 
 void CoreClock::start(int agent, Tick first_tick, const Horizon& horizon) {

@@ -46,21 +46,29 @@ inline void raise_to(Ticks& ticks, const Ticks& other) {
   for (int lane = 0; lane < kLaneCount; ++lane) ticks[lane] = std::max(ticks[lane], other[lane]);
 }
 
-// For each agent, the last instruction of each lane that is known to be complete. Immutable and
-// shared, since whole barriers of cores know the same.
+// For each agent, the last instruction of each lane that is known to be complete. It is immutable,
+// and shared both whole and by rank: whole barriers of cores know the same, and a signal brings
+// news of few ranks.
 class Horizon {
  public:
+  using Row = std::array<Ticks, kAgentsPerRank>;
+  using Rows = std::vector<std::shared_ptr<const Row>>;  // by rank; null if nothing is known of it
+
   Horizon() = default;
-  explicit Horizon(std::vector<Ticks> ticks);
+  explicit Horizon(Rows rows) : rows_(std::make_shared<const Rows>(std::move(rows))) {}
 
   Ticks of(int agent) const {
-    return ticks_ && static_cast<size_t>(agent) < ticks_->size() ? (*ticks_)[agent] : Ticks{};
+    const size_t rank = agent / kAgentsPerRank;
+    const Row* row = rows_ && rank < rows_->size() ? (*rows_)[rank].get() : nullptr;
+    return row ? (*row)[agent % kAgentsPerRank] : Ticks{};
   }
-  const std::vector<Ticks>* table() const { return ticks_.get(); }
+  const Rows& rows() const;
+  // Equal for copies of one Horizon.
+  const void* identity() const { return rows_.get(); }
   Horizon joined(const Horizon& other) const;
 
  private:
-  std::shared_ptr<const std::vector<Ticks>> ticks_;
+  std::shared_ptr<const Rows> rows_;
 };
 
 // What one agent knew at some moment.

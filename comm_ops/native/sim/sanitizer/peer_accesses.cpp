@@ -1,91 +1,76 @@
-// The sanitizer's side of a meeting of ranks: each replays the others' window accesses.
+// The sanitizer's side of a meeting of ranks. Each replays the others' writes to the bytes that it
+// holds. Reads never travel: a rank holds all that it reads, so it judges those races itself.
 #include "core/machine.h"
+#include "sanitizer/wire.h"
 
 namespace comm_ops::sim {
-namespace {
 
-struct WireAccess {
-  uint64_t begin;
-  uint64_t end;
-  Pipe pipe;
-  AccessKind kind;
-  bool polls;
-  bool has_new_horizon;
-  int32_t line;
-  int32_t block;
-  int32_t agent;
-  Tick tick;
-  Ticks own;
-};
-
-void put_horizon(PacketWriter& packet, const Horizon& horizon) {
-  const std::vector<Ticks> none;
-  const std::vector<Ticks>& table = horizon.table() ? *horizon.table() : none;
-  packet.put_bytes(table.data(), table.size() * sizeof(Ticks));
-}
-
-Horizon get_horizon(PacketReader& packet) {
-  const std::string_view bytes = packet.get_bytes();
-  if (bytes.empty()) return {};
-  std::vector<Ticks> table(bytes.size() / sizeof(Ticks));
-  std::memcpy(table.data(), bytes.data(), bytes.size());
-  return Horizon(std::move(table));
-}
-
-}  // namespace
-
-void Sanitizer::write_for_peers(RankGroup& group, PacketWriter& packet) {
-  put_horizon(packet, group.server.horizon_of_next_turn());
+void Sanitizer::write_for_peers(RankGroup& group, std::vector<PacketWriter>& packets) {
+  std::vector<WireWriter> wires(packets.begin(), packets.end());
+  for (int member = 0; member < group.size(); ++member) {
+    if (member != group.rank()) wires[member].put(group.server.horizon_of_next_turn());
+  }
   const uintptr_t base = group.windows.base();
-  const Horizon* previous = nullptr;
-  std::set<std::tuple<int, uintptr_t, uintptr_t>> polled;
-  for (const auto& [access, range] : window_logs_[group.index]) {
-    const Moment& moment = access.moment;
-    const bool polls = access.flag && access.flag->confirmed;
-    if (polls && !polled.emplace(moment.agent, range.begin, range.end).second) continue;
-    const bool has_new_horizon = !previous || previous->table() != moment.others.table();
-    packet.put(WireAccess{range.begin - base, range.end - base, access.pipe, access.kind, polls,
-                          has_new_horizon, access.call.site.line, access.block, moment.agent,
-                          access.tick, moment.own});
-    packet.put_text(access.call.api);
-    packet.put_text(access.call.site.file);
-    if (has_new_horizon) put_horizon(packet, moment.others);
-    previous = &moment.others;
+  for (const LoggedAccess& logged : window_logs_[group.index]) {
+    group.windows.holders.for_each(logged.range.begin - base, logged.range.end - base,
+                                   [&](int member, size_t begin, size_t end) {
+                                     if (member != group.rank())
+                                       wires[member].put(logged.access, begin, end, true);
+                                   });
   }
   window_logs_[group.index].clear();
 }
 
 Horizon Sanitizer::read_peer(RankGroup& group, PacketReader& packet) {
-  auto& names = group.windows.history.names;
-  const auto get_name = [&] {
-    const std::string_view name = packet.get_bytes();
-    const auto known = names.find(name);
-    return (known != names.end() ? known : names.emplace(name).first)->c_str();
-  };
-  const auto poll = std::make_shared<FlagRead>();
-  poll->confirmed = true;
-
-  const Horizon server = get_horizon(packet);
-  Horizon horizon;
+  WireReader wire(packet, group.windows.history.names, launch_);
+  const uintptr_t base = group.windows.base();
+  const Horizon server = wire.get_horizon();
   while (!packet.empty()) {
-    const auto wire = packet.get<WireAccess>();
-    const char* api = get_name();
-    const char* file = get_name();
-    if (wire.has_new_horizon) horizon = get_horizon(packet);
-    const uintptr_t begin = group.windows.base() + wire.begin;
-    record_plainly({{api, Site(file, wire.line)},
-                    wire.pipe,
-                    wire.kind,
-                    false,
-                    wire.block,
-                    wire.tick,
-                    launch_,
-                    ++last_sequence_,
-                    {wire.agent, wire.own, horizon},
-                    wire.polls ? poll : nullptr},
-                   {begin, begin + (wire.end - wire.begin), machine_.regions.holding(begin)});
+    auto [access, begin, end] = wire.get_write();
+    access.sequence = ++last_sequence_;
+    record_plainly(access, {base + begin, base + end, machine_.regions.holding(base + begin)});
   }
   return server;
+}
+
+void Sanitizer::write_history(RankGroup& group, const std::vector<size_t>& chunks,
+                              PacketWriter& packet) {
+  WireWriter wire(packet);
+  const uintptr_t base = group.windows.base();
+  for (const size_t chunk : chunks) {
+    const uintptr_t first = base + chunk * Holders::kChunkBytes;
+    group.windows.history.shadow.for_each(
+        first, first + Holders::kChunkBytes, Content::kValues,
+        [&](uintptr_t begin, const Segment& segment) {
+          const auto put = [&](const Access& access) {
+            if (!access.writes()) return;
+            wire.put(access, begin - base, segment.end - base, access.launch == launch_);
+          };
+          if (segment.write) put(*segment.write);
+          std::for_each(segment.sharers.begin(), segment.sharers.end(), put);
+        });
+  }
+}
+
+// The owner has already checked these writes against each other.
+void Sanitizer::read_history(RankGroup& group, PacketReader& packet) {
+  WireReader wire(packet, group.windows.history.names, launch_);
+  Shadow& shadow = group.windows.history.shadow;
+  const uintptr_t base = group.windows.base();
+  while (!packet.empty()) {
+    WireReader::Write write = wire.get_write();
+    Access& access = write.access;
+    // This rank has its own record of these, which also knows about the scalar cache.
+    if (access.rank() == machine_.rank && access.kind == AccessKind::kWrite) continue;
+    access.sequence = ++last_sequence_;
+    shadow.for_each(base + write.begin, base + write.end, Content::kValues,
+                    [&](uintptr_t, Segment& segment) {
+                      if (access.kind == AccessKind::kAtomic) segment.sharers.push_back(access);
+                    });
+    if (access.kind == AccessKind::kWrite) {
+      shadow.overwrite(base + write.begin, base + write.end, access);
+    }
+  }
 }
 
 }  // namespace comm_ops::sim

@@ -111,7 +111,13 @@ bool Sanitizer::is_ordered(Core* core, const Access& earlier, const Access& late
 void Sanitizer::check_pair(Core* core, const Access& earlier, const Access& later,
                            const Range& overlap, const uint8_t* incoming) {
   if (earlier.kind == later.kind && earlier.kind != AccessKind::kWrite) return;
-  if (earlier.rank() != machine_.rank && later.rank() != machine_.rank) return;
+  if (earlier.rank() != machine_.rank && later.rank() != machine_.rank) {
+    // Two ranks that write to a third one's window do not hear of each other.
+    const Windows& windows = overlap.region->group->windows;
+    if (earlier.rank() == later.rank() || !windows.belongs_to(windows.rank(), overlap.begin, 1)) {
+      return;
+    }
+  }
   const bool ordered = is_ordered(core, earlier, later);
   if (!later.writes() && (ordered || later.flag) &&
       (earlier.through_cache || later.through_cache)) {
@@ -164,7 +170,7 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
                   });
   if (access.kind == AccessKind::kWrite) shadow.overwrite(range.begin, range.end, access);
   if (access.through_cache && core) scalar_caches_.note_access(access, range.begin);
-  if (region && region->is_window() && access.rank() == machine_.rank) {
+  if (region && region->is_window() && access.writes() && access.rank() == machine_.rank) {
     window_logs_[region->group->index].push_back({access, range});
   }
 }

@@ -37,10 +37,13 @@ class Sanitizer : public Observer {
   // All ticks of this launch are above this one.
   Tick first_tick() const { return first_tick_; }
 
-  // Window accesses are replayed on all ranks of the group. read_peer returns what that rank's
-  // server knows.
-  void write_for_peers(RankGroup& group, PacketWriter& packet);
+  // A write to a window is replayed on each rank that holds the bytes. There is a packet for each
+  // member. read_peer returns what that rank's server knows.
+  void write_for_peers(RankGroup& group, std::vector<PacketWriter>& packets);
   Horizon read_peer(RankGroup& group, PacketReader& packet);
+  // The last writes to chunks of this rank's windows, for a rank that starts to hold them.
+  void write_history(RankGroup& group, const std::vector<size_t>& chunks, PacketWriter& packet);
+  void read_history(RankGroup& group, PacketReader& packet);
 
  private:
   struct LoggedAccess {
