@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from comm_ops.build.sim_kernels import Kernels
 from comm_ops.build.sim_opdef import OpDef, SocConfig, TensorDef
 from comm_ops.build.sim_signature import SignatureRule
-from comm_ops.declaration.socs import SOCS
 
 _ATTRIBUTE_TYPES = {
     "bool": "bool ",
@@ -82,10 +81,8 @@ aclnnStatus {self._function}({_STAGE_TWO});
 """
 
     def source(self, kernels: Kernels, options: Sequence[str], rule: SignatureRule) -> str:
-        soc = SOCS[self._config.soc]
         symbols = dict.fromkeys(binary.symbol for binary in kernels.binaries)
         declarations = "\n".join(f'extern "C" void {symbol}(uint8_t**);' for symbol in symbols)
-        models = ", ".join(f'{{"{name}", {cores}}}' for cores, name in soc.models.items())
         table = "".join(
             f'\n        {{{each.combination}, {each.instance.key}UL, "{each.instance.task_type}", '
             f"{each.symbol}}},"
@@ -103,9 +100,7 @@ aclnnStatus {self._function}({_STAGE_TWO});
 {declarations}
 
 static const comm_ops::host::Package package = {{
-    "{self._opdef.op_type}", "{kernels.name}", "{soc.name}", {soc.npu_arch}, {soc.ub_bytes},
-    {auto_sync},
-    {{{models}}},
+    "{self._opdef.op_type}", "{kernels.name}", "{self._config.soc}", {auto_sync},
     {{{table}
     }},
     {{{agreed}}},

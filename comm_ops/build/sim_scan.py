@@ -6,11 +6,12 @@ milliseconds, honours the operator's own #if and #define, and leaves the macros 
 
 import dataclasses
 import functools
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
@@ -22,9 +23,22 @@ from comm_ops.build.sim_library import KERNEL_INCLUDES, SIM_DIR
 from comm_ops.errors import UsageError
 
 DATA_TYPES_HEADER = SIM_DIR / "tiling_include" / "comm_ops_kernel" / "data_types.h"
+_CONSTANTS = (DATA_TYPES_HEADER, DATA_TYPES_HEADER.with_name("template_constants.h"))
 _KEY_MARK = "comm_ops_scanned_key"
 _LINE_MARKER = re.compile(r'^# \d+ "(.*)"((?: \d)*)$', re.MULTILINE)
 _TASK_TYPES = ("AIV_ONLY", "AIC_ONLY", "MIX_AIV_1_0", "MIX_AIC_1_0", "MIX_AIC_1_1", "MIX_AIC_1_2")
+# They are for older chips, and CANN passes over them on ours.
+_IGNORED_TASK_TYPES = ("AICORE", "VECTORCORE", "MIX_AICORE", "MIX_VECTOR_CORE")
+_TASK_TYPE_OF_QUALIFIER = {
+    "__vector__": "AIV_ONLY",
+    "__cube__": "AIC_ONLY",
+    "__mix__(0,1)": "MIX_AIV_1_0",
+    "__mix__(1,0)": "MIX_AIC_1_0",
+    "__mix__(1,1)": "MIX_AIC_1_1",
+    "__mix__(1,2)": "MIX_AIC_1_2",
+}
+_CORE_KIND_MACRO = re.compile(r"__DAV_(C\d+_)?(CUBE|VEC)__|SPLIT_CORE_(CUBE|VEC)")
+_CORE_KIND_TEST = r"ASCEND_IS_(?:NOT_)?AI[CV]\b"
 
 
 @dataclass(frozen=True)
@@ -32,7 +46,20 @@ class KernelScan:
     kernel: Path
     code: str  # preprocessed, without system headers
     source: str  # the kernel and the operator's own headers, as written
+    files: tuple[Path, ...] = ()  # those of `source`
+    system_headers: tuple[str, ...] = ()  # such as "cmath"
     missing_headers: BuildError | None = None
+    _calls: dict[str, list[list[str]]] = field(default_factory=dict, compare=False, init=False)
+
+    def joined_with(self, other: "KernelScan") -> "KernelScan":
+        """CANN reads the code of both kinds of core, one after the other."""
+        if other.code == self.code:
+            return self
+        files = tuple(sorted({*self.files, *other.files}))
+        headers = tuple(dict.fromkeys(self.system_headers + other.system_headers))
+        code = f"{self.code}\n{other.code}"
+        missing = self.missing_headers or other.missing_headers
+        return KernelScan(self.kernel, code, _text_of(files), files, headers, missing)
 
     @contextmanager
     def blaming_missing_headers(self) -> Iterator[None]:
@@ -45,33 +72,67 @@ class KernelScan:
             raise
 
     def calls(self, macro: str) -> list[list[str]]:
-        # A plain search is a hundred times quicker than the pattern, and most macros are absent.
-        return macro_calls(self.code, macro) if macro in self.code else []
+        if macro not in self._calls:
+            self._calls[macro] = macro_calls(self.code, macro)
+        return self._calls[macro]
 
     def tiling_keys(self) -> list[int]:
-        keys = (self.integer(call[0], "TILING_KEY_IS") for call in self.calls(f"{_KEY_MARK} =="))
-        return list(dict.fromkeys(keys)) or [0]
+        words = [call[0] for call in self.calls(f"{_KEY_MARK} ==")]
+        words += [word for call in self.calls("TILING_KEY_LIST") for word in call]
+        return list(dict.fromkeys(self.integer(word, "TILING_KEY_IS") for word in words)) or [0]
+
+    def is_template(self) -> bool:
+        return bool(self.calls("ASCENDC_TPL_ARGS_DECL"))
+
+    def has_code_hidden_by_key(self) -> bool:
+        """Whether some #if tests the key, so that each key may have code that the scan missed."""
+        return re.search(r"#[ \t]*(el)?if(.|\\\n)*\bTILING_KEY_", self.source) is not None
 
     def needs_constant_key(self) -> bool:
-        pattern = r"\bTILING_KEY_VAR\b|(constexpr|#\s*(el)?if).*\bTILING_KEY_IS\b"
-        # REGISTER_TILING_FOR_TILINGKEY names the key inside a string, which the build evaluates.
-        return re.search(pattern, re.sub(r'"[^"\n]*"', '""', self.source)) is not None
+        """False if the key is tested only by plain `if` statements, and named in strings."""
+        if self.has_code_hidden_by_key():
+            return True
+        for use in re.finditer(rf"{_KEY_MARK}|TILING_KEY_(VAR|LIST)\b", self.code):
+            start = max(self.code.rfind(end, 0, use.start()) for end in ";{}") + 1
+            statement = self.code[start : use.start()]
+            in_string = statement.count('"') % 2 == 1
+            if not in_string and not re.fullmatch(r"[\s(]*|\s*(else\s+)?if\s*\([^<]*", statement):
+                return True
+        return False
+
+    def differs_by_core_macro(self) -> bool:
+        return _CORE_KIND_MACRO.search(self.source) is not None
+
+    @functools.cached_property
+    def tells_cores_apart(self) -> bool:
+        named = any(name in self.source for name in ("ASCEND_IS_", "g_coreType"))
+        return named or self.differs_by_core_macro()
+
+    def tests_core_kind_as_a_value(self) -> bool:
+        """On a chip, ASCEND_IS_AIV can only follow `if`. CANN's CPU debugger takes it anywhere."""
+        uses = re.findall(_CORE_KIND_TEST, self.code)
+        return len(uses) > len(re.findall(rf"if\s+{_CORE_KIND_TEST}", self.code))
 
     def lacks_type(self, name: str) -> bool:
         """Whether the code uses the name and has no definition of it."""
-        if name not in self.code or not re.search(rf"\b{name}\b", self.code):
-            return False
-        return re.search(type_definition(name), self.code) is None
+        used = name in self.code and re.search(rf"\b{name}\b", self.code) is not None
+        return used and not self.defines_type(name)
+
+    def defines_type(self, name: str) -> bool:
+        return name in self.code and re.search(type_definition(name), self.code) is not None
 
     def task_type(self, key: int) -> str:
+        """As in CANN, the last of several settings counts."""
+        texts = [call[0] for call in self.calls("KERNEL_TASK_TYPE_DEFAULT")]
         for call in self.calls("KERNEL_TASK_TYPE"):
-            if self.integer(call[0], "KERNEL_TASK_TYPE") == key:
-                return self.checked_task_type(call[-1])
-        defaults = self.calls("KERNEL_TASK_TYPE_DEFAULT")
-        return self.checked_task_type(defaults[0][0]) if defaults else self._inferred_task_type
+            texts += call[-1:] if self.integer(call[0], "KERNEL_TASK_TYPE") == key else []
+        chosen = [name for name in map(self.checked_task_type, texts) if name]
+        return chosen[-1] if chosen else f"KERNEL_TYPE_{self._inferred_task_type}"
 
-    def checked_task_type(self, text: str) -> str:
+    def checked_task_type(self, text: str) -> str | None:
         name = text.rpartition("::")[2]
+        if name.removeprefix("KERNEL_TYPE_") in _IGNORED_TASK_TYPES:
+            return None
         if name.removeprefix("KERNEL_TYPE_") not in _TASK_TYPES:
             known = ", ".join(f"KERNEL_TYPE_{each}" for each in _TASK_TYPES)
             raise UsageError(f"{self.kernel}: the simulator has no task type {name}, only {known}")
@@ -87,28 +148,31 @@ class KernelScan:
         return int(word, 16 if "x" in word else 8 if word.startswith("0") else 10)
 
     def entry_parameters(self, name: str) -> list[str] | None:
-        for found in re.finditer(
-            rf"\b__global__\b[^(){{}};]*?(?=\b{re.escape(name)}\s*\()", self.code
-        ):
-            return macro_calls(self.code[found.end() :], name)[0]
-        return None
+        found = re.search(rf"__global__\b[^{{}};]*?(?=\b{re.escape(name)}\s*\()", self.code)
+        return macro_calls(self.code[found.end() :], name)[0] if found else None
 
     @functools.cached_property
     def _inferred_task_type(self) -> str:
         """CANN goes by the instructions that a kernel compiles to; we go by the APIs it names."""
 
-        def uses(pattern: str) -> bool:
-            return re.search(rf"\b({pattern})\b", self.code) is not None
+        def uses(*names: str) -> bool:
+            present = (name for name in names if name in self.code)
+            return any(re.search(rf"\b{name}\b", self.code) for name in present)
 
-        synchronises = uses("SyncAll|CrossCoreSetFlag")
-        if not uses("MatmulImpl|REGIST_MATMUL_OBJ|ASCEND_IS_AIC"):
-            return "KERNEL_TYPE_MIX_AIV_1_0" if synchronises else "KERNEL_TYPE_AIV_ONLY"
-        cube_only = re.search(r"#\s*define\s+ASCENDC_CUBE_ONLY", self.source) or not uses(
-            "REGIST_MATMUL_OBJ|ASCEND_IS_AI[CV]|g_coreType|VECIN|VECOUT|VECCALC"
-        )
-        if cube_only:
-            return "KERNEL_TYPE_MIX_AIC_1_0" if synchronises else "KERNEL_TYPE_AIC_ONLY"
-        return "KERNEL_TYPE_MIX_AIC_1_2"
+        heads = "".join("".join(re.findall(r"__global__[^{};]*", self.code)).split())
+        for qualifier, task_type in _TASK_TYPE_OF_QUALIFIER.items():
+            if qualifier in heads:
+                return task_type
+        synchronises = uses("SyncAll", "CrossCoreSetFlag")
+        # A test of the core's kind is no cube instruction. Flags between the kinds need both.
+        has_cube = uses("MatmulImpl", "REGIST_MATMUL_OBJ", "REGIST_CUBE_OBJ", "Mmad")
+        if not has_cube and not (uses("ASCEND_IS_AIC") and uses("CrossCoreSetFlag")):
+            return "MIX_AIV_1_0" if synchronises else "AIV_ONLY"
+        has_vector = uses("REGIST_MATMUL_OBJ", "REGIST_CUBE_OBJ", "VECIN", "VECOUT", "VECCALC")
+        has_vector = has_vector or uses("ASCEND_IS_AIC", "ASCEND_IS_AIV", "g_coreType")
+        if not has_vector or re.search(r"#\s*define\s+ASCENDC_CUBE_ONLY", self.source):
+            return "MIX_AIC_1_0" if synchronises else "AIC_ONLY"
+        return "MIX_AIC_1_2"
 
 
 def type_definition(name: str) -> str:
@@ -126,8 +190,9 @@ def scan_kernel(
     include_first: Sequence[Path] = (),
 ) -> KernelScan:
     """A header that is missing counts as empty, so that the compilation can list every error."""
-    arguments = ["-E", "-w", "-std=c++17", "-include", str(DATA_TYPES_HEADER), *flags]
-    arguments += [word for path in include_first for word in ("-include", os.path.abspath(path))]
+    arguments = ["-E", "-w", "-std=c++17", *flags, "-DTILING_KEY_VAR=TILING_KEY_VAR"]
+    for path in (*_CONSTANTS, *include_first):
+        arguments += ["-include", os.path.abspath(path)]
     arguments += [f"-DTILING_KEY_IS(key)=({_KEY_MARK} == (key))"]
     folders = [Path(os.path.abspath(folder)) for folder in (*include_dirs, _empty_headers())]
     try:
@@ -150,18 +215,29 @@ def _preprocessed(kernel: Path, flags: Sequence[str], folders: Sequence[Path]) -
     recipe = ObjectRecipe(find_compiler(), Path(os.path.abspath(kernel)), flags, folders, inputs)
     output = (recipe.find() or recipe.make()).path.read_text(errors="replace")
     _, *pieces = _LINE_MARKER.split(output)
-    marked = zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
+    marked = list(zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True))
     own = [(name, text) for name, kind, text in marked if "3" not in kind]
-    names = {re.sub(r"\\(.)", r"\1", name) for name, _ in own} - {str(DATA_TYPES_HEADER)}
-    files = [Path(name) for name in sorted(names) if os.path.isfile(name)]
+    paths = {Path(re.sub(r"\\(.)", r"\1", name)) for name in {name for name, _ in own}}
+    files = tuple(path for path in sorted(paths - {*_CONSTANTS}) if path.is_file())
     code = "\n".join(line for _, text in own for line in text.splitlines() if line)
-    return KernelScan(kernel, code, "\n".join(path.read_text(errors="replace") for path in files))
+    source = _text_of(files)
+    steps = itertools.pairwise(marked)
+    entered = {name for (_, old, _), (name, new, _) in steps if "3" in new and "3" not in old}
+    entered -= {name for name, _ in own}
+    included = dict.fromkeys(re.findall(r'#\s*include\s*[<"](.+?)[>"]', source))
+    headers = tuple(name for name in included if any(each.endswith(f"/{name}") for each in entered))
+    return KernelScan(kernel, code, source, files, headers)
+
+
+def _text_of(files: Sequence[Path]) -> str:
+    return "\n".join(path.read_text(errors="replace") for path in files)
 
 
 def macro_calls(code: str, macro: str) -> list[list[str]]:
     """The arguments of each use of `macro`, split as the preprocessor would."""
     calls = []
-    for start in re.finditer(rf"\b{macro}\s*\(", code):
+    # A pattern that starts with plain text is a hundred times quicker than one with \b.
+    for start in re.finditer(rf"{macro}(?<!\w{macro})\s*\(", code):
         arguments, depth, begin = [], 0, start.end()
         for token in re.compile(r'"(?:\\.|[^"\\])*"|[(),]').finditer(code, begin):
             if depth == 0 and token[0] in ",)":

@@ -75,6 +75,13 @@ def build(target: Target, jobs: int | None = None) -> Path:
     return cached_folder("binaries", key, link) / target.name
 
 
+def is_compiled(target: Target) -> bool:
+    """Whether the cache has the objects of all its sources."""
+    compiler, inputs = find_compiler(), Inputs(target.root, debug=target.debug)
+    recipes = (_object_recipe(compiler, _complete(s, target), inputs) for s in target.sources)
+    return all(recipe.find() for recipe in recipes)
+
+
 def compile_failures(target: Target, jobs: int | None = None) -> list[BuildError]:
     """Compiles every source, whatever fails, and links nothing. `build` reuses the objects."""
     compiler, inputs = find_compiler(), Inputs(target.root, debug=target.debug)

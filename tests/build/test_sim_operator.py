@@ -88,7 +88,7 @@ def test_what_the_chip_lacks_is_refused_at_the_operators_line(own_abs):
     [
         (KERNEL, "void abs(", "void magnitude(", r"no __global__ function abs\(x, y, workspace"),
         (KERNEL, "GM_ADDR x, GM_ADDR y, [[", "GM_ADDR x, [[", "3 parameters, but the OpDef gives"),
-        (KERNEL, "KERNEL_TYPE_AIV_ONLY", "KERNEL_TYPE_AICORE", "no task type KERNEL_TYPE_AICORE"),
+        (KERNEL, "KERNEL_TYPE_AIV_ONLY", "KERNEL_TYPE_VECTOR", "no task type KERNEL_TYPE_VECTOR"),
         (KERNEL, "TPipe pipe;", "TPipe pipe; TILING_KEY_IS(kKey);", "needs a number.*not kKey"),
         (HOST, 'Input("x")', 'Input("x").Scalar()', "lacks Scalar, which x has"),
         (HOST, "formats(types.size(),", "formats(2,", "Format of x has 2 entries"),

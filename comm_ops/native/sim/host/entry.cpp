@@ -4,6 +4,7 @@
 #include "comm_ops/device.h"
 #include "comm_ops/executor.h"
 #include "comm_ops/profile.h"
+#include "host/kernel_choice.h"
 #include "host/planned_launch.h"
 #include "host/platform.h"
 #include "host/registry.h"
@@ -21,8 +22,11 @@ void RequireSoc(const Package& package) {
                 std::string("it was built for ") + package.soc + ", but the device is " + wanted);
   }
   const uint32_t cores = vector_core_count();
-  const auto has_cores = [&](const ChipModel& model) { return model.vector_cores == cores; };
-  if (cores != 0 && std::none_of(package.models.begin(), package.models.end(), has_cores)) {
+  const auto has_cores = [&](const sim::ChipModel& model) {
+    return model.soc == std::string(package.soc) && model.vector_cores == cores;
+  };
+  if (cores != 0 &&
+      std::none_of(std::begin(sim::kChipModels), std::end(sim::kChipModels), has_cores)) {
     throw Error(ACLNN_ERR_PARAM_INVALID, std::string("no model of ") + package.soc + " has " +
                                              std::to_string(cores) + " vector cores");
   }
@@ -38,21 +42,6 @@ sim::TaskType TaskTypeNamed(const std::string& name) {
       {"KERNEL_TYPE_MIX_AIC_1_2", sim::TaskType::kMixAic1To2},
   };
   return kTypes.at(name);
-}
-
-const KernelBinary& FindKernel(const Package& package, size_t combination, uint64_t key) {
-  std::string known;
-  for (const KernelBinary& kernel : package.kernels) {
-    if (kernel.combination != combination) continue;
-    if (kernel.tiling_key == key) return kernel;
-    known += (known.empty() ? "" : ", ") + std::to_string(kernel.tiling_key);
-  }
-  if (known.empty()) {
-    throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR,
-                "no kernel was built for these dtypes: the OpDef has them, but op.py does not");
-  }
-  throw Error(ACLNN_ERR_INNER_FIND_KERNEL_ERROR,
-              "tiling chose key " + std::to_string(key) + ", but the kernel's keys are: " + known);
 }
 
 std::shared_ptr<void> ParseCompileInfo(const TilingFunctions& functions, const char* op_type) {
@@ -89,7 +78,7 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   const size_t* sizes = context.GetWorkspaceSizes(count);
   for (size_t i = 0; i < count; ++i) plan.kernel_workspace_bytes += sizes[i];
 
-  const KernelBinary& kernel =
+  const KernelBinary kernel =
       FindKernel(package, plan.arguments.combination, context.GetTilingKey());
   sim::Launch& launch = plan.launch;
   launch.kernel_name = package.kernel_name;

@@ -9,11 +9,6 @@
 
 namespace comm_ops::host {
 
-struct ChipModel {
-  const char* name;
-  uint32_t vector_cores;
-};
-
 struct KernelBinary {
   size_t combination;     // a position in the OpDef's lists of data types
   uint64_t tiling_key;    // 0 for a kernel that names no keys
@@ -31,10 +26,8 @@ struct Package {
   const char* op_type;
   const char* kernel_name;
   const char* soc;
-  uint32_t architecture;
-  uint64_t ub_bytes;
   bool auto_sync;
-  std::initializer_list<ChipModel> models;  // the default first
+  // Empty if comm-ops compiles each one on first use.
   std::initializer_list<KernelBinary> kernels;
   // What the declaration says must be the same on all ranks.
   std::initializer_list<AgreedInput> agreed_inputs;

@@ -4,13 +4,11 @@
 
 #include <cstdint>
 
-#define ASCENDC_TPL_1_BW 1
-#define ASCENDC_TPL_2_BW 2
-#define ASCENDC_TPL_4_BW 4
-#define ASCENDC_TPL_8_BW 8
-#define ASCENDC_TPL_UI_RANGE 0
-#define ASCENDC_TPL_UI_LIST 1
-#define ASCENDC_TPL_UI_MIX 2
+#include "comm_ops_kernel/template_constants.h"
+
+// They tie a type or a format to a tensor of the OpDef, which matters only to the build.
+#define ASCENDC_TPL_INPUT(index) (100000000 + (index))
+#define ASCENDC_TPL_OUTPUT(index) (900000000 + (index))
 
 #define ASCENDC_TPL_SEL(...)
 
@@ -48,6 +46,7 @@ uint64_t TilingKeyOf(const std::vector<TemplateParameter>& parameters, Values...
 #define ASCENDC_TPL_DTYPE_DECL(name, ...) {8, {}}
 #define ASCENDC_TPL_DATATYPE_DECL(name, ...) {8, {}}
 #define ASCENDC_TPL_FORMAT_DECL(name, ...) {8, {}}
+#define ASCENDC_TPL_KERNEL_TYPE_DECL(name, ...) {8, {}}
 // clang-format on
 #define ASCENDC_TPL_ARGS_DECL(op_type, ...) \
   static const std::vector<::comm_ops::host::TemplateParameter> comm_ops_template { __VA_ARGS__ }

@@ -1,0 +1,169 @@
+"""Writes the C++ units that wrap a kernel's file, as CANN's build does."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from comm_ops.build.sim_opdef import TilingLayout
+from comm_ops.build.sim_scan import KernelScan
+from comm_ops.build.sim_templates import Instance
+
+VECTOR, CUBE = "vector", "cube"
+_LIBRARY_STRUCTURES = ("TCubeTiling", "Mc2InitTiling", "Mc2CcTiling")
+_READS_BY_NAME = ("WITH_STRUCT", "PTR_WITH_STRUCT", "MEMBER")
+# Larger units save little, and keep the other processors idle.
+_MOST_TEMPLATES_IN_A_UNIT = 16
+
+
+@dataclass(frozen=True)
+class UnitWriter:
+    scan: KernelScan
+    name: str
+    op_type: str
+    parameter_count: int
+    classes: Mapping[str, TilingLayout]
+    include_first: Sequence[Path]
+    prefix: str  # of the entry functions
+
+    def symbol(self, instance: Instance) -> str:
+        return f"{self.prefix}_{instance.key}"
+
+    def groups(self, instances: Sequence[Instance]) -> list[list[Instance]]:
+        """Keys share a unit if the kernel can test its key at run time and they read one type."""
+        if self.scan.needs_constant_key():
+            return [[instance] for instance in instances]
+        reads_type = bool(self.scan.calls("GET_TILING_DATA"))
+        alike: dict[object, list[Instance]] = {}
+        for each in instances:
+            tiling_type = self._tiling_type(each) if reads_type else ""
+            alike.setdefault((tiling_type, self.core_kinds(each)), []).append(each)
+        size = _MOST_TEMPLATES_IN_A_UNIT if self.scan.is_template() else len(instances)
+        return [group[i : i + size] for group in alike.values() for i in range(0, len(group), size)]
+
+    def core_kinds(self, instance: Instance) -> tuple[str, ...]:
+        """Those to compile for. One compilation serves a kernel that never tells them apart."""
+        if not self.scan.tells_cores_apart or "AIV" in instance.task_type:
+            return (VECTOR,)
+        return (CUBE,) if instance.task_type.endswith(("ONLY", "1_0")) else (VECTOR, CUBE)
+
+    def unit(self, group: Sequence[Instance], kind: str) -> str:
+        one_key = len(group) == 1
+        # The kernel's system headers come before the renaming, which would break them.
+        lines = [f"#include <{name}>" for name in self.scan.system_headers]
+        lines += ['#include "comm_ops_kernel/data_types.h"', '#include "kernel_operator.h"']
+        lines += ['#include "comm_ops_kernel/tiling_macros.h"']
+        if self.scan.tells_cores_apart:
+            if self.scan.tests_core_kind_as_a_value():
+                lines += ["#define COMM_OPS_CORE_KIND_AS_A_VALUE"]
+            lines += ['#include "comm_ops_kernel/core_kind.h"']
+        if "__BLOCK_LOCAL__" in self.scan.source:
+            lines += ['#include "comm_ops_kernel/block_local.h"']
+        if one_key:
+            lines += [f"#define TILING_KEY_VAR {group[0].key}UL"]
+        else:
+            lines += ["static thread_local uint64_t comm_ops_key;"]
+            lines += ["#define TILING_KEY_VAR comm_ops_key"]
+        lines += self._renaming()
+        lines += _structures(self._needed_classes())
+        lines += [self._tiling_type(group[0])]
+        lines += [f'#include "{path}"' for path in (*self.include_first, self.scan.kernel.name)]
+        for instance in group:
+            lines += self._entry(instance, kind, one_key)
+        if re.search(r"\bstruct\s+HcclOpResParam\s*\{", self.scan.code):
+            # Repositories differ in where this structure has its table of ranks.
+            lines += ['#include "sim/context_layout.h"']
+        return "\n".join(lines) + "\n"
+
+    def _entry(self, instance: Instance, kind: str, one_key: bool) -> list[str]:
+        """With two compilations, the launch enters the vector one, which hands cube cores on."""
+        symbol, before, body = self.symbol(instance), [], []
+        if len(self.core_kinds(instance)) > 1 and kind == CUBE:
+            symbol += "_on_cube"
+        elif len(self.core_kinds(instance)) > 1:
+            before = [f'extern "C" void {symbol}_on_cube(uint8_t**);']
+            body = [f"  if (::comm_ops::sim::this_core().is_cube) return {symbol}_on_cube(given);"]
+        if "__BLOCK_LOCAL__" in self.scan.source:
+            body += ["  ::comm_ops::sim::start_block_local_variables();"]
+        if not one_key:
+            body += [f"  comm_ops_key = {instance.key}UL;"]
+        arguments = ", ".join(f"given[{i}]" for i in range(self.parameter_count))
+        return [
+            *before,
+            'extern "C" __attribute__((externally_visible, visibility("default")))',
+            f"void {symbol}(uint8_t** given) {{",
+            *body,
+            f"  ::{self.name}{instance.template_arguments}({arguments});",
+            "}",
+        ]
+
+    def _renaming(self) -> list[str]:
+        """CANN renames every kernel, so one may be called `abs` like the C library's function."""
+        name, renamed = self.name, f"{self.name}_kernel"
+        while renamed in self.scan.code:
+            renamed += "_"
+        lines = [f"#define {name} {renamed}"]
+        if len(self.scan.calls(name)) > self.scan.code.count("__global__"):
+            # A kernel called `sqrt` may also call the function `sqrt`, which the macro would hide.
+            call = f"{name}(values...)"
+            head = f"template <class... Values> constexpr auto {renamed}(Values... values)"
+            lines.insert(0, f"{head} -> decltype({call}) {{ return {call}; }}")
+        return lines
+
+    def _needed_classes(self) -> list[TilingLayout]:
+        """This operator's, and those that the kernel uses but does not define.
+
+        Shared host headers register other operators' classes too, and a kernel may have its own
+        structures of the same names.
+        """
+        registers = bool(self.scan.calls("REGISTER_TILING_DEFAULT"))
+        return [
+            layout
+            for name, layout in self.classes.items()
+            if self.scan.lacks_type(layout.name)
+            or (
+                re.fullmatch(rf"{self.op_type}(_\d+)?", name)
+                and not (registers and self.scan.defines_type(layout.name))
+            )
+        ]
+
+    def _tiling_type(self, instance: Instance) -> str:
+        """Directives that define what GET_TILING_DATA reads."""
+        define = "#define COMM_OPS_TILING_TYPE"
+        if instance.tiling_struct:
+            return f"{define} {instance.tiling_struct}"
+        names = [",".join(call) for call in self.scan.calls("REGISTER_TILING_DEFAULT")]
+        names += self._registered_class(instance)
+        text = f"{define} {names[0]}" if names else ""
+        for condition, *name in reversed(self.scan.calls("REGISTER_TILING_FOR_TILINGKEY")):
+            test = re.sub(r"\bTILING_KEY_VAR\b", f"{instance.key}UL", condition.replace('"', ""))
+            text = f"#if {test}\n{define} {','.join(name)}\n#else\n{text}\n#endif"
+        return text
+
+    def _registered_class(self, instance: Instance) -> list[str]:
+        """As in CANN, a kernel that reads the key's class by name gets the operator's class."""
+        of_key = self.classes.get(f"{self.op_type}_{instance.key}")
+        choices = [each.name for each in (of_key, self.classes.get(self.op_type)) if each]
+        calls = (c for form in _READS_BY_NAME for c in self.scan.calls(f"GET_TILING_DATA_{form}"))
+        read_by_name = of_key is not None and any(call[0] == of_key.name for call in calls)
+        return choices[-1:] if read_by_name else choices[:1]
+
+
+def _structures(layouts: Sequence[TilingLayout]) -> list[str]:
+    """The kernel's plain form of tiling classes, laid out as SaveToBuffer writes them."""
+    written: dict[str, str] = {}
+
+    def write(layout: TilingLayout) -> None:
+        if layout.name in written or layout.name in _LIBRARY_STRUCTURES:
+            return
+        members = []
+        for each in layout.fields:
+            if each.structure:
+                write(each.structure)
+            kind = each.structure.name if each.structure else each.type
+            members.append(f"  {kind} {each.name}{f'[{each.count}]' if each.count else ''};")
+        written[layout.name] = "\n".join([f"struct alignas(8) {layout.name} {{", *members, "};"])
+
+    for layout in layouts:
+        write(layout)
+    return list(written.values())

@@ -1,0 +1,97 @@
+"""How often a kernel is compiled, and what each compilation is given."""
+
+import numpy as np
+import pytest
+from support.sim_calls import simulated
+
+from comm_ops.build.sim_kernels import KernelFiles, generate_kernels
+from comm_ops.build.sim_opdef import OpDef, SocConfig, TensorDef, TilingClass, TilingLayout
+from comm_ops.build.sim_scan import KernelScan
+
+X = TensorDef("x", False, ("DT_FLOAT", "DT_FLOAT16", "DT_FLOAT"), ("ND", "ND", "NCHW"), "")
+CONFIG = SocConfig("ascend910b", (X,), (), "", "")
+MIXED = "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);"
+ON_CUBE, ON_VECTOR, IDLE = [1, 10, 1], [2, 20, 1], [0, 0, 0]
+
+
+def kernels_of(folder, body, rows=(0,), classes=()):
+    text = f"__global__ void op(GM_ADDR x, GM_ADDR w, GM_ADDR t) {{\n{body}\n}}"
+    (folder / "op.cpp").write_text(text)
+    files, opdef = KernelFiles(folder / "op.cpp", []), OpDef("Op", (), (), True, (CONFIG,))
+    return generate_kernels(files, opdef, CONFIG, classes, rows, debug=False)
+
+
+@pytest.mark.parametrize(
+    ("task_type", "cores"),
+    [
+        (0, [IDLE, ON_VECTOR, IDLE]),
+        (1, [ON_CUBE, IDLE, IDLE]),
+        (7, [ON_CUBE, ON_VECTOR, ON_VECTOR]),
+    ],
+)
+def test_each_kind_of_core_runs_its_own_code_with_its_own_variables(task_type, cores):
+    with simulated("cbrt") as cbrt:
+        # The second launch would see what the first left in a __BLOCK_LOCAL__ variable.
+        for x in (np.zeros(1, np.float32), np.zeros(1, np.float32), np.zeros(1, np.float16)):
+            seen = np.zeros((3, 16), np.int32)
+            cbrt(x=x, seen=seen, task_type=task_type)
+            assert seen[:, :3].tolist() == cores
+            assert seen[seen[:, 0] > 0][0, 3:8].tolist() == [x.itemsize, 3, 42, 41, 43]
+
+
+@pytest.mark.parametrize(
+    ("body", "kinds"),
+    [
+        (MIXED, ["VEC"]),
+        (f"{MIXED} if ASCEND_IS_AIC {{}}", ["VEC", "CUBE"]),
+        ("if ASCEND_IS_AIC { return; }", ["VEC"]),
+        ("#ifndef __DAV_VEC__\n#error only for vector cores\n#endif", ["VEC"]),
+        ("#ifdef __DAV_C220_CUBE__\nMatmulImpl<A> product;\n#endif", ["CUBE"]),
+    ],
+)
+def test_a_kernel_is_compiled_only_for_the_kinds_that_differ_and_run(tmp_path, body, kinds):
+    sources = kernels_of(tmp_path, body).sources
+    assert ["CUBE" if "-D__DAV_CUBE__" in each.flags else "VEC" for each in sources] == kinds
+
+
+def test_the_kind_of_core_stays_a_value_for_a_kernel_that_uses_it_so(tmp_path):
+    (unit,) = kernels_of(tmp_path, "bool cube = ASCEND_IS_AIC;").sources
+    assert "#define COMM_OPS_CORE_KIND_AS_A_VALUE" in unit.path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("body", "count"),
+    [
+        ("", 1),
+        ("DTYPE_X value;", 2),
+        ("DTYPE_X value = FORMAT_X;", 3),
+        ("#define TYPE(name) DTYPE_##name\nTYPE(X) value;", 2),
+        ("TILING_KEY_IS(1);\n#if TILING_KEY_VAR == 1\nDTYPE_X value;\n#endif", 3),
+        ("if (TILING_KEY_IS(1) || TILING_KEY_IS(2)) {} else if TILING_KEY_IS(3) {}", 1),
+        ("if\nconstexpr\n(TILING_KEY_IS(1)) {} Run<TILING_KEY_IS(2)>();", 2),
+        ("if (TILING_KEY_LIST(1, 2)) {} Run<TILING_KEY_IS(3)>();", 3),
+    ],
+)
+def test_rows_and_keys_share_a_unit_only_if_their_code_is_the_same(tmp_path, body, count):
+    assert len(kernels_of(tmp_path, body, rows=(0, 1, 2)).sources) == count
+
+
+def test_a_kernel_that_reads_its_keys_class_by_name_gets_the_operators_class(tmp_path):
+    classes = [TilingClass(name, TilingLayout(f"{name}Data", ())) for name in ("Op", "Op_3")]
+    body = "TILING_KEY_IS(3); GET_TILING_DATA(a, t); GET_TILING_DATA_WITH_STRUCT(Op_3Data, b, t);"
+    (unit,) = kernels_of(tmp_path, body, classes=classes).sources
+    assert "#define COMM_OPS_TILING_TYPE OpData\n" in unit.path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("code", "task_type"),
+    [
+        ("if ASCEND_IS_AIC { return; } SyncAll();", "MIX_AIV_1_0"),
+        ("if ASCEND_IS_AIC { CrossCoreSetFlag<2, PIPE_FIX>(1); }", "MIX_AIC_1_2"),
+        ("KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_VECTOR_CORE);", "AIV_ONLY"),
+        (f"KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY); {MIXED}", "MIX_AIC_1_2"),
+        ("__global__ __mix__(1, 1) void op() {}", "MIX_AIC_1_1"),
+    ],
+)
+def test_the_task_type_follows_the_rules_of_cann(tmp_path, code, task_type):
+    assert KernelScan(tmp_path, code, code).task_type(0) == f"KERNEL_TYPE_{task_type}"
