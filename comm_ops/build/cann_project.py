@@ -71,6 +71,8 @@ def why_cann_cannot_build(operator: Operator) -> str | None:
         return "its hand-written op_api needs the build of ops-transformer"
     if operator.shared_sources or operator.include_first or operator.macros:
         return "its shared_sources, include_first or macros need its own repository's build"
+    if operator.repository or operator.host_macros or operator.skipped_sources or operator.per_soc:
+        return "its repository, host_macros, skipped_sources or per_soc apply only to the simulator"
     return None
 
 
@@ -161,7 +163,8 @@ def _kernel_lines(
 ) -> list[str]:
     files = sorted(path.name for path in (operator.source_dir / "op_kernel").glob("*.cpp"))
     entry = files[0] if len(files) == 1 else f"{operator.name}.cpp"
-    if entry not in files:
+    entry = operator.kernel_file or entry
+    if not (operator.source_dir / "op_kernel" / entry).is_file():
         raise UsageError(f"{operator.name}: CANN needs the kernel's entry in op_kernel/{entry}")
     lines = [
         f"npu_op_kernel_sources(kernels OP_TYPE {operator.op_type} "

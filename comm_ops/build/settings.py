@@ -26,6 +26,7 @@ class BuiltOperator:
     library: Path  # exports aclnn<Op>GetWorkspaceSize and aclnn<Op>
     header: Path  # aclnn_<op>.h
     extra_headers: tuple[Path, ...] = ()  # what `header` includes from its own folder
+    notes: tuple[str, ...] = ()  # for the user: what of its sources does not run
 
 
 def checked_vendor(name: str) -> str:

@@ -2,14 +2,17 @@
 
 CANN's build copies each operator's op_kernel/ to a folder named after the operator, and compiles
 there. So a kernel may write "../other/x.h" for what is ../../other/op_kernel/x.h in the checkout.
+The operators of all categories lie side by side there, and so does their common kernel code.
 """
 
+import glob
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from comm_ops.build.missing_headers import header_folder
+from comm_ops.build.sim_sources import checkout_top
 from comm_ops.errors import UsageError
 
 _KERNEL_FOLDER = "op_kernel"
@@ -33,7 +36,25 @@ def find_as_installed(name: str, includer: Path) -> Path | None:
     at = max(i for i, part in enumerate(parts) if part == _KERNEL_FOLDER)
     wanted = Path(os.path.normpath(Path(*parts[:at], *parts[at + 1 :], name))).parts
     places = [Path(*wanted[:i], _KERNEL_FOLDER, *wanted[i:]) for i in range(len(wanted) - 1, 0, -1)]
-    return next((path for path in (*places, Path(*wanted)) if path.is_file()), None)
+    found = next((path for path in (*places, Path(*wanted)) if path.is_file()), None)
+    if found or wanted[: at - 1] != parts[: at - 1] or len(wanted) <= at:
+        return found
+    return _in_other_category(Path(*parts[:at]), wanted[at - 1], Path(*wanted[at:]))
+
+
+def _in_other_category(operator: Path, other: str, rest: Path) -> Path | None:
+    """The nearest file that would be installed as `other`/`rest`."""
+    other, name = glob.escape(other), glob.escape(str(rest))
+    patterns = [f"{above}{other}/{_KERNEL_FOLDER}/{name}" for above in ("", "*/", "*/*/")]
+    if other == "common":
+        patterns += [f"{above}common/{name}" for above in ("", "*/")]
+        patterns += [f"{above}common/inc*/*kernel/{name}" for above in ("", "*/")]
+    top = checkout_top(operator)
+    for folder in (up for up in operator.parents if up.is_relative_to(top)):
+        for pattern in patterns:
+            if files := sorted(path for path in folder.glob(pattern) if path.is_file()):
+                return files[0]
+    return None
 
 
 def installed_layout(roots: Sequence[Path], include_dirs: Sequence[Path]) -> list[Path]:
@@ -60,3 +81,15 @@ def installed_layout(roots: Sequence[Path], include_dirs: Sequence[Path]) -> lis
     if not forwarded:
         return []
     return [header_folder({name: f'#include "{to}"\n' for name, to in forwarded.items()})]
+
+
+def headers_read_by(roots: Sequence[Path], include_dirs: Sequence[Path]) -> list[Path]:
+    """Those that `roots` include with quotes, directly or not, and that exist."""
+    read = list(roots)
+    for path in read:
+        for name in included_names(path):
+            header = find_header(name, [path.parent, *include_dirs])
+            header = header or find_as_installed(name, path)
+            if header and header not in read:
+                read.append(header)
+    return read[len(roots) :]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from comm_ops.build.runtime import runtime_library
 from comm_ops.build.sim_errors import explained
 from comm_ops.build.sim_host import HOST_LINK_FLAGS, HostFiles
 from comm_ops.build.sim_library import HOST_INCLUDES, simulator_library
+from comm_ops.build.sim_link import undefined_symbols
+from comm_ops.build.sim_sources import OperatorSources
 from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.errors import UsageError
 from comm_ops.records import from_json
@@ -109,9 +112,13 @@ class OpDef:
 
     @property
     def snake_name(self) -> str:
-        """The default name of its kernel and files. A run of capitals is one word."""
-        boundary = r"(?<=[^A-Z_])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
-        return re.sub(boundary, "_", self.op_type).lower()
+        """The default name of its kernel and files."""
+        return snake_name_of(self.op_type)
+
+
+def snake_name_of(op_type: str) -> str:
+    """A run of capitals is one word."""
+    return re.sub(r"(?<=[^A-Z_])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", op_type).lower()
 
 
 @dataclass(frozen=True)
@@ -148,6 +155,7 @@ def read_host_code(
     debug: bool = False,
     warnings: bool = False,
     jobs: int | None = None,
+    link: Callable[[Target, int | None], Path] = build,
 ) -> HostCode:
     main = Source(generated_folder({"reader.cpp": _READER}) / "reader.cpp", (), HOST_INCLUDES)
     libraries = [simulator_library(), runtime_library()]
@@ -160,7 +168,7 @@ def read_host_code(
         warnings=warnings,
     )
     with explained():
-        reader = build(target, jobs)
+        reader = link(target, jobs)
 
     def run_reader(folder: Path) -> None:
         summary = f"the OpDef in {sources[0].path.parent} cannot be read"
@@ -180,16 +188,29 @@ def read_host_code(
 
 def read_opdef(source_dir: Path, include_dirs: Sequence[Path] = ()) -> OpDef:
     """The one OpDef under source_dir/op_host, even if the simulator cannot compile its tiling."""
-    files = HostFiles(source_dir, include_dirs)
-    defining = [files.source(p) for p in files.opdef_and_tiling() if b"OP_ADD" in p.read_bytes()]
+    return read_opdef_alone(HostFiles(OperatorSources(source_dir, include_dirs)))
+
+
+def read_opdef_alone(files: HostFiles, jobs: int | None = None) -> OpDef:
+    """Compiles no tiling file, so `has_tiling` says nothing."""
+    folder, wanted = files.sources.folder / "op_host", files.sources.op_type
+    defining = [files.source(path) for path in files.opdef_files()]
     if not defining:
-        raise UsageError(f"no file in {source_dir / 'op_host'} registers an OpDef with OP_ADD")
+        raise UsageError(f"no file in {folder} registers an OpDef with OP_ADD({wanted})")
     try:
-        operators = read_host_code(defining).operators
-    except BuildError:
-        # The OpDef may name a tiling function from another file.
-        operators = files.link(read_host_code).operators
-    if len(operators) != 1:
+        operators = read_host_code(defining, jobs=jobs).operators
+    except BuildError as error:
+        if not undefined_symbols(error.output):
+            raise
+        operators = read_host_code(defining, jobs=jobs, link=_link_in_part).operators
+    fitting = [each for each in operators if wanted in ("", each.op_type)]
+    if len(fitting) != 1:
         names = ", ".join(each.op_type for each in operators) or "none"
-        raise UsageError(f"{source_dir / 'op_host'} must define one operator, but has: {names}")
-    return operators[0]
+        raise UsageError(f"{folder} must define {wanted or 'one operator'}, but has: {names}")
+    return fitting[0]
+
+
+def _link_in_part(target: Target, jobs: int | None) -> Path:
+    """An OpDef may name functions of other files, which reading it does not call."""
+    flags = [*target.link_flags, "-no-pie", "-Wl,--unresolved-symbols=ignore-all"]
+    return build(dataclasses.replace(target, link_flags=flags), jobs)

@@ -1,7 +1,7 @@
 """Builds an Ascend C operator for the simulator, from the same sources that CANN takes."""
 
 import dataclasses
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
@@ -11,12 +11,15 @@ from comm_ops.build.sim_agreement import declared_combinations, require_agreemen
 from comm_ops.build.sim_entry import AclnnEntry
 from comm_ops.build.sim_errors import explained
 from comm_ops.build.sim_host import HOST_LINK_FLAGS, HostFiles
-from comm_ops.build.sim_kernels import KernelFiles, find_kernel_file, generate_kernels
+from comm_ops.build.sim_kernel_choice import choose_kernel
+from comm_ops.build.sim_kernels import generate_kernels
 from comm_ops.build.sim_library import HOST_INCLUDES, simulator_library
+from comm_ops.build.sim_link import HostLinker
+from comm_ops.build.sim_op_api import op_api_of, own_headers
 from comm_ops.build.sim_opdef import HostCode, OpDef, SocConfig, read_host_code
 from comm_ops.build.sim_signature import signature_rule
-from comm_ops.build.source_hash import first_headers, include_dirs, shared_sources
-from comm_ops.build.toolchain import Source, Target, build
+from comm_ops.build.sim_sources import sources_of
+from comm_ops.build.toolchain import Source, Target
 from comm_ops.declaration.operator import Operator
 from comm_ops.errors import UsageError
 
@@ -24,68 +27,80 @@ _MAX_GROUPS = 2
 
 
 def build_sim_operator(operator: Operator, settings: BuildSettings) -> BuiltOperator:
-    folder = operator.source_dir
-    if not operator.has_ascendc:
-        raise UsageError(f"{operator.name} has no Ascend C source: {folder} lacks op_kernel/")
-    _require_declared_paths(operator)
-    includes = include_dirs(operator)
-    files = HostFiles(folder, includes, shared_sources(operator), operator.macros)
-    # Warnings about other people's code are not ours to report.
-    debug, warnings = settings.debug, operator.bundled
-    host = files.link(
-        lambda sources: read_host_code(sources, debug=debug, warnings=warnings, jobs=settings.jobs)
-    )
-    opdef = _find_opdef(operator, host)
-    config = _find_config(opdef, settings.soc)
-    api_files = files.op_api()
-    require_agreement(operator, opdef, config, has_op_api=bool(api_files))
+    builder = SimBuilder(operator, settings)
+    host = builder.read_host()
+    opdef = find_opdef(operator, host)
+    config = find_config(opdef, settings.soc)
+    require_agreement(operator, opdef, config, has_op_api=bool(builder.op_api.entry_file))
+    return builder.link(host, opdef, config, declared_combinations(operator, config))
 
-    kernel = KernelFiles(
-        find_kernel_file(folder, opdef, config),
-        [folder / "op_kernel", *includes],
-        [*(f"-D{macro}" for macro in operator.macros), *operator.kernel_options],
-        first_headers(operator),
-    )
-    with explained(kernel.kernel):
-        combinations = declared_combinations(operator, config)
-        kernels = generate_kernels(kernel, opdef, config, host.tiling_classes, combinations, debug)
-        entry = AclnnEntry(opdef, config, inner=bool(api_files))
-        headers = generated_folder({entry.header_name: entry.header()})
-        rule = signature_rule(operator, opdef, config)
-        text = entry.source(kernels, operator.kernel_options, rule)
-        generated = generated_folder({"entry.cpp": text})
-        callable_part = [Source(generated / "entry.cpp", ["-O0"], [headers, *HOST_INCLUDES])]
-        callable_part += [files.source(path, [headers]) for path in api_files]
 
-        def link(sources: list[Source]) -> Path:
+class SimBuilder:
+    """The steps of one operator's build."""
+
+    def __init__(self, operator: Operator, settings: BuildSettings) -> None:
+        self.operator, self.settings = operator, settings
+        self.sources = sources_of(operator, settings.soc)
+        self.files = HostFiles(self.sources)
+        self.linker = HostLinker(self.files)
+        self.op_api = op_api_of(operator, self.files)
+        # Warnings about other people's code are not ours to report.
+        self.warnings = operator.bundled
+
+    def host_sources(self) -> list[Source]:
+        return [self.files.source(path) for path in self.files.required]
+
+    def op_api_sources(self, opdef: OpDef, config: SocConfig) -> list[Source]:
+        if not self.op_api.entry_file:
+            return []
+        return [self.files.source(self.op_api.entry_file, [self._entry(opdef, config)[1]])]
+
+    def read_host(self) -> HostCode:
+        return read_host_code(
+            self.host_sources(),
+            debug=self.settings.debug,
+            warnings=self.warnings,
+            jobs=self.settings.jobs,
+            link=self.linker.link,
+        )
+
+    def link(
+        self, host: HostCode, opdef: OpDef, config: SocConfig, combinations: Sequence[int]
+    ) -> BuiltOperator:
+        operator, debug = self.operator, self.settings.debug
+        kernel, config = choose_kernel(self.sources, opdef, config)
+        entry, headers = self._entry(opdef, config)
+        self.linker.generated_headers = [headers]
+        with explained(kernel.kernel):
+            classes = host.tiling_classes
+            kernels = generate_kernels(kernel, opdef, config, classes, combinations, debug)
+            text = entry.source(kernels, kernel.options, signature_rule(operator, opdef, config))
+            generated = generated_folder({"entry.cpp": text})
+            callable_part = [Source(generated / "entry.cpp", ["-O0"], [headers, *HOST_INCLUDES])]
+            callable_part += self.op_api_sources(opdef, config)
             target = Target(
                 f"libcomm_ops_sim_{operator.name}.so",
-                [*kernels.sources, *sources, *callable_part],
+                [*kernels.sources, *self.host_sources(), *callable_part],
                 libraries=[simulator_library(), runtime_library()],
                 link_flags=["-Wl,--no-undefined", "-Wl,-Bsymbolic", *HOST_LINK_FLAGS],
                 debug=debug,
-                warnings=warnings,
+                warnings=self.warnings,
             )
-            return build(target, settings.jobs)
+            library = self.linker.link(target, self.settings.jobs)
+        built = BuiltOperator(library, headers / entry.header_name, notes=self.op_api.notes)
+        if not self.op_api.entry_file:
+            return built
+        # Callers of a hand-written op_api include its header, not the generated one.
+        header, *extra = own_headers(self.op_api.entry_file, operator.aclnn_name)
+        return dataclasses.replace(built, header=header, extra_headers=tuple(extra))
 
-        library = files.link(link)
-    built = BuiltOperator(library, headers / entry.header_name)
-    return _with_own_header(built, operator, api_files) if api_files else built
-
-
-def _require_declared_paths(operator: Operator) -> None:
-    declaration = operator.directory / "op.py"
-    for folder in include_dirs(operator):
-        if not folder.is_dir():
-            raise UsageError(f"{declaration}: include_dirs has no folder {folder}")
-    files = {"shared_sources": shared_sources(operator), "include_first": first_headers(operator)}
-    for field, paths in files.items():
-        for path in paths:
-            if not path.is_file():
-                raise UsageError(f"{declaration}: {field} has no file {path}")
+    def _entry(self, opdef: OpDef, config: SocConfig) -> tuple[AclnnEntry, Path]:
+        """With the folder of its header."""
+        entry = AclnnEntry(opdef, config, inner=bool(self.op_api.entry_file))
+        return entry, self.op_api.inner_headers(entry, opdef.op_type)
 
 
-def _find_opdef(operator: Operator, host: HostCode) -> OpDef:
+def find_opdef(operator: Operator, host: HostCode) -> OpDef:
     folder = operator.source_dir / "op_host"
     opdef = next((each for each in host.operators if each.op_type == operator.op_type), None)
     if opdef is None:
@@ -107,7 +122,7 @@ def _find_opdef(operator: Operator, host: HostCode) -> OpDef:
     return opdef
 
 
-def _find_config(opdef: OpDef, soc: str) -> SocConfig:
+def find_config(opdef: OpDef, soc: str) -> SocConfig:
     config = next((each for each in opdef.configs if each.soc == soc), None)
     if config is None:
         known = ", ".join(each.soc for each in opdef.configs) or "none"
@@ -122,16 +137,3 @@ def _find_config(opdef: OpDef, soc: str) -> SocConfig:
                 f"of {opdef.op_type}"
             )
     return config
-
-
-def _with_own_header(built: BuiltOperator, operator: Operator, files: list[Path]) -> BuiltOperator:
-    """Callers of a hand-written op_api include its header, not the generated one."""
-    function = f"{operator.aclnn_name}GetWorkspaceSize"
-    folders = sorted({path.parent for path in files})
-    for header in (path for folder in folders for path in sorted(folder.glob("*.h"))):
-        text = header.read_text(errors="replace")
-        if re.search(rf"\b{function}\b", text):
-            beside = (header.parent / name for name in re.findall(r'#\s*include\s*"(.+?)"', text))
-            extra = tuple(path for path in beside if path.is_file())
-            return dataclasses.replace(built, header=header, extra_headers=extra)
-    raise UsageError(f"no header in {folders[0]} declares {function}")

@@ -37,18 +37,27 @@ def source_hash(operator: Operator, device: str) -> str:
         return digest(kernels, headers, file_sha256(operator.directory / "op.py"))
     named = [*shared_sources(operator), *first_headers(operator)]
     extras = [operator.macros, [(p.name, p.is_file() and file_sha256(p)) for p in named]]
+    choices: list[object] = [operator.host_macros, operator.kernel_file, operator.skipped_sources]
+    choices += [operator.per_soc, not operator.op_api]
+    if checkout := operator.checkout:
+        choices += [checkout.macros, checkout.host_macros, checkout.kernel_options]
     return digest(
         _contents([operator.source_dir / name for name in ASCENDC_FOLDERS], SOURCE_SUFFIXES),
         _contents(shared, HEADER_SUFFIXES),
         operator.kernel_options,
         # Left out when empty, so that packages from before these fields do not turn stale.
         *(extras if any(extras) else ()),
+        *(choices if any(choices) else ()),
     )
 
 
 def includes_hash(operator: Operator) -> str:
-    """Of the headers in all of its include_dirs, those outside the project too."""
-    return digest(_contents(include_dirs(operator), HEADER_SUFFIXES))
+    """Of its include_dirs and its folders of shared sources, those outside the project too."""
+    searched = [path for path in shared_sources(operator) if path.is_dir()]
+    searched += operator.checkout.shared_sources if operator.checkout else ()
+    return digest(
+        _contents(include_dirs(operator), HEADER_SUFFIXES) + _contents(searched, SOURCE_SUFFIXES)
+    )
 
 
 def runtime_abi(device: str) -> str:
@@ -62,15 +71,15 @@ def runtime_serves(abi: str, device: str) -> bool:
 
 
 def include_dirs(operator: Operator) -> list[Path]:
-    return [(operator.directory / folder).resolve() for folder in operator.include_dirs]
+    return [operator.path_of(folder) for folder in operator.include_dirs]
 
 
 def shared_sources(operator: Operator) -> list[Path]:
-    return [(operator.directory / name).resolve() for name in operator.shared_sources]
+    return [operator.path_of(name) for name in operator.shared_sources]
 
 
 def first_headers(operator: Operator) -> list[Path]:
-    return [(operator.directory / name).resolve() for name in operator.include_first]
+    return [operator.path_of(name) for name in operator.include_first]
 
 
 def source_files(folder: Path, suffixes: tuple[str, ...] = SOURCE_SUFFIXES) -> list[Path]:

@@ -16,6 +16,8 @@ COMMANDS = {
     "run": "check an operator across ranks against its golden",
     "list": "show the operators, and the devices each runs on",
     "new": "make a working operator, or adopt an existing one",
+    "adopt": "describe a checkout, and draft all its operators",
+    "check": "build operators for the simulator, and list what they miss",
     "build": "build, pack or run an example, with the flags of build.sh",
     "replay": "reproduce a failure from its bundle",
     "debug": "step through an Ascend C kernel in gdb",

@@ -18,8 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--from",
         dest="sources",
-        metavar="DIR",
-        help="adopt the operator in this folder, which has op_host/ or an aclnn header",
+        metavar="PATH",
+        help="adopt the operator in this folder, which has op_host/ or an aclnn header; or draft "
+        "it from msOpGen's JSON file",
     )
     add(
         "--include",

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from comm_ops.declaration.operator import Operator
+from comm_ops.declaration.repository import read_repository
 from comm_ops.errors import UsageError, unknown_name
 
 PACKAGE = Path(__file__).resolve().parent.parent
@@ -32,6 +33,11 @@ def operator_files(project: Path | str | None = None) -> dict[str, Path]:
             raise UsageError(f"--project {project}: there is no experimental/ folder in it")
         files.update(_experimental(root))
     return files
+
+
+def project_operator_files(project: Path | str) -> dict[str, Path]:
+    """Like `operator_files`, without the bundled ones."""
+    return _experimental(Path(project).resolve())
 
 
 def find_operator(name: str, project: Path | str | None = None) -> Operator:
@@ -144,6 +150,14 @@ def _load_operator(path: Path) -> Operator:
     bundled = root == bundled_root()
     lines = path.read_bytes().splitlines()
     line = next((n for n, text in enumerate(lines, 1) if text.startswith(b"OPERATOR")), 1)
+    checkout = None
+    if operator.repository:
+        checkout = read_repository(root, operator.repository, operator.sources)
     return dataclasses.replace(
-        operator, directory=path.parent, root=root, bundled=bundled, written_at=f"{path}:{line}"
+        operator,
+        directory=path.parent,
+        root=root,
+        bundled=bundled,
+        written_at=f"{path}:{line}",
+        checkout=checkout,
     )

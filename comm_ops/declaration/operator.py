@@ -21,6 +21,7 @@ from comm_ops.declaration.parameters import (
     ScalarValue,
     Tensor,
 )
+from comm_ops.declaration.repository import Repository, check_source_fields
 from comm_ops.declaration.rows import Row, read_row, rows_of
 from comm_ops.declaration.shapes import RANKS, Shape, ShapeRule, Sizes, parse_rule
 from comm_ops.declaration.validation import DEVICES, RESERVED_NAMES, validate
@@ -89,27 +90,43 @@ class Operator:
     """CANN ships this operator."""
     op_type: str = ""
     """The OpDef's class name. By default, the name in CamelCase."""
+    aclnn: str = ""
+    """The function of its op_api that is called, such as aclnnAddV2. By default, aclnn<op_type>."""
     based_on: str | None = None
     """The operator whose golden and unfused form this one shares."""
+    repository: str = ""
+    """Names the project's repositories/<name>.toml. The paths below then start at its root, and
+    otherwise at the folder of op.py."""
     sources: str = "."
-    """The folder of op_host/ and op_kernel/, from the folder of op.py."""
+    """The folder of op_host/ and op_kernel/."""
     include_dirs: tuple[str, ...] = ()
-    """More folders to find headers in, from the folder of op.py."""
+    """More folders to find headers in."""
     shared_sources: tuple[str, ...] = ()
-    """Host source files outside op_host/ that it needs, from the folder of op.py."""
+    """Host source files outside op_host/ that it needs, and folders to search for such files."""
+    skipped_sources: tuple[str, ...] = ()
+    """Host files and folders that are compiled only if the rest calls them, and they compile."""
     macros: tuple[str, ...] = ()
     """Macros for its host and kernel code, each as NAME or NAME=VALUE."""
+    host_macros: tuple[str, ...] = ()
     include_first: tuple[str, ...] = ()
-    """Headers that its kernel needs before its first line, from the folder of op.py."""
+    """Headers that its kernel needs before its first line."""
+    kernel_file: str = ""
+    """From op_kernel/. By default, the file that the OpDef names."""
     kernel_options: tuple[str, ...] = ()
     """Options of the Ascend C compiler, such as --cce-auto-sync=off."""
+    per_soc: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By SoC, its kernel_file, or more entries for the tuples above."""
+    op_api: bool = True
+    """False makes the simulator call the OpDef's own entry, and not the hand-written op_api."""
     directory: Path = Path()
-    """The folder of op.py. The catalog sets it, and the next three."""
+    """The folder of op.py. The catalog sets it, and the next four."""
     root: Path = Path()
     """The project that holds its golden/."""
     bundled: bool = False
     written_at: str = ""
     """The file and line of this declaration."""
+    checkout: Repository | None = None
+    """What its repository's description says about the folder of its sources."""
     parts: tuple["Operator", ...] = ()
     """If this stands for a whole chain, its steps. Only `whole_of` sets it."""
 
@@ -126,11 +143,13 @@ class Operator:
         if self.dtype_rows and dtypes is _UNSTATED_DTYPES:
             dtypes = tuple(dict.fromkeys(read_row(self, row).dtype for row in self.dtype_rows))
         object.__setattr__(self, "dtypes", tuple(map(canonical_dtype, dtypes)))
+        check_source_fields(self)
         validate(self)
 
     def variant(self, name: str, **changes: Any) -> "Operator":
         """Another implementation of the same function, with this one's golden and cases."""
         own: dict[str, Any] = {"op_type": "", "builtin": False, "limits": {}, "sources": "."}
+        own |= {"aclnn": "", "op_api": True}
         own["based_on"] = self.based_on or self.name
         if "dtype_rows" in changes:
             own["dtypes"] = _UNSTATED_DTYPES
@@ -138,7 +157,7 @@ class Operator:
 
     @property
     def aclnn_name(self) -> str:
-        return f"aclnn{self.op_type}"
+        return self.aclnn or f"aclnn{self.op_type}"
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
@@ -198,7 +217,7 @@ class Operator:
 
     @property
     def source_dir(self) -> Path:
-        return (self.directory / self.sources).resolve()
+        return self.path_of(self.sources)
 
     @property
     def has_ascendc(self) -> bool:
@@ -207,6 +226,10 @@ class Operator:
     @property
     def has_cpu_kernel(self) -> bool:
         return (self.directory / "op_cpu").is_dir()
+
+    def path_of(self, written: str) -> Path:
+        """The file or folder that a path in op.py means."""
+        return ((self.checkout.root if self.checkout else self.directory) / written).resolve()
 
     def sizes_of(self, shape: Shape, ranks: int, groups: Mapping[str, int] | None = None) -> Sizes:
         """The sizes that this `--shape` gives. `groups` has rank counts other than the usual."""

@@ -118,14 +118,15 @@ def _ranks_as_builtin(package: InstalledPackage) -> bool:
 
 def _from_sources(operator: Operator, settings: BuildSettings, origin: Origin) -> Provider:
     toolkit = find_toolkit() if settings.device == "npu" else None
+    notes: tuple[str, ...]
     if toolkit:
         name = installed.package_name(settings.vendor)
         folder = build_with_cann([operator], settings, toolkit, name)
         made = package_provider(operator, "npu", InstalledPackage(folder, "in the build cache"))
-        library, header = made.library, made.header
+        library, header, notes = made.library, made.header, ()
     else:
         built = build_operator(operator, settings)
-        library, header = built.library, built.header
+        library, header, notes = built.library, built.header, built.notes
     return Provider(
         operator=operator,
         device=settings.device,
@@ -137,6 +138,7 @@ def _from_sources(operator: Operator, settings: BuildSettings, origin: Origin) -
         socs=() if settings.device == "cpu" else (settings.soc,),
         vendor=settings.vendor,
         source_hash=source_hash(operator, settings.device),
+        notes=notes,
     )
 
 

@@ -1,1 +1,1 @@
-"""`comm-ops new`: makes a working operator, or adopts an existing one."""
+"""`comm-ops new` and `comm-ops adopt`: make a working operator, or adopt existing ones."""

@@ -1,5 +1,6 @@
 """Writes the declaration of an operator whose sources stay where they are."""
 
+import contextlib
 import dataclasses
 import keyword
 import textwrap
@@ -8,18 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from comm_ops.abi.binding import plain
+from comm_ops.build.compiler import BuildError
+from comm_ops.build.sim_host import HostFiles
+from comm_ops.build.sim_op_api import choose_op_api, own_headers
+from comm_ops.build.sim_sources import OperatorSources
 from comm_ops.declaration import Attribute, Group, Input, Operator, Output, Scalar, list_operators
 from comm_ops.declaration.operator import RESERVED_NAMES
 from comm_ops.declaration.parameters import FromCommunicator, Parameter
+from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
-from comm_ops.scaffold.build_needs import find_build_needs
-from comm_ops.scaffold.draft import Draft, read_draft
+from comm_ops.scaffold.build_needs import BuildNeeds
+from comm_ops.scaffold.discovery import operators_in
+from comm_ops.scaffold.draft import Draft, read_draft, snake_case, stage_one_headers
 from comm_ops.scaffold.dtypes import DraftDtypes, draft_dtypes
+from comm_ops.scaffold.first_headers import find_first_headers
 from comm_ops.scaffold.group_scalars import is_rank_number
 from comm_ops.scaffold.literals import literal
+from comm_ops.scaffold.msopgen import read_operator_json
 from comm_ops.scaffold.parameters import DraftParameter
 from comm_ops.scaffold.project import TEST_FILE, template_files
 from comm_ops.scaffold.reuse import variant_declaration
+from comm_ops.scaffold.single_operator import find_needs_alone
+from comm_ops.scaffold.source_fields import source_fields, written_path
 
 _GOLDEN = '''\
 from collections.abc import Sequence
@@ -39,6 +50,9 @@ _SHAPE_ADVICE = """\
 # TODO: an OpDef does not state shapes. Give each tensor its rule, such as "M, N" or "R*M, N"
 # (R is the rank count), and set `sample` to a shape that the operator takes.
 """
+_SOURCES_ADVICE = """\
+# TODO: put op_host/ and op_kernel/ beside this file, or name their folder with sources="...".
+"""
 _ROWS_ADVICE = """\
     # TODO: if an attribute decides the row, add its value there, such as "quant_mode": 2."""
 _GROUPS_ADVICE = """\
@@ -48,30 +62,88 @@ _GROUPS_ADVICE = """\
 def adopted_files(
     name: str, project: Path, sources: Path, include_dirs: Sequence[Path]
 ) -> dict[str, str]:
-    for folder in (sources, *include_dirs):
+    """`sources` is an operator's folder, one with its aclnn header, or msOpGen's JSON file."""
+    for folder in include_dirs:
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder")
-    needs = find_build_needs(sources, include_dirs)
-    draft = read_draft(name, sources, needs.include_dirs)
+    if sources.is_file():
+        draft = read_draft(read_operator_json(sources, name))
+        draft.read_from = [sources.name]
+        return _files(name, draft, {}, _SOURCES_ADVICE)
+    if not sources.is_dir():
+        raise UsageError(f"{sources} is not a folder, nor an operator's JSON file")
+    op_type = _chosen_type(name, sources)
+    try:
+        needs = find_needs_alone(sources, op_type, include_dirs)
+    except UsageError as error:
+        return _from_header_alone(name, project, sources, include_dirs, error)
+    if not needs.by_soc:
+        needs.by_soc = {DEFAULT_SOC: OperatorSources(sources, include_dirs)}
+    return drafted_files(name, project, needs)
+
+
+def drafted_files(
+    name: str, project: Path, needs: BuildNeeds, repository: str = ""
+) -> dict[str, str]:
+    usual, opdef = next(iter(needs.by_soc.values())), needs.opdef
+    function = f"aclnn{opdef.op_type}"
+    op_api = choose_op_api(HostFiles(usual), function)
+    header = own_headers(op_api.entry_file, function)[0] if op_api.entry_file else None
+    first = []
+    # The build says why a kernel cannot be read.
+    with contextlib.suppress(UsageError):
+        first = find_first_headers(usual, opdef) if usual.op_type else []
+    build = source_fields(needs, first, project, repository)
+    advice = _comment(f"TODO: the simulator cannot build this operator yet: {needs.problem}")
+    advice *= bool(needs.problem)
+    if op_api.why_unused:
+        build["op_api"] = False
+        advice += _comment(f"On the simulator, {op_api.notes[0]}.")
+    return _files(name, read_draft(opdef, header), build, advice)
+
+
+def _chosen_type(name: str, sources: Path) -> str:
+    """Empty if the folder has one operator."""
+    found = operators_in(sources)
+    fitting = [each for each in found if plain(each.op_type) == plain(name) or len(found) == 1]
+    if found and not fitting:
+        names = ", ".join(each.name for each in found)
+        raise UsageError(f"--from {sources} has several operators: use one name of {names}")
+    return fitting[0].op_type if fitting else ""
+
+
+def _from_header_alone(
+    name: str, project: Path, sources: Path, include_dirs: Sequence[Path], why: UsageError
+) -> dict[str, str]:
+    headers = stage_one_headers(sources)
+    if not headers:
+        raise UsageError(f"--from {sources}: it has no aclnn_*.h, and no OpDef can be read: {why}")
+    wanted = [each for each in headers if plain(each) == plain(name) or len(headers) == 1]
+    wanted += [each for each in headers if plain(each) == plain(sources.name)]
+    if not wanted:
+        names = ", ".join(snake_case(each) for each in headers)
+        raise UsageError(f"--from {sources} has several operators: use one name of {names}")
+    build: dict[str, Any] = {"sources": written_path(sources, project)}
+    if include_dirs:
+        build["include_dirs"] = tuple(written_path(each, project) for each in include_dirs)
+    problem = why.summary if isinstance(why, BuildError) else str(why)
+    advice = _comment(f"TODO: the simulator cannot build this operator yet: {problem}")
+    advice *= (sources / "op_kernel").is_dir()
+    return _files(name, read_draft(None, headers[wanted[0]], wanted[0]), build, advice)
+
+
+def _files(name: str, draft: Draft, build: Mapping[str, Any], advice: str) -> dict[str, str]:
+    """`build` has the fields that say where the sources are and how they are built."""
     # Shapes cannot be read from the sources, but those of an operator that we ship are known.
     known = next((each for each in list_operators() if each.op_type == draft.op_type), None)
     communicates = any(each.value is FromCommunicator.NAME for each in draft.parameters)
     home = Path("experimental", "mc2" if communicates else "math", name)
-
-    def from_home(folder: Path) -> str:
-        inside = folder.is_relative_to(project)
-        return f"../../../{folder.relative_to(project)}" if inside else str(folder)
-
     settings: dict[str, Any] = {"name": name, "op_type": draft.op_type}
-    build: dict[str, Any] = {"sources": from_home(sources)}
-    for field in ("include_dirs", "shared_sources", "include_first"):
-        paths = getattr(needs, field)
-        build |= {field: tuple(map(from_home, paths))} if paths else {}
     if known and not known.is_basic:
         # Its functions, chain and cases cannot be written out again, so they are taken as they are.
-        declaration = variant_declaration(known, draft, settings | build)
+        declaration = variant_declaration(known, draft, {**settings, **build})
         return {
-            str(home / "op.py"): _build_advice(needs.problem) + declaration,
+            str(home / "op.py"): advice + declaration,
             **template_files(name, only=TEST_FILE),
         }
     dtypes = draft_dtypes(draft, with_rows=not known)
@@ -94,16 +166,15 @@ def adopted_files(
     declaration = _declaration(draft, declared, settings, rows, shapes_known=bool(known))
     golden = {f"golden/{name}.py": _golden(parameters)} if draft.of_role("output") else {}
     return {
-        str(home / "op.py"): _build_advice(needs.problem) + declaration,
+        str(home / "op.py"): advice + declaration,
         **golden,
         **template_files(name, only=TEST_FILE),
     }
 
 
-def _build_advice(problem: str) -> str:
-    text = f"TODO: the simulator cannot build this operator yet: {problem}"
+def _comment(text: str) -> str:
     lines = textwrap.wrap(text, 98, break_long_words=False, break_on_hyphens=False)
-    return "".join(f"# {line}\n" for line in lines) if problem else ""
+    return "".join(f"# {line}\n" for line in lines)
 
 
 def _python_name(name: str, *, in_python: bool) -> str:

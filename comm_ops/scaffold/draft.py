@@ -7,9 +7,10 @@ from pathlib import Path
 
 from comm_ops.abi.binding import ARRAYS, STRING, TENSOR, TENSOR_LIST, plain
 from comm_ops.abi.header import CParameter, read_prototype
-from comm_ops.build.sim_opdef import OpDef, TensorDef, read_opdef
+from comm_ops.build.sim_opdef import OpDef, TensorDef
 from comm_ops.declaration import Group
 from comm_ops.declaration.dtypes import DTYPES
+from comm_ops.declaration.socs import SOCS
 from comm_ops.errors import UsageError
 from comm_ops.scaffold.group_scalars import assign_groups
 from comm_ops.scaffold.parameters import DraftParameter, Role
@@ -38,29 +39,14 @@ class Draft:
         return [dict(zip(names, row, strict=True)) for row in rows if {*row} <= {*DTYPES}]
 
 
-def read_draft(name: str, sources: Path, include_dirs: Sequence[Path]) -> Draft:
+def read_draft(opdef: OpDef | None, header: Path | None = None, op_type: str = "") -> Draft:
     """A hand-written header says what callers pass; the OpDef adds roles, dtypes and defaults."""
-    headers = _stage_one_headers(sources)
-    try:
-        opdef = read_opdef(sources, include_dirs)
-    except UsageError as error:
-        if not headers:
-            raise UsageError(
-                f"--from {sources}: it has no aclnn_*.h, and no OpDef can be read: {error}"
-            ) from None
-        opdef = None
     defined = _from_opdef(opdef) if opdef else []
-    op_type = opdef.op_type if opdef else ""
-    draft = Draft(op_type, defined, ["its OpDef"] if opdef else [])
-    if headers:
-        wanted = [each for each in headers if plain(each) == plain(name)]
-        wanted += [each for each in headers if each == op_type or len(headers) == 1]
-        if not wanted:
-            names = ", ".join(snake_case(each) for each in headers)
-            raise UsageError(f"--from {sources} has several operators: use one name of {names}")
-        header = headers[wanted[0]]
-        parameters = _from_header(read_prototype(header, f"aclnn{wanted[0]}"), defined)
-        draft = Draft(wanted[0], parameters, [*draft.read_from, header.name])
+    draft = Draft(opdef.op_type if opdef else "", defined, ["its OpDef"] if opdef else [])
+    if header:
+        op_type = op_type or draft.op_type
+        parameters = _from_header(read_prototype(header, f"aclnn{op_type}"), defined)
+        draft = Draft(op_type, parameters, [*draft.read_from, header.name])
     defined_groups = [snake_case(each) for each in opdef.groups] if opdef else []
     draft.groups = assign_groups(draft.of_role("scalar"), defined_groups)
     return draft
@@ -70,7 +56,7 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
-def _stage_one_headers(sources: Path) -> dict[str, Path]:
+def stage_one_headers(sources: Path) -> dict[str, Path]:
     """By operator type."""
     declares = re.compile(r"\baclnn(?!Inner)(\w+)GetWorkspaceSize\s*\(")
     return {
@@ -84,7 +70,8 @@ def _from_opdef(opdef: OpDef) -> list[DraftParameter]:
     if not opdef.configs:
         raise UsageError(f"the OpDef of {opdef.op_type} has no AICore().AddConfig(...)")
 
-    config = next((each for each in opdef.configs if each.soc == "ascend910b"), opdef.configs[0])
+    ours = (each for soc in SOCS for each in opdef.configs if each.soc == soc)
+    config = next(ours, opdef.configs[0])
 
     def tensor(each: TensorDef, role: Role) -> DraftParameter:
         name = snake_case(each.name)

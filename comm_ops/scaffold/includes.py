@@ -2,71 +2,71 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from comm_ops.build.sim_host import HostFiles
+from comm_ops.build.sim_host import NOT_SOURCES
 from comm_ops.build.sim_layout import find_as_installed, find_header, included_names
-from comm_ops.build.sim_library import HOST_INCLUDES, KERNEL_INCLUDES
-from comm_ops.build.source_hash import ASCENDC_FOLDERS, HEADER_SUFFIXES, source_files
 
-_NOT_SOURCES = {"build", "build_out", "tests", "test", "examples", "third_party", "output"}
+_SKIPPED = {*NOT_SOURCES, "third_party", "scripts"}
 
 
 class Checkout:
-    """The repository around an operator's folder."""
+    """The files under one folder. They are listed only once something is missing."""
 
-    def __init__(self, sources: Path) -> None:
-        self.sources = sources
+    def __init__(self, top: Path) -> None:
+        self.top = top
+        self._included_names = functools.cache(included_names)
 
-    def nearest_first(self, suffixes: tuple[str, ...]) -> list[Path]:
-        def nearness(path: Path) -> tuple[int, bool]:
-            return len(os.path.commonpath([path, self.sources])), "common" in path.parts
+    def named(self, ending: str, near: Path) -> list[Path]:
+        """The files whose path ends so, the nearest first."""
+        paths = self._by_name.get(os.path.basename(ending), ())
+        return nearest_first((Path(p) for p in paths if p.endswith(os.sep + ending)), near)
 
-        fitting = (path for path in self._files if path.suffix in suffixes)
-        return sorted(fitting, key=nearness, reverse=True)
+    def files(self) -> Iterator[Path]:
+        return (Path(path) for paths in self._by_name.values() for path in paths)
 
-    def include_dirs(self, given: Sequence[Path], shared: Sequence[Path] = ()) -> list[Path]:
-        """`given`, and where the headers lie that neither the operator nor the simulator has."""
-        host = HostFiles(self.sources)
-        unused = host.graph_mode() if source_files(self.sources / "op_host", (".cpp",)) else []
-        own = [self.sources / name for name in ASCENDC_FOLDERS]
-        compiled = [path for folder in own for path in source_files(folder, (".cpp", ".cc"))]
-        roots = [path for path in (*compiled, *shared) if path not in unused]
-        found = list(given)
-        # A new folder may hide a header of the simulator's with one that includes more.
-        while True:
-            count = len(found)
-            self.headers_read_by(roots, found)
-            if len(found) == count:
-                return found
-
-    def headers_read_by(self, roots: Sequence[Path], folders: list[Path]) -> list[Path]:
-        """Adds to `folders` those that the headers are found in."""
-        own = [self.sources / name for name in ASCENDC_FOLDERS]
-        read = list(roots)
-        for path in read:
-            for name in included_names(path):
-                header = find_header(name, [path.parent, *own, *folders])
+    def headers_read_by(
+        self, roots: Sequence[Path], known: Sequence[Path], added: list[Path]
+    ) -> list[Path]:
+        """Appends to `added` the folders of the headers that are in none of `known`."""
+        read = dict.fromkeys(roots)
+        pending = list(read)
+        for path in pending:
+            for name in self._included_names(path):
+                header = find_header(name, [path.parent, *known, *added])
                 header = header or find_as_installed(name, path)
-                if header is None and not find_header(name, [*HOST_INCLUDES, *KERNEL_INCLUDES]):
-                    fitting = (each for each in self._headers if str(each).endswith(os.sep + name))
-                    header = next(fitting, None)
-                    folders += [Path(str(header).removesuffix(name))] if header else []
-                if header and header not in read:
-                    read.append(header)
-        return read[len(roots) :]
+                if header is None and (header := next(iter(self.named(name, path)), None)):
+                    added.append(Path(str(header).removesuffix(name)))
+                elif header is None:
+                    header = self._above(name, path, added)
+                if header and header not in read and header.is_relative_to(self.top):
+                    read[header] = None
+                    pending.append(header)
+        return pending[len({*roots}) :]
+
+    def _above(self, name: str, includer: Path, added: list[Path]) -> Path | None:
+        """A name such as "../a/b.h" may start from a folder above its includer."""
+        if name.startswith("../"):
+            for folder in (up for up in includer.parents if up.is_relative_to(self.top)):
+                if header := find_header(name, [folder]):
+                    added.append(folder)
+                    return header
+        return None
 
     @functools.cached_property
-    def _headers(self) -> list[Path]:
-        return self.nearest_first(HEADER_SUFFIXES)
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for folder, below, names in os.walk(self.top):
+            below[:] = sorted(n for n in below if n not in _SKIPPED and not n.startswith("."))
+            for name in names:
+                found.setdefault(name, []).append(os.path.join(folder, name))
+        return found
 
-    @functools.cached_property
-    def _files(self) -> list[Path]:
-        parents = self.sources.parents
-        tops = (up for up in parents if (up / "build.sh").exists() or (up / ".git").exists())
-        files: list[Path] = []
-        for folder, below, names in os.walk(next(tops, self.sources)):
-            below[:] = sorted(n for n in below if n not in _NOT_SOURCES and not n.startswith("."))
-            files += [Path(folder, name) for name in sorted(names)]
-        return files
+
+def nearest_first(paths: Iterable[Path], near: Path) -> list[Path]:
+    def distance(path: Path) -> tuple[int, bool, bool, int]:
+        shared = len(Path(os.path.commonpath([path, near])).parts)
+        return -shared, "stub" in path.parts, "common" not in path.parts, len(path.parts)
+
+    return sorted(paths, key=distance)

@@ -49,7 +49,8 @@ def template_files(name: str, only: str = "**/*") -> dict[str, str]:
 
 
 def add_operator(project: Path, name: str, files: Mapping[str, str]) -> None:
-    taken = [*project.glob(f"experimental/{name}/op.py"), *project.glob(f"experimental/*/{name}")]
+    taken = [*project.glob(f"experimental/{name}/op.py")]
+    taken += project.glob(f"experimental/*/{name}/op.py")
     taken += [project / path for path in files if os.path.lexists(project / path)]
     if taken:
         raise UsageError(f"{taken[0]} exists, and nothing is overwritten: choose another name")
@@ -58,7 +59,7 @@ def add_operator(project: Path, name: str, files: Mapping[str, str]) -> None:
         for relative, text in files.items():
             path = project / relative
             for folder in (up for up in reversed(path.parents) if not up.is_dir()):
-                folder.mkdir()
+                folder.mkdir(exist_ok=True)
                 made.append(folder)
             with open(path, "x", encoding="utf-8", errors="backslashreplace") as file:
                 made.append(path)

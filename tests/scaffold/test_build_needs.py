@@ -80,7 +80,7 @@ def test_an_edit_to_a_shared_file_takes_effect_and_changes_the_hash(checkout, sc
     ("changes", "words"),
     [
         ({"shared_sources": ()}, "shared::Offset is unknown.*shared_sources in op.py"),
-        ({"shared_sources": ("gone.cpp",)}, "shared_sources has no file .*gone.cpp"),
+        ({"shared_sources": ("gone.cpp",)}, "shared_sources has no file or folder .*gone.cpp"),
         ({"include_first": ("gone.h",)}, "include_first has no file .*gone.h"),
         ({"include_first": ()}, "apply.h:4:.*'Affine' does not name a type"),
     ],

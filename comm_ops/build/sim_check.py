@@ -1,0 +1,154 @@
+"""Builds every dtype and key of an operator, and goes on past each failure to list them all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from comm_ops.build.compiler import BuildError
+from comm_ops.build.settings import BuildSettings
+from comm_ops.build.sim_agreement import declared_combinations, require_agreement
+from comm_ops.build.sim_errors import find_gaps
+from comm_ops.build.sim_gaps import Gap, Gaps, gaps_in
+from comm_ops.build.sim_host import HostFiles
+from comm_ops.build.sim_kernel_choice import choose_kernel
+from comm_ops.build.sim_kernels import generate_kernels
+from comm_ops.build.sim_opdef import GE_TYPES, HostCode, OpDef, SocConfig, read_opdef_alone
+from comm_ops.build.sim_operator import SimBuilder, find_config, find_opdef
+from comm_ops.build.sim_sources import sources_of
+from comm_ops.build.sim_tiling_text import tiling_classes_in
+from comm_ops.build.toolchain import Source
+from comm_ops.declaration.operator import Operator
+from comm_ops.declaration.socs import SOCS
+from comm_ops.errors import UsageError
+
+
+@dataclass
+class CheckResult:
+    name: str
+    soc: str = ""
+    combinations: int = 0  # of dtypes
+    keys: int = 0
+    gaps: dict[str, Gaps] = field(default_factory=dict)  # by part: declaration, host or kernel
+    notes: list[str] = field(default_factory=list)
+    skipped: str = ""  # why there was nothing to build
+
+    @property
+    def verdict(self) -> str:
+        return "fails" if self.gaps else "skipped" if self.skipped else "builds"
+
+    def add(self, part: str, gaps: Gaps) -> None:
+        if gaps:
+            self.gaps[part] = self.gaps.get(part, Gaps()) | gaps
+
+    @contextmanager
+    def recording(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except BuildError as error:
+            self.add(part, gaps_in(error.output))
+        except UsageError as error:
+            self.add(part, Gaps(others=(Gap(str(error), "", 0, str(error)),)))
+
+
+def check_operator(
+    operator: Operator, soc: str | None, *, declared_only: bool = False, jobs: int | None = None
+) -> CheckResult:
+    """Without `soc`, it takes the first of ours that the OpDef has."""
+    result = CheckResult(operator.name, soc or "")
+    if not operator.has_ascendc and not operator.checkout:
+        result.skipped = "it has no Ascend C source"
+        return result
+    with result.recording("declaration"):
+        opdef = None
+        files = HostFiles(sources_of(operator, soc or next(iter(SOCS))))
+        with result.recording("host"):
+            opdef = read_opdef_alone(files, jobs)
+        known = [each.soc for each in opdef.configs] if opdef else list(SOCS)
+        result.soc = soc or next((each for each in SOCS if each in known), "")
+        if result.soc not in known:
+            result.skipped = f"its OpDef is only for {', '.join(known) or 'other processors'}"
+            return result
+        builder = SimBuilder(operator, BuildSettings("sim", result.soc, jobs=jobs))
+        result.notes += builder.op_api.notes
+        _Check(builder, result, declared_only).run(opdef)
+    return result
+
+
+@dataclass
+class _Check:
+    builder: SimBuilder
+    result: CheckResult
+    declared_only: bool
+
+    def run(self, opdef: OpDef | None) -> None:
+        builder, result = self.builder, self.result
+        host = self._read_host()
+        with result.recording("host"):
+            opdef = find_opdef(builder.operator, host) if host else opdef
+        if opdef is None:
+            result.notes.append("its kernel and op_api are not checked, since they need the OpDef")
+            return
+        config = next(each for each in opdef.configs if each.soc == result.soc)
+        with result.recording("host"):
+            find_config(opdef, result.soc)
+        with result.recording("declaration"):
+            has_op_api = bool(builder.op_api.entry_file)
+            require_agreement(builder.operator, opdef, config, has_op_api=has_op_api)
+        self._compile("host", builder.op_api_sources(opdef, config))
+        combinations = self._combinations(config)
+        with result.recording("kernel"):
+            self._compile_kernel(host, opdef, config, combinations)
+        if host and not {"host", "kernel"} & {*result.gaps}:
+            with self._linking():
+                builder.link(host, opdef, config, combinations)
+
+    def _read_host(self) -> HostCode | None:
+        if self._compile("host", self.builder.host_sources()):
+            with self._linking():
+                return self.builder.read_host()
+        return None
+
+    def _compile_kernel(
+        self, host: HostCode | None, opdef: OpDef, config: SocConfig, combinations: list[int]
+    ) -> None:
+        files, config = choose_kernel(self.builder.sources, opdef, config)
+        classes = host.tiling_classes if host else tiling_classes_in(self.builder.host_sources())
+        kernels = generate_kernels(files, opdef, config, classes, combinations, False)
+        self.result.keys = len({each.instance.key for each in kernels.binaries})
+        self._compile("kernel", kernels.sources)
+
+    def _combinations(self, config: SocConfig) -> list[int]:
+        if self.declared_only:
+            chosen = declared_combinations(self.builder.operator, config)
+        else:
+            unknown = {name for each in config.tensors for name in each.types} - {*GE_TYPES}
+            every = range(config.combinations)
+            chosen = [i for i in every if not any(t.types[i] in unknown for t in config.tensors)]
+            if unknown:
+                self.result.notes.append(
+                    f"{len(every) - len(chosen)} of its dtype combinations are left out: the "
+                    f"simulator does not support {', '.join(sorted(unknown))}"
+                )
+        self.result.combinations = len(chosen)
+        if not chosen:
+            raise UsageError("it has no combination of dtypes that the simulator supports")
+        return chosen
+
+    def _compile(self, part: str, sources: list[Source]) -> bool:
+        gaps = find_gaps(sources, warnings=self.builder.warnings, jobs=self.builder.settings.jobs)
+        self.result.add(part, gaps)
+        return not gaps
+
+    @contextmanager
+    def _linking(self) -> Iterator[None]:
+        """A symbol whose file does not compile is reported by what that file misses."""
+        linker = self.builder.linker
+        with self.result.recording("host"):
+            try:
+                yield
+            except BuildError:
+                if not linker.broken:
+                    raise
+                self._compile("host", linker.broken)
+                names = tuple(Gap(name, "", 0, "undefined reference") for name in linker.undefined)
+                self.result.add("host", Gaps(names=names))
