@@ -1,11 +1,13 @@
 """Turns Python values into the C arguments of stage one."""
 
 import ctypes
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from comm_ops.abi.binding import STRING, TENSOR, TENSOR_LIST, Binding, Slot
+from comm_ops.abi.binding import BY_VALUE, SCALAR, STRING, TENSOR, TENSOR_LIST, Binding, Slot
+from comm_ops.abi.host_values import ARRAY_DTYPES, read_elements
 from comm_ops.abi.library import FORMAT_ND, PARAM_INVALID, Acl
 from comm_ops.declaration import Attribute, Scalar
 from comm_ops.declaration.dtypes import DTYPES
@@ -85,6 +87,8 @@ class Arguments:
             return self._create_container(
                 slot, ctypes.c_void_p, list(map(self.tensors.pop, elements))
             )
+        if slot.c.type in BY_VALUE and isinstance(value, TensorArgument):
+            return self._pass_by_value(slot, value)
         if slot.c.type in _ARRAY_ITEMS:
             return self._create_container(slot, _ARRAY_ITEMS[slot.c.type], value)
         return value.encode() if slot.c.type == STRING else value
@@ -99,6 +103,26 @@ class Arguments:
             return value
         group = self._groups[slot.group] if slot.group < len(self._groups) else GroupArgument()
         return getattr(group, value.name.lower())
+
+    def _pass_by_value(self, slot: Slot, tensor: TensorArgument) -> int:
+        kind, count = slot.c.type, math.prod(tensor.shape)
+        fits = (
+            tensor.dtype in ARRAY_DTYPES[kind] if kind in ARRAY_DTYPES else tensor.dtype != "int4"
+        )
+        if not fits or (kind == SCALAR and count != 1):
+            detail = f"{slot.declared.name} has {count} elements of {tensor.dtype}"
+            raise CallRefused(f"aclCreate{kind[3:-1]}", PARAM_INVALID, detail)
+        strides = contiguous_strides(tensor.shape) if tensor.strides is None else tensor.strides
+        elements = read_elements(self._acl, tensor, tuple(strides))
+        if kind in ARRAY_DTYPES:
+            values = elements.view(tensor.dtype).tolist()
+            return self._create_container(slot, _ARRAY_ITEMS[kind], values)
+        code = DTYPES[tensor.dtype].acl_code
+        scalars = [self._acl.aclCreateScalar(each.tobytes(), code) for each in elements]
+        if kind != SCALAR:
+            return self._create_container(slot, ctypes.c_void_p, scalars)
+        self._containers.append(("Scalar", scalars[0]))
+        return scalars[0]
 
     def _create_container(self, slot: Slot, item: Any, values: Sequence[Any]) -> int:
         kind = slot.c.type.removeprefix("acl").removesuffix("*")

@@ -17,6 +17,10 @@ TENSOR = "aclTensor*"
 TENSOR_LIST = "aclTensorList*"
 INT_ARRAY = "aclIntArray*"
 ARRAYS = {int: INT_ARRAY, float: "aclFloatArray*", bool: "aclBoolArray*"}
+SCALAR = "aclScalar*"
+SCALAR_LIST = "aclScalarList*"
+BY_VALUE = (SCALAR, SCALAR_LIST, *ARRAYS.values())
+"""What CANN takes for an input that has Scalar, ScalarList or ValueDepend in the OpDef."""
 STRING = "char*"
 
 _INTEGERS = {
@@ -34,7 +38,7 @@ _REALS = {"double": ctypes.c_double, "float": ctypes.c_float}
 C_TYPES: dict[str, Any] = {
     TENSOR: ctypes.c_void_p,
     TENSOR_LIST: ctypes.c_void_p,
-    **dict.fromkeys(ARRAYS.values(), ctypes.c_void_p),
+    **dict.fromkeys(BY_VALUE, ctypes.c_void_p),
     STRING: ctypes.c_char_p,
     "bool": ctypes.c_bool,
     **_INTEGERS,
@@ -136,6 +140,8 @@ def _type_problem(slot: Slot) -> str | None:
 
 
 def _accepted_types(parameter: Parameter) -> set[str]:
+    if isinstance(parameter, Input) and parameter.count is None:
+        return {TENSOR, *BY_VALUE}
     if isinstance(parameter, Tensor):
         return {TENSOR if parameter.count is None else TENSOR_LIST}
     if isinstance(parameter, Attribute) and parameter.is_list:
@@ -151,5 +157,5 @@ def _accepted_types(parameter: Parameter) -> set[str]:
     if isinstance(value, float):
         return set(_REALS)
     if value is None:
-        return {*ARRAYS.values(), TENSOR, TENSOR_LIST, STRING}
+        return {*BY_VALUE, TENSOR, TENSOR_LIST, STRING}
     return {ARRAYS[type(value[0])]} if value else set(ARRAYS.values())

@@ -142,7 +142,7 @@ class KernelRows:
         return scan
 
     def _new_row(self, scan: KernelScan, defines: Sequence[str], combination: int) -> KernelRow:
-        expected = [*(tensor.name for tensor in self._config.tensors), "workspace", "tiling"]
+        expected = [*self._config.kernel_parameters, "workspace", "tiling"]
         _check_entry(scan, self.name, expected)
         writer = UnitWriter(
             scan,
@@ -202,7 +202,7 @@ def _type_macros(config: SocConfig, combination: int) -> list[str]:
     for index, tensor in enumerate(config.tensors):
         in_place = index >= len(config.inputs) and tensor.name in inputs
         name = tensor.name.upper() + ("_REF" if in_place else "")
-        ge_type = tensor.types[combination]
+        ge_type = (tensor.kernel_types or tensor.types)[combination]
         flags += [
             f"-DDTYPE_{name}={GE_TYPES[ge_type].in_kernel}",
             f"-DORIG_DTYPE_{name}={ge_type}",

@@ -8,7 +8,13 @@ from comm_ops.build.runtime import runtime_library
 from comm_ops.build.toolchain import NATIVE_DIR, Source, Target, build
 
 SIM_DIR = NATIVE_DIR / "sim"
-HOST_INCLUDES = (SIM_DIR / "host_include", SIM_DIR / "tiling_include", NATIVE_DIR / "include")
+HOST_INCLUDES = (
+    SIM_DIR / "host_include",
+    SIM_DIR / "tiling_include",
+    NATIVE_DIR / "include",
+    # CANN's builds search these too, so one header has several names.
+    *(SIM_DIR / "host_include" / name for name in ("op_common", "op_common/op_host", "exe_graph")),
+)
 KERNEL_INCLUDES = (
     SIM_DIR / "kernel_include",
     SIM_DIR / "tiling_include",

@@ -70,6 +70,11 @@ class TensorDef:
     formats: tuple[str, ...]
     unsupported: str  # a feature that it uses and the simulator lacks
     is_list: bool = False  # ParamType(DYNAMIC)
+    passed_as: str = "tensor"  # or scalar, scalar_list, or array: an input with ValueDepend
+    has_computed_shape: bool = False
+    kernel_types: tuple[
+        str, ...
+    ] = ()  # if DataTypeForBinQuery gives the kernel others than `types`
 
     @property
     def dtypes(self) -> tuple[str, ...]:
@@ -95,6 +100,12 @@ class SocConfig:
     @property
     def tensors(self) -> tuple[TensorDef, ...]:
         return self.inputs + self.outputs
+
+    @property
+    def kernel_parameters(self) -> tuple[str, ...]:
+        """Those before the workspace and the tiling data."""
+        shapes = ("shape_out",) * any(each.has_computed_shape for each in self.outputs)
+        return (*(each.name for each in self.tensors), *shapes)
 
     @property
     def combinations(self) -> int:

@@ -168,6 +168,9 @@ aclScalar* aclCreateScalar(void* value, aclDataType dataType) {
 aclTensorList* aclCreateTensorList(const aclTensor* const* value, uint64_t size) {
   return create_array<aclTensorList, TensorList>(__func__, value, size);
 }
+aclScalarList* aclCreateScalarList(const aclScalar* const* value, uint64_t size) {
+  return create_array<aclScalarList, ScalarList>(__func__, value, size);
+}
 aclIntArray* aclCreateIntArray(const int64_t* value, uint64_t size) {
   return create_array<aclIntArray, IntArray>(__func__, value, size);
 }
@@ -189,4 +192,23 @@ aclnnStatus aclDestroyTensorList(const aclTensorList* array) {
     for (const aclTensor* tensor : unwrap(array)->values) destroy(tensor);
   }
   return destroy(array);
+}
+
+aclnnStatus aclDestroyScalarList(const aclScalarList* array) {
+  if (array != nullptr) {
+    for (const aclScalar* scalar : unwrap(array)->values) destroy(scalar);
+  }
+  return destroy(array);
+}
+
+aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** viewDims, uint64_t* viewDimsNum) {
+  return entry_point(__func__, [&] {
+    require(tensor, "tensor");
+    require(viewDims, "viewDims");
+    require(viewDimsNum, "viewDimsNum");
+    const Dims& shape = unwrap(tensor)->shape;
+    *viewDimsNum = shape.size();
+    *viewDims = new int64_t[shape.size()];
+    std::copy(shape.begin(), shape.end(), *viewDims);
+  });
 }

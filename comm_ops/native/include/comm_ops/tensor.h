@@ -78,6 +78,7 @@ using IntArray = Array<int64_t>;
 using FloatArray = Array<float>;
 using BoolArray = Array<uint8_t>;
 using TensorList = Array<const aclTensor*>;
+using ScalarList = Array<const aclScalar*>;
 
 // A null handle gives a null pointer.
 inline const Tensor* unwrap(const aclTensor* handle) {
@@ -97,6 +98,9 @@ inline const BoolArray* unwrap(const aclBoolArray* handle) {
 }
 inline const TensorList* unwrap(const aclTensorList* handle) {
   return reinterpret_cast<const TensorList*>(handle);
+}
+inline const ScalarList* unwrap(const aclScalarList* handle) {
+  return reinterpret_cast<const ScalarList*>(handle);
 }
 
 // "float16", as numpy and torch spell it.

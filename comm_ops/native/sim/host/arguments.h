@@ -8,6 +8,20 @@
 
 namespace comm_ops::host {
 
+// An output that has OutputShapeDependOnCompute.
+struct ComputedShape {
+  std::string name;
+  aclTensor* handle;  // the caller's, or null if the output is absent
+  int64_t capacity;   // in elements
+};
+
+// The C function's arguments, as GetWorkspaceSize in comm_ops_host/entry.h takes them.
+struct Given {
+  std::initializer_list<const void*> tensors;
+  std::initializer_list<const void*> attributes;
+  bool arrays_are_tensors;
+};
+
 struct Arguments {
   // For each of Prototype::tensors: none if it is absent, many if it is a list.
   std::vector<std::vector<Tensor>> tensors;
@@ -15,15 +29,17 @@ struct Arguments {
   CallDescription description;
   std::vector<std::string> groups;  // in HcclGroup order; all but the first may be empty
   Signature signature;
-  std::string summary;  // the shapes and integers, for messages
+  std::string summary;                             // the shapes and integers, for messages
+  std::vector<std::shared_ptr<void>> host_memory;  // of the tensors that were passed by value
+  std::vector<ComputedShape> computed_shapes;
+  std::string without_memory;  // an input that was given only to learn the workspace's size
 };
 
 // As messages call it: "x", or "x[2]" in a list.
 std::string TensorName(const ops::OpParamDef& parameter, size_t in_list);
 
 // Throws Error if the call does not fit the OpDef.
-Arguments CheckArguments(const Package& package, const ops::OpDef& definition,
-                         const Prototype& prototype, std::initializer_list<const void*> tensors,
-                         std::initializer_list<const void*> attributes);
+Arguments CheckArguments(const Registry& registry, const ops::OpDef& definition,
+                         const Prototype& prototype, const Given& given);
 
 }  // namespace comm_ops::host

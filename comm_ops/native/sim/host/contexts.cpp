@@ -1,3 +1,4 @@
+#include "comm_ops/error.h"
 #include "exe_graph/runtime/tiling_context.h"
 
 namespace gert {
@@ -43,6 +44,14 @@ std::shared_ptr<void> PaddedCopy(const void* value, size_t bytes) {
 
 size_t Tensor::GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
 
+void* Tensor::GetAddr() const {
+  if (placement_ == kOnHost || GetShapeSize() == 0) return data_;
+  throw comm_ops::Error(ACLNN_ERR_INNER_TILING_ERROR,
+                        "tiling reads the values of " + name_ +
+                            ", which are on the device. Give that input "
+                            "ValueDepend in the OpDef, or name it in TilingInputsDataDependency");
+}
+
 void RuntimeAttrs::AppendValue(const void* value, size_t bytes) {
   values_.push_back(PaddedCopy(value, bytes));
 }
@@ -60,6 +69,14 @@ ComputeNodeInfo::ComputeNodeInfo(const comm_ops::host::CallDescription& call)
 size_t ComputeNodeInfo::GetInputsNum() const { return CountPresent(call_.inputs); }
 
 size_t ComputeNodeInfo::GetOutputsNum() const { return CountPresent(call_.outputs); }
+
+const CompileTimeTensorDesc* ComputeNodeInfo::GetInputTdInfo(size_t index) const {
+  return NthPresent(call_.inputs, index);
+}
+
+const CompileTimeTensorDesc* ComputeNodeInfo::GetOutputTdInfo(size_t index) const {
+  return NthPresent(call_.outputs, index);
+}
 
 const Tensor* ExtendedKernelContext::GetInputTensor(size_t index) const {
   return NthPresent(call_.inputs, index);

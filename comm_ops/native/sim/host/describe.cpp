@@ -51,14 +51,18 @@ std::string Object(std::initializer_list<std::pair<const char*, std::string>> me
 
 std::string DescribeTensor(const ops::OpParamDef& tensor) {
   using ge::TypeUtils;
+  const char* const kForms[] = {"tensor", "scalar", "scalar_list", "array"};
+  const auto type_name = [](auto type) { return Text(TypeUtils::DataTypeToSerialString(type)); };
   return Object({
       {"name", Text(tensor.name)},
       {"optional", Flag(tensor.presence == ops::OPTIONAL)},
-      {"types",
-       List(tensor.types, [](auto type) { return Text(TypeUtils::DataTypeToSerialString(type)); })},
+      {"types", List(tensor.types, type_name)},
       {"formats", List(tensor.formats,
                        [](auto format) { return Text(TypeUtils::FormatToSerialString(format)); })},
       {"is_list", Flag(tensor.presence == ops::DYNAMIC)},
+      {"passed_as", Text(kForms[static_cast<int>(tensor.form)])},
+      {"has_computed_shape", Flag(tensor.has_computed_shape)},
+      {"kernel_types", List(tensor.kernel_types, type_name)},
       {"unsupported", Text(tensor.unsupported)},
   });
 }
@@ -76,6 +80,10 @@ std::string DefaultOf(const ops::OpAttrDef& attribute) {
 std::string DescribeAttribute(const ops::OpAttrDef& attribute) {
   if (attribute.kind.empty()) {
     throw std::invalid_argument("attribute " + attribute.name + " has no type, such as Int()");
+  }
+  if (attribute.kind == "listListInt") {
+    throw std::invalid_argument("attribute " + attribute.name +
+                                " is a ListListInt, which no aclnn call can pass");
   }
   return Object({{"name", Text(attribute.name)},
                  {"kind", Text(attribute.kind)},

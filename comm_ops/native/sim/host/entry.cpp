@@ -1,6 +1,7 @@
 // Stage one of every simulated operator: check the call, run its tiling, choose its kernel.
 #include "comm_ops_host/entry.h"
 
+#include "acl/acl_rt.h"
 #include "comm_ops/device.h"
 #include "comm_ops/executor.h"
 #include "comm_ops/profile.h"
@@ -44,10 +45,11 @@ sim::TaskType TaskTypeNamed(const std::string& name) {
   return kTypes.at(name);
 }
 
-std::shared_ptr<void> ParseCompileInfo(const TilingFunctions& functions, const char* op_type) {
+std::shared_ptr<void> ParseCompileInfo(const TilingFunctions& functions,
+                                       const CallDescription& call) {
   if (functions.parse == nullptr) return nullptr;
   std::shared_ptr<void> info = functions.new_compile_info();
-  gert::TilingParseContext context(op_type, &ActiveChip(), info.get());
+  gert::TilingParseContext context(call, &ActiveChip(), info.get());
   if (functions.parse(&context) != ge::GRAPH_SUCCESS) {
     throw Error(ACLNN_ERR_INNER_TILING_ERROR, "its TilingParse function failed");
   }
@@ -58,7 +60,8 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   const Package& package = *registry.package;
   fe::PlatFormInfos& chip = ActiveChip() = ChipOf(&registry);
   const TilingFunctions functions = registry.TilingOf(definition);
-  const std::shared_ptr<void> compile_info = ParseCompileInfo(functions, package.op_type);
+  const std::shared_ptr<void> compile_info =
+      ParseCompileInfo(functions, plan.arguments.description);
   gert::TilingContext context(plan.arguments.description, &chip, compile_info.get());
   if (functions.tiling(&context) != ge::GRAPH_SUCCESS) {
     throw Error(ACLNN_ERR_INNER_TILING_ERROR,
@@ -74,6 +77,7 @@ void Tile(const Registry& registry, const ops::OpDef& definition, PlannedLaunch&
   }
   const auto* bytes = static_cast<const uint8_t*>(data.GetData());
   plan.tiling_data.assign(bytes, bytes + Ops::Base::CeilAlign<size_t>(data.GetDataSize(), 8));
+  plan.need_atomic = context.NeedAtomicIfSet();
   const size_t count = context.GetWorkspaceNum();
   const size_t* sizes = context.GetWorkspaceSizes(count);
   for (size_t i = 0; i < count; ++i) plan.kernel_workspace_bytes += sizes[i];
@@ -115,18 +119,17 @@ bool HasWork(const PlannedLaunch& plan) {
                      [](const Tensor* tensor) { return tensor->elements() != 0; });
 }
 
-std::shared_ptr<PlannedLaunch> Plan(const Registry& registry,
-                                    std::initializer_list<const void*> tensors,
-                                    std::initializer_list<const void*> attributes) {
+std::shared_ptr<PlannedLaunch> Plan(const Registry& registry, const Given& given) {
   const Package& package = *registry.package;
   RequireSoc(package);
   const ops::OpDef& definition = registry.definitions.at(package.op_type)();
   Prototype prototype = PrototypeOn(definition, package.soc);
-  Arguments arguments = CheckArguments(package, definition, prototype, tensors, attributes);
+  Arguments arguments = CheckArguments(registry, definition, prototype, given);
   Groups groups(definition.mc2.groups, arguments.groups);
   auto plan = std::make_shared<PlannedLaunch>(
-      PlannedLaunch{std::move(prototype), std::move(arguments), std::move(groups), {}, {}, 0});
-  if (HasWork(*plan)) Tile(registry, definition, *plan);
+      PlannedLaunch{std::move(prototype), std::move(arguments), std::move(groups), {}, {}, 0, {}});
+  if (HasWork(*plan) || definition.ai_core.launches_for_empty_outputs)
+    Tile(registry, definition, *plan);
   return plan;
 }
 
@@ -134,7 +137,8 @@ std::shared_ptr<PlannedLaunch> Plan(const Registry& registry,
 
 aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const void*> tensors,
                              std::initializer_list<const void*> attributes,
-                             uint64_t* workspace_bytes, aclOpExecutor** executor) {
+                             uint64_t* workspace_bytes, aclOpExecutor** executor,
+                             bool arrays_are_tensors) {
   const char* op_type = registry->package->op_type;
   return guarded([&] {
     Span span(Activity::kStageOne, op_type);
@@ -143,7 +147,7 @@ aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const voi
       if (workspace_bytes == nullptr || executor == nullptr) {
         throw Error(ACLNN_ERR_PARAM_NULLPTR, "workspaceSize and executor must not be null");
       }
-      plan = Plan(*registry, tensors, attributes);
+      plan = Plan(*registry, {tensors, attributes, arrays_are_tensors});
     } catch (const Error& error) {
       throw Error(error.code(), std::string("aclnn") + op_type + ": " + error.what());
     }
@@ -159,6 +163,12 @@ aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const voi
 aclnnStatus Run(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
                 aclrtStream stream) {
   return launch(workspace, workspace_bytes, executor, stream);
+}
+
+aclnnStatus RunAndWait(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
+                       aclrtStream stream) {
+  const aclnnStatus status = Run(workspace, workspace_bytes, executor, stream);
+  return status != ACLNN_SUCCESS ? status : aclrtSynchronizeStream(stream);
 }
 
 }  // namespace comm_ops::host

@@ -17,9 +17,12 @@ thread_local SourceLine last_logged_error;
 void WriteLog(LogLevel level, const char* file, int line, const char* format, va_list values) {
   char text[2048];
   std::vsnprintf(text, sizeof text, format, values);
-  const char* slash = std::strrchr(file, '/');
-  const std::string message = std::string(text) + " (" + (slash == nullptr ? file : slash + 1) +
-                              ":" + std::to_string(line) + ")";
+  std::string message = text;
+  if (file != nullptr) {
+    const char* slash = std::strrchr(file, '/');
+    message +=
+        " (" + std::string(slash == nullptr ? file : slash + 1) + ":" + std::to_string(line) + ")";
+  }
 
   static const char* const kNames[] = {"DEBUG", "INFO", "WARNING", "ERROR"};
   if (IsPrinted(level)) {

@@ -3,7 +3,11 @@
 
 #include "comm_ops/executor.h"
 #include "comm_ops/profile.h"
+#include "op_common/op_host/infershape_broadcast_util.h"
+#include "opdev/format_utils.h"
 #include "opdev/op_executor.h"
+#include "opdev/platform.h"
+#include "opdev/shape_utils.h"
 
 namespace op {
 
@@ -18,7 +22,71 @@ void UniqueExecutor::ReleaseTo(aclOpExecutor** executor) {
   *executor = std::exchange(executor_, nullptr);
 }
 
+comm_ops::Dims DimsOf(const int64_t* values, size_t count) {
+  comm_ops::Dims dims;
+  if (count > dims.kCapacity) {
+    throw comm_ops::Error(ACLNN_ERR_PARAM_INVALID,
+                          "a tensor cannot have " + std::to_string(count) + " axes");
+  }
+  dims.count = count;
+  std::copy_n(values, count, dims.values);
+  return dims;
+}
+
+void ToContiguousStrides(const Shape& shape, Strides& strides) {
+  strides.assign(shape.GetDimNum(), 1);
+  for (size_t axis = strides.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+}
+
+void ToShape(const int64_t* sizes, uint64_t count, Shape& shape) {
+  shape.SetScalar();
+  for (uint64_t axis = 0; axis < count; ++axis) shape.AppendDim(sizes[axis]);
+}
+
+bool BroadcastInferShape(const Shape& first, const Shape& second, Shape& result) {
+  return Ops::Base::BroadcastShape(&first, &second, &result);
+}
+
+bool IsPrivateFormat(Format format) {
+  using namespace ge;
+  static const std::set<Format> kPlain = {FORMAT_ND,    FORMAT_NC,    FORMAT_CN,    FORMAT_NCL,
+                                          FORMAT_NCHW,  FORMAT_NHWC,  FORMAT_HWCN,  FORMAT_CHWN,
+                                          FORMAT_NCDHW, FORMAT_NDHWC, FORMAT_DHWCN, FORMAT_DHWNC};
+  return kPlain.count(format) == 0 && ToAclFormat(format) != ACL_FORMAT_UNDEFINED;
+}
+
+ge::AscendString ToString(const Strides& strides) {
+  Shape steps;
+  ToShape(strides, steps);
+  return ToString(steps);
+}
+
+ge::AscendString ToString(const std::initializer_list<DataType>& types) {
+  std::string text;
+  for (DataType type : types) text += (text.empty() ? "" : ", ") + Ops::Base::ToString(type);
+  return ("[" + text + "]").c_str();
+}
+
+ge::AscendString ToString(SocVersion version) {
+  if (version == SocVersion::ASCEND910B) return "Ascend910B";
+  if (version == SocVersion::ASCEND910_93) return "Ascend910_93";
+  if (version == SocVersion::ASCEND950) return "Ascend950";
+  return ("SoC number " + std::to_string(static_cast<int>(version))).c_str();
+}
+
 }  // namespace op
+
+void aclTensor::SetViewShape(const op::Shape& view) {
+  shape = op::DimsOf(&view[0], view.GetDimNum());
+  op::Strides steps;
+  op::ToContiguousStrides(view, steps);
+  SetViewStrides(steps);
+}
+
+aclnnStatus CommonOpExecutorRun(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
+                                aclrtStream stream) {
+  return comm_ops::launch(workspace, workspace_bytes, executor, stream);
+}
 
 // Operators declare these themselves.
 extern "C" {

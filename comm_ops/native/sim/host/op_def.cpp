@@ -14,8 +14,7 @@ Entry& FindOrAdd(std::list<Entry>& entries, const char* name) {
 }  // namespace
 
 OpParamDef& OpParamDef::ParamType(Option option) {
-  presence = option;
-  if (option == VIRTUAL) unsupported = "ParamType(VIRTUAL)";
+  presence = option == VIRTUAL ? OPTIONAL : option;  // they differ only in graph mode
   return *this;
 }
 
@@ -43,6 +42,11 @@ OpParamDef& OpParamDef::FormatList(std::vector<ge::Format> choices) {
   return *this;
 }
 
+OpParamDef& OpParamDef::DataTypeForBinQuery(std::vector<ge::DataType> column) {
+  kernel_types = std::move(column);
+  return *this;
+}
+
 OpParamDef& OpParamDef::Follow(const char* input, FollowType what) {
   if (what == FollowType::ALL || what == FollowType::DTYPE) type_source = input;
   if (what == FollowType::ALL || what == FollowType::FORMAT) format_source = input;
@@ -59,29 +63,47 @@ OpParamDef& OpParamDef::IgnoreContiguous() {
   return *this;
 }
 
-OpParamDef& OpParamDef::ValueDepend(Option, DependScope) {
-  unsupported = "ValueDepend";
+OpParamDef& OpParamDef::ValueDepend(Option option, DependScope) {
+  is_read_by_tiling = option == REQUIRED || option == OPTIONAL;
   return *this;
 }
 
 OpParamDef& OpParamDef::Scalar() {
-  unsupported = "Scalar";
+  form = Form::kScalar;
   return *this;
 }
 
 OpParamDef& OpParamDef::ScalarList() {
-  unsupported = "ScalarList";
+  form = Form::kScalarList;
+  return *this;
+}
+
+OpParamDef& OpParamDef::To(ge::DataType type) {
+  converted_to = type;
+  return *this;
+}
+
+OpParamDef& OpParamDef::To(const char* input) {
+  converted_like = input;
   return *this;
 }
 
 OpParamDef& OpParamDef::OutputShapeDependOnCompute() {
-  unsupported = "OutputShapeDependOnCompute";
+  has_computed_shape = true;
   return *this;
 }
 
 OpParamDef& OpParamDef::InitValue(uint64_t value) {
-  zeroed_before_launch = true;
-  if (value != 0) unsupported = "InitValue other than 0";
+  InitValue(ScalarVar(ScalarType::UINT8, 0)).is_zeroed = true;
+  if (value != 0) unsupported = "InitValue of a number other than 0 with no ScalarType";
+  return *this;
+}
+
+OpParamDef& OpParamDef::InitValue(const ScalarVar& value) { return InitValue(std::vector{value}); }
+
+OpParamDef& OpParamDef::InitValue(const std::vector<ScalarVar>& values) {
+  initial_values = values;
+  is_zeroed = false;
   return *this;
 }
 
@@ -132,6 +154,11 @@ OpAttrDef& OpAttrDef::ListBool(std::vector<bool> values) {
   return *this;
 }
 
+OpAttrDef& OpAttrDef::ListListInt(std::vector<std::vector<int64_t>>) {
+  kind = "listListInt";
+  return *this;
+}
+
 OpParamDef& OpParamLists::Input(const char* name) { return FindOrAdd(inputs, name); }
 
 OpParamDef& OpParamLists::Output(const char* name) { return FindOrAdd(outputs, name); }
@@ -153,6 +180,11 @@ OpAICoreDef& OpAICoreDef::AddConfig(const char* soc, const OpAICoreConfig& confi
   return *this;
 }
 
+OpAICoreDef& OpAICoreDef::LaunchWithZeroEleOutputTensors(bool launches) {
+  launches_for_empty_outputs = launches;
+  return *this;
+}
+
 OpMC2Def& OpMC2Def::HcclGroup(const char* attribute) {
   groups.emplace_back(attribute);
   return *this;
@@ -168,5 +200,10 @@ OpMC2Def& OpMC2Def::HcclGroup(std::initializer_list<const char*> attributes) {
 }
 
 OpAttrDef& OpDef::Attr(const char* name) { return FindOrAdd(attributes, name); }
+
+OpDef& OpDef::FormatMatchMode(FormatCheckOption option) {
+  matches_formats_strictly = option == FormatCheckOption::STRICT;
+  return *this;
+}
 
 }  // namespace ops

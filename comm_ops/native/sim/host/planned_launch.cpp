@@ -1,6 +1,8 @@
 #include "host/planned_launch.h"
 
 #include "comm_ops/device.h"
+#include "host/host_values.h"
+#include "host/output_effects.h"
 #include "host/tensor_memory.h"
 #include "util/math_util.h"
 
@@ -44,8 +46,9 @@ void AddOutputs(const PlannedLaunch& plan, Buffers& buffers) {
       sim::GlobalBuffer buffer{TensorName(parameter, in_list), tensor.data(), Extent(tensor),
                                sim::Role::kOutput};
       if (input != i) buffer = buffers[input][in_list];
-      if (parameter.zeroed_before_launch && buffer.bytes != 0) {
-        std::memset(buffer.data, 0, buffer.bytes);
+      const auto initial = InitialValue(parameter, plan.arguments.combination, plan.need_atomic);
+      if (initial && buffer.bytes != 0) {
+        FillWith(*initial, buffer.data, buffer.bytes);
         buffer.role = sim::Role::kInOut;
       }
       // Any output may share the memory of an input, not only one that the OpDef has in place.
@@ -87,6 +90,9 @@ void PlannedLaunch::Run(void* workspace) {
   const char* const work = launch.entry ? "a kernel to run" : "none, as all its outputs are empty";
   groups.RequireAgreement(Signature(arguments.signature).text("work", work));
   if (launch.entry == nullptr) return;
+  if (!arguments.without_memory.empty()) {
+    throw Error(ACLNN_ERR_PARAM_NULLPTR, arguments.without_memory + " has no memory");
+  }
 
   char* const base = static_cast<char*>(workspace);
   Buffers buffers(prototype.tensors.size());
@@ -109,6 +115,12 @@ void PlannedLaunch::Run(void* workspace) {
     }
   }
 
+  std::vector<uint64_t> shapes = NewShapeRecords(arguments);
+  if (!shapes.empty()) {
+    ready.arguments.push_back({"the output shapes", shapes.data(), shapes.size() * sizeof(uint64_t),
+                               sim::Role::kWorkspace});
+  }
+
   // CANN hands the kernel the address after the system's part, whether tiling asked for it or not.
   ready.system_workspace = base;
   ready.system_workspace_bytes = std::min(kernel_workspace_bytes, kSystemWorkspaceBytes);
@@ -121,6 +133,7 @@ void PlannedLaunch::Run(void* workspace) {
   const sim::LaunchOutcome outcome = sim::run_kernel(ready);
   if (outcome.error != 0) throw Error(outcome.error, outcome.message);
   WriteBackViews(*this, buffers);
+  ApplyShapeRecords(shapes, arguments);
 }
 
 }  // namespace comm_ops::host

@@ -16,6 +16,7 @@ struct PlannedLaunch {
   sim::Launch launch;  // all but its buffers; no entry if there is nothing to compute
   std::vector<uint8_t> tiling_data;
   uint64_t kernel_workspace_bytes = 0;
+  std::optional<bool> need_atomic;  // if tiling called SetNeedAtomic
 
   uint64_t WorkspaceBytes() const;
   void Run(void* workspace);

@@ -59,30 +59,78 @@ void PlatFormInfos::GetLocalMemSize(const LocalMemType& type, uint64_t& size) co
   size = sizes.count(type) != 0 ? sizes.at(type) : 0;
 }
 
-bool PlatFormInfos::GetPlatformResWithLock(const std::string& label, const std::string& key,
-                                           std::string& value) const {
+// They only steer choices of speed, so every chip gets those of ascend910b.
+void PlatFormInfos::GetLocalMemBw(const LocalMemType& type, uint64_t& rate) const {
+  rate = type == LocalMemType::L2 ? 110 : type == LocalMemType::HBM ? 32 : 0;
+}
+
+bool PlatFormInfos::GetPlatformResWithLock(const std::string& label,
+                                           std::map<std::string, std::string>& values) const {
+  using comm_ops::sim::Space;
+  const comm_ops::sim::ChipFacts& facts = comm_ops::sim::chip_named(family.c_str());
+  const auto bytes_of = [&](Space space) { return std::to_string(facts.bytes_of(space)); };
   const auto size_of = [&](LocalMemType type) {
     uint64_t size = 0;
     GetLocalMemSize(type, size);
     return std::to_string(size);
   };
-  const std::map<std::string, std::string> resources = {
-      {"version.SoC_version", model},
-      {"version.Short_SoC_version", short_version},
-      {"version.NpuArch", std::to_string(static_cast<uint32_t>(arch))},
-      {"SoCInfo.ai_core_cnt", std::to_string(cube_cores)},
-      {"SoCInfo.cube_core_cnt", std::to_string(cube_cores)},
-      {"SoCInfo.vector_core_cnt", std::to_string(vector_cores)},
-      {"SoCInfo.l2_size", size_of(LocalMemType::L2)},
-      {"AICoreSpec.ub_size", size_of(LocalMemType::UB)},
-      {"AICoreSpec.l1_size", size_of(LocalMemType::L1)},
-      {"AICoreSpec.l0_a_size", size_of(LocalMemType::L0_A)},
-      {"AICoreSpec.l0_b_size", size_of(LocalMemType::L0_B)},
-      {"AICoreSpec.l0_c_size", size_of(LocalMemType::L0_C)},
-  };
-  const auto found = resources.find(label + "." + key);
-  if (found != resources.end()) value = found->second;
-  return found != resources.end();
+  const bool is_950 = arch == NpuArch::DAV_3510;
+  if (label == "version") {
+    values = {{"SoC_version", model},
+              {"Short_SoC_version", short_version},
+              {"AIC_version", is_950 ? "AIC-C-310" : "AIC-C-220"},
+              {"NpuArch", std::to_string(static_cast<uint32_t>(arch))}};
+  } else if (label == "SoCInfo") {
+    values = {{"ai_core_cnt", std::to_string(cube_cores)},
+              {"cube_core_cnt", std::to_string(cube_cores)},
+              {"vector_core_cnt", std::to_string(vector_cores)},
+              {"l2_size", size_of(LocalMemType::L2)},
+              {"memory_size", size_of(LocalMemType::HBM)},
+              {"core_type_list", "CubeCore,VectorCore"},
+              {"cube_vector_combine", "split"},
+              {"support_bf16", "1"},
+              {"support_inf_nan", "1"}};
+  } else if (label == "AICoreSpec") {
+    values = {{"ub_size", size_of(LocalMemType::UB)},
+              {"l1_size", bytes_of(Space::kL1)},
+              {"l0_a_size", bytes_of(Space::kL0a)},
+              {"l0_b_size", bytes_of(Space::kL0b)},
+              {"l0_c_size", bytes_of(Space::kL0c)},
+              {"fb0_size", bytes_of(Space::kFixpipe)},
+              {"bt_size", bytes_of(Space::kBias)},
+              {"ubblock_size", "32"},
+              {"cube_m_size", "16"},
+              {"cube_n_size", "16"},
+              {"cube_k_size", "16"},
+              {"cube_freq", "1800"}};
+  } else if (label == "AICoreMemoryRates") {
+    values = {{"ddr_rate", "32"}, {"l2_rate", "110"}};
+  } else if (label == "AICoreintrinsicDtypeMap") {
+    // Tiling code tells generations of chips apart by these.
+    values = {{"Intrinsic_fix_pipe_l0c2out", "f32,s32,f16"},
+              {"Intrinsic_data_move_l12bt",
+               std::string("u8,s8,f16,u16,s16,f32,s32,u32") + (is_950 ? ",bf16" : "")},
+              {"Intrinsic_data_move_out2l1_nd2nz", "u8,s8,f16,bf16,u16,s16,f32,s32,u32"},
+              {"Intrinsic_data_move_pad",
+               "uint8,int8,uint16,int16,float16,int32,float32,uint32,bfloat16"},
+              {"Intrinsic_mmad",
+               "u32u8u8,s32s8s8,s32u8s8,f16f16f16,f32f16f16,f16f16u2,u8,s8,f162f16,f162f32,f16u2,"
+               "u8s8,h322f32,f32f32f32,f322f32"}};
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool PlatFormInfos::GetPlatformResWithLock(const std::string& label, const std::string& key,
+                                           std::string& value) const {
+  std::map<std::string, std::string> values;
+  if (!GetPlatformResWithLock(label, values) || values.count(key) == 0) {
+    COMM_OPS_LOG(kWarning, "the simulated chip has no %s in %s", key.c_str(), label.c_str());
+    return false;
+  }
+  value = values.at(key);
+  return true;
 }
 
 }  // namespace fe
@@ -112,6 +160,7 @@ void PlatformAscendC::GetCoreMemSize(const CoreMemType& type, uint64_t& size) co
   } else {
     platform_->GetLocalMemSize(static_cast<fe::LocalMemType>(type), size);
     if (type == CoreMemType::UB || type == CoreMemType::L1) size -= facts.message_bytes;
+    if (type == CoreMemType::UB) size -= reserved_ub_bytes_;
   }
 }
 

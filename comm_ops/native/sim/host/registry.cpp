@@ -1,11 +1,26 @@
 #include "host/registry.h"
 
+#include "register/op_def_registry.h"
+
 namespace comm_ops::host {
 
 Registry* NewRegistry() { return new Registry; }
 
 bool RegisterOpDef(Registry* registry, const char* op_type, OpDefFactory get) {
   return registry->definitions.emplace(op_type, get).second;
+}
+
+bool RegisterConfig(Registry* registry, const char* op_type, const char* soc,
+                    ops::OpAICoreConfig (*make)()) {
+  registry->configs[op_type][soc] = make;
+  return true;
+}
+
+ops::OpDef WithRegisteredConfigs(const Registry* registry, ops::OpDef definition) {
+  const auto found = registry->configs.find(definition.op_type);
+  if (found == registry->configs.end()) return definition;
+  for (const auto& [soc, make] : found->second) definition.AICore().AddConfig(soc.c_str(), make());
+  return definition;
 }
 
 bool RegisterTilingDef(Registry* registry, const char* name, TilingDefFactory get) {

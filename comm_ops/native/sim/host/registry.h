@@ -12,6 +12,8 @@ struct Registry {
   std::map<std::string, OpDefFactory> definitions;
   std::map<std::string, TilingFunctions> tiling_functions;
   std::map<std::string, TilingDefFactory> tiling_classes;
+  // By operator and then by SoC.
+  std::map<std::string, std::map<std::string, ops::OpAICoreConfig (*)()>> configs;
   const Package* package = nullptr;
 
   // From IMPL_OP_OPTILING, or else from the OpDef's SetTiling.

@@ -27,6 +27,7 @@ const TilingDef& TilingDef::NestedStructure(const Field& field) const {
 }
 
 void TilingDef::SaveToBuffer(void* buffer, size_t capacity) const {
+  if (buffer_ != nullptr) return;  // as in CANN, since the setters have written it
   if (buffer == nullptr || capacity < GetDataSize()) {
     COMM_OPS_LOG(kError, "%s needs %zu bytes, but SaveToBuffer got %zu", class_name_, GetDataSize(),
                  buffer == nullptr ? 0 : capacity);
@@ -37,7 +38,7 @@ void TilingDef::SaveToBuffer(void* buffer, size_t capacity) const {
     if (field.is_structure) {
       NestedStructure(field).SaveToBuffer(to, field.bytes);
     } else {
-      std::memcpy(to, reinterpret_cast<const char*>(this) + field.in_object, field.bytes);
+      std::memcpy(to, PlaceOf(&field - fields_.data()), field.bytes);
     }
   }
 }
@@ -55,6 +56,12 @@ void TilingDef::WriteThrough(size_t index) const {
   const Field& field = fields_[index];
   std::memcpy(buffer_ + field.offset, reinterpret_cast<const char*>(this) + field.in_object,
               field.bytes);
+}
+
+void* TilingDef::PlaceOf(size_t index) const {
+  const Field& field = fields_[index];
+  if (buffer_ != nullptr) return buffer_ + field.offset;
+  return const_cast<char*>(reinterpret_cast<const char*>(this)) + field.in_object;
 }
 
 }  // namespace optiling

@@ -4,8 +4,6 @@
 
 namespace ge {
 
-constexpr int kNarrowTypeOffset = 1000;
-
 int GetSizeByDataType(DataType type) {
   int bits = 0;
 #define COMM_OPS_CASE(name, value, size) \
@@ -13,13 +11,14 @@ int GetSizeByDataType(DataType type) {
   COMM_OPS_GE_DATA_TYPES(COMM_OPS_CASE)
 #undef COMM_OPS_CASE
   if (bits == 0) return -1;
-  return bits < 8 ? kNarrowTypeOffset + bits : bits / 8;
+  return bits < 8 ? kDataTypeSizeBitOffset + bits : bits / 8;
 }
 
 int64_t GetSizeInBytes(int64_t count, DataType type) {
   const int size = GetSizeByDataType(type);
   if (size < 0 || count < 0) return -1;
-  return size > kNarrowTypeOffset ? (count * (size - kNarrowTypeOffset) + 7) / 8 : count * size;
+  return size > kDataTypeSizeBitOffset ? (count * (size - kDataTypeSizeBitOffset) + 7) / 8
+                                       : count * size;
 }
 
 bool TypeUtils::GetDataTypeLength(DataType type, uint32_t& length) {
@@ -36,13 +35,30 @@ std::string TypeUtils::DataTypeToSerialString(DataType type) {
   return "DT_UNDEFINED";
 }
 
-std::string TypeUtils::FormatToSerialString(Format format) {
+const char* GetFormatName(Format format) {
   constexpr size_t kPrefixLength = sizeof("FORMAT_") - 1;
 #define COMM_OPS_CASE(name, value) \
-  if (format == name) return std::string(#name).substr(kPrefixLength);
+  if (GetPrimaryFormat(format) == name) return &#name[kPrefixLength];
   COMM_OPS_GE_FORMATS(COMM_OPS_CASE)
 #undef COMM_OPS_CASE
   return "RESERVED";
+}
+
+std::string TypeUtils::FormatToSerialString(Format format) { return GetFormatName(format); }
+
+DataType TypeUtils::SerialStringToDataType(const std::string& text) {
+#define COMM_OPS_CASE(name, value, bits) \
+  if (text == #name) return name;
+  COMM_OPS_GE_DATA_TYPES(COMM_OPS_CASE)
+#undef COMM_OPS_CASE
+  return DT_UNDEFINED;
+}
+
+Format TypeUtils::SerialStringToFormat(const std::string& text) {
+  for (int format = 0; format < FORMAT_END; ++format) {
+    if (text == GetFormatName(static_cast<Format>(format))) return static_cast<Format>(format);
+  }
+  return FORMAT_RESERVED;
 }
 
 AscendString TypeUtils::DataTypeToAscendString(DataType type) {
@@ -61,6 +77,12 @@ std::string Ops::Base::ToString(const gert::Shape& shape) {
     text += (axis == 0 ? "" : ", ") + std::to_string(shape[axis]);
   }
   return text + "]";
+}
+
+std::string Ops::Base::ToString(const std::vector<const gert::Shape*>& shapes) {
+  std::string text;
+  for (const gert::Shape* shape : shapes) text += (text.empty() ? "" : ", ") + ToString(*shape);
+  return "[" + text + "]";
 }
 
 ge::AscendString op::ToString(const Shape& shape) { return Ops::Base::ToString(shape).c_str(); }

@@ -41,6 +41,20 @@ inline errno_t strcpy_s(char* destination, size_t capacity, const char* source) 
   return strncpy_s(destination, capacity, source, capacity);
 }
 
+inline errno_t memmove_s(void* destination, size_t capacity, const void* source, size_t count) {
+  return memcpy_s(destination, capacity, source, count);
+}
+
+inline errno_t strncat_s(char* destination, size_t capacity, const char* source, size_t count) {
+  if (destination == nullptr) return comm_ops::host::kBadBuffer;
+  const size_t used = strnlen(destination, capacity);
+  return strncpy_s(destination + used, capacity - used, source, count);
+}
+
+inline errno_t strcat_s(char* destination, size_t capacity, const char* source) {
+  return strncat_s(destination, capacity, source, capacity);
+}
+
 __attribute__((format(printf, 3, 4))) inline int sprintf_s(char* destination, size_t capacity,
                                                            const char* format, ...) {
   va_list values;

@@ -37,13 +37,17 @@ struct Package {
 bool RegisterPackage(Registry* registry, const Package* package);
 
 // `tensors` holds the inputs and then the outputs: an aclTensorList for one that is DYNAMIC, else
-// an aclTensor. `attributes` holds, by the attribute's kind, the address of a bool, int64_t or
-// double, or the string or acl array itself.
+// an aclTensor, or the handle of its form. `attributes` holds, by the attribute's kind, the address
+// of a bool, int64_t or double, or the string or acl array itself.
 aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const void*> tensors,
                              std::initializer_list<const void*> attributes,
-                             uint64_t* workspace_bytes, aclOpExecutor** executor);
+                             uint64_t* workspace_bytes, aclOpExecutor** executor,
+                             bool arrays_are_tensors = false);
 
 aclnnStatus Run(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
                 aclrtStream stream);
+// For an operator that computes the shape of an output: the caller reads it once this returns.
+aclnnStatus RunAndWait(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
+                       aclrtStream stream);
 
 }  // namespace comm_ops::host

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comm_ops_host/registry.h"
+#include "graph/types.h"
 #include "platform/platform_info.h"
 
 namespace op {
@@ -16,8 +17,15 @@ enum class SocVersion {
   ASCEND310,
   ASCEND310P,
   ASCEND310B,
+  ASCEND310C,
+  ASCEND610LITE,
+  KIRINX90,
+  KIRIN9030,
+  ASCEND350,
   RESERVED_VERSION = 99999
 };
+
+ge::AscendString ToString(SocVersion version);
 
 class PlatformInfo {
  public:
@@ -30,12 +38,14 @@ class PlatformInfo {
   std::string GetSocLongVersion() const { return chip_.model; }
   uint32_t GetCubeCoreNum() const { return chip_.cube_cores; }
   uint32_t GetVectorCoreNum() const { return chip_.vector_cores; }
+  int64_t GetBlockSize() const { return 32; }
+  bool Valid() const { return true; }
 
  private:
   fe::PlatFormInfos chip_;
 };
 
-__attribute__((visibility("hidden"))) inline PlatformInfo GetCurrentPlatformInfo() {
+__attribute__((visibility("hidden"))) inline const PlatformInfo GetCurrentPlatformInfo() {
   return PlatformInfo(comm_ops::host::ChipOf(comm_ops::host::LibraryRegistry()));
 }
 

@@ -2,16 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
-enum class NpuArch : uint32_t {
-  DAV_1001 = 1001,
-  DAV_2002 = 2002,
-  DAV_2201 = 2201,
-  DAV_3002 = 3002,
-  DAV_3510 = 3510,
-  DAV_RESV = 0xFFFF
-};
+#include "platform/soc_spec.h"
 
 namespace fe {
 
@@ -24,11 +18,20 @@ class PlatFormInfos {
   bool GetPlatformRes(const std::string& label, const std::string& key, std::string& value) const {
     return GetPlatformResWithLock(label, key, value);
   }
+  // All keys of one label.
+  bool GetPlatformResWithLock(const std::string& label,
+                              std::map<std::string, std::string>& values) const;
+  bool GetPlatformRes(const std::string& label, std::map<std::string, std::string>& values) const {
+    return GetPlatformResWithLock(label, values);
+  }
   uint32_t GetCoreNum() const { return vector_cores; }
+  uint32_t GetCoreNumWithLock() const { return GetCoreNum(); }
   uint32_t GetCoreNumByType(const std::string& type) const {
     return type == "VectorCore" ? vector_cores : cube_cores;
   }
   void GetLocalMemSize(const LocalMemType& type, uint64_t& size) const;
+  // Bytes per cycle, for L2 and HBM.
+  void GetLocalMemBw(const LocalMemType& type, uint64_t& rate) const;
 
   std::string family;         // ascend910b
   std::string short_version;  // Ascend910B

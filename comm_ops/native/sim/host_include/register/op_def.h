@@ -1,56 +1,23 @@
 // The operator prototype. Members in lower case are the simulator's record of what was said.
 #pragma once
 
-#include <list>
-#include <map>
-#include <string>
-#include <vector>
-
+#include "graph/operator.h"
 #include "register/op_impl_registry.h"
+#include "register/op_param_def.h"
+
+namespace optiling {
+
+using OP_CHECK_FUNC = ge::graphStatus (*)(const ge::Operator&, ge::AscendString&);
+using PARAM_GENERALIZE_FUNC = ge::graphStatus (*)(const ge::Operator&, const ge::AscendString&,
+                                                  ge::AscendString&);
+
+}  // namespace optiling
 
 namespace ops {
 
-enum Option { IGNORE = 0, OPTIONAL = 1, REQUIRED = 2, DYNAMIC = 3, VIRTUAL = 4 };
-enum class FollowType { ALL, DTYPE, FORMAT, SHAPE };
-enum class DependScope { ALL, TILING };
 enum class FormatCheckOption { DEFAULT, STRICT };
 enum class HcclServerType : uint32_t { AICPU, AICORE, CCU, MAX };
-
-class OpParamDef {
- public:
-  explicit OpParamDef(const char* parameter_name) : name(parameter_name) {}
-
-  OpParamDef& ParamType(Option option);
-  OpParamDef& DataType(std::vector<ge::DataType> column);
-  OpParamDef& DataTypeList(std::vector<ge::DataType> choices);
-  OpParamDef& Format(std::vector<ge::Format> column);
-  OpParamDef& FormatList(std::vector<ge::Format> choices);
-  OpParamDef& Follow(const char* input, FollowType what = FollowType::ALL);
-  OpParamDef& AutoContiguous();
-  OpParamDef& IgnoreContiguous();
-  OpParamDef& ValueDepend(Option option, DependScope scope = DependScope::ALL);
-  OpParamDef& Scalar();
-  OpParamDef& ScalarList();
-  OpParamDef& OutputShapeDependOnCompute();
-  OpParamDef& InitValue(uint64_t value);
-  // These matter only to graph mode or to the documents that CANN generates.
-  OpParamDef& UnknownShapeFormat(std::vector<ge::Format>) { return *this; }
-  OpParamDef& Comment(const char*) { return *this; }
-
-  enum class Layout { kContiguous, kMadeContiguous, kAny };
-
-  std::string name;
-  Option presence = REQUIRED;
-  std::vector<ge::DataType> types;
-  std::vector<ge::Format> formats;
-  bool types_are_choices = false;
-  bool formats_are_choices = false;
-  std::string type_source;
-  std::string format_source;
-  Layout layout = Layout::kContiguous;
-  bool zeroed_before_launch = false;
-  std::string unsupported;  // a feature that it asks for and that the simulator lacks
-};
+enum class CommentSection { CATEGORY, BRIEF, CONSTRAINTS, RESTRICTIONS, SEE, THIRDPARTYFWKCOMPAT };
 
 class OpAttrDef {
  public:
@@ -64,10 +31,12 @@ class OpAttrDef {
   OpAttrDef& ListInt(std::vector<int64_t> values = {});
   OpAttrDef& ListFloat(std::vector<float> values = {});
   OpAttrDef& ListBool(std::vector<bool> values = {});
+  OpAttrDef& ListListInt(std::vector<std::vector<int64_t>> values = {});
+  OpAttrDef& Version(uint32_t) { return *this; }
   OpAttrDef& Comment(const char*) { return *this; }
 
   std::string name;
-  std::string kind;  // CANN's word: bool, int, float, str, listInt, listFloat or listBool
+  std::string kind;  // CANN's word: bool, int, float, str, listInt, listFloat, and so on
   bool required = true;
   int64_t default_integer = 0;
   float default_real = 0;
@@ -90,7 +59,7 @@ struct OpParamLists {
 class OpAICoreConfig : public OpParamLists {
  public:
   OpAICoreConfig() = default;
-  explicit OpAICoreConfig(const char* /*soc*/) {}
+  OpAICoreConfig(const char* /*soc*/) {}
 
   OpAICoreConfig& ExtendCfgInfo(const char* key, const char* value);
   OpAICoreConfig& DynamicCompileStaticFlag(bool) { return *this; }
@@ -107,10 +76,33 @@ class OpAICoreDef {
  public:
   OpAICoreDef& SetTiling(comm_ops::host::TilingFunction function);
   OpAICoreDef& AddConfig(const char* soc, const OpAICoreConfig& config = OpAICoreConfig());
+  OpAICoreDef& LaunchWithZeroEleOutputTensors(bool launches);
+  // Only graph mode calls these functions.
+  OpAICoreDef& SetCheckSupport(optiling::OP_CHECK_FUNC) { return *this; }
+  OpAICoreDef& SetOpSelectFormat(optiling::OP_CHECK_FUNC) { return *this; }
+  OpAICoreDef& SetOpSupportInfo(optiling::OP_CHECK_FUNC) { return *this; }
+  OpAICoreDef& SetOpSpecInfo(optiling::OP_CHECK_FUNC) { return *this; }
+  OpAICoreDef& SetParamGeneralize(optiling::PARAM_GENERALIZE_FUNC) { return *this; }
 
   comm_ops::host::TilingFunction tiling = nullptr;
+  bool launches_for_empty_outputs = false;
   std::map<std::string, OpAICoreConfig> configs;
 };
+
+// A version of the operator for a CPU. The generated entry never chooses it.
+class OpAICPUDef {
+ public:
+  OpAICPUDef& Engine(const char*) { return *this; }
+  OpAICPUDef& ComputeCost(const char*) { return *this; }
+  OpAICPUDef& OpKernelLib(const char*) { return *this; }
+  OpAICPUDef& KernelSo(const char*) { return *this; }
+  OpAICPUDef& FunctionName(const char*) { return *this; }
+  OpAICPUDef& FlagPartial(bool) { return *this; }
+  OpAICPUDef& FlagAsync(bool) { return *this; }
+  OpAICPUDef& UserDefined(bool) { return *this; }
+  OpAICPUDef& ExtendCfgInfo(const char*, const char*) { return *this; }
+};
+using OpHostCPUDef = OpAICPUDef;
 
 class OpMC2Def {
  public:
@@ -130,15 +122,21 @@ class OpDef : public OpParamLists {
   OpAttrDef& Attr(const char* name);
   OpAICoreDef& AICore() { return ai_core; }
   OpMC2Def& MC2() { return mc2; }
+  OpAICPUDef& AICPU() { return on_a_cpu; }
+  OpHostCPUDef& HostCPU() { return on_a_cpu; }
   OpDef& SetInferShape(comm_ops::host::InferShapeFunction) { return *this; }
   OpDef& SetInferDataType(comm_ops::host::InferDataTypeFunction) { return *this; }
-  OpDef& FormatMatchMode(FormatCheckOption) { return *this; }
+  OpDef& SetInferShapeRange(comm_ops::host::InferShapeRangeFunction) { return *this; }
+  OpDef& FormatMatchMode(FormatCheckOption option);
+  OpDef& Comment(CommentSection, const char*) { return *this; }
   OpDef& EnableFallBack() { return *this; }
 
   std::string op_type;
   std::list<OpAttrDef> attributes;
   OpAICoreDef ai_core;
   OpMC2Def mc2;
+  OpAICPUDef on_a_cpu;
+  bool matches_formats_strictly = false;
 };
 
 }  // namespace ops

@@ -24,7 +24,7 @@ class TilingDef {
 
   size_t GetDataSize() const { return (end_ + 7) / 8 * 8; }
   void SaveToBuffer(void* buffer, size_t capacity) const;
-  // From now on, setters also write to `buffer`.
+  // From now on, setters write to `buffer` too, and arrays are kept there.
   void SetDataPtr(void* buffer);
   const char* GetTilingClassName() const { return class_name_; }
   const std::vector<Field>& GetFieldInfo() const { return fields_; }
@@ -36,6 +36,8 @@ class TilingDef {
                   size_t count);
   size_t AddStructure(const char* type, const char* name, const TilingDef& value);
   void WriteThrough(size_t field) const;
+  // Where the field's value is: in the buffer if there is one, or else in this object.
+  void* PlaceOf(size_t field) const;
 
  private:
   const char* class_name_;
@@ -46,10 +48,13 @@ class TilingDef {
 
 }  // namespace optiling
 
-#define BEGIN_TILING_DATA_DEF(class_name)           \
-  class class_name : public ::optiling::TilingDef { \
-   public:                                          \
-    class_name() : ::optiling::TilingDef(#class_name) {}
+#define BEGIN_TILING_DATA_DEF(class_name)                \
+  class class_name : public ::optiling::TilingDef {      \
+   public:                                               \
+    class_name() : ::optiling::TilingDef(#class_name) {} \
+    explicit class_name(void* buffer) : class_name() {   \
+      if (buffer != nullptr) SetDataPtr(buffer);         \
+    }
 
 #define TILING_DATA_FIELD_DEF(type, name)     \
  public:                                      \
@@ -63,16 +68,13 @@ class TilingDef {
   type name##_ = {};                          \
   size_t name##_field_ = AddValue(#type, #name, &name##_, sizeof(type), 0);
 
-#define TILING_DATA_FIELD_DEF_ARR(type, count, name) \
- public:                                             \
-  void set_##name(const type* values) {              \
-    std::memmove(name##_, values, sizeof(name##_));  \
-    WriteThrough(name##_field_);                     \
-  }                                                  \
-  type* get_##name() { return name##_; }             \
-                                                     \
- private:                                            \
-  type name##_[count] = {};                          \
+#define TILING_DATA_FIELD_DEF_ARR(type, count, name)                                           \
+ public:                                                                                       \
+  void set_##name(const type* values) { std::memmove(get_##name(), values, sizeof(name##_)); } \
+  type* get_##name() { return static_cast<type*>(PlaceOf(name##_field_)); }                    \
+                                                                                               \
+ private:                                                                                      \
+  type name##_[count] = {};                                                                    \
   size_t name##_field_ = AddValue(#type, #name, name##_, sizeof(type), count);
 
 #define TILING_DATA_FIELD_DEF_STRUCT(type, name) \

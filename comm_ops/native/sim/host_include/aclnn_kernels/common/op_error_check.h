@@ -1,19 +1,8 @@
 // Argument checks for op_api code. Each logs the cause and then runs its last argument.
 #pragma once
 
-#include <algorithm>
-
-#include "opdev/common_types.h"
 #include "opdev/op_log.h"
-
-namespace op {
-
-template <typename Types>
-bool CheckType(DataType type, const Types& allowed) {
-  return std::find(allowed.begin(), allowed.end(), type) != allowed.end();
-}
-
-}  // namespace op
+#include "opdev/shape_utils.h"
 
 #define COMM_OPS_REQUIRE(holds, leave, ...) \
   OP_CHECK(holds, COMM_OPS_LOG(kError, __VA_ARGS__), leave)
@@ -52,3 +41,24 @@ bool CheckType(DataType type, const Types& allowed) {
 
 #define OP_CHECK_SHAPE_NOT_EQUAL(tensor, other, leave) \
   OP_CHECK_SHAPE_NOT_EQUAL_WITH_EXPECTED_SIZE(tensor, (other)->GetViewShape(), leave)
+
+#define OP_CHECK_BROADCAST_WITH_SHAPE(tensor, shape, leave)                         \
+  COMM_OPS_REQUIRE(op::CheckBroadcastShape((tensor)->GetViewShape(), shape), leave, \
+                   "%s does not broadcast with %s", #tensor, op::ToString(shape).GetString())
+#define OP_CHECK_BROADCAST(tensor, other, leave) \
+  OP_CHECK_BROADCAST_WITH_SHAPE(tensor, (other)->GetViewShape(), leave)
+#define OP_CHECK_BROADCAST_AND_INFER_SHAPE(tensor, other, result, leave)                         \
+  COMM_OPS_REQUIRE(                                                                              \
+      op::BroadcastInferShape((tensor)->GetViewShape(), (other)->GetViewShape(), result), leave, \
+      "%s does not broadcast with %s", #tensor, #other)
+
+#define OP_CHECK_RESULT_DTYPE_CAST_FAILED(type, wanted, leave)                  \
+  COMM_OPS_REQUIRE(op::CanCast(type, wanted), leave, "%s cannot be cast to %s", \
+                   op::ToString(type).GetString(), op::ToString(wanted).GetString())
+
+#define OP_CHECK_TENSORLIST_SIZE_EQUAL(list, other, leave)                                        \
+  COMM_OPS_REQUIRE((list)->Size() == (other)->Size(), leave, "%s and %s differ in length", #list, \
+                   #other)
+
+#define OP_CHECK_COMM_INPUT(workspace_size, executor) \
+  CHECK_RET((workspace_size) != nullptr && (executor) != nullptr, ACLNN_ERR_PARAM_NULLPTR)

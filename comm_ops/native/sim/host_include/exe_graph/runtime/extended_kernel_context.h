@@ -1,8 +1,7 @@
 // The part of a call that tiling and inference contexts share.
 #pragma once
 
-#include <vector>
-
+#include "comm_ops_host/standard_library.h"
 #include "exe_graph/runtime/runtime_attrs.h"
 #include "exe_graph/runtime/tensor.h"
 
@@ -52,6 +51,8 @@ class ComputeNodeInfo {
   const AnchorInstanceInfo* GetOutputInstanceInfo(size_t ir_index) const {
     return ir_index < outputs_.size() ? &outputs_[ir_index] : nullptr;
   }
+  const CompileTimeTensorDesc* GetInputTdInfo(size_t index) const;
+  const CompileTimeTensorDesc* GetOutputTdInfo(size_t index) const;
 
  private:
   const comm_ops::host::CallDescription& call_;

@@ -59,4 +59,36 @@ class InferDataTypeContext : public ExtendedKernelContext {
   std::vector<ge::DataType> outputs_;
 };
 
+template <typename T>
+class Range {
+ public:
+  Range() = default;
+  Range(T* least, T* most) : min_(least), max_(most) {}
+  explicit Range(T* only) : Range(only, only) {}
+  T* GetMin() const { return min_; }
+  T* GetMax() const { return max_; }
+  void SetMin(T* least) { min_ = least; }
+  void SetMax(T* most) { max_ = most; }
+  bool operator==(const Range& other) const { return *min_ == *other.min_ && *max_ == *other.max_; }
+
+ private:
+  T* min_ = nullptr;
+  T* max_ = nullptr;
+};
+using TensorRange = Range<Tensor>;
+
+// Only graph mode knows ranges, so a call has none.
+class InferShapeRangeContext : public ExtendedKernelContext {
+ public:
+  const Range<Shape>* GetInputShapeRange(size_t) const { return nullptr; }
+  const Range<Shape>* GetOptionalInputShapeRange(size_t) const { return nullptr; }
+  const Range<Shape>* GetRequiredInputShapeRange(size_t) const { return nullptr; }
+  const Range<Shape>* GetDynamicInputShapeRange(size_t, size_t) const { return nullptr; }
+  const TensorRange* GetInputTensorRange(size_t) const { return nullptr; }
+  const TensorRange* GetOptionalInputTensorRange(size_t) const { return nullptr; }
+  const TensorRange* GetRequiredInputTensorRange(size_t) const { return nullptr; }
+  const TensorRange* GetDynamicInputTensorRange(size_t, size_t) const { return nullptr; }
+  Range<Shape>* GetOutputShapeRange(size_t) { return nullptr; }
+};
+
 }  // namespace gert

@@ -26,6 +26,16 @@ class TypedContinuousVector : public ContinuousVector {
   const T* GetData() const { return static_cast<const T*>(ContinuousVector::GetData()); }
 };
 
+// A list of lists. No aclnn call can pass one, but tiling code that serves graphs too may name it.
+class ContinuousVectorVector {
+ public:
+  size_t GetSize() const { return lists_.size(); }
+  const ContinuousVector* Get(size_t index) const { return &lists_[index]; }
+
+ private:
+  std::vector<ContinuousVector> lists_;
+};
+
 class RuntimeAttrs {
  public:
   template <typename T>
@@ -41,6 +51,12 @@ class RuntimeAttrs {
   }
   const TypedContinuousVector<float>* GetListFloat(size_t index) const {
     return GetAttrPointer<TypedContinuousVector<float>>(index);
+  }
+  const ContinuousVectorVector* GetListListInt(size_t index) const {
+    return GetAttrPointer<ContinuousVectorVector>(index);
+  }
+  const ContinuousVectorVector* GetListListFloat(size_t index) const {
+    return GetAttrPointer<ContinuousVectorVector>(index);
   }
   size_t GetAttrNum() const { return values_.size(); }
 

@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <limits>
 
+#include "utils/extern_math_util.h"
+
 namespace gert {
 
 class Shape {
@@ -25,10 +27,11 @@ class Shape {
   void SetDim(size_t index, int64_t value) {
     if (index >= kMaxDimNum) return;
     dims_[index] = value;
-    if (index >= count_) count_ = index + 1;
+    // As in CANN, the new dimension itself is not counted.
+    if (index > count_) count_ = index;
   }
   Shape& AppendDim(int64_t value) {
-    SetDim(count_, value);
+    if (count_ < kMaxDimNum) dims_[count_++] = value;
     return *this;
   }
   int64_t GetShapeSize() const {
@@ -56,6 +59,32 @@ class Shape {
   int64_t dims_[kMaxDimNum] = {};
 };
 
+// Distances between neighbours on each axis, in elements.
+class Stride {
+ public:
+  static constexpr size_t kMaxDimNum = Shape::kMaxDimNum;
+  static constexpr int64_t kInvalidStrideValue = Shape::kInvalidDimValue;
+
+  Stride() = default;
+  Stride(std::initializer_list<int64_t> steps) : steps_(steps) {}
+
+  size_t GetDimNum() const { return steps_.GetDimNum(); }
+  void SetDimNum(size_t count) { steps_.SetDimNum(count); }
+  int64_t GetStride(size_t index) const { return steps_.GetDim(index); }
+  void SetStride(size_t index, int64_t step) { steps_.SetDim(index, step); }
+  Stride& AppendStride(int64_t step) {
+    steps_.AppendDim(step);
+    return *this;
+  }
+  const int64_t& operator[](size_t index) const { return steps_[index]; }
+  int64_t& operator[](size_t index) { return steps_[index]; }
+  bool operator==(const Stride& other) const { return steps_ == other.steps_; }
+  bool operator!=(const Stride& other) const { return steps_ != other.steps_; }
+
+ private:
+  Shape steps_;
+};
+
 class StorageShape {
  public:
   StorageShape() = default;
@@ -64,6 +93,7 @@ class StorageShape {
   const Shape& GetOriginShape() const { return origin_; }
   const Shape& GetStorageShape() const { return storage_; }
   const Shape& GetShape() const { return origin_; }
+  Shape& MutableShape() { return origin_; }
   Shape& MutableOriginShape() { return origin_; }
   Shape& MutableStorageShape() { return storage_; }
   bool operator==(const StorageShape& other) const {

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "base/err_msg.h"

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "opdev/common_types.h"

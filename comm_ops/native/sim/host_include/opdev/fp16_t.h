@@ -1,0 +1,3 @@
+#pragma once
+
+#include "aclnn/opdev/fp16_t.h"

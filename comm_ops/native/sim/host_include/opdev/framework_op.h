@@ -1,0 +1,3 @@
+#pragma once
+
+#include "opdev/op_executor.h"
