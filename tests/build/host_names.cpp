@@ -8,7 +8,58 @@ static std::pair<uint32_t, uint32_t> CumSumBytes(std::vector<int64_t> dims, uint
   return {least, most};
 }
 
+static void CheckArithmetic() {
+  using namespace Ops::Base;
+  assert(CeilDiv(7, 2) == 4 && CeilDiv(-7, 2) == -3 && CeilDiv(-7, -2) == 4 && CeilDiv(7, 0) == 7);
+  assert(CeilAlign(33u, 32u) == 64 && CeilAlign<uint8_t>(250, 32) == 255 && CeilAlign(5, 0) == 0);
+  assert(LastPow2(0) == 1 && LastPow2(96) == 64 && LastPow2(64) == 64);
+  SplitResult split;
+  assert(SplitIntoEqualByParts(9, 4, split) && !SplitIntoEqualByParts(0, 4, split));
+  assert(split.splitCount == 3 && split.splitFactor == 3 && split.splitTailFactor == 3);
+  assert(SplitIntoEqualByFactor(3, 4, split));
+  assert(split.splitCount == 1 && split.splitFactor == 0 && split.splitTailFactor == 3);
+  assert(!ge::IntegerChecker<int8_t>::Compat(128) && ge::IntegerChecker<int8_t>::Compat(-128));
+  assert(bfloat16(1.5f).value == 0x3fc0 && fp16_t(1.5f).val == 0x3e00);
+}
+
+static void CheckShapesAndTypes() {
+  gert::Shape first{4, 1}, second{2, 1, 3}, wrong{5, 1}, joint;
+  assert(Ops::Base::BroadcastShape(&first, &second, &joint) && joint == gert::Shape({2, 4, 3}));
+  assert(!Ops::Base::BroadcastShape(&first, &wrong, &joint));
+  assert(Ops::Base::CheckAxisBounds(2, -2) && !Ops::Base::CheckAxisBounds(2, 2));
+  first.SetDim(2, 9);
+  assert(first.GetDimNum() == 2 && first.AppendDim(6) == gert::Shape({4, 1, 6}));
+  assert(ge::FORMAT_NCL == 47 && ge::GetSizeInBytes(3, ge::DT_FLOAT6_E2M3) == 3);
+  assert(ge::TypeUtils::SerialStringToFormat("FRACTAL_NZ") == ge::FORMAT_FRACTAL_NZ);
+  assert(ge::GetC0Value(ge::GetFormatFromC0(ge::FORMAT_FRACTAL_NZ, 5)) == 16);
+}
+
+static void CheckPlatform() {
+  auto platform = *platform_ascendc::PlatformAscendCManager::GetInstance();
+  uint64_t bytes = 0;
+  platform.ReserveLocalMemory(platform_ascendc::ReservedSize::RESERVED_SIZE_16K);
+  platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, bytes);
+  assert(bytes == (192 - 16) * 1024 - 256);
+}
+
+static void CheckMessages() {
+  int evaluated = 0;
+  unsetenv("ASCEND_GLOBAL_LOG_LEVEL");
+  D_OP_LOGD("op", "%d", ++evaluated);
+  assert(evaluated == 0);
+  OP_LOGE_FOR_INVALID_SHAPES_WITH_REASON("op", "x and y", string("[1] and [2]"), "they differ");
+  REPORT_PREDEFINED_ERR_MSG("EZ0002", {"attr_name", "incorrect_val"}, {"axis", "9"});
+  const string message = aclGetRecentErrMsg();
+  assert(message.find("x and y cannot have shapes [1] and [2]: they differ") != string::npos);
+  assert(message.find("EZ0002: attr_name axis, incorrect_val 9") != string::npos);
+}
+
 int main() {
+  CheckArithmetic();
+  CheckShapesAndTypes();
+  CheckPlatform();
+  CheckMessages();
+
   assert(CumSumBytes({1, 8}, 4, true) == std::pair(1024u, 1024u));
   assert(CumSumBytes({17, 16}, 2, true) == std::pair(1536u, 3072u));
   assert(CumSumBytes({3, 16}, 2, false) == std::pair(192u, 192u));

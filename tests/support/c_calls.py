@@ -13,7 +13,7 @@ from comm_ops.devices.simulator import Simulator
 from comm_ops.errors import CallRefused
 
 Handle, Int = ctypes.c_void_p, ctypes.c_int64
-_ACL_TYPES = {"float32": 0, "float16": 1, "uint8": 4}
+_ACL_TYPES = {"float32": 0, "float16": 1, "int32": 3, "uint8": 4}
 
 
 class Packed(NamedTuple):
@@ -39,13 +39,13 @@ class Program:
         self.built = build_sim_operator(operator, BuildSettings("sim", soc))
         self._library, self._name = ctypes.CDLL(str(self.built.library)), operator.aclnn_name
 
-    def __call__(self, *arguments, device=0):
+    def __call__(self, *arguments, device=0, variant=""):
         """Arrays are tensors, lists are tensor lists, and tuples are arrays of integers."""
         acl, stream, workspace = self.acl, Handle(), Handle()
         size, executor = ctypes.c_uint64(), Handle()
         self._check(acl.aclrtSetDevice(device))
-        stage_one = self._library[f"{self._name}GetWorkspaceSize"]
-        values = map(self._value, arguments)
+        stage_one = self._library[f"{self._name}{variant}GetWorkspaceSize"]
+        values = map(self.handle_of, arguments)
         self._check(stage_one(*values, ctypes.byref(size), ctypes.byref(executor)))
         self._check(acl.aclrtCreateStream(ctypes.byref(stream)))
         self._check(acl.aclrtMalloc(ctypes.byref(workspace), Int(size.value + 1), 0))
@@ -84,17 +84,19 @@ class Program:
         if code:
             raise CallRefused(self._name, code, (self.acl.aclGetRecentErrMsg() or b"").decode())
 
-    def _value(self, value):
+    def handle_of(self, value):
+        if isinstance(value, Handle):
+            return value
         if isinstance(value, np.ndarray):
             strides = tuple(stride // value.itemsize for stride in value.strides)
             value = Packed(value, _ACL_TYPES[value.dtype.name], value.shape, strides)
         if isinstance(value, Packed):
             shape, strides = _array(Int, value.shape), _array(Int, value.strides)
-            data = Handle(value.memory.ctypes.data)
+            data = None if value.memory is None else Handle(value.memory.ctypes.data)
             view = (*shape, value.acl_type, strides[0], Int(0))
             return Handle(self.acl.aclCreateTensor(*view, 2, *shape, data))
         if isinstance(value, list):
-            tensors = [self._value(each) for each in value]
+            tensors = [self.handle_of(each) for each in value]
             return Handle(self.acl.aclCreateTensorList(*_array(Handle, tensors)))
         if isinstance(value, tuple):
             return Handle(self.acl.aclCreateIntArray(*_array(Int, value)))
