@@ -56,7 +56,7 @@ def read_repository(project: Path, name: str, folder: str = ".") -> Repository:
 
 
 def repository_in(text: str, file: Path, folder: str) -> Repository:
-    document = _document(text)
+    document = parsed(text)
     root = (file.parent / os.path.expanduser(document["root"])).resolve()
     inside = (root / folder).resolve()
     tables = [document]
@@ -87,7 +87,7 @@ def check_source_fields(operator: Operator) -> None:
 
 
 @functools.cache
-def _document(text: str) -> dict[str, Any]:
+def parsed(text: str) -> dict[str, Any]:
     # Imported late, since most runs have no repository and ranks must start quickly.
     import tomlkit
     from tomlkit.exceptions import TOMLKitError

@@ -25,13 +25,14 @@ _GENERATOR = re.compile(r"\$<([^<>]*)>")
 _FALSE = re.compile(r"|0|OFF|NO|FALSE|N|IGNORE|(.*-)?NOTFOUND", re.IGNORECASE)
 _TRUE = re.compile(r"ON|YES|TRUE|Y|[1-9]\d*", re.IGNORECASE)
 _BLOCKS = ("if", "foreach", "while", "function", "macro")
-_MOST_INCLUDE_DEPTH = 20
+_MOST_DEPTH = 10
 
 
 @dataclass(frozen=True)
 class Word:
     text: str
     quoted: bool = False
+    literal: bool = False  # written in brackets, so variables in it stay
 
 
 @dataclass
@@ -79,7 +80,7 @@ def parse(text: str) -> list[Command]:
                 open_blocks += [command] if command.name in _BLOCKS else []
             command = Command("", [])
         elif (depth, plain) != (1, "("):
-            command.words.append(Word(plain or quoted, quoted=plain is None))
+            command.words.append(Word(plain or quoted, plain is None, bool(token["bracket"])))
     return open_blocks[0].body
 
 
@@ -107,7 +108,7 @@ class Reader:
         self.variables, self._in_function = outside, False
 
     def _read_file(self, path: Path) -> None:
-        if self._depth >= _MOST_INCLUDE_DEPTH or not os.path.isfile(path):
+        if self._depth >= _MOST_DEPTH or not os.path.isfile(path):
             return
         outer = self.variables.get("CMAKE_CURRENT_LIST_DIR", "")
         self.variables["CMAKE_CURRENT_LIST_DIR"] = str(path.parent)
@@ -180,9 +181,12 @@ class Reader:
 
     def _expand(self, words: Sequence[Word]) -> Iterator[Word]:
         for word in words:
+            if word.literal:
+                yield word
+                continue
             text, count = word.text, 1
             # Inner names first. The limit ends a variable that holds its own name.
-            for _ in range(_MOST_INCLUDE_DEPTH):
+            for _ in range(_MOST_DEPTH):
                 if count:
                     text, count = _VARIABLE.subn(self._value, text)
             while (shorter := _GENERATOR.sub(_generated, text)) != text:
@@ -210,11 +214,11 @@ class Reader:
             start = max(i for i in range(end) if words[i] == Word("("))
             inner = Word(str(self._holds(words[start + 1 : end])))
             return self._holds([*words[:start], inner, *words[end + 1 :]])
-        # CMake gives AND and OR one precedence, from left to right.
         joins = [i for i, word in enumerate(words) if word in (Word("AND"), Word("OR"))]
         if joins:
-            left, right = self._holds(words[: joins[-1]]), self._holds(words[joins[-1] + 1 :])
-            return left and right if words[joins[-1]].text == "AND" else left or right
+            bounds = zip([-1, *joins], [*joins, len(words)], strict=True)
+            values = [self._holds(words[start + 1 : end]) for start, end in bounds]
+            return _joined(values, [words[i].text for i in joins])
         if words[:1] == [Word("NOT")]:
             return not self._holds(words[1:])
         if len(words) == 3:
@@ -241,6 +245,15 @@ class Reader:
         if test.text == "IN_LIST":
             return left in _split(self.variables.get(second.text, ""))
         return test.text in ("STREQUAL", "EQUAL") and left == right
+
+
+def _joined(values: list[bool], operators: list[str]) -> bool:
+    """CMake gives AND and OR one precedence, and joins neighbours in pairs until one is left."""
+    while operators:
+        pairs = zip(values[::2], operators[::2], values[1::2], strict=False)
+        joined = [left and right if word == "AND" else left or right for left, word, right in pairs]
+        values, operators = joined + values[2 * len(joined) :], operators[1::2]
+    return values[0]
 
 
 def _split(text: str) -> list[str]:

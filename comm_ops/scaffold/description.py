@@ -16,6 +16,7 @@ from comm_ops.declaration.repository import (
     REPOSITORY_FORMAT,
     Repository,
     description_file,
+    parsed,
     read_repository,
     repository_in,
 )
@@ -40,6 +41,7 @@ class Description:
         self._is_new = not self.file.exists()
         self._text = "" if self._is_new else self.file.read_text(encoding="utf-8-sig")
         self._saved = self._text
+        self._looked_at: set[str] = set()
 
     def settings_for(self, folder: Path) -> Repository:
         return repository_in(self._text, self.file, os.path.relpath(folder, self.root))
@@ -51,12 +53,18 @@ class Description:
             root = os.path.relpath(self.root, self.file.parent) if inside else str(self.root)
             self._text = _HEAD + tomlkit.dumps({"format": REPOSITORY_FORMAT, "root": root})
             self._text += self._lists(self.root, finder)
-        described = tomlkit.parse(self._text).get("folders", {})
-        for each in reversed([up for up in (folder, *folder.parents) if self.root in up.parents]):
+        document = parsed(self._text)
+        described = {*document.get("folders", {}), *(["."] if {*LISTS} & {*document} else [])}
+        top = finder.build_files.top
+        for each in reversed([up for up in (folder, *folder.parents) if up.is_relative_to(top)]):
             key = each.relative_to(self.root).as_posix()
-            is_shared = each != folder or each == finder.build_files.top
-            if is_shared and key not in described and (lists := self._lists(each, finder)):
-                self._text += f"\n[folders.{tomlkit.string(key).as_string()}]\n{lists}"
+            if key not in described and (each != folder or each == top):
+                self._add_table(key, finder)
+
+    def _add_table(self, key: str, finder: NeedsFinder) -> None:
+        if key not in self._looked_at and (lists := self._lists(self.root / key, finder)):
+            self._text += f"\n[folders.{tomlkit.string(key).as_string()}]\n{lists}"
+        self._looked_at.add(key)
 
     def save(self) -> str:
         """Says what became of the file."""

@@ -36,7 +36,7 @@ def find_operators(start: Path) -> list[FoundOperator]:
     for first, *others in by_name.values():
         named.append(first)
         for each in others:
-            name = free_name(each.name, each.folder, first.folder, taken)
+            name = free_name(each.name, each.folder, first.folder, taken, start)
             taken.add(name)
             named.append(dataclasses.replace(each, name=name))
     return sorted(named, key=lambda each: (each.folder, each.name))
@@ -77,9 +77,9 @@ def select(
     return list(chosen)
 
 
-def free_name(name: str, folder: Path, rival: Path, taken: set[str]) -> str:
+def free_name(name: str, folder: Path, rival: Path, taken: set[str], top: Path) -> str:
     """`name` with a part of its path that the rival's lacks, as in relu_experimental."""
-    own = [part for part in folder.parts[1:] if part not in rival.parts]
+    own = [part for part in folder.relative_to(top.parent).parts if part not in rival.parts]
     endings = [*own, *(str(number) for number in range(2, len(taken) + 3))]
     candidates = (usable_name(f"{name[:44]}_{ending}") for ending in endings)
     return next(each for each in candidates if each not in taken)

@@ -71,6 +71,10 @@ def _opdef(entry: Mapping[str, Any]) -> OpDef:
     inputs, outputs, attributes = (
         _objects(entry.get(key) or [], key, "name") for key in ("input_desc", "output_desc", "attr")
     )
+    for side in (inputs, outputs):
+        names = [each["name"] for each in (*side, *attributes)]
+        for name in (name for name in names if names.count(name) > 1):
+            raise UsageError(f"two parameters are named {name}")
     rows = max((len(_words(each, "type")) for each in (*inputs, *outputs)), default=1)
     sides = [tuple(_tensor(each, rows) for each in side) for side in (inputs, outputs)]
     config = SocConfig(DEFAULT_SOC, sides[0], sides[1], "", "")

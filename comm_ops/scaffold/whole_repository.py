@@ -43,9 +43,9 @@ class Adoption:
 
     def describe(self, operators: Sequence[FoundOperator]) -> str:
         """Says whether the description was written, extended or kept."""
-        for each in operators:
-            if not self._adopted_as(each):
-                self.description.cover(each.folder, self._finder(each.folder))
+        new = {o.folder: self._finder(o.folder) for o in operators if not self._adopted_as(o)}
+        for folder in sorted(new, key=lambda each: new[each].build_files.top):
+            self.description.cover(folder, new[folder])
         return self.description.save()
 
     def draft(self, operators: Sequence[FoundOperator], jobs: int) -> Iterator[Outcome]:
@@ -57,7 +57,8 @@ class Adoption:
             adopted = self._adopted_as(each)
             name = adopted or each.name
             if not adopted and name in self._existing:
-                name = free_name(name, each.folder, self._source_of(name), taken)
+                rival = self._source_of(name)
+                name = free_name(name, each.folder, rival, taken, self._root)
                 taken.add(name)
             planned.append(dataclasses.replace(each, name=name))
         pool = ThreadPoolExecutor(jobs)
