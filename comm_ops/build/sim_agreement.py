@@ -75,7 +75,8 @@ def _tensor_problems(
         )
         return
     for ours, theirs in pairs:
-        if ours.optional != theirs.optional:
+        # A tensor in place is as optional as its input.
+        if ours.optional != theirs.optional and not getattr(ours, "overwrites", None):
             where = "op.py" if ours.optional else "the OpDef"
             yield f"{role} {ours.name} is optional only in {where}"
         if (ours.count is not None) != theirs.is_list:
@@ -152,11 +153,12 @@ def _dtype_problems(operator: Operator, config: SocConfig) -> Iterator[str]:
             yield f"op.py allows {row.dtype}, but on {config.soc} the OpDef does not take: {call}"
     if operator.dtype_rows or all(tensor.dtype for tensor in tensors):
         return
-    # Leaving out int4 and the 8-bit floats is no oversight: few goldens serve them too.
+    # Leaving these out is no oversight: few goldens serve them too.
+    rare = ("int4", "uint16", "uint32", "uint64", *FLOAT8_DTYPES)
     undeclared = [
         dtype
         for dtype in DTYPES
-        if dtype not in (*operator.dtypes, "int4", *FLOAT8_DTYPES)
+        if dtype not in (*operator.dtypes, *rare)
         and is_defined(Row(dtype, {each.name: each.dtype or dtype for each in tensors}, {}))
     ]
     if undeclared:

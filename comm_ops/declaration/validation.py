@@ -223,11 +223,17 @@ def _check_ranks(operator: Operator) -> None:
 def _check_in_place(operator: Operator, output: Output) -> None:
     if output.overwrites is None:
         return
-    inputs = {each.name: each for each in operator.inputs if not each.optional}
-    _require_known("required input", [output.overwrites], inputs)
+    inputs = {each.name: each for each in operator.inputs}
+    _require_known("input", [output.overwrites], inputs)
     source = inputs[output.overwrites]
+    if source.optional and not output.only_if:
+        raise UsageError(
+            f"{output.name} overwrites {source.name}, which is no required input. So give it "
+            f"optional=True, only_if=lambda {source.name}: {source.name} is not None"
+        )
     same_dtype = all(row.tensors[source.name] == row.tensors[output.name] for row in operator.rows)
     if (source.rule.dims, source.count) != (output.rule.dims, output.count) or not same_dtype:
         raise UsageError(f"{output.name} overwrites {source.name}, so it needs its shape and dtype")
-    if [each.overwrites for each in operator.outputs].count(source.name) > 1 or output.optional:
+    overwriting = [each.overwrites for each in operator.outputs].count(source.name)
+    if overwriting > 1 or output.optional != source.optional:
         raise UsageError(f"only one output can overwrite {source.name}, and it cannot be optional")

@@ -48,7 +48,8 @@ def read_draft(opdef: OpDef | None, header: Path | None = None, op_type: str = "
         parameters = _from_header(read_prototype(header, f"aclnn{op_type}"), defined)
         draft = Draft(op_type, parameters, [*draft.read_from, header.name])
     defined_groups = [snake_case(each) for each in opdef.groups] if opdef else []
-    draft.groups = assign_groups(draft.of_role("scalar"), defined_groups)
+    if defined_groups or not opdef:
+        draft.groups = assign_groups(draft.of_role("scalar"), defined_groups)
     return draft
 
 
@@ -75,7 +76,9 @@ def _from_opdef(opdef: OpDef) -> list[DraftParameter]:
 
     def tensor(each: TensorDef, role: Role) -> DraftParameter:
         name = snake_case(each.name)
-        return DraftParameter(name, role, "", each.optional, each.dtypes, is_list=each.is_list)
+        parameter = DraftParameter(name, role, "", each.optional, each.dtypes, is_list=each.is_list)
+        parameter.on_host = each.passed_as != "tensor"
+        return parameter
 
     inputs = {each.name: tensor(each, "input") for each in config.inputs}
     scalars = []
@@ -98,7 +101,8 @@ def _from_opdef(opdef: OpDef) -> list[DraftParameter]:
 
 def _overwriting(source: DraftParameter) -> DraftParameter:
     output = DraftParameter(f"new_{source.name}", "output", overwrites=source.name)
-    output.dtypes, output.is_list = source.dtypes, source.is_list
+    output.dtypes, output.is_list, output.optional = source.dtypes, source.is_list, source.optional
+    output.on_host = source.on_host
     return output
 
 
@@ -112,7 +116,7 @@ def _from_header(
         required = c.name.removesuffix("Optional")
         is_tensor = c.type in (TENSOR, TENSOR_LIST)
         spellings = [plain(required).removesuffix(end) or "out" for end in ("", "out", "ref", "s")]
-        of_kind = [each for each in unmatched if (each.role != "scalar") == is_tensor]
+        of_kind = [p for p in unmatched if (p.role != "scalar") == is_tensor or p.on_host]
         match = next(
             (p for s in spellings for p in of_kind if s in (plain(p.name), p.in_header)), None
         )

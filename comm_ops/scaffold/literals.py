@@ -1,7 +1,21 @@
 """Values as they are written in a drafted op.py."""
 
 import json
+from dataclasses import dataclass
 from typing import Any
+
+
+@dataclass(frozen=True)
+class IfGiven:
+    """Stands for the function that says whether a call has an optional input."""
+
+    name: str
+
+    def __call__(self, **axes: int | None) -> bool:
+        return axes[self.name] is not None
+
+    def __str__(self) -> str:
+        return f"lambda {self.name}: {self.name} is not None"
 
 
 def literal(value: Any) -> str:

@@ -20,6 +20,8 @@ class DraftParameter:
     """Set for a scalar that is a list."""
     is_list: bool = False
     """Set for a tensor list."""
+    on_host: bool = False
+    """Set for an input that callers pass as a number or an array."""
     overwrites: str | None = None
     group: str | None = None
     """The group after the first that a scalar is about."""

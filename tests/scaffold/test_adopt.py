@@ -66,7 +66,8 @@ def test_one_bad_operator_does_not_stop_the_rest(adopted):
     assert status == 1 and "unreadable_def.cpp:1: nowhere.h" in output
     assert verdicts(output) == {
         **dict.fromkeys(("stepped", "doubled", "racy_custom", "needy_custom"), "drafted"),
-        **{"doubled_experimental": "skipped", "unreadable": "failed"},
+        "doubled_experimental": "skipped",
+        "unreadable": "failed",
     }
 
 

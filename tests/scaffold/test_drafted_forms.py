@@ -1,13 +1,18 @@
 """What `new --from` drafts for calls with groups, rows, lists and in-place tensors."""
 
+import random
+
 import pytest
 from support.sim_calls import PROJECT
 
 from comm_ops.build.settings import BuildSettings
+from comm_ops.build.sim_agreement import require_agreement
+from comm_ops.build.sim_opdef import GE_TYPES, AttributeDef, OpDef, SocConfig, TensorDef
 from comm_ops.build.sim_operator import build_sim_operator
 from comm_ops.cli.main import main
 from comm_ops.declaration import FromCommunicator, find_operator
-from comm_ops.scaffold.draft import Draft
+from comm_ops.scaffold.draft import Draft, read_draft
+from comm_ops.scaffold.draft_files import files_of_draft
 from comm_ops.scaffold.dtypes import draft_dtypes
 from comm_ops.scaffold.parameters import DraftParameter
 
@@ -71,3 +76,35 @@ def test_rows_are_drafted_only_for_a_second_free_dtype():
     ]
     plain = dtypes("float16", "float16", "int8")
     assert (plain.of_call, plain.fixed, plain.rows) == (("float16",), {"ids": "int32"}, [])
+
+
+def random_opdef(rng):
+    """With the names, dtypes and kinds of parameter that have tripped drafts up."""
+    names = ["x", "self", "out", "group", "lambda", "rank", "weightScale", "N", "soc", "in", "y2"]
+    names = iter(rng.sample(names, len(names)))
+    rows = rng.randint(1, 4)
+
+    def tensor(passed_as="tensor"):
+        choices = rng.sample([*GE_TYPES], rng.choice([1, 1, 3]))
+        types = tuple(rng.choice(choices) for _ in range(rows))
+        kind = rng.choice(["required"] * 3 + ["optional", "list"] * (passed_as == "tensor"))
+        form = (kind == "optional", types, ("ND",) * rows, "", kind == "list", passed_as)
+        return TensorDef(next(names), *form)
+
+    inputs = [tensor(rng.choice(["tensor"] * 3 + ["scalar"])) for _ in range(rng.randint(0, 4))]
+    outputs = [tensor() for _ in range(rng.randint(0, 2))]
+    outputs += [each for each in inputs if each.passed_as == "tensor" and rng.random() < 0.2]
+    defaults = {"int": 1, "float": float("inf"), "str": "", "listInt": [], "listFloat": []}
+    kinds = rng.sample([*defaults.items()], rng.randint(0, 3))
+    attributes = [AttributeDef(next(names), kind, True, default) for kind, default in kinds]
+    config = SocConfig("ascend910b", tuple(inputs), tuple(outputs), "", "")
+    return OpDef("Random", tuple(attributes), (), True, (config,))
+
+
+def test_the_draft_of_any_opdef_loads_and_agrees_with_it():
+    for seed in range(500):
+        opdef, made = random_opdef(random.Random(seed)), {}
+        files = files_of_draft("random", read_draft(opdef), {}, "")
+        exec(files["experimental/math/random/op.py"], made)
+        exec(files.get("golden/random.py", ""), {})
+        require_agreement(made["OPERATOR"], opdef, opdef.configs[0], has_op_api=False)
