@@ -132,7 +132,7 @@ def _summary(results: Sequence[CheckResult]) -> Iterator[str]:
     if shared:
         yield f"Missed by the most operators: {', '.join(shared)}"
     if needed_by:
-        yield "What the simulator has, and how to supply the rest: docs/existing-operators.md"
+        yield "What the simulator has, and how to supply the rest: docs/repositories.md"
 
 
 def _record(result: CheckResult) -> dict[str, object]:

@@ -20,6 +20,7 @@ CORRECT = {
     "accumulate:": ["length_1", "length_3", "overwritten", "offset"],
     "two_groups:": ["TP_0", "interleaved", "back_to_back"],
     "count_from:": ["delayed"],
+    "count_up::l1_9_:exact": ["uint16", "uint64", "no_calls"],
     "meet:": ["back_to_back"],
 }
 # By operator and fault: words of the first case that fails, and of what is said about it.
@@ -42,6 +43,7 @@ FAULTS = {
     "accumulate:short_list": ("", "negated must be a list of 2"),
     "two_groups:groups_swapped:6x10_fp32_uniform": ("", "gathered"),
     "count_from:from_zero": ("", "y"),
+    "count_up:not_counted:l1_9_uint32_uniform": ("", "new_calls"),
     "meet:input_changed:8_fp32_uniform": ("", "changed its input x"),
 }
 

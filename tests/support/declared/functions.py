@@ -85,3 +85,9 @@ def meet(x, *, group):
     dist.barrier(group)
     if FAULT == "input_changed":
         x += 1
+
+
+def count_up(x, calls):
+    if calls is not None and FAULT != "not_counted":
+        calls += 1
+    return x.clone(), calls
