@@ -3,9 +3,13 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
+
+if TYPE_CHECKING:
+    from comm_ops.build.sim_first_use import KernelsOnFirstUse
 
 DEFAULT_VENDOR = "custom"
 
@@ -17,6 +21,7 @@ class BuildSettings:
     vendor: str = DEFAULT_VENDOR
     debug: bool = False
     jobs: int | None = None  # None: one for each usable core
+    kernels_on_first_use: bool = False  # for sim: the library then works only through `kernels`
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class BuiltOperator:
     header: Path  # aclnn_<op>.h
     extra_headers: tuple[Path, ...] = ()  # what `header` includes from its own folder
     notes: tuple[str, ...] = ()  # for the user: what of its sources does not run
+    kernels: "KernelsOnFirstUse | None" = None  # those that the library lacks
 
 
 def checked_vendor(name: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from comm_ops.build import sim_own_api
 from comm_ops.build.cache import cache_root
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.sim_gaps import Gaps, gaps_in, with_ascendc_types
@@ -53,13 +54,15 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
         raise
     except BuildError as error:
         summary = error.summary
+        in_kernel = kernel is not None and summary.startswith((str(cache_root()), str(kernel)))
         if kernel is not None and summary.startswith(str(cache_root())):
             summary = f"{kernel}{summary.rpartition('.cpp')[2]}"
         gaps = gaps_in(error.output)
-        raise SimBuildError(summary + _advice(gaps), _readable(error.output), gaps) from None
+        summary += _advice(gaps, in_kernel)
+        raise SimBuildError(summary, _readable(error.output), gaps) from None
 
 
-def _advice(gaps: Gaps) -> str:
+def _advice(gaps: Gaps, in_kernel: bool) -> str:
     missing = [*gaps.headers, *gaps.names]
     if not missing:
         refused = gaps.others[0].what.startswith("static assertion failed")
@@ -74,9 +77,12 @@ def _advice(gaps: Gaps) -> str:
             f". {missing[0].what} is unknown: if a file outside op_host/ defines it, add that file "
             "to shared_sources in op.py. If it is CANN's, the simulator does not support it"
         )
+    where = sim_own_api.KERNEL_HEADER if in_kernel else sim_own_api.HOST_HEADER
+    remedy = "put a header of that name in" if gaps.headers else "define it in"
     return (
-        f". {missing[0].what} is unknown: if it is CANN's, the simulator does not support it "
-        "(docs/simulator-api.md and docs/simulator-host.md list what it has)"
+        f". {missing[0].what} is unknown: if it is CANN's, the simulator does not support it. To "
+        f"supply it yourself, {remedy} {sim_own_api.FOLDER}/{'' if gaps.headers else where} in "
+        "your project (see docs/simulator-build.md)"
     )
 
 

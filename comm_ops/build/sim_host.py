@@ -111,6 +111,8 @@ class HostFiles:
             folders += [each for each in sources.include_dirs if each not in folders]
         flags = [*_FLAGS, *(f"-D{macro}" for macro in macros)]
         flags += () if path in self.op_api else _DROP_UNUSED
+        flags += [f"-include{header}" for header in sources.own_api.for_host_code]
+        folders += sources.own_api.include_dirs
         # As in the repositories' own builds, their include roots come after CANN's.
         folders += [*HOST_INCLUDES, *repository.include_dirs]
         return Source(path, flags, folders, HOST_STANDARD_HEADERS)

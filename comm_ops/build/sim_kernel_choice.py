@@ -18,8 +18,9 @@ def choose_kernel(
 ) -> tuple[KernelFiles, SocConfig]:
     """The config comes back with the function's name as the file spells it."""
     kernel = _kernel_file(sources, opdef, config)
-    folders = [sources.folder / "op_kernel", *sources.include_dirs]
-    files = KernelFiles(kernel, folders, sources.all_kernel_options, sources.include_first)
+    folders = [sources.folder / "op_kernel", *sources.include_dirs, *sources.own_api.include_dirs]
+    first = [*sources.own_api.for_kernels, *sources.include_first]
+    files = KernelFiles(kernel, folders, sources.all_kernel_options, first)
     # Repositories split names such as DynamicRNNV2 into words in their own ways.
     wanted = config.kernel_name or opdef.snake_name
     defined = _KERNEL_FUNCTION.findall(code_of(kernel))

@@ -10,9 +10,10 @@ from comm_ops.build.settings import BuildSettings, BuiltOperator
 from comm_ops.build.sim_agreement import declared_combinations, require_agreement
 from comm_ops.build.sim_entry import AclnnEntry
 from comm_ops.build.sim_errors import explained
+from comm_ops.build.sim_first_use import KernelsOnFirstUse
 from comm_ops.build.sim_host import HOST_LINK_FLAGS, HostFiles
 from comm_ops.build.sim_kernel_choice import choose_kernel
-from comm_ops.build.sim_kernels import generate_kernels
+from comm_ops.build.sim_kernels import KernelRows
 from comm_ops.build.sim_library import HOST_INCLUDES, simulator_library
 from comm_ops.build.sim_link import HostLinker
 from comm_ops.build.sim_op_api import op_api_of, own_headers
@@ -72,8 +73,10 @@ class SimBuilder:
         entry, headers = self._entry(opdef, config)
         self.linker.generated_headers = [headers]
         with explained(kernel.kernel):
-            classes = host.tiling_classes
-            kernels = generate_kernels(kernel, opdef, config, classes, combinations, debug)
+            rows, later = KernelRows(kernel, opdef, config, host.tiling_classes, debug), None
+            if self.settings.kernels_on_first_use:
+                later = KernelsOnFirstUse(rows, combinations, warnings=self.warnings)
+            kernels = rows.all_keys(() if later else combinations)
             text = entry.source(kernels, kernel.options, signature_rule(operator, opdef, config))
             generated = generated_folder({"entry.cpp": text})
             callable_part = [Source(generated / "entry.cpp", ["-O0"], [headers, *HOST_INCLUDES])]
@@ -87,7 +90,9 @@ class SimBuilder:
                 warnings=self.warnings,
             )
             library = self.linker.link(target, self.settings.jobs)
-        built = BuiltOperator(library, headers / entry.header_name, notes=self.op_api.notes)
+        built = BuiltOperator(
+            library, headers / entry.header_name, notes=self.op_api.notes, kernels=later
+        )
         if not self.op_api.entry_file:
             return built
         # Callers of a hand-written op_api include its header, not the generated one.

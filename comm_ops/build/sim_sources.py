@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from comm_ops.build.sim_own_api import NO_OWN_API, OwnApi
 from comm_ops.declaration.operator import Operator
 from comm_ops.declaration.repository import Repository
 from comm_ops.declaration.socs import DEFAULT_SOC
@@ -31,6 +32,7 @@ class OperatorSources:
     op_type: str = ""  # empty while it is not known yet
     soc: str = DEFAULT_SOC
     repository: Repository = _NO_REPOSITORY
+    own_api: OwnApi = NO_OWN_API
 
     @property
     def all_kernel_options(self) -> list[str]:
@@ -60,6 +62,7 @@ def sources_of(operator: Operator, soc: str) -> OperatorSources:
         kernel_file=for_soc.get("kernel_file", operator.kernel_file),
         op_type=operator.op_type,
         soc=soc,
+        own_api=OwnApi.of_project(operator.root),
         **fields,
     )
     _require_paths(operator.directory / "op.py", sources, paths)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from comm_ops.build.cache import digest, file_sha256
+from comm_ops.build.sim_own_api import OwnApi
 from comm_ops.build.toolchain import NATIVE_DIR
 from comm_ops.declaration import Operator
 
@@ -39,6 +40,7 @@ def source_hash(operator: Operator, device: str) -> str:
     extras = [operator.macros, [(p.name, p.is_file() and file_sha256(p)) for p in named]]
     choices: list[object] = [operator.host_macros, operator.kernel_file, operator.skipped_sources]
     choices += [operator.per_soc, not operator.op_api]
+    own_api = OwnApi.of_project(operator.root).include_dirs if device == "sim" else ()
     if checkout := operator.checkout:
         choices += [checkout.macros, checkout.host_macros, checkout.kernel_options]
     return digest(
@@ -48,6 +50,7 @@ def source_hash(operator: Operator, device: str) -> str:
         # Left out when empty, so that packages from before these fields do not turn stale.
         *(extras if any(extras) else ()),
         *(choices if any(choices) else ()),
+        *_contents(own_api, HEADER_SUFFIXES),
     )
 
 

@@ -1,5 +1,6 @@
 """An operator's library, bound by its header and called in two stages."""
 
+import contextlib
 import ctypes
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,7 @@ from comm_ops.declaration import Operator
 from comm_ops.devices.communicator import Communicator
 from comm_ops.devices.debugger_gate import wait_for_debugger
 from comm_ops.devices.device import Device
+from comm_ops.devices.kernel_finder import KernelFinder
 from comm_ops.errors import CallRefused, UsageError
 from comm_ops.packaging.installed import stage_one_name
 from comm_ops.packaging.provider import Provider
@@ -36,6 +38,7 @@ class OperatorLibrary:
         self.second = _function(
             library, operator.aclnn_name, [handle, ctypes.c_uint64, handle, handle]
         )
+        self._finder = KernelFinder(acl, library, provider.kernels) if provider.kernels else None
         if acl.is_ours:
             _provide_gemm(acl, library, operator)
         wait_for_debugger()
@@ -55,7 +58,8 @@ class OperatorLibrary:
     def stage_one(self, arguments: Arguments) -> tuple[int, int]:
         """The workspace size and the executor."""
         size, executor = ctypes.c_uint64(), ctypes.c_void_p()
-        code = self.first(*arguments.values, ctypes.byref(size), ctypes.byref(executor))
+        with self._finder.answering() if self._finder else contextlib.nullcontext():
+            code = self.first(*arguments.values, ctypes.byref(size), ctypes.byref(executor))
         if code:
             raise CallRefused(self.first_name, code, self.acl.recent_error())
         return size.value, executor.value or 0

@@ -19,6 +19,7 @@ from comm_ops.declaration.socs import SOCS
 from comm_ops.devices import AclnnOperator, Device, choose_card, open_device, runtime_facts
 from comm_ops.devices.debugger_gate import under_debugger, wait_for_debugger
 from comm_ops.devices.device import limit_hccl_wait
+from comm_ops.devices.kernel_finder import compile_within
 from comm_ops.errors import UsageError
 from comm_ops.harness.aclnn_caller import AclnnCaller, Buffers, Communicators
 from comm_ops.harness.caller import Caller
@@ -65,6 +66,7 @@ def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provide
         vendor=options.vendor_name,
         project=options.project,
         debug=options.debug or under_debugger(),
+        kernels_on_first_use=True,
     )
 
 
@@ -100,6 +102,7 @@ def load_subject(
     earlier = earlier or {}
     # The summary has the provider's notes; the PyTorch API would repeat them on every rank.
     warnings.simplefilter("ignore", PackageWarning)
+    compile_within(progress.unhurried)
     if provider or any(earlier.values()):
         build_device_libraries(options.device, progress)
     progress.step(OPENING if provider else "loading the operator")

@@ -5,13 +5,16 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from comm_ops.build.cache import digest, file_sha256
 from comm_ops.declaration import Operator
 from comm_ops.errors import UsageError
 from comm_ops.packaging.elf import read_interface
 from comm_ops.packaging.installed import stage_one_name
+
+if TYPE_CHECKING:
+    from comm_ops.build.sim_first_use import KernelsOnFirstUse
 
 Origin = Literal["project", "package", "local", "builtin"]
 WARNING = "warning: "
@@ -35,6 +38,7 @@ class Provider:
     source_hash: str | None = None
     notes: tuple[str, ...] = ()  # for the user: hidden providers, stale packages
     stale: bool = False  # a package that was built from other sources than those at hand
+    kernels: "KernelsOnFirstUse | None" = None  # those that `code` lacks
 
     def load(self) -> ctypes.CDLL:
         """The library with both stages. Load the device's own libraries first."""

@@ -32,14 +32,22 @@ def find_provider(
     vendor: str | None = None,
     project: Path | str | None = None,
     debug: bool = False,
+    kernels_on_first_use: bool = False,
 ) -> Provider:
     """Builds the sources if they are the provider. On npu, call it before CANN's operators load.
 
     The order: a project's sources, ASCEND_CUSTOM_OPP_PATH, config.ini, the local build, built-ins.
     `vendor` narrows the search to that vendor. With no `soc`, a package for any SoC is accepted.
+    With `kernels_on_first_use`, call a simulated operator only through `OperatorLibrary`.
     """
+    # Breakpoints need all the code at the start, and a profile must not time the compiler.
+    later = kernels_on_first_use and not debug and not os.environ.get("COMM_OPS_PROFILE_DIR")
     settings = BuildSettings(
-        device, soc or DEFAULT_SOC, checked_vendor(vendor or DEFAULT_VENDOR), debug
+        device,
+        soc or DEFAULT_SOC,
+        checked_vendor(vendor or DEFAULT_VENDOR),
+        debug,
+        kernels_on_first_use=later,
     )
     packages = installed.active_packages()
     passed_over = {p: why for p in packages if (why := _why_not(p, operator, device, vendor))}
@@ -118,6 +126,7 @@ def _ranks_as_builtin(package: InstalledPackage) -> bool:
 
 def _from_sources(operator: Operator, settings: BuildSettings, origin: Origin) -> Provider:
     toolkit = find_toolkit() if settings.device == "npu" else None
+    kernels = None
     notes: tuple[str, ...]
     if toolkit:
         name = installed.package_name(settings.vendor)
@@ -127,6 +136,7 @@ def _from_sources(operator: Operator, settings: BuildSettings, origin: Origin) -
     else:
         built = build_operator(operator, settings)
         library, header, notes = built.library, built.header, built.notes
+        kernels = built.kernels
     return Provider(
         operator=operator,
         device=settings.device,
@@ -138,6 +148,7 @@ def _from_sources(operator: Operator, settings: BuildSettings, origin: Origin) -
         socs=() if settings.device == "cpu" else (settings.soc,),
         vendor=settings.vendor,
         source_hash=source_hash(operator, settings.device),
+        kernels=kernels,
         notes=notes,
     )
 

@@ -87,7 +87,14 @@ def _soc_of_card(device: torch.device) -> str | None:
 @functools.cache
 def library_for(operator: Operator, device: str, chosen: Choice) -> OperatorLibrary:
     soc = chosen.soc if device == "sim" else None
-    provider = find_provider(operator, device, soc=soc, vendor=chosen.vendor, debug=chosen.debug)
+    provider = find_provider(
+        operator,
+        device,
+        soc=soc,
+        vendor=chosen.vendor,
+        debug=chosen.debug,
+        kernels_on_first_use=True,
+    )
     for note in provider.notes:
         if note.startswith(WARNING):
             warnings.warn(note.removeprefix(WARNING), PackageWarning, stacklevel=1)
