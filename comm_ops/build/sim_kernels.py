@@ -162,18 +162,6 @@ class KernelRows:
         )
 
 
-def find_kernel_file(source_dir: Path, opdef: OpDef, config: SocConfig) -> Path:
-    folder = source_dir / "op_kernel"
-    name = f"{config.kernel_file or opdef.snake_name}.cpp"
-    found = sorted(folder.rglob(name), key=lambda path: len(path.parts))
-    if not found:
-        raise UsageError(
-            f"{folder} has no {name}. CANN names the kernel's file after the OpDef, unless "
-            'ExtendCfgInfo("opFile.value", ...) gives another name'
-        )
-    return found[0]
-
-
 def generate_kernels(
     files: KernelFiles,
     opdef: OpDef,

@@ -80,8 +80,11 @@ def _parameter(scan: KernelScan, text: str, config: SocConfig, combination: int)
         index = scan.integer(found[2], f"ASCENDC_TPL_{found[1]}")
         if index >= len(tensors):
             raise UsageError(f"{scan.kernel}: the OpDef has no tensor for {found[0]}")
-        ge_type, ge_format = tensors[index].types[combination], tensors[index].formats[combination]
-        only = _codes().get(f"FORMAT_{ge_format}" if kind == "FORMAT" else ge_type)
+        tensor = tensors[index]
+        ge_type = (tensor.kernel_types or tensor.types)[combination]
+        only = _codes().get(
+            f"FORMAT_{tensor.formats[combination]}" if kind == "FORMAT" else ge_type
+        )
     return _Parameter(name, kind, _FIELD_BITS[kind], [], only)
 
 
