@@ -19,8 +19,9 @@ def precompiled_header(compiler: Compiler, headers: Sequence[str], flags: Sequen
     kept = [flag for flag in kept if flag not in _HARMLESS_EXACTLY]
 
     def precompile(folder: Path) -> None:
-        (folder / _NAME).write_text(text)
-        arguments = [*kept, "-x", "c++-header", folder / _NAME, "-o", folder / f"{_NAME}.gch"]
+        header = folder / _NAME
+        header.write_text(text)
+        arguments = [*kept, "-x", "c++-header", str(header), "-o", f"{header}.gch"]
         compiler.run(arguments, "the standard headers do not compile")
 
     return cached_folder("precompiled", digest(compiler.identity, kept, text), precompile) / _NAME

@@ -21,6 +21,8 @@ from comm_ops.errors import UsageError
 # -fwhole-program keeps each unit's symbols to itself: a class that uses DTYPE_X has the same name
 # in every unit, and the linker would otherwise keep only one of them.
 _FLAGS = ("-O0", "-g1", "-fwhole-program", "-fno-strict-aliasing", "-Wno-subobject-linkage")
+# Without it, every kernel in the process would share a __BLOCK_LOCAL__ variable of one name.
+_OWN_VARIABLES = ("-fno-gnu-unique",)
 _BRIEF_ERRORS = ("-ftrack-macro-expansion=0",)
 # Many kernels end with a kernel<<<...>>> launcher, which g++ cannot parse. They hide it from CANN's
 # CPU debugger with these macros. Other kernels must not see them, so that they keep their NPU form.
@@ -156,7 +158,7 @@ class KernelRows:
         return KernelRow(
             writer,
             kernel_instances(scan, self._config, combination),
-            [*_FLAGS, *_BRIEF_ERRORS, *(["-g"] if self.debug else []), *defines],
+            [*_FLAGS, *_OWN_VARIABLES, *_BRIEF_ERRORS, *(["-g"] if self.debug else []), *defines],
             [self.files.kernel.parent, *self._include_dirs, *KERNEL_INCLUDES],
             self._soc,
         )

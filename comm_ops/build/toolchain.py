@@ -136,13 +136,11 @@ def _pool(jobs: int | None) -> ThreadPoolExecutor:
 
 def _recipe_key(target: Target, sources: Sequence[Source], inputs: Inputs) -> str:
     """Names how the target is built, leaving out the compiler and the files' content."""
+    commands = [(s.path, *s.flags, *s.include_dirs, *s.standard_headers) for s in sources]
     return digest(
         platform.machine(),
         target.name,
-        [
-            [inputs.portable(w) for w in (s.path, *s.flags, *s.include_dirs, *s.standard_headers)]
-            for s in sources
-        ],
+        [[inputs.portable(str(w)) for w in words] for words in commands],
         [library.name for library in target.libraries],
         [inputs.portable(flag) for flag in target.link_flags],
     )
