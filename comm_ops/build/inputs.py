@@ -29,6 +29,12 @@ class Inputs:
                 text = text.removesuffix(folder) + label
         return text
 
+    def located(self, text: str) -> str:
+        """The reverse of `portable`, for a message that a build elsewhere may have left."""
+        for label, folder in self._folders.items():
+            text = text.replace(label + os.sep, folder + os.sep)
+        return text
+
     def prefix_map_flags(self) -> list[str]:
         """Keeps the movable folders out of __FILE__ and the debug information."""
         shown = {"<root>": ".", "<native>": "comm_ops/native", "<cache>": "cache"}

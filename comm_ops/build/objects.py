@@ -17,6 +17,7 @@ from pathlib import Path
 from comm_ops.build.cache import cache_root, digest, locked, scratch_folder
 from comm_ops.build.compiler import BuildError, Compiler, parse_depfile
 from comm_ops.build.inputs import Inputs
+from comm_ops.build.leniency import with_errors_restored
 from comm_ops.build.missing_headers import NOT_FOUND, as_not_found, failing_headers, missing_headers
 from comm_ops.build.precompiled import precompiled_header
 
@@ -70,7 +71,8 @@ class ObjectRecipe:
             if found := self.find():
                 return found
             if failed := self.find(".errors"):
-                raise BuildError(self._failure, failed.path.read_text(encoding="utf-8"))
+                errors = failed.path.read_text(encoding="utf-8")
+                raise BuildError(self._failure, self.inputs.located(errors))
             self.folder.mkdir(parents=True, exist_ok=True)
             # Ranks that waited for a failing compilation share its error instead of repeating it.
             failure = self.folder / f"{digest(self.source, own_content)}.failed"
@@ -120,7 +122,7 @@ class ObjectRecipe:
             started = time.time_ns()
             failure = None
             try:
-                printed = self.compiler.run(arguments, self._failure)
+                printed = self._run(arguments)
             except BuildError as error:
                 # A missing header, a full disk or a killed compiler may be gone the next time.
                 if not depfile.exists() or not _is_the_sources_fault(error.output):
@@ -135,12 +137,24 @@ class ObjectRecipe:
                 break
             previous_state = state
         path = self.folder / f"{state}.o"
-        _publish(scratch, path.with_suffix(".errors" if failure else ".log"), printed)
+        if failure:
+            _publish(scratch, path.with_suffix(".errors"), self.inputs.portable(printed))
+        else:
+            _publish(scratch, path.with_suffix(".log"), printed)
         _publish(scratch, self.folder / f"{digest(names)}.inputs", json.dumps(names))
         if failure:
             raise failure
         output.rename(path)
         return CompiledObject(path, names)
+
+    def _run(self, arguments: Sequence[str]) -> str:
+        try:
+            printed = self.compiler.run(arguments, self._failure)
+        except BuildError as error:
+            raise BuildError(error.summary, with_errors_restored(error.output)) from None
+        if (restored := with_errors_restored(printed)) != printed:
+            raise BuildError(self._failure, restored)
+        return printed
 
     def _with_rivals(self, read: Sequence[str]) -> set[str]:
         """Adds the paths at which a new header would hide one that was read."""

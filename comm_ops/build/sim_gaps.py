@@ -23,7 +23,7 @@ _MISSING_NAME = [
 ]
 _DIAGNOSTIC = re.compile(
     r"^(?P<file>\S.*?):(?P<line>\d+)(:\d+)?: +"
-    r"(?P<text>(fatal )?error: .*|(recursively )?required (from|by) .*)$"
+    r"(?P<text>(fatal )?error: .*|warning: .*|(recursively )?required (from|by) .*)$"
 )
 _UNDEFINED = re.compile(r"undefined (?:reference to `|symbol: )(?P<name>[^(\['\n]+)")
 _OURS = re.compile(r"(^|/)comm_ops/native/(sim|include)/|^/usr/|(^|/)comm_ops_unit\.cpp$")
@@ -108,17 +108,18 @@ def with_ascendc_types(output: str) -> str:
 def _errors(output: str) -> Iterator[Gap]:
     """An error inside one of our templates is placed at the operator's line that uses it."""
     user = None
-    after_error = False
+    context_ended = False
     for found in filter(None, map(_DIAGNOSTIC.match, output.splitlines())):
         place = found["file"], int(found["line"])
         is_ours = _OURS.search(place[0]) is not None
         if found["text"].startswith(("error", "fatal")):
             what = found["text"].partition("error: ")[2]
             yield Gap(what, *(user if is_ours and user else place), found["text"])
-            after_error = True
+        if not found["text"].startswith(("required", "recursively")):
+            context_ended = True
             continue
-        if after_error:
-            user, after_error = None, False
+        if context_ended:
+            user, context_ended = None, False
         if not is_ours:
             user = user or place
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
 from comm_ops.build.compiler import BuildError
+from comm_ops.build.leniency import LENIENT_FLAGS
 from comm_ops.build.sim_layout import installed_layout
 from comm_ops.build.sim_library import KERNEL_INCLUDES
 from comm_ops.build.sim_opdef import GE_TYPES, OpDef, SocConfig, TilingClass
@@ -158,7 +159,14 @@ class KernelRows:
         return KernelRow(
             writer,
             kernel_instances(scan, self._config, combination),
-            [*_FLAGS, *_OWN_VARIABLES, *_BRIEF_ERRORS, *(["-g"] if self.debug else []), *defines],
+            [
+                *_FLAGS,
+                *_OWN_VARIABLES,
+                *LENIENT_FLAGS,
+                *_BRIEF_ERRORS,
+                *(["-g"] if self.debug else []),
+                *defines,
+            ],
             [self.files.kernel.parent, *self._include_dirs, *KERNEL_INCLUDES],
             self._soc,
         )
@@ -202,7 +210,7 @@ def _type_macros(config: SocConfig, combination: int) -> list[str]:
 
 
 def _check_entry(scan: KernelScan, name: str, expected: Sequence[str]) -> None:
-    parameters = scan.entry_parameters(name)
+    parameters = next(iter(scan.entries(name)), None)
     if parameters is None:
         raise UsageError(f"{scan.kernel} has no __global__ function {name}({', '.join(expected)})")
     if len(parameters) != len(expected):

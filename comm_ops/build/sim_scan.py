@@ -147,9 +147,10 @@ class KernelScan:
         word = {"true": "1", "false": "0"}.get(found[1], found[1]).lower()
         return int(word, 16 if "x" in word else 8 if word.startswith("0") else 10)
 
-    def entry_parameters(self, name: str) -> list[str] | None:
-        found = re.search(rf"__global__\b[^{{}};]*?(?=\b{re.escape(name)}\s*\()", self.code)
-        return macro_calls(self.code[found.end() :], name)[0] if found else None
+    def entries(self, name: str) -> list[list[str]]:
+        """The parameters of each declaration of the kernel function."""
+        heads = re.finditer(rf"__global__\b[^{{}};]*?(?=\b{re.escape(name)}\s*\()", self.code)
+        return [macro_calls(self.code[head.end() :], name)[0] for head in heads]
 
     @functools.cached_property
     def _inferred_task_type(self) -> str:

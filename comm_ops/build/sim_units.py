@@ -103,7 +103,7 @@ class UnitWriter:
         while renamed in self.scan.code:
             renamed += "_"
         lines = [f"#define {name} {renamed}"]
-        if len(self.scan.calls(name)) > self.scan.code.count("__global__"):
+        if len(self.scan.calls(name)) > len(self.scan.entries(name)):
             # A kernel called `sqrt` may also call the function `sqrt`, which the macro would hide.
             call = f"{name}(values...)"
             head = f"template <class... Values> constexpr auto {renamed}(Values... values)"

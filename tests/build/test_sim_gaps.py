@@ -100,3 +100,12 @@ def test_standard_headers_come_first_even_if_a_macro_changes_them(tmp_path):
 
     assert compiles("-DPASSES=1") and not compiles("-DPASSES=0")
     assert compiles("-DPASSES=0", "-DNDEBUG")
+
+
+def test_a_remembered_failure_names_the_files_of_the_project_at_hand(tmp_path):
+    for root in (tmp_path / "first", tmp_path / "second"):
+        root.mkdir()
+        (root / "main.cpp").write_text("int a = absent;\n")
+        with pytest.raises(BuildError) as raised:
+            build(Target("main.so", [root / "main.cpp"], root=root))
+        assert raised.value.output.startswith(f"{root}/main.cpp:1:")

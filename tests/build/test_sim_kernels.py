@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.sim_calls import simulated
 
+from comm_ops.build.sim_errors import find_gaps
 from comm_ops.build.sim_kernels import KernelFiles, generate_kernels
 from comm_ops.build.sim_opdef import OpDef, SocConfig, TensorDef, TilingClass, TilingLayout
 from comm_ops.build.sim_scan import KernelScan
@@ -14,8 +15,8 @@ MIXED = "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);"
 ON_CUBE, ON_VECTOR, IDLE = [1, 10, 1], [2, 20, 1], [0, 0, 0]
 
 
-def kernels_of(folder, body, rows=(0,), classes=()):
-    text = f"__global__ void op(GM_ADDR x, GM_ADDR w, GM_ADDR t) {{\n{body}\n}}"
+def kernels_of(folder, body, rows=(0,), classes=(), before=""):
+    text = f"{before}\n__global__ void op(GM_ADDR x, GM_ADDR w, GM_ADDR t) {{\n{body}\n}}"
     (folder / "op.cpp").write_text(text)
     files, opdef = KernelFiles(folder / "op.cpp", []), OpDef("Op", (), (), True, (CONFIG,))
     return generate_kernels(files, opdef, CONFIG, classes, rows, debug=False)
@@ -95,3 +96,18 @@ def test_a_kernel_that_reads_its_keys_class_by_name_gets_the_operators_class(tmp
 )
 def test_the_task_type_follows_the_rules_of_cann(tmp_path, code, task_type):
     assert KernelScan(tmp_path, code, code).task_type(0) == f"KERNEL_TYPE_{task_type}"
+
+
+def test_only_harmless_code_that_gcc_refuses_is_let_through(tmp_path):
+    before = """
+        struct Tiling {};
+        struct Kernel { Tiling Tiling; };
+        template <class T> void Unused() { NeverCalled(); }
+        template <class T> void Used() { Called(); }
+    """
+    harmless = kernels_of(tmp_path, "uint32_t all[] = {-1};", before=before)
+    assert not find_gaps(harmless.sources)
+    gaps = find_gaps(kernels_of(tmp_path, "Used<int>();", before=before).sources)
+    assert [gap.what for gap in gaps.names] == ["Called"]
+    gaps = find_gaps(kernels_of(tmp_path, "int64_t offset = x;", before=before).sources)
+    assert [gap.what[:18] for gap in gaps.others] == ["invalid conversion"]
