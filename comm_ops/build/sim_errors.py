@@ -13,6 +13,7 @@ from comm_ops.build.compiler import BuildError
 from comm_ops.build.sim_gaps import Gaps, gaps_in, with_ascendc_types
 from comm_ops.build.toolchain import Source, Target, compile_failures
 
+KERNEL_LIBRARY = "libcomm_ops_kernel.so"
 _NO_TILING_TYPE = "COMM_OPS_TILING_TYPE"
 _MOST_OTHER_ERRORS = 10
 _MOST_COMPILER_LINES = 30
@@ -54,9 +55,10 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
         raise
     except BuildError as error:
         summary = error.summary
-        in_kernel = kernel is not None and summary.startswith((str(cache_root()), str(kernel)))
-        if kernel is not None and summary.startswith(str(cache_root())):
-            summary = f"{kernel}{summary.rpartition('.cpp')[2]}"
+        generated = summary.startswith((str(cache_root()), KERNEL_LIBRARY))
+        if kernel is not None and generated:
+            summary = f"{kernel} does not {summary.rpartition(' ')[2]}"
+        in_kernel = kernel is not None and summary.startswith(str(kernel))
         gaps = gaps_in(error.output)
         summary += _advice(gaps, in_kernel)
         raise SimBuildError(summary, _readable(error.output), gaps) from None
@@ -72,7 +74,7 @@ def _advice(gaps: Gaps, in_kernel: bool) -> str:
             ". GET_TILING_DATA needs REGISTER_TILING_DEFAULT in the kernel, or "
             "REGISTER_TILING_DATA_CLASS on the host"
         )
-    if not missing[0].file:
+    if not missing[0].file and not in_kernel:
         return (
             f". {missing[0].what} is unknown: if a file outside op_host/ defines it, add that file "
             "to shared_sources in op.py. If it is CANN's, the simulator does not support it"

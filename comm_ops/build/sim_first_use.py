@@ -6,7 +6,7 @@ from pathlib import Path
 
 from comm_ops.build.cache import file_sha256
 from comm_ops.build.runtime import runtime_library
-from comm_ops.build.sim_errors import explained
+from comm_ops.build.sim_errors import KERNEL_LIBRARY, explained
 from comm_ops.build.sim_kernels import KernelRow, KernelRows
 from comm_ops.build.sim_library import simulator_library
 from comm_ops.build.sim_templates import Instance
@@ -56,7 +56,7 @@ class KernelsOnFirstUse:
 
     def _target(self, row: KernelRow, group: Sequence[Instance]) -> Target:
         return Target(
-            "libcomm_ops_kernel.so",
+            KERNEL_LIBRARY,
             row.sources(group),
             libraries=[simulator_library(), runtime_library()],
             link_flags=["-Wl,--no-undefined", "-Wl,-Bsymbolic"],

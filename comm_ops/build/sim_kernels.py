@@ -186,7 +186,7 @@ def generate_kernels(
 def _chip_macros(soc: Soc) -> list[str]:
     macros = [f"__NPU_ARCH__={soc.npu_arch}", f"__CCE_AICORE__={soc.core_version}"]
     macros += ["__DAV_C310__"] if soc.core_version == 310 else []
-    return [f"-D{macro}" for macro in (*macros, "ASCENDC_TPL_KERNEL")]
+    return [f"-D{macro}" for macro in (*macros, "ASCENDC_TPL_KERNEL", "DETERMINISTIC_MODE=0")]
 
 
 def _core_macros(soc: Soc, kind: str) -> list[str]:

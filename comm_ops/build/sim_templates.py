@@ -32,6 +32,7 @@ class Instance:
     task_type: str
     template_arguments: str = ""  # with the angle brackets
     tiling_struct: str | None = None
+    deterministic: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,13 +112,15 @@ def _values(scan: KernelScan, kind: str, words: list[str]) -> list[int]:
 
 def _selected(scan: KernelScan, parameters: list[_Parameter], texts: list[str]) -> list[Instance]:
     chosen: dict[str, list[int]] = {}
-    task_type, tiling_struct = None, None
+    task_type, tiling_struct, deterministic = None, None, False
     for kind, words in (_split(scan, text) for text in texts if text):
         if kind == "KERNEL_TYPE":
             task_type = _TASK_TYPES.get(scan.integer(words[0], "ASCENDC_TPL_KERNEL_TYPE_SEL"))
         elif kind == "TILING_STRUCT":
             tiling_struct = ",".join(words)
-        elif kind != "DETERMINISTIC":  # the simulator has no choice of binaries by that setting
+        elif kind == "DETERMINISTIC":
+            deterministic = bool(scan.integer(words[0], "ASCENDC_TPL_DETERMINISTIC_SEL"))
+        else:
             chosen[words[0]] = _values(scan, kind, words[1:])
     for parameter in parameters:
         values = chosen.get(parameter.name)
@@ -136,7 +139,8 @@ def _selected(scan: KernelScan, parameters: list[_Parameter], texts: list[str]) 
             arguments.append(_argument(parameter, value))
             own_type = _TASK_TYPES.get(value) if parameter.kind == "KERNEL_TYPE" else own_type
         text = f"<{', '.join(arguments)}>"
-        instances.append(Instance(key, own_type or scan.task_type(key), text, tiling_struct))
+        own_type = own_type or scan.task_type(key)
+        instances.append(Instance(key, own_type, text, tiling_struct, deterministic))
     return instances
 
 

@@ -37,7 +37,8 @@ class UnitWriter:
         alike: dict[object, list[Instance]] = {}
         for each in instances:
             tiling_type = self._tiling_type(each) if reads_type else ""
-            alike.setdefault((tiling_type, self.core_kinds(each)), []).append(each)
+            traits = tiling_type, self.core_kinds(each), each.deterministic
+            alike.setdefault(traits, []).append(each)
         size = _MOST_TEMPLATES_IN_A_UNIT if self.scan.is_template() else len(instances)
         return [group[i : i + size] for group in alike.values() for i in range(0, len(group), size)]
 
@@ -64,6 +65,8 @@ class UnitWriter:
         else:
             lines += ["static thread_local uint64_t comm_ops_key;"]
             lines += ["#define TILING_KEY_VAR comm_ops_key"]
+        if group[0].deterministic:
+            lines += ["#undef DETERMINISTIC_MODE", "#define DETERMINISTIC_MODE 1"]
         lines += self._renaming()
         lines += _structures(self._needed_classes())
         lines += [self._tiling_type(group[0])]

@@ -70,6 +70,17 @@ def test_only_the_chosen_key_is_compiled_and_its_error_is_one_of_set_up(project,
         assert compilations(caplog) == 0
 
 
+def test_a_function_that_the_kernel_only_declares_is_named(project):
+    declared = "void Absent(); Absent()"
+    message = r"bare.cpp does not link. Absent is unknown.*extra_kernel_api.h"
+    with (
+        edited(project / KERNEL, "if (TILING_KEY_IS(1))", f"{declared}; if (TILING_KEY_IS(1))"),
+        simulated(find_operator("bare", project)) as bare,
+        pytest.raises(UsageError, match=message),
+    ):
+        bare(trap=False)
+
+
 def test_a_build_of_all_keys_serves_first_uses_too(caplog):
     find_provider(find_operator("cbrt", PROJECT), "sim")
     with simulated("cbrt") as cbrt:

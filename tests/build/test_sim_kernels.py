@@ -111,3 +111,17 @@ def test_only_harmless_code_that_gcc_refuses_is_let_through(tmp_path):
     assert [gap.what for gap in gaps.names] == ["Called"]
     gaps = find_gaps(kernels_of(tmp_path, "int64_t offset = x;", before=before).sources)
     assert [gap.what[:18] for gap in gaps.others] == ["invalid conversion"]
+
+
+def test_only_the_instances_marked_deterministic_are_compiled_so(tmp_path):
+    select = (
+        "ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_BOOL_SEL(B, {0}), ASCENDC_TPL_DETERMINISTIC_SEL({0}))"
+    )
+    before = f"""
+        #include "ascendc/host_api/tiling/template_argument.h"
+        ASCENDC_TPL_ARGS_DECL(Op, ASCENDC_TPL_BOOL_DECL(B, 0, 1));
+        ASCENDC_TPL_SEL({select.format(0)}, {select.format(1)});
+        template <bool kMarked>
+    """
+    kernels = kernels_of(tmp_path, "static_assert(kMarked == DETERMINISTIC_MODE);", before=before)
+    assert len(kernels.binaries) == 2 and not find_gaps(kernels.sources)
