@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from comm_ops.cases.case import VARIED, Case
 from comm_ops.cases.requests import requests_of
@@ -18,6 +18,7 @@ VARIED_KINDS = ("uniform", "exact", "positive")
 CALL_COUNTS = {"single": 1, "in_a_row": 3, "resized": 3, "back_to_back": 6, "overwritten": 4}
 # Kernels alternate between two halves of a window, so a flag left behind shows in the third call.
 LEAST_CHAIN_CALLS = 3
+REMEMBERED_CASES = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +40,14 @@ class Call:
     soc: str | None = None
     chain: "Call | None" = None
     """The call of the whole chain, if this is a part of it. That one decides all data."""
-    _resolved: dict[int, ResolvedCall] = field(default_factory=dict, init=False, repr=False)
 
     def on(self, rank: int) -> ResolvedCall:
         """The call as this rank makes it. ShapeError says which rule the case breaks."""
         rank = rank if self.differs_by_rank else 0
-        if rank not in self._resolved:
+        shared, key = self.root._shared, (self.operator, rank, self.viewed, self.device)
+        if key not in shared.resolved:
             request = dataclasses.replace(
-                self.root.requests[rank],
+                shared.requests[rank],
                 layouts={self.viewed: self.case.layout} if self.viewed else {},
                 device=self.device,
                 soc=self.soc if self.device else None,
@@ -54,8 +55,8 @@ class Call:
             # Its steps' rules come first: without them, its sizes may not be defined.
             for step in self.steps if self.operator.parts else ():
                 step.on(rank)
-            self._resolved[rank] = resolve(self.operator, request)
-        return self._resolved[rank]
+            shared.resolved[key] = resolve(self.operator, request)
+        return shared.resolved[key]
 
     def run_by(self, device: str | None) -> "Call":
         return self if device == self.device else dataclasses.replace(self, device=device)
@@ -73,10 +74,16 @@ class Call:
         """Enough ranks to see every form of the call."""
         return range(len(self.members) if self.differs_by_rank else 1)
 
-    @functools.cached_property
+    @property
     def requests(self) -> list[Request]:
+        return self._shared.requests
+
+    @functools.cached_property
+    def _shared(self) -> "_Resolutions":
         ranks = len(self.members)
-        return requests_of(self.operator, self.case, self.shape, ranks, self.number, self.soc)
+        case = dataclasses.replace(self.case, seed=0, schedule=0, made="", note="")
+        turn = self.number % ranks if case.uneven else 0
+        return _resolutions(self.operator, case, self.shape, ranks, turn, self.soc)
 
     @property
     def sizes(self) -> Sizes:
@@ -117,6 +124,22 @@ class Call:
         return dataclasses.replace(
             self, operator=operator, chain=self.root, viewed=self.viewed if own else None
         )
+
+
+@dataclass(frozen=True)
+class _Resolutions:
+    """Resolving is slow, so all the calls that differ only in their data share the results."""
+
+    requests: list[Request]
+    resolved: dict[tuple[Operator, int, str | None, str | None], ResolvedCall]
+    """By step, rank, viewed input and device."""
+
+
+@functools.lru_cache(maxsize=REMEMBERED_CASES)
+def _resolutions(
+    operator: Operator, case: Case, shape: Shape, ranks: int, turn: int, soc: str | None
+) -> _Resolutions:
+    return _Resolutions(requests_of(operator, case, shape, ranks, turn, soc), {})
 
 
 def calls_of(
