@@ -24,7 +24,9 @@ def require_agreement(
     """Hand-written op_api code may give callers other parameters than the OpDef has."""
     problems: list[str] = []
     if not has_op_api:
-        problems += _tensor_problems("input", operator.inputs, config.inputs)
+        filled = filled_outputs(operator, config)
+        inputs = [each for each in operator.inputs if each.name not in filled]
+        problems += _tensor_problems("input", inputs, config.inputs)
         problems += _tensor_problems("output", operator.outputs, config.outputs)
         problems += _attribute_problems(operator, opdef)
     if operator.communicates != bool(opdef.groups):
@@ -54,6 +56,18 @@ def declared_combinations(operator: Operator, config: SocConfig) -> list[int]:
         if all(tensor.types[index] in GE_TYPES for tensor in config.tensors)
         and any(_fits(operator, config, index, row, widened=True) for row in rows)
     ]
+
+
+def filled_outputs(operator: Operator, config: SocConfig) -> dict[str, str]:
+    """By the input that gives its first values, each in-place tensor that is only an output."""
+    return {
+        declared.overwrites: defined.name
+        for declared in operator.outputs
+        for defined in config.outputs
+        if declared.overwrites
+        and is_named(declared, defined.name)
+        and not any(is_named(declared, each.name) for each in config.inputs)
+    }
 
 
 def is_named(parameter: Parameter, name: str) -> bool:

@@ -98,6 +98,7 @@ aclnnStatus {self._function}({_STAGE_TWO});
         auto_sync = "false" if "--cce-auto-sync=off" in options else "true"
         agreed = ", ".join(f'{{"{name}", {axes:#x}U}}' for name, axes in rule.free_axes.items())
         values = ", ".join(f'"{name}"' for name in rule.attributes)
+        filled = ", ".join(f'"{name}"' for name in rule.filled_outputs)
         return f"""\
 #include "{self.header_name}"
 
@@ -110,7 +111,8 @@ static const comm_ops::host::Package package = {{
     {{{table}
     }},
     {{{agreed}}},
-    {{{values}}}}};
+    {{{values}}},
+    {{{filled}}}}};
 [[maybe_unused]] static const bool registered =
     comm_ops::host::RegisterPackage(comm_ops::host::LibraryRegistry(), &package);
 

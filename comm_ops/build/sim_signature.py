@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from comm_ops.build.sim_agreement import is_named
+from comm_ops.build.sim_agreement import filled_outputs, is_named
 from comm_ops.build.sim_opdef import OpDef, SocConfig
 from comm_ops.declaration.agreement import agreement_of
 from comm_ops.declaration.operator import Operator
@@ -14,6 +14,7 @@ _ANY_SHAPE = 0xFFFFFFFF
 class SignatureRule:
     free_axes: dict[str, int]  # of each input that is compared, as Signature::tensor takes them
     attributes: tuple[str, ...]
+    filled_outputs: tuple[str, ...] = ()  # those that hold the caller's values at the start
 
 
 def signature_rule(operator: Operator, opdef: OpDef, config: SocConfig) -> SignatureRule:
@@ -25,7 +26,8 @@ def signature_rule(operator: Operator, opdef: OpDef, config: SocConfig) -> Signa
     }
     values = [p for p in (*operator.attributes, *operator.scalars) if p.name in agreement.values]
     attributes = [a.name for a in opdef.attributes if any(is_named(p, a.name) for p in values)]
-    return SignatureRule(free_axes, tuple(attributes))
+    filled = filled_outputs(operator, config).values()
+    return SignatureRule(free_axes, tuple(attributes), tuple(filled))
 
 
 def _input_names(operator: Operator, config: SocConfig) -> dict[str, str]:
@@ -37,7 +39,8 @@ def _input_names(operator: Operator, config: SocConfig) -> dict[str, str]:
         if is_named(declared, defined.name)
     }
     # Hand-written op_api code may rename its parameters, but seldom reorders them.
-    for declared, defined in zip(operator.inputs, config.inputs, strict=False):
+    inputs = [each for each in operator.inputs if each.name not in filled_outputs(operator, config)]
+    for declared, defined in zip(inputs, config.inputs, strict=False):
         if defined.name not in names.values():
             names.setdefault(declared.name, defined.name)
     return names

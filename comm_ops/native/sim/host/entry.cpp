@@ -128,6 +128,7 @@ std::shared_ptr<PlannedLaunch> Plan(const Registry& registry, const Given& given
   Groups groups(definition.mc2.groups, arguments.groups);
   auto plan = std::make_shared<PlannedLaunch>(
       PlannedLaunch{std::move(prototype), std::move(arguments), std::move(groups), {}, {}, 0, {}});
+  plan->filled_outputs = package.filled_outputs;
   if (HasWork(*plan) || definition.ai_core.launches_for_empty_outputs)
     Tile(registry, definition, *plan);
   return plan;

@@ -46,6 +46,9 @@ void AddOutputs(const PlannedLaunch& plan, Buffers& buffers) {
       sim::GlobalBuffer buffer{TensorName(parameter, in_list), tensor.data(), Extent(tensor),
                                sim::Role::kOutput};
       if (input != i) buffer = buffers[input][in_list];
+      for (const char* name : plan.filled_outputs) {
+        if (parameter.name == name) buffer.role = sim::Role::kInOut;
+      }
       const auto initial = InitialValue(parameter, plan.arguments.combination, plan.need_atomic);
       if (initial && buffer.bytes != 0) {
         FillWith(*initial, buffer.data, buffer.bytes);

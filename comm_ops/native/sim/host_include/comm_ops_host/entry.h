@@ -32,6 +32,8 @@ struct Package {
   // What the declaration says must be the same on all ranks.
   std::initializer_list<AgreedInput> agreed_inputs;
   std::initializer_list<const char*> agreed_attributes;
+  // The outputs that the declaration says the caller fills first, such as sums that start at 0.
+  std::initializer_list<const char*> filled_outputs = {};
 };
 
 bool RegisterPackage(Registry* registry, const Package* package);
