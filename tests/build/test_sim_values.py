@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 from support.c_calls import Handle, Int, Packed, Program
+from support.jobs import run_job
 from support.sim_calls import PROJECT, simulated
 
 from comm_ops.declaration.catalog import find_operator
@@ -136,3 +137,10 @@ def test_an_opdef_can_ask_for_a_launch_with_empty_outputs():
 def test_a_kernel_that_writes_no_shape_fails_the_call():
     with pytest.raises(CallRefused, match="kept has OutputShapeDependOnCompute, but the kernel"):
         positives(X, extra=-1)
+
+
+@pytest.mark.parametrize("name", ["excerpt", "positives"])
+def test_a_run_passes_them_and_matches_the_golden(name, tmp_path):
+    arguments = [name, "--project", str(PROJECT), "--device", "sim", "--level", "L0"]
+    job = run_job("alone", 1, arguments, tmp_path)
+    assert job.status == 0, job.output

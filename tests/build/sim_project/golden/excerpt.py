@@ -1,7 +1,7 @@
 import numpy as np
 
 
-def make_inputs(rng):
+def make_inputs(rng, sizes, *, rank, **attributes):
     return {"start": rng.integers(0, 5, 1), "backwards": rng.integers(0, 2, 1)}
 
 
