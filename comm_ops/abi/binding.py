@@ -5,6 +5,7 @@ proves nothing. What cannot be matched is refused before anything is called.
 """
 
 import ctypes
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -112,6 +113,7 @@ def _is_needed(parameter: Parameter) -> bool:
     return not isinstance(parameter, Scalar) or parameter.value is FromCommunicator.NAME
 
 
+@functools.cache
 def plain(name: str) -> str:
     return name.replace("_", "").lower()
 

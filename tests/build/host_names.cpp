@@ -40,12 +40,24 @@ static void CheckPlatform() {
   platform.ReserveLocalMemory(platform_ascendc::ReservedSize::RESERVED_SIZE_16K);
   platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, bytes);
   assert(bytes == (192 - 16) * 1024 - 256);
+
+  fe::PlatformInfo facts;
+  fe::OptionalInfo version;
+  fe::PlatformInfoManager::Instance().GetPlatformInfoWithOutSocVersion(facts, version);
+  assert(facts.ai_core_spec.ub_size == 192 * 1024 && version.soc_version == "Ascend910B1");
+  fe::PlatFormInfos chip;
+  fe::OptionalInfos unused;
+  fe::PlatformInfoManager::Instance().GetPlatformInfoWithOutSocVersion(chip, unused);
+  string types;
+  assert(chip.GetPlatformRes("AICoreintrinsicDtypeMap", "Intrinsic_data_move_l12bt", types));
+  assert(types.find("f32") != string::npos && types.find("bf16") == string::npos);
 }
 
 static void CheckMessages() {
   int evaluated = 0;
   unsetenv("ASCEND_GLOBAL_LOG_LEVEL");
   D_OP_LOGD("op", "%d", ++evaluated);
+  D_OP_LOGI("a subject and no message");
   assert(evaluated == 0);
   OP_LOGE_FOR_INVALID_SHAPES_WITH_REASON("op", "x and y", string("[1] and [2]"), "they differ");
   REPORT_PREDEFINED_ERR_MSG("EZ0002", {"attr_name", "incorrect_val"}, {"axis", "9"});
@@ -83,3 +95,14 @@ int main() {
   assert(comm_ops::host::Run(nullptr, 0, released, nullptr) == ACLNN_SUCCESS);
   assert(comm_ops::host::Run(nullptr, 0, released, nullptr) != ACLNN_SUCCESS);
 }
+
+// A header for ascend950, as tiling for other chips includes it.
+template <typename T>
+struct Doubling {
+  using Two = MAKE_CONST(T, 2);
+  using In = Ops::Base::Bind<Ops::Base::Vec::CopyIn<T>, Ops::Base::Placeholder::In0<T>>;
+  using Graph =
+      Ops::Base::DAGSch<Ops::Base::Elems<Ops::Base::Bind<Ops::Base::Vec::Muls<T>, In, Two>>>;
+  Ops::Base::EleBaseTilingData tiling;
+};
+static_assert(sizeof(Doubling<float>) == 80);

@@ -39,11 +39,14 @@ bool IsPrinted(LogLevel level) {
 }
 
 void Log(LogLevel level, const char* file, int line, const char* format, ...) {
-  if (level == LogLevel::kError) {
-    last_logged_error = {file, line};
-  } else if (!IsPrinted(level)) {
-    return;
-  }
+  va_list values;
+  va_start(values, format);
+  WriteLog(level, file, line, format, values);
+  va_end(values);
+}
+
+void LogLine::operator()(const char* format, ...) const {
+  if (level == LogLevel::kError) last_logged_error = {file, line};
   va_list values;
   va_start(values, format);
   WriteLog(level, file, line, format, values);

@@ -133,6 +133,35 @@ bool PlatFormInfos::GetPlatformResWithLock(const std::string& label, const std::
   return true;
 }
 
+PlatformInfoManager& PlatformInfoManager::Instance() {
+  static PlatformInfoManager manager;
+  return manager;
+}
+
+uint32_t PlatformInfoManager::GetPlatformInfoWithOutSocVersion(PlatFormInfos& chip,
+                                                               OptionalInfos& version) {
+  chip = comm_ops::host::ActiveChip();
+  version.soc_version = chip.model;
+  return 0;
+}
+
+uint32_t PlatformInfoManager::GetPlatformInfoWithOutSocVersion(PlatformInfo& chip,
+                                                               OptionalInfo& version) {
+  const PlatFormInfos& active = comm_ops::host::ActiveChip();
+  const auto bytes = [&](LocalMemType type) {
+    uint64_t size = 0;
+    active.GetLocalMemSize(type, size);
+    return size;
+  };
+  using Type = LocalMemType;
+  chip = {
+      {active.short_version},
+      {active.cube_cores, active.vector_cores, bytes(Type::L2)},
+      {bytes(Type::UB), bytes(Type::L1), bytes(Type::L0_A), bytes(Type::L0_B), bytes(Type::L0_C)}};
+  version.soc_version = active.model;
+  return 0;
+}
+
 }  // namespace fe
 
 namespace platform_ascendc {

@@ -13,12 +13,20 @@ void Log(LogLevel level, const char* file, int line, const char* format, ...);
 // Logs an error, unless this line has just logged one: many macros say the same thing both ways.
 void Report(const char* file, int line, const char* format, ...);
 
+// Called with a macro's arguments, of which there may be none: CANN accepts OP_LOGI("text").
+struct LogLine {
+  LogLevel level;
+  const char* file;
+  int line;
+  void operator()(const char* format = "", ...) const;
+};
+
 }  // namespace comm_ops::host
 
 // As in CANN, the values of a message that nobody wants are not evaluated.
-#define COMM_OPS_LOG_AT(level, ...)                                    \
-  (::comm_ops::host::IsWanted(level)                                   \
-       ? ::comm_ops::host::Log(level, __FILE__, __LINE__, __VA_ARGS__) \
+#define COMM_OPS_LOG_AT(level, ...)                                        \
+  (::comm_ops::host::IsWanted(level)                                       \
+       ? ::comm_ops::host::LogLine{level, __FILE__, __LINE__}(__VA_ARGS__) \
        : void())
 #define COMM_OPS_LOG(level, ...) COMM_OPS_LOG_AT(::comm_ops::host::LogLevel::level, __VA_ARGS__)
 

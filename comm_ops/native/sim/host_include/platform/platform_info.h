@@ -42,4 +42,35 @@ class PlatFormInfos {
   uint64_t ub_bytes = 0;
 };
 
+// An older form of the same facts.
+struct PlatformInfo {
+  struct {
+    std::string short_soc_version;
+  } str_info;
+  struct {
+    uint32_t ai_core_cnt, vector_core_cnt;
+    uint64_t l2_size;
+  } soc_info;
+  struct {
+    uint64_t ub_size, l1_size, l0_a_size, l0_b_size, l0_c_size;
+  } ai_core_spec;
+};
+
+struct OptionalInfo {
+  std::string soc_version;
+};
+
+struct OptionalInfos : OptionalInfo {
+  std::string GetSocVersion() const { return soc_version; }
+};
+
+// Gives the chip of the call that is being tiled. Each function returns 0.
+class PlatformInfoManager {
+ public:
+  static PlatformInfoManager& Instance();
+  uint32_t InitializePlatformInfo() { return 0; }
+  uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& chip, OptionalInfo& version);
+  uint32_t GetPlatformInfoWithOutSocVersion(PlatFormInfos& chip, OptionalInfos& version);
+};
+
 }  // namespace fe
