@@ -52,7 +52,7 @@ def run(kernel, a, b, like, *, bias=None, words=(), way=0, turned=(False, False)
         np.concatenate([part.ravel().view(np.uint8) for part in parts]),
         np.full_like(like, UNTOUCHED),
         variant=way + 4 * min(len(words), VECTOR),
-        task="aic",
+        task="mix_aic_1_1" if kernel.endswith("tiles") else "aic",
         out_has_values=True,
     )
 
@@ -90,6 +90,23 @@ def test_a_dense_nz_tile_has_whole_fractals():
     expected = stored_c((a @ b)[:, :32], "float16", "nz", row_step=16)
     result = run("float16_float16_nd_nd_nz", a, b, expected, way=FIRST_TILE_DENSELY).output
     np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("way", [ALL_AT_ONCE, TILE_BY_TILE], ids=["sequential", "in_workspace"])
+def test_dense_tiles_each_have_the_room_of_a_whole_one(way):
+    a, b, _ = operands(37, 40, 50)
+    expected = np.full((4, 32 * 32), UNTOUCHED, np.float32)
+    for room, (row, column) in zip(expected, ((0, 0), (32, 0), (0, 32), (32, 32)), strict=True):
+        tile = (a @ b)[row : row + 32, column : column + 32]
+        room[: tile.size] = tile.ravel()
+    result = run("float16_float32_nd_nd_tiles", a, b, expected, way=way).output
+    np.testing.assert_array_equal(result, expected)
+
+
+def test_tiles_left_in_the_workspace_need_one():
+    a, b, _ = operands(37, 40, 50)
+    outcome = run("float16_float32_nd_nd_tiles", a, b, np.zeros(4096), way=FIRST_TILE_DENSELY)
+    assert outcome.at_lines() == {("matmul-use", marked_line("matmul", "fetches"))}
 
 
 def test_int8_sums_are_exact_beyond_the_reach_of_a_float():

@@ -11,24 +11,10 @@
 namespace comm_ops::sim {
 namespace {
 
-constexpr char kTilingRule[] = "matmul-tiling";
-constexpr char kUseRule[] = "matmul-use";
-constexpr int kLongestPlainRow = 65535;
 constexpr int64_t kStripBytes = 32;
 // IterateAll works in blocks of this size whatever the tiling says; the results are the same.
 constexpr int64_t kBlockRows = 256;
 constexpr int64_t kBlockColumns = 256;
-
-// One of M, N and K: its name in the tiling, the length of a core's part, and the whole length.
-struct Axis {
-  const char* part;
-  int used;
-  int whole;
-};
-
-int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-
-int64_t round_up(int64_t value, int64_t step) { return ceil_div(value, step) * step; }
 
 size_t bytes_of_sums(int64_t rows, int64_t columns) {
   return padded_rows(rows) * padded_columns(columns) * sizeof(float);
@@ -126,57 +112,6 @@ void MatmulEngine::restart() {
 // Cube instructions do nothing on a vector core.
 bool MatmulEngine::is_idle() const { return !traits_.is_client && !this_core().is_cube; }
 
-void MatmulEngine::check_ready(const Call& call) const {
-  if (!initialised_) {
-    fail_core(call, kUseRule, "the Matmul has no tiling: call Init or REGIST_MATMUL_OBJ first");
-  }
-  if (a_.data == nullptr || b_.data == nullptr) {
-    fail_core(call, kUseRule, "call SetTensorA and SetTensorB first");
-  }
-  if (bias_ != nullptr && tiling_.isBias == 0) {
-    fail_core(call, kTilingRule, "SetBias was called, but the tiling was made without EnableBias");
-  }
-  if (hf32_ && traits_.input == ElementType::kFloat) {
-    fail_core(call, "unsupported", "the simulator does not support SetHF32(true) for float inputs");
-  }
-  const std::string broken = broken_tiling_rule(tiling_, bytes_of(traits_.input), a_.transposed,
-                                                b_.transposed, cube_memory(traits_.on_a5));
-  if (!broken.empty()) fail_core(call, kTilingRule, "%s", broken.c_str());
-
-  const auto require_row = [&](const char* matrix, const char* part, int used, int length) {
-    if (used > length) {
-      fail_core(call, kTilingRule, "%s is %d, but the rows of %s have only %d elements", part, used,
-                matrix, length);
-    }
-    if (length > kLongestPlainRow && matrix[0] != 'C' && !traits_.long_rows && !traits_.on_a5) {
-      fail_core(call, kTilingRule,
-                "the rows of %s have %d elements; above 65535 the MatmulConfig needs "
-                "intrinsicsCheck",
-                matrix, length);
-    }
-  };
-  // A part that is taller than its NZ matrix would run into the next strip.
-  const auto require_strip = [&](const char* matrix, const char* part, int used, int rows) {
-    if (used > rows) {
-      fail_core(call, kTilingRule, "%s is %d, but the NZ matrix %s has only %d rows", part, used,
-                matrix, rows);
-    }
-  };
-  const auto require_input = [&](const char* matrix, bool is_nz, bool transposed, Axis down,
-                                 Axis across) {
-    if (transposed) std::swap(down, across);
-    if (is_nz)
-      return require_strip(matrix, down.part, down.used, round_up(down.whole, kFractalRows));
-    require_row(matrix, across.part, across.used, across.whole);
-  };
-  const TCubeTiling& t = tiling_;
-  const Axis m{"singleCoreM", t.singleCoreM, t.M}, n{"singleCoreN", t.singleCoreN, t.N};
-  require_input("A", traits_.a.is_nz, a_.transposed, m, {"singleCoreK", t.singleCoreK, t.Ka});
-  require_input("B", traits_.b.is_nz, b_.transposed, {"singleCoreK", t.singleCoreK, t.Kb}, n);
-  if (traits_.c_format >= MatmulOutputFormat::kNz) return require_strip("C", m.part, m.used, t.M);
-  require_row("C", n.part, n.used, c_columns_ != 0 ? c_columns_ : t.N);
-}
-
 int64_t MatmulEngine::tile_count() const {
   return ceil_div(tiling_.singleCoreM, tiling_.baseM) *
          ceil_div(tiling_.singleCoreN, tiling_.baseN);
@@ -229,19 +164,6 @@ bool MatmulEngine::is_quantised() const {
   if (traits_.output == ElementType::kInt32) return false;
   if (traits_.input == ElementType::kInt8 || bytes_of(traits_.output) == 1) return true;
   return traits_.on_a5 && (has_quant_scalar_ || quant_vector_ != nullptr);
-}
-
-void MatmulEngine::check_quant(const Call& call, const Tile& tile) const {
-  if (!has_quant_scalar_ && quant_vector_ == nullptr) {
-    fail_core(call, kUseRule, "these types of A and C need SetQuantScalar or SetQuantVector");
-  }
-  if (traits_.on_a5 || traits_.input != ElementType::kInt8) return;
-  for (int64_t column = tile.column; column < tile.column + tile.columns; ++column) {
-    if ((has_quant_scalar_ ? quant_scalar_ : quant_vector_[column]) & kQuantShiftBit) {
-      fail_core(call, "unsupported",
-                "the simulator does not support the right shift (bit 36) of a quantisation word");
-    }
-  }
 }
 
 // Only the elements that count are announced, since the padding of a strip may hold anything.
@@ -369,12 +291,29 @@ void MatmulEngine::store_tile(const Call& call, const MatmulOutput& output, bool
   if (!is_idle() && announce_output(call, output, held_)) write(output, held_, sums_);
 }
 
-void MatmulEngine::iterate_all(const Call& call, const MatmulOutput& output) {
+// Each dense tile has the room of a whole one.
+MatmulOutput MatmulEngine::dense_tile(const MatmulOutput& first, int64_t index) const {
+  const int64_t offset = index * tile_room() * bytes_of(traits_.output);
+  return {static_cast<char*>(first.data) + offset, first.atomic, true};
+}
+
+void* MatmulEngine::store_in_workspace(const Call& call) {
+  if (!deferred_ || workspace_ == nullptr) {
+    fail_core(call, kUseRule, "GetTensorC with no tensor needs SetWorkspace, then Iterate<false>");
+  }
+  const MatmulOutput output = dense_tile({workspace_, 0, true}, computed_);
+  store_tile(call, output, true);
+  return output.data;
+}
+
+void MatmulEngine::iterate_all(const Call& call, MatmulOutput output) {
+  // In CANN, only the server of a vector core's Matmul heeds enSequentialWrite here.
+  output.sequential &= traits_.is_client;
   check_ready(call);
   restart();
   if (is_idle()) return;
   if (output.sequential) {
-    while (iterate(call, false, false)) store_tile(call, output, false);
+    while (iterate(call, false, false)) store_tile(call, dense_tile(output, computed_ - 1), false);
     return;
   }
   const Tile whole{0, 0, tiling_.singleCoreM, tiling_.singleCoreN};

@@ -9,6 +9,11 @@ namespace comm_ops::sim {
 
 constexpr int64_t kFractalRows = 16;
 
+constexpr int64_t ceil_div(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+constexpr int64_t round_up(int64_t value, int64_t step) { return ceil_div(value, step) * step; }
+
 constexpr int64_t bytes_of(ElementType type) {
   if (type == ElementType::kInt8 || type == ElementType::kUint8) return 1;
   return type == ElementType::kHalf || type == ElementType::kBfloat16 ? 2 : 4;

@@ -8,6 +8,9 @@
 
 namespace comm_ops::sim {
 
+constexpr char kTilingRule[] = "matmul-tiling";
+constexpr char kUseRule[] = "matmul-use";
+
 // Bytes of one cube core's buffers.
 struct CubeMemory {
   int64_t l1;

@@ -13,12 +13,7 @@ enum Scale { kNoScale, kScalar, kVector };
 
 constexpr CubeFormat ND = CubeFormat::ND, NZ = CubeFormat::NZ;
 
-template <class In, class Out, CubeFormat kA, CubeFormat kB, CubeFormat kC,
-          const MatmulConfig& kConfig = CFG_MDL>
-void multiply(GM_ADDR x, GM_ADDR y, GM_ADDR out, int variant) {
-  using Sum = typename GetMmDstType<In>::Type;
-  const Request& request = *reinterpret_cast<const Request*>(y);
-  const int way = variant % 4, scale = variant / 4;
+TCubeTiling tiling_for(const Request& request) {
   TCubeTiling tiling;
   tiling.M = tiling.singleCoreM = request.m;
   tiling.N = tiling.singleCoreN = request.n;
@@ -26,6 +21,16 @@ void multiply(GM_ADDR x, GM_ADDR y, GM_ADDR out, int variant) {
   tiling.Kb = request.rowsOfB;
   tiling.baseM = tiling.baseN = tiling.baseK = 32;
   tiling.isBias = request.hasBias;
+  return tiling;
+}
+
+template <class In, class Out, CubeFormat kA, CubeFormat kB, CubeFormat kC,
+          const MatmulConfig& kConfig = CFG_MDL>
+void multiply(GM_ADDR x, GM_ADDR y, GM_ADDR out, int variant) {
+  using Sum = typename GetMmDstType<In>::Type;
+  const Request& request = *reinterpret_cast<const Request*>(y);
+  const int way = variant % 4, scale = variant / 4;
+  const TCubeTiling tiling = tiling_for(request);
 
   MatmulImpl<MatmulType<TPosition::GM, kA, In, true>, MatmulType<TPosition::GM, kB, In, true>,
              MatmulType<TPosition::GM, kC, Out>, MatmulType<TPosition::GM, ND, Sum>, kConfig>
@@ -68,3 +73,21 @@ PRODUCT(int8_int32_nd_nd_nd, int8_t, int32_t, ND, ND, ND)
 PRODUCT(int8_float16_nd_nd_nd, int8_t, half, ND, ND, ND)
 PRODUCT(int8_int8_nd_nz_nz, int8_t, int8_t, ND, NZ, NZ)
 PRODUCT(float16_int8_nd_nd_nd, half, int8_t, ND, ND, ND)
+
+// A vector core's Matmul puts its tiles one after another into `out`.
+KERNEL(float16_float32_nd_nd_tiles) {
+  using Input = MatmulType<TPosition::GM, ND, half>;
+  const TCubeTiling tiling = tiling_for(*reinterpret_cast<const Request*>(y));
+  TPipe pipe;
+  Matmul<Input, Input, MatmulType<TPosition::VECIN, ND, float>> mm;
+  REGIST_MATMUL_OBJ(&pipe, workspace, mm, &tiling);
+  mm.SetTensorA(global<half>(x));
+  mm.SetTensorB(global<half>(y + sizeof(Request)));
+  if (variant == kAllAtOnce) return mm.IterateAll(global<float>(out), 0, true);
+  if (variant == kTileByTile) mm.SetWorkspace(out, 4 * 32 * 32 * sizeof(float));
+  mm.Iterate<false>();
+  for (int tile = 0; tile < 4; ++tile) {
+    const GlobalTensor<float> c = mm.GetTensorC();  // <fetches>
+    assert(c.GetPhyAddr() == reinterpret_cast<float*>(out) + tile * 32 * 32);
+  }
+}

@@ -141,6 +141,13 @@ class MatmulObject {
     engine_.store_tile({"GetTensorC", site}, {c.view().data, atomic, sequential}, true);
     engine_.store_tile({"GetTensorC", site}, {copy.view().data, 0, sequential}, false);
   }
+  template <bool kSync = true>
+  Global<Output> GetTensorC(uint8_t = 0, bool = false, Site site = Site()) {
+    Global<Output> tile;
+    void* const data = engine_.store_in_workspace({"GetTensorC", site});
+    tile.SetGlobalBuffer(static_cast<Output*>(data), engine_.tile_room());
+    return tile;
+  }
   template <bool kSync = true, template <class> class Tensor>
   void IterateAll(const Tensor<Output>& c, uint8_t atomic = 0, bool sequential = false,
                   bool /*waitIterateAll*/ = false, bool fakeMsg = false, Site site = Site()) {
@@ -156,11 +163,15 @@ class MatmulObject {
   // Only callbacks would read these.
   void SetUserDefInfo(uint64_t) {}
   void SetSelfDefineData(uint64_t) {}
-  // Scratch memory that only the chip needs.
   template <class T>
-  void SetWorkspace(const T*, int) {}
+  void SetWorkspace(const T* data, int) {
+    engine_.set_workspace(data);
+  }
   template <class T>
-  void SetWorkspace(const Global<T>&) {}
+  void SetWorkspace(const Global<T>& memory) {
+    engine_.set_workspace(memory.GetPhyAddr());
+  }
+  // Only older chips use this scratch memory.
   void SetLocalWorkspace(const Local<uint8_t>&) {}
 
  private:

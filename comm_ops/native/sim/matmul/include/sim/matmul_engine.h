@@ -54,12 +54,15 @@ class MatmulEngine {
   void set_bias(const Call& call, const void* data);  // null for none
   void set_quant_scalar(uint64_t word);
   void set_quant_vector(const uint64_t* words);
+  void set_workspace(const void* data) { workspace_ = const_cast<void*>(data); }
   void set_hf32(bool enabled) { hf32_ = enabled; }
 
   // With `deferred`, tiles are computed as they are fetched.
   bool iterate(const Call& call, bool partial_sum, bool deferred);
   void store_tile(const Call& call, const MatmulOutput& output, bool fetch_next);
-  void iterate_all(const Call& call, const MatmulOutput& output);
+  void* store_in_workspace(const Call& call);  // gives the next tile's address
+  int64_t tile_room() const { return int64_t{tiling_.baseM} * tiling_.baseN; }
+  void iterate_all(const Call& call, MatmulOutput output);
 
  private:
   struct Operand {
@@ -85,6 +88,7 @@ class MatmulEngine {
   void accumulate(const Tile& tile, bool partial_sum, void* sums) const;
   void write(const MatmulOutput& output, const Tile& tile, void* sums) const;
   Matrix input_matrix(const Operand& operand, bool is_nz, int64_t rows, int64_t columns) const;
+  MatmulOutput dense_tile(const MatmulOutput& first, int64_t index) const;
   Factor factor_a(const Tile& tile) const;
   Factor factor_b(const Tile& tile) const;
   Matrix matrix_c(const MatmulOutput& output, const Tile& tile) const;
@@ -99,6 +103,7 @@ class MatmulEngine {
   uint64_t quant_scalar_ = 0;
   const uint64_t* quant_vector_ = nullptr;
   bool hf32_ = false;
+  void* workspace_ = nullptr;
 
   int64_t iterations_ = 0;
   int64_t computed_ = 0;
