@@ -28,7 +28,9 @@ _DIAGNOSTIC = re.compile(
 _UNDEFINED = re.compile(r"undefined (?:reference to `|symbol: )(?P<name>[^(\['\n]+)")
 _OURS = re.compile(r"(^|/)comm_ops/native/(sim|include)/|^/usr/|(^|/)comm_ops_unit\.cpp$")
 # After an unknown name the compiler often loses its way in the rest of the line.
-_FOLLOWS = re.compile(r"expected |template argument \d+ is invalid|ISO C\+\+ forbids declaration")
+_FOLLOWS = re.compile(r"expected |parse error|template argument \d+ is invalid|ISO C\+\+ forbids")
+# It takes a variable whose declaration failed for an int.
+_ALWAYS_FOLLOWS = re.compile(r"request for member .* which is of non-class type 'int'")
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,9 @@ def gaps_in(output: str) -> Gaps:
     names = [gap for gap in names if gap.what.rpartition("::")[2] not in lost]
     places = {gap.place for gap in names}
     others = [gap for gap in others if gap.place not in places or not _FOLLOWS.match(gap.what)]
+    followers = [gap for gap in others if _ALWAYS_FOLLOWS.match(gap.what)]
+    if names or len(followers) < len(others):
+        others = [gap for gap in others if gap not in followers]
     for line in output.splitlines():
         if found := _UNDEFINED.search(line):
             names.append(Gap(found["name"], "", 0, line[found.start() :]))

@@ -113,10 +113,12 @@ class KernelScan:
         uses = re.findall(_CORE_KIND_TEST, self.code)
         return len(uses) > len(re.findall(rf"if\s+{_CORE_KIND_TEST}", self.code))
 
+    def uses(self, *names: str) -> bool:
+        present = (name for name in names if name in self.code)
+        return any(re.search(rf"{name}\b(?<!\w{name})", self.code) for name in present)
+
     def lacks_type(self, name: str) -> bool:
-        """Whether the code uses the name and has no definition of it."""
-        used = name in self.code and re.search(rf"\b{name}\b", self.code) is not None
-        return used and not self.defines_type(name)
+        return self.uses(name) and not self.defines_type(name)
 
     def defines_type(self, name: str) -> bool:
         return name in self.code and re.search(type_definition(name), self.code) is not None
@@ -155,11 +157,7 @@ class KernelScan:
     @functools.cached_property
     def _inferred_task_type(self) -> str:
         """CANN goes by the instructions that a kernel compiles to; we go by the APIs it names."""
-
-        def uses(*names: str) -> bool:
-            present = (name for name in names if name in self.code)
-            return any(re.search(rf"\b{name}\b", self.code) for name in present)
-
+        uses = self.uses
         heads = "".join("".join(re.findall(r"__global__[^{};]*", self.code)).split())
         for qualifier, task_type in _TASK_TYPE_OF_QUALIFIER.items():
             if qualifier in heads:

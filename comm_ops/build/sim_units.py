@@ -144,12 +144,14 @@ class UnitWriter:
         return text
 
     def _registered_class(self, instance: Instance) -> list[str]:
-        """As in CANN, a kernel that reads the key's class by name gets the operator's class."""
-        of_key = self.classes.get(f"{self.op_type}_{instance.key}")
-        choices = [each.name for each in (of_key, self.classes.get(self.op_type)) if each]
+        """In CANN it is always the operator's class. A kernel may also expect its key's here."""
+        general, of_key = (self.classes.get(self.op_type + end) for end in ("", f"_{instance.key}"))
+        if general is None or of_key is None:
+            return [each.name for each in (general, of_key) if each]
         calls = (c for form in _READS_BY_NAME for c in self.scan.calls(f"GET_TILING_DATA_{form}"))
-        read_by_name = of_key is not None and any(call[0] == of_key.name for call in calls)
-        return choices[-1:] if read_by_name else choices[:1]
+        read_by_name = any(call[0] == of_key.name for call in calls)
+        unused = self.scan.uses(general.name) and not self.scan.uses(of_key.name)
+        return [general.name if read_by_name or unused else of_key.name]
 
 
 def _structures(layouts: Sequence[TilingLayout]) -> list[str]:

@@ -77,11 +77,19 @@ def test_rows_and_keys_share_a_unit_only_if_their_code_is_the_same(tmp_path, bod
     assert len(kernels_of(tmp_path, body, rows=(0, 1, 2)).sources) == count
 
 
-def test_a_kernel_that_reads_its_keys_class_by_name_gets_the_operators_class(tmp_path):
-    classes = [TilingClass(name, TilingLayout(f"{name}Data", ())) for name in ("Op", "Op_3")]
-    body = "TILING_KEY_IS(3); GET_TILING_DATA(a, t); GET_TILING_DATA_WITH_STRUCT(Op_3Data, b, t);"
+@pytest.mark.parametrize(
+    ("use", "name"),
+    [
+        ("GET_TILING_DATA_WITH_STRUCT(Op_3Data, b, t);", "OpData"),
+        ("const OpData* b = &a;", "OpData"),
+        ("const Op_3Data* b = &a;", "Op_3Data"),
+    ],
+)
+def test_tiling_data_has_its_keys_class_only_if_the_kernel_may_expect_that(tmp_path, use, name):
+    classes = [TilingClass(each, TilingLayout(f"{each}Data", ())) for each in ("Op", "Op_3")]
+    body = f"TILING_KEY_IS(3); GET_TILING_DATA(a, t); {use}"
     (unit,) = kernels_of(tmp_path, body, classes=classes).sources
-    assert "#define COMM_OPS_TILING_TYPE OpData\n" in unit.path.read_text()
+    assert f"#define COMM_OPS_TILING_TYPE {name}\n" in unit.path.read_text()
 
 
 @pytest.mark.parametrize(
