@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
+from comm_ops.build.sim_basic_headers import BASIC_HEADERS
 
 # Each folder and the APIs in it. Older releases have a folder for each API, or for a few.
 _FOLDERS = {
@@ -33,7 +34,9 @@ def kernel_aliases() -> Path:
     """A folder for the end of a kernel's include path."""
     paths = _paths(("adv_api", "lib"), ("{}.h", "{}_utils.h", "kernel_operator_{}_intf.h"))
     whole = ("adv_api/kernel_api.h", "lib/kernel_api.h", "adv_api/reduce/reduce_common.h")
-    return generated_folder(dict.fromkeys([*paths, *whole], '#include "kernel_operator.h"\n'))
+    return generated_folder(
+        dict.fromkeys([*paths, *whole, *BASIC_HEADERS], '#include "kernel_operator.h"\n')
+    )
 
 
 @functools.cache

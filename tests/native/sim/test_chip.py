@@ -160,7 +160,6 @@ void f(LocalTensor<bfloat16_t> t) {
   Cast(LocalTensor<int8_t>(), t, RoundMode::CAST_RINT, 16);
   Mmad(t, t, t, 0);
   TQue<TPosition::A1, 1> queue;
-  Nd2NzParams layout;
 #endif
 }
 """
@@ -175,7 +174,6 @@ def test_what_the_chip_or_the_simulator_lacks_does_not_compile():
         "no Cast between these two types",
         "Mmad is a low-level Cube instruction",
         "TQue in L1 or L0",
-        "Nd2NzParams is for NZ layouts",
     ):
         assert words in failure.value.output
     assert build(kernel_target([source], architecture=3510)).exists()

@@ -111,6 +111,14 @@ void copy_padded(const Call& call, const View& target, const View& source, const
               format("the paddings are %zu and %zu bytes; each may be at most 32", left, right));
   }
 
+  // The value stays in a register of 32 bits, for later copies that give none.
+  std::optional<uint64_t>& pad_value = core.vector.pad_value;
+  if (padding.has_value) pad_value = padding.value;
+  const uint64_t pad_bits =
+      size == 8 && !core.machine->is_a5()
+          ? static_cast<uint32_t>(pad_value.value_or(0)) * uint64_t{0x100000001}
+          : pad_value.value_or(0);
+
   Copy copy(core, call, target, source, blocks);
   const size_t in_ub = round_up(left + blocks.bytes + right, kBlockBytes);
   for (size_t block = 0; block < blocks.count; ++block) {
@@ -121,7 +129,7 @@ void copy_padded(const Call& call, const View& target, const View& source, const
     }
     const size_t start = block * (in_ub + blocks.target_gap);
     copy.move(start + left, block * (blocks.bytes + blocks.source_gap), blocks.bytes);
-    const void* value = padding.has_value ? &padding.value : nullptr;
+    const void* value = pad_value ? &pad_bits : nullptr;
     copy.pad(start, left, value);
     copy.pad(start + left + blocks.bytes, in_ub - left - blocks.bytes,
              left + right == 0 ? target.data + start : value);
@@ -142,6 +150,8 @@ void fill_global(const Call& call, const View& target, uint64_t count, uint64_t 
               instruction.write(target, 0, values.size(), values.data()));
   core.drain();
 }
+
+void set_atomic_type(ElementType type) { running_core->atomic_type = type; }
 
 void set_atomic(Combine combine, ElementType type) {
   running_core->atomic = combine;

@@ -12,6 +12,7 @@
 #include "core/findings.h"
 #include "core/local_memory.h"
 #include "core/repeated_signals.h"
+#include "core/vector_registers.h"
 #include "sanitizer/clock.h"
 #include "sim/buffers.h"
 #include "sim/copy.h"
@@ -65,14 +66,6 @@ struct OpenReference {
   Call call;
   View element;
   uint64_t old_bits;
-};
-
-struct VectorRegisters {
-  bool mask_counts = false;
-  uint64_t mask[2] = {~uint64_t{0}, ~uint64_t{0}};
-  float dequantize_scale = 1;
-  uint64_t accumulator = 0;
-  std::array<uint16_t, 4> merged = {};
 };
 
 // All that starts afresh when a core takes its next block.

@@ -89,7 +89,8 @@ void CrossCoreSync::check_consumed() {
       "a cross-core flag is set and never waited for, so it would release a "
       "wait of the next kernel";
   for (const auto& [key, tokens] : tokens_) {
-    if (tokens.empty()) continue;
+    const int last_turn = block_flag_id(machine_.launch.block_dim - 1, kNextBlockEvent);
+    if (tokens.empty() || key.second == last_turn) continue;
     tokens.front().sender->report(Severity::kError, "unpaired-flag", tokens.front().call, message);
   }
   for (const auto& [key, channel] : channels_) {

@@ -1,4 +1,4 @@
-// Brcb, Gather and Transpose.
+// Brcb, the gathers and Scatter.
 #include "core/elements.h"
 #include "core/vector_walk.h"
 #include "sim/vector_layout.h"
@@ -59,20 +59,48 @@ void gather(const Call& call, const Extent& extent, const Operand& target, const
   });
 }
 
-void transpose_16x16(const Call& call, const View& target, const View& source) {
+void gather_blocks(const Call& call, const Operand& target, const View& source, const View& offsets,
+                   int repeats) {
   Core& core = enter(call);
   if (core.is_cube) return;
   Instruction instruction(core, call, Pipe::kV);
-  instruction.require_aligned(target, "destination");
-  instruction.require_aligned(source, "source");
-  uint16_t square[16][16];
-  std::memcpy(square, source.data, instruction.read(source, 0, sizeof square));
-  for (int row = 0; row < 16; ++row) {
-    for (int column = 0; column < row; ++column)
-      std::swap(square[row][column], square[column][row]);
+  for (const View* view : {&target.view, &source, &offsets})
+    instruction.require_aligned(*view, "operand");
+  for (int i = 0; i < repeats * 8; ++i) {
+    instruction.read(offsets, i * sizeof(uint32_t), sizeof(uint32_t), 1);
+    const size_t from = load(offsets.data + i * sizeof(uint32_t), ElementType::kUint32);
+    if (from % kBlockBytes != 0) {
+      core.trap("misaligned", call,
+                format("the offsets of %s count bytes, and %zu is inside a block", call.api, from));
+    }
+    instruction.flow.forget();
+    instruction.read(source, from, kBlockBytes);
+    const size_t block = i / 8 * target.repeat_stride + i % 8 * std::max(target.block_stride, 1u);
+    instruction.write(target.view, block * kBlockBytes, kBlockBytes);
+    std::memmove(target.view.data + block * kBlockBytes, source.data + from, kBlockBytes);
   }
-  instruction.flow.forget();
-  std::memcpy(target.data, square, instruction.write(target, 0, sizeof square));
+}
+
+void scatter(const Call& call, const Extent& extent, const View& target, const Operand& source,
+             const View& offsets, uint32_t base) {
+  Core& core = enter(call);
+  if (core.is_cube) return;
+  if (!core.machine->is_a5()) {
+    core.fail("invalid-argument", call,
+              "this SoC has no Scatter: CANN compiles the call, and it moves nothing");
+  }
+  Instruction instruction(core, call, Pipe::kV);
+  instruction.require_aligned(offsets, "offsets");
+  VectorWalk walk(instruction, extent, {&source});
+  walk.split_every(1);
+  const size_t size = target.element_bytes;
+  walk.for_each([&](const Run& run) {
+    instruction.read(offsets, run.index * sizeof(uint32_t), sizeof(uint32_t), 1);
+    const size_t to =
+        base + load(offsets.data + run.index * sizeof(uint32_t), ElementType::kUint32);
+    const uint8_t* element = walk.read(source, run);
+    std::memmove(target.data + to, element, instruction.write(target, to, size));
+  });
 }
 
 }  // namespace comm_ops::sim

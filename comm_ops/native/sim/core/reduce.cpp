@@ -64,8 +64,7 @@ class Group {
 
 size_t group_length(Grouping grouping, size_t per_repeat) {
   switch (grouping) {
-    case Grouping::kAll:
-      return SIZE_MAX;
+    case Grouping::kAccumulator:
     case Grouping::kRepeat:
       return per_repeat;
     case Grouping::kBlock:
@@ -81,40 +80,32 @@ void put(Instruction& instruction, const View& target, size_t offset, uint64_t b
   std::memcpy(target.data + offset, &bits, bytes);
 }
 
-}  // namespace
+// The bits of a value, and the index of the first element that has it.
+using Result = std::pair<uint64_t, uint64_t>;
 
-void reduce(const Call& call, const Reduction& reduction, const Extent& extent,
-            const Operand& target, const Operand& source) {
-  Core& core = enter(call);
-  if (core.is_cube) return;
-  Instruction instruction(core, call, Pipe::kV);
-  VectorWalk walk(instruction, extent, {&source});
-  const size_t length = group_length(reduction.grouping, walk.per_repeat());
+size_t bytes_of_result(ReduceOrder order, size_t size) {
+  if (order == ReduceOrder::ORDER_ONLY_INDEX) return sizeof(uint32_t);
+  return order == ReduceOrder::ORDER_ONLY_VALUE ? size : 2 * size;
+}
+
+uint64_t packed(Result result, ReduceOrder order, size_t size) {
+  const auto [value, index] = result;
+  if (order == ReduceOrder::ORDER_ONLY_INDEX) return index;
+  if (order == ReduceOrder::ORDER_ONLY_VALUE) return value;
+  const uint64_t short_index = index & low_bits(8 * size);
+  return order == ReduceOrder::ORDER_INDEX_VALUE ? short_index | value << 8 * size
+                                                 : value | short_index << 8 * size;
+}
+
+// Calls `use` with the number and the result of each group of `length` that has any elements.
+template <class Use>
+void reduce_groups(VectorWalk& walk, const Operand& source, Combine combine, size_t length,
+                   Use&& use) {
   walk.split_every(length);
-
-  const size_t size = source.view.element_bytes;
-  const ReduceOrder order = reduction.order;
-  const size_t result_bytes = order == ReduceOrder::ORDER_ONLY_VALUE   ? size
-                              : order == ReduceOrder::ORDER_ONLY_INDEX ? sizeof(uint32_t)
-                                                                       : 2 * size;
-  const size_t per_repeat = std::max<size_t>(walk.per_repeat() / length, 1);
-  instruction.require_aligned(target.view, "destination",
-                              std::min(per_repeat * result_bytes, kBlockBytes));
-
   Group group(source.view.type);
   size_t number = 0;
   const auto finish_group = [&] {
-    if (group.empty()) return;
-    auto [value, index] = group.reduce(reduction.combine);
-    if (reduction.combine == Combine::kSum) core.vector.accumulator = value;
-    index &= (uint64_t{1} << 8 * size) - 1;
-    const bool index_first =
-        order == ReduceOrder::ORDER_INDEX_VALUE || order == ReduceOrder::ORDER_ONLY_INDEX;
-    if (order == ReduceOrder::ORDER_ONLY_INDEX) value = 0;
-    const size_t slot =
-        number / per_repeat * target.repeat_stride * per_repeat + number % per_repeat;
-    put(instruction, target.view, slot * result_bytes,
-        index_first ? index | value << 8 * size : value | index << 8 * size, result_bytes);
+    if (!group.empty()) use(number, group.reduce(combine));
     group.clear();
   };
   walk.for_each([&](const Run& run) {
@@ -125,9 +116,86 @@ void reduce(const Call& call, const Reduction& reduction, const Extent& extent,
   finish_group();
 }
 
-uint64_t accumulator() {
-  order_pipes(Pipe::kV, Pipe::kS);
-  return running_core->vector.accumulator;
+// Puts the results of the repeats together, and leaves that in a register too.
+Result join_repeats(Core& core, const std::vector<Result>& repeats, Combine combine,
+                    ElementType type, bool adds_in_order) {
+  Group group(type);
+  for (const auto& [value, index] : repeats)
+    group.add(reinterpret_cast<const uint8_t*>(&value), index, 1);
+  Result result = group.reduce(combine);
+  if (adds_in_order) {
+    result = repeats[0];
+    for (size_t i = 1; i < repeats.size(); ++i)
+      combine_into(&result.first, &repeats[i].first, size_of(type), Combine::kSum, type);
+  }
+  if (combine == Combine::kSum) core.vector.accumulator = result.first;
+  if (combine != Combine::kSum) core.vector.extreme_and_index = result.first | result.second << 32;
+  return result;
+}
+
+}  // namespace
+
+void reduce_all(const Call& call, Combine combine, bool with_index, const Extent& extent,
+                const View& target, const Operand& source, const View& scratch) {
+  Core& core = enter(call);
+  if (core.is_cube) return;
+  const size_t size = source.view.element_bytes;
+  const bool is_a5 = core.machine->is_a5();
+  // The counted ReduceSum of A2 and A3 needs no scratch, and adds one repeat after the other.
+  const bool accumulates = !is_a5 && scratch.element_bytes == 0;
+  {
+    Instruction instruction(core, call, Pipe::kV);
+    VectorWalk walk(instruction, extent, {&source});
+    instruction.require_aligned(target, "destination", size);
+    std::vector<Result> repeats;
+    reduce_groups(walk, source, combine, walk.per_repeat(), [&](size_t number, Result result) {
+      repeats.push_back({result.first, number * walk.per_repeat() + result.second});
+    });
+    if (repeats.empty()) return;
+
+    const Result result = join_repeats(core, repeats, combine, source.view.type, accumulates);
+    const auto order = with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE;
+    const auto garbage = instruction.flow.garbage;
+    if (!is_a5 && !accumulates) {
+      // CANN keeps each repeat's result there, which overwrites whatever the kernel had.
+      const size_t bytes = combine == Combine::kSum ? size : 2 * size;
+      for (size_t i = 0; i < repeats.size(); ++i) {
+        const Result own = {repeats[i].first, repeats[i].second % walk.per_repeat()};
+        put(instruction, scratch, i * bytes, packed(own, ReduceOrder::ORDER_VALUE_INDEX, size),
+            bytes);
+      }
+    }
+    instruction.flow.garbage = garbage;
+    put(instruction, target, 0, packed(result, order, size), bytes_of_result(order, size));
+  }
+  // On A2 and A3 the scalar unit stores the result, and CANN sets the flags for that.
+  if (!is_a5) order_pipes(Pipe::kV, Pipe::kS);
+}
+
+void reduce(const Call& call, const Reduction& reduction, const Extent& extent,
+            const Operand& target, const Operand& source) {
+  Core& core = enter(call);
+  if (core.is_cube) return;
+  Instruction instruction(core, call, Pipe::kV);
+  VectorWalk walk(instruction, extent, {&source});
+  const size_t length = group_length(reduction.grouping, walk.per_repeat());
+  const size_t size = source.view.element_bytes;
+  const bool sums = reduction.combine == Combine::kSum;
+  const ReduceOrder order = sums ? ReduceOrder::ORDER_ONLY_VALUE : reduction.order;
+  const size_t result_bytes = bytes_of_result(order, size);
+  const size_t per_repeat = walk.per_repeat() / length;
+  instruction.require_aligned(target.view, "destination",
+                              std::min(per_repeat * result_bytes, kBlockBytes));
+
+  std::vector<Result> repeats;
+  reduce_groups(walk, source, reduction.combine, length, [&](size_t number, Result result) {
+    if (per_repeat == 1) repeats.push_back({result.first, number * length + result.second});
+    if (reduction.grouping == Grouping::kAccumulator) return;
+    const size_t slot =
+        number / per_repeat * target.repeat_stride * per_repeat + number % per_repeat;
+    put(instruction, target.view, slot * result_bytes, packed(result, order, size), result_bytes);
+  });
+  if (!repeats.empty()) join_repeats(core, repeats, reduction.combine, source.view.type, sums);
 }
 
 }  // namespace comm_ops::sim

@@ -1,13 +1,6 @@
 #include "core/vector_walk.h"
 
 namespace comm_ops::sim {
-namespace {
-
-uint64_t low_bits(int64_t count) {
-  return count <= 0 ? 0 : count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
-}
-
-}  // namespace
 
 VectorWalk::VectorWalk(Instruction& instruction, const Extent& extent,
                        std::initializer_list<const Operand*> operands, bool counts_each_repeat)
@@ -48,6 +41,15 @@ void VectorWalk::apply_mask(const Extent& extent, bool counts_each_repeat) {
                        call.api, extent.mask.first, per_repeat_));
     }
     set_mask(extent.mask);
+    if (registers.mask_counts && extent.mask.first > 1) {
+      registers.mask[0] = extent.mask.first;
+      if (!core.machine->is_a5()) {
+        core.report(Severity::kError, "invalid-argument", call,
+                    format("in counter mode, CANN turns the mask %lu of %s into as many set bits, "
+                           "and takes those for the count; give the count as mask[0]",
+                           extent.mask.first, call.api));
+      }
+    }
   }
   if (registers.mask_counts) {
     total_ = static_cast<uint32_t>(registers.mask[0]);
@@ -86,20 +88,6 @@ uint8_t* VectorWalk::write(const Operand& operand, const Run& run) const {
   const size_t start = offset(operand, run.index);
   instruction_.write(operand.view, start, run.length * operand.view.element_bytes);
   return operand.view.data + start;
-}
-
-void set_mask_counts(bool counts) { running_core->vector.mask_counts = counts; }
-
-void set_mask(const Mask& mask) {
-  VectorRegisters& registers = running_core->vector;
-  if (mask.bits != nullptr) {
-    std::copy_n(mask.bits, 2, registers.mask);
-  } else if (registers.mask_counts) {
-    registers.mask[0] = mask.first;
-  } else {
-    registers.mask[0] = low_bits(mask.first);
-    registers.mask[1] = low_bits(static_cast<int64_t>(mask.first) - 64);
-  }
 }
 
 }  // namespace comm_ops::sim

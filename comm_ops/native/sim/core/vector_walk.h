@@ -8,6 +8,13 @@
 
 namespace comm_ops::sim {
 
+inline uint64_t low_bits(int64_t count) {
+  return count <= 0 ? 0 : count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
+}
+
+// In saturating mode, 16-bit infinities become the largest finite numbers, and NaN becomes 0.
+void saturate_if_set(const Core& core, uint8_t* data, ElementType type, size_t count);
+
 struct Run {
   size_t index;  // of the first element, counting masked ones too
   size_t length;

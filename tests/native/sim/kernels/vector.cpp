@@ -1,31 +1,6 @@
-// One vector call in each kernel, on tensors of 512 elements: `d` starts as the output's contents.
-#include "bench.h"
+// The element-wise calls, masks, reductions and sorts.
+#include "one_call.h"
 
-constexpr int kSize = 512;
-
-template <class To, class From, class Body>
-void on_vector_pipe(GM_ADDR x, GM_ADDR y, GM_ADDR out, Body body) {
-  TPipe pipe;
-  LocalTensor<From> a = local<From>(pipe, kSize), b = local<From>(pipe, kSize);
-  LocalTensor<To> d = local<To>(pipe, kSize);
-  LocalTensor<uint8_t> bits = local<uint8_t>(pipe, kSize);
-  DataCopy(a, global<From>(x), kSize);
-  DataCopy(b, global<From>(y), kSize);
-  DataCopy(d, global<To>(out), kSize);
-  sync<HardEvent::MTE2_V>();
-  body(d, a, b, bits);
-  PipeBarrier<PIPE_ALL>();
-  DataCopy(global<To>(out), d, kSize);
-}
-
-#define CONVERTING(name, To, From, ...)                                                          \
-  KERNEL(name) {                                                                                 \
-    on_vector_pipe<To, From>(x, y, out,                                                          \
-                             [&](LocalTensor<To>& d, [[maybe_unused]] LocalTensor<From>& a,      \
-                                 [[maybe_unused]] LocalTensor<From>& b,                          \
-                                 [[maybe_unused]] LocalTensor<uint8_t>& bits) { __VA_ARGS__; }); \
-  }
-#define CALL(name, T, ...) CONVERTING(name, T, T, __VA_ARGS__)
 #define UNARY(Name, T) CALL(Name##_##T, T, Name(d, a, 500))
 #define BINARY(Name, T) CALL(Name##_##T, T, Name(d, a, b, 500))
 #define WITH_THREE(Name, T) CALL(Name##_##T, T, Name(d, a, 3, 500))
@@ -62,7 +37,7 @@ CALL(counter_mode, float, SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER
 CALL(mask_register, float, SetVectorMask<float>(3); Duplicate<float, false>(d, 7, 0, 2, 1, 8))
 CALL(copy_counts_each_repeat, float, SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(100);
      Copy<float, false>(d, a, MASK_PLACEHOLDER, 3, {1, 1, 16, 20}); SetMaskNorm(); ResetMask())
-CALL(copy_counts_strided_blocks, half, SetMaskCount(); Copy(d, a, 20, 2, {1, 3, 2, 8}); SetMaskNorm())
+CALL(copy_counts_strided_blocks, half, SetMaskCount(); uint64_t mask[] = {20, 0}; Copy(d, a, mask, 2, {1, 3, 2, 8}); SetMaskNorm())
 CALL(internal_mask, half, AscendCUtils::SetMask<half>(70); Duplicate<half, false>(d, 7, 0, 1, 1, 8);
      AscendCUtils::SetMask<half>(0, 6); AscendCUtils::SetMask<half, false>(128);
      Duplicate<half, false>(d[128], 7, 0, 1, 1, 8))

@@ -30,6 +30,8 @@ void copy_padded(const Call& call, const View& target, const View& source, const
 void fill_global(const Call& call, const View& target, uint64_t count, uint64_t value);
 // kOther keeps the type that was set last.
 void set_atomic(Combine combine, ElementType type);
+void set_atomic_type(ElementType type);
+void set_pad_value(uint64_t bits);
 
 template <class T>
 uint64_t bits_of(const T& value) {
@@ -138,6 +140,12 @@ COMM_OPS_SIM_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>)
 COMM_OPS_SIM_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams)
 #undef COMM_OPS_SIM_DATA_COPY_PAD
 
+// For a DataCopyPad whose isPad is false.
+template <class T, TPosition = TPosition::MAX>
+void SetPadValue(T value) {
+  sim::set_pad_value(sim::bits_of(value));
+}
+
 #define COMM_OPS_SIM_ATOMIC(Name, combine)                                                  \
   template <class T>                                                                        \
   void Name() {                                                                             \
@@ -148,6 +156,12 @@ COMM_OPS_SIM_ATOMIC(SetAtomicAdd, kSum)
 COMM_OPS_SIM_ATOMIC(SetAtomicMax, kMax)
 COMM_OPS_SIM_ATOMIC(SetAtomicMin, kMin)
 #undef COMM_OPS_SIM_ATOMIC
+
+template <class T>
+void SetAtomicType() {
+  COMM_OPS_SIM_REQUIRE(SetAtomicType, T, sim::kArithmeticTypes | sim::kTypes<int8_t, bfloat16_t>);
+  sim::set_atomic_type(sim::element_type_of<T>);
+}
 
 inline void SetAtomicNone() { sim::set_atomic(sim::Combine::kNone, sim::ElementType::kOther); }
 inline void DisableDmaAtomic() { SetAtomicNone(); }

@@ -13,6 +13,18 @@
 #define __aicore__
 #define __global__
 #define __host__
+#define __host_aicore__
+#define __vector__
+#define __cube__
+#define __mix__(...)
+#define __sync_alias__
+#define __check_sync_alias__
+#define __local_mem__
+#define __cbuf__
+#define __ca__
+#define __cb__
+#define __cc__
+#define __fbuf__
 #define __gm__
 #define __ubuf__
 #define __inout_pipe__(...)
@@ -20,6 +32,7 @@
 #define __out_pipe__(...)
 #define __forceinline__ inline
 #define GM_ADDR uint8_t*
+#define UB_ADDR uint8_t*
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
@@ -55,7 +68,19 @@ enum KernelMetaType : uint8_t {
   KERNEL_TYPE_MIX_AIC_1_0,
   KERNEL_TYPE_MIX_AIC_1_1,
   KERNEL_TYPE_MIX_AIC_1_2,
+  // Of older chips. Kernels name them in branches for those.
+  KERNEL_TYPE_AICORE,
+  KERNEL_TYPE_VECTORCORE,
+  KERNEL_TYPE_MIX_AICORE,
+  KERNEL_TYPE_MIX_VECTOR_CORE,
 };
+
+// The modes that an operator can be built for. The simulator builds none of them.
+namespace impl_mode {
+constexpr uint64_t HIGH_PERFORMANCE = 0, HIGH_PRECISION = 0, SUPPORT_OUT_OF_BOUND_INDEX = 0;
+constexpr uint64_t ENABLE_FLOAT32_EXECUTION = 0, ENABLE_HI_FLOAT32_EXECUTION = 0, KEEP_FP16 = 0;
+}  // namespace impl_mode
+#define IMPL_MODE_IS(mode) constexpr(impl_mode::mode == 1)
 
 namespace comm_ops::sim {
 
@@ -96,10 +121,10 @@ constexpr int32_t DEFAULT_BLK_NUM = 8;
 constexpr int32_t DEFAULT_BLK_STRIDE = 1;
 constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
 constexpr uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4;
-constexpr uint8_t MAX_REPEAT_TIMES = 255;
+constexpr int32_t MAX_REPEAT_TIMES = 255;
 constexpr uint16_t ONE_BLK_SIZE = 32;
-constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;
-constexpr uint8_t ONE_BYTE_BIT_SIZE = 8;
+constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
+constexpr int32_t ONE_BYTE_BIT_SIZE = 8;
 constexpr int32_t BLOCK_CUBE = 16;
 constexpr int32_t DEFAULT_C0_SIZE = 32;
 constexpr uint32_t CACHE_LINE_SIZE = 64;
@@ -154,44 +179,7 @@ inline GM_ADDR GetUserWorkspace(GM_ADDR) {
 }
 inline void SetSysWorkspace(GM_ADDR) {}
 inline void SetSysWorkSpacePtr(GM_ADDR) {}
-// Nothing of the chip's state outlives a launch here, and there is no instruction cache.
-inline void InitSocState() {}
-inline void ICachePreLoad(int64_t) {}
-
-template <class A, class B>
-using IsSameType = std::is_same<A, B>;
-template <bool kCondition, class A, class B>
-using Conditional = std::conditional<kCondition, A, B>;
-template <class T, class... Options>
-constexpr bool SupportType() {
-  return (std::is_same_v<T, Options> || ...);
-}
-
-namespace Std {
-using std::conditional;
-using std::conditional_t;
-using std::enable_if;
-using std::enable_if_t;
-using std::false_type;
-using std::integral_constant;
-using std::is_floating_point;
-using std::is_integral;
-using std::is_same;
-using std::is_same_v;
-using std::true_type;
-
-template <class A, class B>
-using IsSame = std::bool_constant<std::is_same_v<A, B>>;
-
-template <class A, class B>
-constexpr std::common_type_t<A, B> min(A a, B b) {
-  return b < a ? b : a;
-}
-template <class A, class B>
-constexpr std::common_type_t<A, B> max(A a, B b) {
-  return a < b ? b : a;
-}
-}  // namespace Std
+inline void SetSysWorkspaceForce(GM_ADDR) {}
 
 }  // namespace AscendC
 

@@ -13,7 +13,18 @@ struct Float16 {
   Float16() = default;
   template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
   constexpr Float16(T value) : bits(encode(static_cast<double>(value))) {}
-  template <int kOther>
+  Float16(const Float16&) = default;
+  Float16& operator=(const Float16&) = default;
+  // These two make a load or store through a pointer one of `bits`, which the instrumentation sees.
+  // The type stays trivially copyable.
+  template <class = void>
+  constexpr Float16(Float16& other) : bits(other.bits) {}
+  template <class = void>
+  constexpr Float16& operator=(Float16&& other) {
+    bits = other.bits;
+    return *this;
+  }
+  template <int kOther, std::enable_if_t<kOther != kExponentBits, int> = 0>
   explicit constexpr Float16(Float16<kOther> other) : Float16(static_cast<float>(other)) {}
 
   constexpr operator float() const {

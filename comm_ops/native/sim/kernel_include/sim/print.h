@@ -72,6 +72,10 @@ inline int64_t GetSystemCycle() { return sim::calls_made(); }
 
 }  // namespace AscendC
 
+[[noreturn]] inline void trap(AscendC::sim::Site site = AscendC::sim::Site()) {
+  AscendC::Trap(site);
+}
+
 namespace comm_ops::sim {
 
 template <class... Values>
@@ -92,4 +96,10 @@ template <class... Values>
 // CANN drops these from kernels for the chip, and some kernels compile only because it does.
 #define ASSERT(...)
 #define ASCENDC_ASSERT(...)
+#define ASCENDC_ASSERT_WARNING(...)
+#define ASCENDC_DEBUG_ASSERT(...)
+#define ASCENDC_DEBUG_WARNING(...)
+#define ASCENDC_CHECK_VALUE_RANGE(...)
+#define ASCENDC_REPORT_NOT_SUPPORT(...)
+#define DEBUG_CODE(...)
 #define KERNEL_LOG(...)

@@ -21,6 +21,9 @@ void wait_cross_core_flag(const Call& call, int id);
 void set_block_flag(const Call& call, int block, int id);
 void wait_block_flag(const Call& call, int block, int id);
 
+// The id of set_block_flag that passes the turn on. The last of these is never waited for.
+constexpr int kNextBlockEvent = 255;
+
 constexpr int event_code(pipe_t from, pipe_t to) { return from << 4 | to; }
 
 }  // namespace comm_ops::sim
@@ -46,11 +49,14 @@ enum class HardEvent : uint8_t {
   COMM_OPS_SIM_EVENTS(M, FIX),
   COMM_OPS_SIM_EVENTS(MTE2, FIX),
   COMM_OPS_SIM_EVENTS(MTE1, FIX),
+  COMM_OPS_SIM_EVENTS(M, V),
+  COMM_OPS_SIM_EVENTS(MTE1, V),
   COMM_OPS_SIM_EVENT(V, V),
   COMM_OPS_SIM_EVENT(FIX, FIX),
   COMM_OPS_SIM_EVENT(FIX, S),
   COMM_OPS_SIM_EVENT(FIX, MTE3),
   COMM_OPS_SIM_EVENT(M, S),
+  MAX = 0xff,
 };
 #undef COMM_OPS_SIM_EVENTS
 #undef COMM_OPS_SIM_EVENT
@@ -118,6 +124,32 @@ template <bool kVectorCoresOnly = true>
 void IBWait(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t block, int32_t id,
             sim::Site site = sim::Site()) {
   sim::wait_block_flag({"IBWait", site}, block, id);
+}
+
+// Between WaitPreBlock and NotifyNextBlock, the blocks take turns in order. As in CANN, the number
+// of the round is kept in UB after a block of 32 bytes for each core.
+inline void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>&,
+                                          const LocalTensor<int32_t>& scratch,
+                                          sim::Site site = sim::Site()) {
+  if (sim::this_core().is_cube) return;
+  PipeBarrier<PIPE_ALL>(site);
+  scratch.SetValue(8 * GetBlockNum(), 1, site);
+}
+
+inline void WaitPreBlock(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>& scratch,
+                         sim::Site site = sim::Site()) {
+  if (sim::this_core().is_cube) return;
+  PipeBarrier<PIPE_ALL>(site);
+  if (scratch.GetValue(8 * GetBlockNum(), site) == 1 && GetBlockIdx() == 0) return;
+  sim::wait_block_flag({"WaitPreBlock", site}, (GetBlockIdx() + GetBlockNum() - 1) % GetBlockNum(),
+                       sim::kNextBlockEvent);
+}
+
+inline void NotifyNextBlock(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>& scratch,
+                            sim::Site site = sim::Site()) {
+  if (sim::this_core().is_cube) return;
+  sim::set_block_flag({"NotifyNextBlock", site}, GetBlockIdx(), sim::kNextBlockEvent);
+  scratch.SetValue(8 * GetBlockNum(), scratch.GetValue(8 * GetBlockNum(), site) + 1, site);
 }
 
 template <uint8_t kMode, pipe_t kPipe>

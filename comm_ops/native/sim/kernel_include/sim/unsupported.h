@@ -22,16 +22,4 @@ COMM_OPS_SIM_CUBE_INSTRUCTION(Gemm)
 COMM_OPS_SIM_CUBE_INSTRUCTION(Conv2D)
 #undef COMM_OPS_SIM_CUBE_INSTRUCTION
 
-#define COMM_OPS_SIM_NZ_COPY(Name)                                                     \
-  struct Name {                                                                        \
-    template <class... Arguments>                                                      \
-    Name(const Arguments&...) {                                                        \
-      static_assert(sim::kNever<Arguments...>,                                         \
-                    #Name " is for NZ layouts, which the simulator does not support"); \
-    }                                                                                  \
-  };
-COMM_OPS_SIM_NZ_COPY(Nd2NzParams)
-COMM_OPS_SIM_NZ_COPY(Nz2NdParamsFull)
-#undef COMM_OPS_SIM_NZ_COPY
-
 }  // namespace AscendC

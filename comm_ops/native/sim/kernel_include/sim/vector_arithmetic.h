@@ -4,33 +4,6 @@
 
 #include "sim/vector_call.h"
 
-namespace comm_ops::sim {
-
-template <class To, class From>
-constexpr bool can_cast() {
-  if (kIsA5) return chip_takes<To>(kAllNumbers) && chip_takes<From>(kAllNumbers);
-  switch (element_type_of<From>) {
-    case ElementType::kHalf:
-      return chip_takes<To>(kTypes<float, int32_t, int16_t, int8_t, uint8_t>);
-    case ElementType::kFloat:
-      return chip_takes<To>(kTypes<float, Half, Bfloat16, int64_t, int32_t, int16_t>);
-    case ElementType::kBfloat16:
-    case ElementType::kInt64:
-      return chip_takes<To>(kTypes<float, int32_t>);
-    case ElementType::kInt8:
-    case ElementType::kUint8:
-      return chip_takes<To>(kTypes<Half>);
-    case ElementType::kInt16:
-      return chip_takes<To>(kHalfAndFloat);
-    case ElementType::kInt32:
-      return chip_takes<To>(kTypes<float, Half, int64_t, int16_t>);
-    default:
-      return false;
-  }
-}
-
-}  // namespace comm_ops::sim
-
 namespace AscendC {
 
 #define COMM_OPS_SIM_UNARY(Name, operation, ...)                                                   \
@@ -59,16 +32,19 @@ namespace AscendC {
     sim::elementwise({#Name, site}, sim::Operation::operation, sim::counted(count), dst, src0, \
                      src1);                                                                    \
   }                                                                                            \
-  template <Parameters, bool kSetsMask = true>                                                 \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src0,                        \
-            const LocalTensor<Source>& src1, sim::Mask mask, uint8_t repeats,                  \
-            const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {                 \
-    COMM_OPS_SIM_REQUIRE(Name, Source, __VA_ARGS__);                                           \
-    sim::elementwise({#Name, site}, sim::Operation::operation,                                 \
-                     sim::repeated(kSetsMask, mask, repeats),                                  \
-                     {dst, strides.dstBlkStride, strides.dstRepStride},                        \
-                     {src0, strides.src0BlkStride, strides.src0RepStride},                     \
-                     {src1, strides.src1BlkStride, strides.src1RepStride});                    \
+  COMM_OPS_SIM_REPEATED_BINARY(COMM_OPS_SIM_LIST(Parameters), Source, Name, operation, __VA_ARGS__)
+#define COMM_OPS_SIM_LIST(...) __VA_ARGS__
+#define COMM_OPS_SIM_REPEATED_BINARY(Parameters, Source, Name, operation, ...) \
+  template <Parameters, bool kSetsMask = true>                                 \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src0,        \
+            const LocalTensor<Source>& src1, sim::Mask mask, uint8_t repeats,  \
+            const BinaryRepeatParams& strides, sim::Site site = sim::Site()) { \
+    COMM_OPS_SIM_REQUIRE(Name, Source, __VA_ARGS__);                           \
+    sim::elementwise({#Name, site}, sim::Operation::operation,                 \
+                     sim::repeated(kSetsMask, mask, repeats),                  \
+                     {dst, strides.dstBlkStride, strides.dstRepStride},        \
+                     {src0, strides.src0BlkStride, strides.src0RepStride},     \
+                     {src1, strides.src1BlkStride, strides.src1RepStride});    \
   }
 
 #define COMM_OPS_SIM_WITH_SCALAR_OF(Parameters, Source, Name, operation, ...)                      \
@@ -93,7 +69,20 @@ namespace AscendC {
 
 #define COMM_OPS_SIM_TWO_TYPES class T, class U
 #define COMM_OPS_SIM_BINARY(...) COMM_OPS_SIM_BINARY_OF(class T, T, __VA_ARGS__)
-#define COMM_OPS_SIM_WITH_SCALAR(...) COMM_OPS_SIM_WITH_SCALAR_OF(class T, T, __VA_ARGS__)
+// The second template is for calls that spell out the scalar's type too.
+#define COMM_OPS_SIM_WITH_SCALAR(Name, ...)                                                 \
+  COMM_OPS_SIM_WITH_SCALAR_OF(class T, T, Name, __VA_ARGS__)                                \
+  template <class T, class Scalar, bool kSetsMask = true>                                   \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Same<Scalar> scalar, \
+            int32_t count, sim::Site site = sim::Site()) {                                  \
+    Name<T, kSetsMask>(dst, src, scalar, count, site);                                      \
+  }                                                                                         \
+  template <class T, class Scalar, bool kSetsMask = true>                                   \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Same<Scalar> scalar, \
+            sim::Mask mask, uint8_t repeats, const UnaryRepeatParams& strides,              \
+            sim::Site site = sim::Site()) {                                                 \
+    Name<T, kSetsMask>(dst, src, scalar, mask, repeats, strides, site);                     \
+  }
 
 // clang-format off
 COMM_OPS_SIM_UNARY(Abs, kAbs, sim::kHalfAndFloat, sim::kTypes<int8_t, int16_t, int32_t, int64_t>)
@@ -112,8 +101,6 @@ COMM_OPS_SIM_BINARY(Mul, kMul, sim::kArithmeticTypes, sim::kAllNumbers & ~sim::k
 COMM_OPS_SIM_BINARY(Div, kDiv, sim::kHalfAndFloat, sim::kIntegers & ~sim::kTypes<int8_t, uint8_t>)
 COMM_OPS_SIM_BINARY(Max, kMax, sim::kArithmeticTypes, sim::kAllNumbers)
 COMM_OPS_SIM_BINARY(Min, kMin, sim::kArithmeticTypes, sim::kAllNumbers)
-COMM_OPS_SIM_BINARY(And, kAnd, sim::kTypes<int16_t, uint16_t>, sim::kIntegers)
-COMM_OPS_SIM_BINARY(Or, kOr, sim::kTypes<int16_t, uint16_t>, sim::kIntegers)
 COMM_OPS_SIM_BINARY(AddRelu, kAddRelu, sim::kTypes<half, float, int16_t>)
 COMM_OPS_SIM_BINARY(SubRelu, kSubRelu, sim::kTypes<half, float, int16_t>)
 COMM_OPS_SIM_BINARY(FusedMulAdd, kFusedMulAdd, sim::kHalfAndFloat, sim::kTypes<bfloat16_t>)
@@ -139,24 +126,34 @@ COMM_OPS_SIM_WITH_SCALAR_OF(COMM_OPS_SIM_TWO_TYPES, U, Axpy, kMulAddDst, sim::kH
 #undef COMM_OPS_SIM_WITH_SCALAR
 #undef COMM_OPS_SIM_WITH_SCALAR_OF
 #undef COMM_OPS_SIM_TWO_TYPES
+#undef COMM_OPS_SIM_LIST
 
-template <class To, class From, bool kSetsMask = true>
-void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, sim::Mask mask,
-          uint8_t repeats, const UnaryRepeatParams& strides, sim::Site site = sim::Site()) {
-  static_assert(sim::can_cast<To, From>(), "this SoC has no Cast between these two types");
-  sim::cast({"Cast", site}, mode, sim::repeated(kSetsMask, mask, repeats),
-            {dst, strides.dstBlkStride, strides.dstRepStride},
-            {src, strides.srcBlkStride, strides.srcRepStride});
+// On A2 and A3 the counted And and Or take any type, and `count` counts 16-bit words.
+#define COMM_OPS_SIM_BITWISE(Name, operation)                                                     \
+  template <class T>                                                                              \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,    \
+            int32_t count, sim::Site site = sim::Site()) {                                        \
+    using Word = std::conditional_t<sim::kIsA5, T, uint16_t>;                                     \
+    sim::elementwise({#Name, site}, sim::Operation::operation, sim::counted(count),               \
+                     dst.template ReinterpretCast<Word>(), src0.template ReinterpretCast<Word>(), \
+                     src1.template ReinterpretCast<Word>());                                      \
+  }                                                                                               \
+  COMM_OPS_SIM_REPEATED_BINARY(class T, T, Name, operation, sim::kTypes<int16_t, uint16_t>,       \
+                               sim::kIntegers)
+COMM_OPS_SIM_BITWISE(And, kAnd)
+COMM_OPS_SIM_BITWISE(Or, kOr)
+#undef COMM_OPS_SIM_BITWISE
+#undef COMM_OPS_SIM_REPEATED_BINARY
+
+template <class T, bool kSetsMask = true>
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Same<T> bits,
+                sim::Mask mask, uint8_t repeats, const UnaryRepeatParams& strides, bool rounds,
+                sim::Site site = sim::Site()) {
+  COMM_OPS_SIM_REQUIRE(ShiftRight, T, sim::kIntegers16And32);
+  sim::elementwise({"ShiftRight", site}, sim::right_shift<T>(rounds),
+                   sim::repeated(kSetsMask, mask, repeats),
+                   {dst, strides.dstBlkStride, strides.dstRepStride},
+                   {src, strides.srcBlkStride, strides.srcRepStride}, {}, sim::bits_of(bits));
 }
-
-template <class To, class From>
-void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, uint32_t count,
-          sim::Site site = sim::Site()) {
-  static_assert(sim::can_cast<To, From>(), "this SoC has no Cast between these two types");
-  sim::cast({"Cast", site}, mode, sim::counted(count), dst, src);
-}
-
-// Scales a Cast from int32_t to half.
-inline void SetDeqScale(half scale) { sim::set_dequantize_scale(scale); }
 
 }  // namespace AscendC

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/copy.h"
+#include "sim/traits.h"
 
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
@@ -29,6 +30,22 @@ inline Extent repeated(bool sets_mask, const Mask& mask, int32_t repeats) {
   return {sets_mask ? Extent::kMask : Extent::kMaskRegister, mask, repeats};
 }
 
+// Stops the kernel. For a call that CANN compiles with any type, though the chip takes only some.
+void refuse_type(const Call& call, ElementType type);
+// It needs the caller's `site`.
+#define COMM_OPS_SIM_EXPECT(api, T, ...)                      \
+  if constexpr (!::comm_ops::sim::chip_takes<T>(__VA_ARGS__)) \
+  ::comm_ops::sim::refuse_type({#api, site}, ::comm_ops::sim::element_type_of<T>)
+
+template <class T>
+View ub_view(const T* data) {
+  return view_of(const_cast<T*>(data));
+}
+template <class T>
+View ub_view(uint64_t address) {
+  return view_of(reinterpret_cast<T*>(address));
+}
+
 // Strides count 32-byte blocks. They are ignored for kCount.
 struct Operand {
   Operand() = default;
@@ -36,6 +53,9 @@ struct Operand {
   Operand(const AscendC::LocalTensor<T>& tensor, uint32_t block_stride = 1,
           uint32_t repeat_stride = 8)
       : view(tensor.view()), block_stride(block_stride), repeat_stride(repeat_stride) {}
+  template <class T>
+  Operand(const T* data, uint32_t block_stride = 1, uint32_t repeat_stride = 8)
+      : view(ub_view(data)), block_stride(block_stride), repeat_stride(repeat_stride) {}
 
   bool present() const { return view.element_bytes != 0; }
 
@@ -44,6 +64,7 @@ struct Operand {
   uint32_t repeat_stride = 8;
 };
 
+// core/element_operations.cpp says what each computes.
 enum class Operation : uint8_t {
   // Of a and b, where b may be a scalar.
   kAdd,
@@ -54,16 +75,12 @@ enum class Operation : uint8_t {
   kMin,
   kAnd,
   kOr,
-  kXor,
   kShiftLeft,
   kShiftRight,
+  kShiftRightRounded,
   kAddRelu,
   kSubRelu,
   kLeakyRelu,
-  kSwish,
-  kPower,
-  kPowerOfScalar,
-  kFmod,
   // These read the destination too.
   kMulAddDst,
   kFusedMulAdd,
@@ -78,30 +95,6 @@ enum class Operation : uint8_t {
   kReciprocal,
   kSqrt,
   kRsqrt,
-  kLog2,
-  kLog10,
-  kSin,
-  kCos,
-  kTan,
-  kAsin,
-  kAcos,
-  kAtan,
-  kSinh,
-  kCosh,
-  kTanh,
-  kAsinh,
-  kAcosh,
-  kAtanh,
-  kErf,
-  kErfc,
-  kSigmoid,
-  kGelu,
-  kFloor,
-  kCeil,
-  kRound,
-  kTrunc,
-  kFrac,
-  kSign,
   // These keep the bits.
   kCopy,
   kDuplicate,
@@ -112,14 +105,16 @@ enum class Operation : uint8_t {
 // An absent `b` stands for `scalar`, which has the type of `a`, or without `a` that of `target`.
 void elementwise(const Call& call, Operation operation, const Extent& extent, const Operand& target,
                  const Operand& a, const Operand& b = {}, uint64_t scalar = 0);
-void cast(const Call& call, AscendC::RoundMode mode, const Extent& extent, const Operand& target,
-          const Operand& source);
-void cast_scalar(AscendC::RoundMode mode, void* target, ElementType to, const void* source,
-                 ElementType from);
+
+template <class T>
+constexpr Operation right_shift(bool rounds) {
+  return rounds && std::is_signed_v<T> ? Operation::kShiftRightRounded : Operation::kShiftRight;
+}
 
 void set_mask_counts(bool counts);
 void set_mask(const Mask& mask);
-void set_dequantize_scale(float scale);
+uint64_t control_register();
+void set_control_register(const Call& call, uint64_t bits);
 
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
@@ -132,21 +127,34 @@ constexpr uint64_t FULL_MASK = ~uint64_t{0};
 
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
 
-struct UnaryRepeatParams {
+// Members that CANN keeps and never reads.
+struct ReservedRepeatParams {
+  uint32_t blockNumber = DEFAULT_BLK_NUM;
+  bool repeatStrideMode = false;
+  bool strideSizeMode = false;
+};
+
+struct UnaryRepeatParams : ReservedRepeatParams {
   UnaryRepeatParams() {}
   UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat)
       : dstBlkStride(dstBlock),
         srcBlkStride(srcBlock),
         dstRepStride(dstRepeat),
         srcRepStride(srcRepeat) {}
+  UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat,
+                    bool half)
+      : UnaryRepeatParams(dstBlock, srcBlock, dstRepeat, srcRepeat) {
+    halfBlock = half;
+  }
 
+  bool halfBlock = false;  // CANN does not read it
   uint16_t dstBlkStride = 1;
   uint16_t srcBlkStride = 1;
   uint8_t dstRepStride = 8;
   uint8_t srcRepStride = 8;
 };
 
-struct BinaryRepeatParams {
+struct BinaryRepeatParams : ReservedRepeatParams {
   BinaryRepeatParams() {}
   BinaryRepeatParams(uint8_t dstBlock, uint8_t src0Block, uint8_t src1Block, uint8_t dstRepeat,
                      uint8_t src0Repeat, uint8_t src1Repeat)
@@ -174,12 +182,46 @@ void SetVectorMask(uint64_t high, uint64_t low) {
   sim::set_mask(bits);
 }
 
-template <class T, MaskMode = MaskMode::NORMAL>
+// As in CANN, kMode alone says what `count` means, whichever mode the core is in.
+template <class T, MaskMode kMode = MaskMode::NORMAL>
 void SetVectorMask(int32_t count) {
+  if (kMode == MaskMode::COUNTER) return SetVectorMask<T>(0, count);
   sim::set_mask(count);
 }
 
 inline void ResetMask() { SetVectorMask<half>(FULL_MASK, FULL_MASK); }
+
+template <int8_t kFirst, int8_t kLast>
+int64_t GetCtrlSpr() {
+  static_assert(sim::kIsA5 || (kFirst == 48 && kLast == 48), "this SoC offers only bit 48");
+  return sim::control_register() >> kFirst & FULL_MASK >> (63 - kLast + kFirst);
+}
+
+template <int8_t kFirst, int8_t kLast>
+void SetCtrlSpr(int64_t value, sim::Site site = sim::Site()) {
+  const uint64_t others = sim::control_register() ^ GetCtrlSpr<kFirst, kLast>() << kFirst;
+  sim::set_control_register({"SetCtrlSpr", site}, others | value << kFirst);
+}
+
+enum class SaturationMode : uint8_t { FLOAT = 48, CAST = 59 };  // the bit that turns each off
+
+template <SaturationMode kMode>
+bool GetSaturationFlag() {
+  return (sim::control_register() >> static_cast<int>(kMode) & 1) == 0;
+}
+
+template <SaturationMode kMode>
+void SetSaturationFlag(bool saturates, sim::Site site = sim::Site()) {
+  const uint64_t change = uint64_t{GetSaturationFlag<kMode>() != saturates}
+                          << static_cast<int>(kMode);
+  sim::set_control_register({"SetSaturationFlag", site}, sim::control_register() ^ change);
+}
+
+inline void InitSocState() {
+  SetAtomicNone();
+  SetMaskNorm();
+  ResetMask();
+}
 
 // CANN's internal spelling of the same, which some operators call.
 struct AscendCUtils {
@@ -190,8 +232,7 @@ struct AscendCUtils {
   // Sets the first `count` bits, even in counter mode.
   template <class T, bool kSetsMask = true>
   static void SetMask(int32_t count) {
-    const auto bits = [](int32_t n) { return n <= 0 ? 0 : n >= 64 ? FULL_MASK : (1ul << n) - 1; };
-    SetMask<T, kSetsMask>(bits(count - 64), bits(count));
+    if (kSetsMask) SetVectorMask<T>(count);
   }
   template <class T>
   static void SetMaskCount() {
@@ -201,7 +242,23 @@ struct AscendCUtils {
   static void SetMaskNorm() {
     AscendC::SetMaskNorm();
   }
-  static void ResetMask() { AscendC::ResetMask(); }
+  template <bool kSetsMask = true>
+  static void ResetMask() {
+    if (kSetsMask) AscendC::ResetMask();
+  }
+  static void SetOverflow(uint64_t keepsInfinities, sim::Site site = sim::Site()) {
+    SetSaturationFlag<SaturationMode::FLOAT>(keepsInfinities != 1, site);
+  }
+  template <class T>
+  static T* GetTemporaryBufferAddr(int32_t offset, int32_t) {
+    return reinterpret_cast<T*>(get_imm(offset));
+  }
+  template <class T>
+  static void FreeTemporaryBuffer(T*) {}
+  static constexpr int32_t GetBitSize(int32_t bytes) { return bytes * ONE_BYTE_BIT_SIZE; }
+  static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
+  static constexpr int32_t GetC0Count(int32_t elementBytes) { return GetC0Size() / elementBytes; }
+  static constexpr int32_t GetDefaultBlockNum() { return DEFAULT_BLK_NUM; }
 };
 
 }  // namespace AscendC

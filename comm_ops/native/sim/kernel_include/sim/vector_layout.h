@@ -11,7 +11,11 @@ void broadcast_to_blocks(const Call& call, const Operand& target, const View& so
 // Offsets count bytes from `source` plus `base`.
 void gather(const Call& call, const Extent& extent, const Operand& target, const View& source,
             const Operand& offsets, uint32_t base);
-void transpose_16x16(const Call& call, const View& target, const View& source);
+void scatter(const Call& call, const Extent& extent, const View& target, const Operand& source,
+             const View& offsets, uint32_t base);
+// Each offset names a whole block, eight to a repeat.
+void gather_blocks(const Call& call, const Operand& target, const View& source, const View& offsets,
+                   int repeats);
 
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
@@ -38,7 +42,7 @@ void Duplicate(const LocalTensor<T>& dst, sim::Same<T> value, sim::Mask mask, ui
 template <class T>
 void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, uint32_t count,
                     sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(CreateVecIndex, T, sim::kArithmeticTypes, sim::kTypes<int8_t, int64_t>);
+  COMM_OPS_SIM_EXPECT(CreateVecIndex, T, sim::kArithmeticTypes, sim::kTypes<int8_t, int64_t>);
   sim::elementwise({"CreateVecIndex", site}, sim::Operation::kIndex, sim::counted(count), dst, {},
                    {}, sim::bits_of(first));
 }
@@ -46,15 +50,16 @@ void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, uint32_t coun
 template <class T>
 void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, sim::Mask mask, uint8_t repeats,
                     uint16_t blockStride, uint8_t repeatStride, sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(CreateVecIndex, T, sim::kArithmeticTypes);
+  COMM_OPS_SIM_EXPECT(CreateVecIndex, T, sim::kArithmeticTypes);
   sim::elementwise({"CreateVecIndex", site}, sim::Operation::kIndex,
                    sim::repeated(true, mask, repeats), {dst, blockStride, repeatStride}, {}, {},
                    sim::bits_of(first));
 }
 
 struct CopyRepeatParams {
-  uint16_t dstStride = 1;
-  uint16_t srcStride = 1;
+  // CANN's defaults, with which every block of a repeat is the same one.
+  uint16_t dstStride = 0;
+  uint16_t srcStride = 0;
   uint16_t dstRepeatSize = 8;
   uint16_t srcRepeatSize = 8;
 
@@ -69,13 +74,13 @@ struct CopyRepeatParams {
 template <class T, bool kSetsMask = true>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Mask mask, uint8_t repeats,
           const CopyRepeatParams& strides, sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(Copy, T, sim::kTypes16And32);
+  COMM_OPS_SIM_EXPECT(Copy, T, sim::kTypes16And32);
   sim::elementwise({"Copy", site}, sim::Operation::kCopy, sim::repeated(kSetsMask, mask, repeats),
                    {dst, strides.dstStride, strides.dstRepeatSize},
                    {src, strides.srcStride, strides.srcRepeatSize});
 }
 
-struct BrcbRepeatParams {
+struct BrcbRepeatParams : ReservedRepeatParams {
   BrcbRepeatParams() {}
   BrcbRepeatParams(uint16_t block, uint16_t repeat) : dstBlkStride(block), dstRepStride(repeat) {}
 
@@ -86,7 +91,7 @@ struct BrcbRepeatParams {
 template <class T>
 void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats,
           const BrcbRepeatParams& strides, sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(Brcb, T, sim::kTypes16And32, sim::kAllNumbers);
+  COMM_OPS_SIM_EXPECT(Brcb, T, sim::kTypes16And32, sim::kAllNumbers);
   sim::broadcast_to_blocks({"Brcb", site}, {dst, strides.dstBlkStride, strides.dstRepStride},
                            src.view(), repeats);
 }
@@ -95,7 +100,7 @@ template <class T>
 void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
             const LocalTensor<uint32_t>& offsets, uint32_t base, uint32_t count,
             sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(Gather, T, sim::kTypes16And32, sim::kAllNumbers);
+  COMM_OPS_SIM_EXPECT(Gather, T, sim::kTypes16And32, sim::kAllNumbers);
   sim::gather({"Gather", site}, sim::counted(count), dst, src.view(), offsets, base);
 }
 
@@ -103,15 +108,75 @@ template <class T>
 void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
             const LocalTensor<uint32_t>& offsets, uint32_t base, sim::Mask mask, uint8_t repeats,
             uint16_t repeatStride, sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(Gather, T, sim::kTypes16And32);
+  COMM_OPS_SIM_EXPECT(Gather, T, sim::kTypes16And32);
   sim::gather({"Gather", site}, sim::repeated(true, mask, repeats), {dst, 1, repeatStride},
               src.view(), offsets, base);
 }
 
+struct GatherRepeatParams : ReservedRepeatParams {
+  GatherRepeatParams() {}
+  GatherRepeatParams(uint8_t block, uint8_t repeat) : dstBlkStride(block), dstRepStride(repeat) {}
+
+  uint8_t dstBlkStride = 1;
+  uint16_t dstRepStride = 8;
+};
+
 template <class T>
-void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(Transpose, T, sim::kTypes<half, int16_t, uint16_t>);
-  sim::transpose_16x16({"Transpose", site}, dst.view(), src.view());
+void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+             const LocalTensor<uint32_t>& offsets, uint8_t repeats,
+             const GatherRepeatParams& strides, sim::Site site = sim::Site()) {
+  ResetMask();
+  sim::gather_blocks({"Gatherb", site}, {dst, strides.dstBlkStride, strides.dstRepStride},
+                     src.view(), offsets.view(), repeats);
+}
+
+template <class T>
+void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+             const LocalTensor<uint32_t>& offsets, uint32_t base, uint32_t count,
+             sim::Site site = sim::Site()) {
+  sim::scatter({"Scatter", site}, sim::counted(count), dst.view(), src, offsets.view(), base);
+}
+
+template <class T>
+void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+             const LocalTensor<uint32_t>& offsets, uint32_t base, sim::Mask mask, uint8_t repeats,
+             uint8_t repeatStride, sim::Site site = sim::Site()) {
+  sim::scatter({"Scatter", site}, sim::repeated(true, mask, repeats), dst.view(),
+               {src, 1, repeatStride}, offsets.view(), base);
+}
+
+// Each of `rows` results is a weighted sum of `terms` gathered repeats. One weight serves a whole
+// repeat, or with `weighsEachBlock` one block. The scratch holds the repeats, then the weights.
+template <class T>
+void BilinearInterpolation(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                           const LocalTensor<uint32_t>& offsets, const LocalTensor<T>& weights,
+                           sim::Mask mask, uint8_t terms, bool weighsEachBlock,
+                           uint16_t blockStride, uint16_t rowPitch, uint8_t rows,
+                           const LocalTensor<uint8_t>& scratch, sim::Site site = sim::Site()) {
+  COMM_OPS_SIM_EXPECT(BilinearInterpolation, T, sim::kTypes<half>);
+  constexpr uint32_t kPerRepeat = ONE_REPEAT_BYTE_SIZE / sizeof(T);
+  const sim::Call call = {"BilinearInterpolation", site};
+  const uint8_t repeats = terms * rows;
+  const LocalTensor<T> products = scratch.template ReinterpretCast<T>();
+  const LocalTensor<T> spread = products[repeats * kPerRepeat];
+  const auto step = [&](sim::Operation operation, const sim::Extent& extent, const sim::Operand& to,
+                        const sim::Operand& a, const sim::Operand& b) {
+    sim::order_pipes(sim::Pipe::kV, sim::Pipe::kV);
+    sim::elementwise(call, operation, extent, to, a, b);
+  };
+  sim::gather_blocks(call, products, src.view(), offsets.view(), repeats);
+  sim::broadcast_to_blocks(call, spread, weights.view(),
+                           weighsEachBlock ? repeats : (repeats + 7) / 8);
+  step(sim::Operation::kMul, sim::repeated(true, kPerRepeat, repeats), products, products,
+       weighsEachBlock ? sim::Operand(spread) : sim::Operand(spread, 0, 1));
+  for (uint32_t row = 0; row < rows; ++row) {
+    const sim::Operand sum(products[row * terms * kPerRepeat], 1, 0);
+    step(sim::Operation::kAdd, sim::repeated(true, mask, terms - 1), sum, sum,
+         products[(row * terms + 1) * kPerRepeat]);
+  }
+  step(sim::Operation::kCopy, sim::repeated(true, mask, rows),
+       sim::Operand(dst, blockStride, rowPitch * sizeof(T) / ONE_BLK_SIZE),
+       sim::Operand(products, 1, terms * DEFAULT_REPEAT_STRIDE), {});
 }
 
 }  // namespace AscendC

@@ -1,16 +1,19 @@
 // Reductions: of everything, of each repeat, of each block and of pairs.
 #pragma once
 
+#include "sim/scalar.h"
 #include "sim/vector_call.h"
 
 namespace AscendC {
 enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
-}
+enum class ReduceType { NONE = -1, SUM, MAX, MIN };
+}  // namespace AscendC
 
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
 
-enum class Grouping : uint8_t { kAll, kRepeat, kBlock, kPair };
+// kAccumulator sums all repeats into the register, and writes nothing.
+enum class Grouping : uint8_t { kRepeat, kBlock, kPair, kAccumulator };
 
 struct Reduction {
   Combine combine;
@@ -18,34 +21,43 @@ struct Reduction {
   AscendC::ReduceOrder order = AscendC::ReduceOrder::ORDER_ONLY_VALUE;
 };
 
+constexpr Combine combine_of(AscendC::ReduceType type) {
+  if (type == AscendC::ReduceType::SUM) return Combine::kSum;
+  return type == AscendC::ReduceType::MAX ? Combine::kMax : Combine::kMin;
+}
+
+// One result for everything. The counted ReduceSum gives no `scratch`.
+void reduce_all(const Call& call, Combine combine, bool with_index, const Extent& extent,
+                const View& target, const Operand& source, const View& scratch);
 // The target's repeat stride counts the results of one repeat.
 void reduce(const Call& call, const Reduction& reduction, const Extent& extent,
             const Operand& target, const Operand& source);
 // The bits of the last ReduceSum.
 uint64_t accumulator();
+// The bits of the last maximum or minimum over repeats, and from bit 32 its index.
+uint64_t extreme_and_index();
 
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
 
 namespace AscendC {
 
-#define COMM_OPS_SIM_REDUCE_EXTREME(Name, combine)                                                 \
-  template <class T>                                                                               \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&,           \
-            int32_t count, bool withIndex = false, sim::Site site = sim::Site()) {                 \
-    COMM_OPS_SIM_REQUIRE(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                      \
-    const auto order = withIndex ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE; \
-    sim::reduce({#Name, site}, {sim::Combine::combine, sim::Grouping::kAll, order},                \
-                sim::counted(count), dst, src);                                                    \
-  }                                                                                                \
-  template <class T>                                                                               \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&,           \
-            sim::Mask mask, int32_t repeats, int32_t srcRepStride, bool withIndex = false,         \
-            sim::Site site = sim::Site()) {                                                        \
-    COMM_OPS_SIM_REQUIRE(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                      \
-    const auto order = withIndex ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE; \
-    sim::reduce({#Name, site}, {sim::Combine::combine, sim::Grouping::kAll, order},                \
-                sim::repeated(true, mask, repeats), dst, sim::Operand(src, 1, srcRepStride));      \
+#define COMM_OPS_SIM_REDUCE_EXTREME(Name, combine)                                               \
+  template <class T>                                                                             \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& scratch, \
+            int32_t count, bool withIndex = false, sim::Site site = sim::Site()) {               \
+    COMM_OPS_SIM_EXPECT(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                     \
+    sim::reduce_all({#Name, site}, sim::Combine::combine, withIndex, sim::counted(count),        \
+                    dst.view(), src, scratch.view());                                            \
+  }                                                                                              \
+  template <class T>                                                                             \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& scratch, \
+            sim::Mask mask, int32_t repeats, int32_t srcRepStride, bool withIndex = false,       \
+            sim::Site site = sim::Site()) {                                                      \
+    COMM_OPS_SIM_EXPECT(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                     \
+    sim::reduce_all({#Name, site}, sim::Combine::combine, withIndex,                             \
+                    sim::repeated(true, mask, repeats), dst.view(),                              \
+                    sim::Operand(src, 1, srcRepStride), scratch.view());                         \
   }
 COMM_OPS_SIM_REDUCE_EXTREME(ReduceMax, kMax)
 COMM_OPS_SIM_REDUCE_EXTREME(ReduceMin, kMin)
@@ -54,25 +66,59 @@ COMM_OPS_SIM_REDUCE_EXTREME(ReduceMin, kMin)
 template <class T, bool kSetsMask = true>
 void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&,
                int32_t count, sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(ReduceSum, T, sim::kHalfAndFloat);
-  sim::reduce({"ReduceSum", site}, {sim::Combine::kSum, sim::Grouping::kAll},
-              kSetsMask ? sim::counted(count) : sim::repeated(false, 0, 1), dst, src);
+  COMM_OPS_SIM_EXPECT(ReduceSum, T, sim::kHalfAndFloat);
+  sim::reduce_all({"ReduceSum", site}, sim::Combine::kSum, false,
+                  kSetsMask ? sim::counted(count) : sim::repeated(false, 0, 1), dst.view(), src,
+                  {});
 }
 
 template <class T>
-void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&,
+void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& scratch,
                sim::Mask mask, int32_t repeats, int32_t srcRepStride,
                sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(ReduceSum, T, sim::kHalfAndFloat);
-  sim::reduce({"ReduceSum", site}, {sim::Combine::kSum, sim::Grouping::kAll},
-              sim::repeated(true, mask, repeats), dst, sim::Operand(src, 1, srcRepStride));
+  COMM_OPS_SIM_EXPECT(ReduceSum, T, sim::kHalfAndFloat);
+  sim::reduce_all({"ReduceSum", site}, sim::Combine::kSum, false,
+                  sim::repeated(true, mask, repeats), dst.view(),
+                  sim::Operand(src, 1, srcRepStride), scratch.view());
 }
 
 template <class T>
 T GetAccVal() {
-  const uint64_t bits = sim::accumulator();
-  return *reinterpret_cast<const T*>(&bits);
+  return GetScalarBitcodeValue<uint64_t, T>(sim::accumulator());
 }
+template <class T>
+T GetReduceRepeatSumSpr() {
+  return GetAccVal<T>();
+}
+
+// The index is an integer, stored in the bits of a T.
+template <class T>
+void GetReduceMaxMinCount(T& value, T& index) {
+  const uint64_t both = sim::extreme_and_index();
+  value = GetScalarBitcodeValue<uint32_t, T>(both);
+  index = GetScalarBitcodeValue<uint32_t, T>(both >> 32);
+}
+template <class T>
+void GetReduceRepeatMaxMinSpr(T& value, T& index) {
+  GetReduceMaxMinCount(value, index);
+}
+
+#define COMM_OPS_SIM_REDUCE_BY_TYPE(Name, grouping, default_order)                                 \
+  template <ReduceType kType, class T, class U = T, bool kSetsMask = true>                         \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, sim::Mask mask, int32_t repeats, \
+            int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride,                      \
+            ReduceOrder order = ReduceOrder::default_order, sim::Site site = sim::Site()) {        \
+    static_assert(std::is_same_v<T, U> && kType != ReduceType::NONE,                               \
+                  #Name " takes SUM, MAX or MIN, and one element type");                           \
+    COMM_OPS_SIM_EXPECT(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                       \
+    sim::reduce({#Name, site}, {sim::combine_of(kType), sim::Grouping::grouping, order},           \
+                sim::repeated(kSetsMask, mask, repeats), sim::Operand(dst, 1, dstRepStride),       \
+                sim::Operand(src, srcBlkStride, srcRepStride));                                    \
+  }
+COMM_OPS_SIM_REDUCE_BY_TYPE(ReduceRepeat, kRepeat, ORDER_VALUE_INDEX)
+COMM_OPS_SIM_REDUCE_BY_TYPE(ReduceDataBlock, kBlock, ORDER_ONLY_VALUE)
+COMM_OPS_SIM_REDUCE_BY_TYPE(ReducePairElem, kPair, ORDER_ONLY_VALUE)
+#undef COMM_OPS_SIM_REDUCE_BY_TYPE
 
 // The macro's last arguments are the mask and repeat parameters, whose order differs by family.
 #define COMM_OPS_SIM_REDUCE(Name, combine, grouping, default_order, ...)                     \
@@ -80,7 +126,7 @@ T GetAccVal() {
   void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, __VA_ARGS__,               \
             int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride,                \
             ReduceOrder order = ReduceOrder::default_order, sim::Site site = sim::Site()) {  \
-    COMM_OPS_SIM_REQUIRE(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                \
+    COMM_OPS_SIM_EXPECT(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                 \
     sim::reduce({#Name, site}, {sim::Combine::combine, sim::Grouping::grouping, order},      \
                 sim::repeated(kSetsMask, mask, repeats), sim::Operand(dst, 1, dstRepStride), \
                 sim::Operand(src, srcBlkStride, srcRepStride));                              \

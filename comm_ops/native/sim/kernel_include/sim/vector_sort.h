@@ -69,7 +69,7 @@ constexpr uint32_t GetSortOffset(uint32_t offset) {
 template <class T>
 void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores,
             const LocalTensor<uint32_t>& indices, int32_t repeats, sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(Sort32, T, sim::kHalfAndFloat);
+  COMM_OPS_SIM_EXPECT(Sort32, T, sim::kHalfAndFloat);
   sim::sort_runs({"Sort32", site}, dst.view(), scores.view(), indices.view(),
                  repeats * sim::kRecordsPerRepeat, sim::kRecordsPerRepeat);
 }
@@ -83,7 +83,7 @@ void Concat(LocalTensor<T>& scores, const LocalTensor<T>& src, const LocalTensor
 template <class T>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgSort4Info& info,
              sim::Site site = sim::Site()) {
-  COMM_OPS_SIM_REQUIRE(MrgSort, T, sim::kHalfAndFloat);
+  COMM_OPS_SIM_EXPECT(MrgSort, T, sim::kHalfAndFloat);
   sim::merge_sorted({"MrgSort", site}, dst.view(),
                     {{src.src1.view(), src.src2.view(), src.src3.view(), src.src4.view()},
                      info.elementLengths,

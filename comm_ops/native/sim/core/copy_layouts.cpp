@@ -1,0 +1,119 @@
+// DataCopy of slices, and between rows in GM and the strips of the NZ layout in UB. As in CANN,
+// each is a series of plain copies.
+#include "sim/copy_layouts.h"
+
+#include "core/instruction.h"
+
+namespace comm_ops::sim {
+namespace {
+
+constexpr size_t kStripColumns = 16;
+
+View after(View view, size_t elements) {
+  view.data += elements * view.element_bytes;
+  return view;
+}
+
+// The first element of each line along axis 0.
+std::vector<size_t> line_starts(const Slices& slices, uint32_t rank, bool has_sizes) {
+  std::vector<size_t> starts = {slices.axes[0].startIndex};
+  size_t pitch = 1;
+  for (uint32_t axis = 1; axis < rank; ++axis) {
+    pitch *= has_sizes ? slices.axes[axis - 1].shapeValue : slices.shape.shape[axis - 1];
+    const AscendC::SliceInfo& slice = slices.axes[axis];
+    std::vector<size_t> outer;
+    for (size_t index = slice.startIndex; index <= slice.endIndex; index += slice.stride + 1) {
+      for (const size_t start : starts) outer.push_back(start + index * pitch);
+    }
+    starts = std::move(outer);
+  }
+  return starts;
+}
+
+// Copies `rows` rows whose starts are so many bytes apart.
+void copy_rows(const Call& call, const View& target, size_t target_pitch, const View& source,
+               size_t source_pitch, size_t rows, size_t bytes) {
+  constexpr size_t kMostRows = 4095;
+  const auto gap = [&](const View& view, size_t pitch) {
+    return pitch - (view.is_global() ? bytes : round_up(bytes, kBlockBytes));
+  };
+  for (size_t row = 0; row < rows; row += kMostRows) {
+    copy_padded(call, after(target, row * target_pitch / target.element_bytes),
+                after(source, row * source_pitch / source.element_bytes),
+                {std::min(kMostRows, rows - row), bytes, gap(source, source_pitch),
+                 gap(target, target_pitch)},
+                {});
+  }
+}
+
+}  // namespace
+
+void copy_slices(const Call& call, const Slices& target, const Slices& source, uint32_t rank) {
+  Core& core = enter(call);
+  const bool has_sizes = source.axes[0].shapeValue != 0;
+  if (rank < 1 || rank > K_MAX_SHAPE_DIM ||
+      (!has_sizes && rank > 1u + std::min(target.shape.shapeDim, source.shape.shapeDim))) {
+    core.fail(
+        "invalid-argument", call,
+        format("slices of %u dimensions need 1 to 8, and sizes from shapeValue or SetShapeInfo",
+               rank));
+  }
+  const std::vector<size_t> to = line_starts(target, rank, has_sizes);
+  const std::vector<size_t> from = line_starts(source, rank, has_sizes);
+  const AscendC::SliceInfo& line = source.axes[0];
+  const size_t size = source.view.element_bytes;
+  const size_t bytes = line.burstLen * kBlockBytes;
+  if (to.size() != from.size() || bytes == 0) {
+    core.fail("invalid-argument", call,
+              format("the slices have %zu and %zu lines, in bursts of %u blocks", to.size(),
+                     from.size(), line.burstLen));
+  }
+  const size_t bursts =
+      (line.endIndex - line.startIndex + 1 + line.stride) / (bytes / size + line.stride);
+  const auto pitch = [&](const Slices& slices) {
+    const size_t gap = slices.axes[0].stride * size;
+    return bytes + (slices.view.is_global() ? gap : gap / kBlockBytes * kBlockBytes);
+  };
+  for (size_t i = 0; i < to.size(); ++i) {
+    copy_rows(call, after(target.view, to[i]), pitch(target), after(source.view, from[i]),
+              pitch(source), bursts, bytes);
+  }
+}
+
+void copy_to_strips(const Call& call, const View& target, const View& source,
+                    const AscendC::Nd2NzParams& shape) {
+  Core& core = enter(call);
+  if (core.is_cube && target.space == Space::kUb) return;
+  const size_t size = source.element_bytes;
+  // Into UB, the strips of floats are twice as wide as those of other types.
+  const size_t columns = source.type == ElementType::kFloat ? kStripColumns : kBlockBytes / size;
+  if (shape.ndNum > 1 || shape.srcNdMatrixStride != 0 || shape.dstNzMatrixStride != 0 ||
+      shape.dstNzNStride * kBlockBytes != columns * size) {
+    core.fail(
+        "unsupported", call,
+        "the simulator supports Nd2NzParams only for one matrix, with matrix strides of 0 and "
+        "no gap between rows: for others, CANN's source and documents disagree");
+  }
+  for (size_t first = 0; first < shape.ndNum * shape.dValue; first += columns) {
+    copy_rows(call, after(target, first / columns * shape.dstNzC0Stride * kBlockBytes / size),
+              columns * size, after(source, first), shape.srcDValue * size, shape.nValue,
+              std::min(columns, shape.dValue - first) * size);
+  }
+}
+
+void copy_from_strips(const Call& call, const View& target, const View& source,
+                      const AscendC::Nz2NdParamsFull& shape) {
+  const size_t size = source.element_bytes;
+  for (size_t matrix = 0; matrix < shape.ndNum; ++matrix) {
+    const View strips =
+        after(source, matrix * shape.srcNdMatrixStride * kStripColumns * kStripColumns);
+    for (size_t first = 0; first < shape.dValue; first += kStripColumns) {
+      const size_t bytes = std::min(kStripColumns, shape.dValue - first) * size;
+      copy_rows(call, after(target, matrix * shape.dstNdMatrixStride + first),
+                shape.dstDStride * size, after(strips, first * shape.srcNStride),
+                round_up(bytes, kBlockBytes), shape.nValue, bytes);
+    }
+  }
+}
+
+}  // namespace comm_ops::sim

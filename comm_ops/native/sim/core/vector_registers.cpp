@@ -1,0 +1,89 @@
+// The calls that set or read a register of the vector unit.
+#include "core/elements.h"
+#include "core/vector_walk.h"
+#include "sim/vector_cast.h"
+#include "sim/vector_reduce.h"
+#include "sim/vector_select.h"
+
+namespace comm_ops::sim {
+namespace {
+
+// The scalar unit reads results from registers, so it waits for the instruction.
+const VectorRegisters& results() {
+  order_pipes(Pipe::kV, Pipe::kS);
+  return running_core->vector;
+}
+
+}  // namespace
+
+void set_mask_counts(bool counts) { running_core->vector.mask_counts = counts; }
+
+void set_mask(const Mask& mask) {
+  uint64_t* words = running_core->vector.mask;
+  for (const int word : {0, 1}) {
+    words[word] =
+        mask.bits ? mask.bits[word] : low_bits(static_cast<int64_t>(mask.first) - 64 * word);
+  }
+}
+
+uint64_t control_register() { return running_core->vector.control; }
+
+void set_control_register(const Call& call, uint64_t bits) {
+  Core& core = enter(call);
+  const uint64_t others = bits & ~(VectorRegisters::kKeepsInfinities | VectorRegisters::kCastsWrap);
+  if (others != 0) {
+    core.fail(
+        "unsupported", call,
+        format("%s sets bit %d of the control register; the simulator supports only 48 and 59",
+               call.api, __builtin_ctzll(others)));
+  }
+  core.vector.control = bits;
+}
+
+void saturate_if_set(const Core& core, uint8_t* data, ElementType type, size_t count) {
+  if (core.vector.control & VectorRegisters::kKeepsInfinities) return;
+  if (type != ElementType::kHalf && type != ElementType::kBfloat16) return;
+  const int infinity = type == ElementType::kHalf ? Half::kInfinity : Bfloat16::kInfinity;
+  for (size_t i = 0; i < count; ++i) {
+    uint16_t bits;
+    std::memcpy(&bits, data + i * sizeof bits, sizeof bits);
+    if ((bits & 0x7fff) >= infinity) bits = (bits & 0x7fff) == infinity ? bits - 1 : 0;
+    std::memcpy(data + i * sizeof bits, &bits, sizeof bits);
+  }
+}
+
+void set_dequantize_register(uint64_t value) { running_core->vector.dequantize = value; }
+void set_pad_value(uint64_t bits) { running_core->vector.pad_value = bits; }
+
+uint64_t accumulator() { return results().accumulator; }
+uint64_t extreme_and_index() { return results().extreme_and_index; }
+uint64_t kept_count() { return results().kept_count; }
+
+void set_compare_mask(const Call& call, const View& bits) {
+  Core& core = enter(call);
+  if (core.is_cube) return;
+  Instruction instruction(core, call, Pipe::kV);
+  instruction.require_aligned(bits, "source");
+  auto& mask = core.vector.compare_mask;
+  std::memcpy(mask, bits.data, instruction.read(bits, 0, sizeof mask));
+}
+
+void get_compare_mask(const Call& call, const View& bits) {
+  Core& core = enter(call);
+  if (core.is_cube) return;
+  Instruction instruction(core, call, Pipe::kV);
+  auto& mask = core.vector.compare_mask;
+  instruction.require_aligned(bits, "destination", sizeof mask);
+  std::memcpy(bits.data, mask, instruction.write(bits, 0, sizeof mask));
+}
+
+void refuse_type(const Call& call, ElementType type) {
+  Core& core = enter(call);
+  if (core.is_cube) return;
+  core.fail(
+      "invalid-argument", call,
+      format("%s does not take %s on this SoC; Cast or ReinterpretCast to a type that it takes",
+             call.api, type == ElementType::kOther ? "this element type" : name_of(type)));
+}
+
+}  // namespace comm_ops::sim

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "../../op_kernel/platform_util.h"
