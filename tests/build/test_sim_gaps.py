@@ -20,7 +20,7 @@ void run(AscendC::LocalTensor<double> x, AscendC::TPipe pipe) {
   params.rows = 1;
   AscendC::NoSuchCall(x);
   pipe.NoSuchMember();
-  AscendC::Exp(x, x, 8);
+  AscendC::Exp(x, x, 8, 1, AscendC::UnaryRepeatParams());
 """ + "".join(f"  missing{number}();\n" for number in range(30))
 
 

@@ -75,7 +75,7 @@ def test_a_missing_api_is_named_once_with_the_operators_line(own_abs, file, old,
 def test_what_the_chip_lacks_is_refused_at_the_operators_line(own_abs):
     path = own_abs.directory / KERNEL
     cast = "x.template ReinterpretCast<bfloat16_t>()"
-    add = f"Add({cast}, {cast}, {cast}, count)"
+    add = f"Add({cast}, {cast}, {cast}, count, 1, BinaryRepeatParams())"
     with edited(path, "Abs(y, x, count)", add) as line, pytest.raises(UsageError) as error:
         build(own_abs)
     assert error.value.summary.endswith(f"because of {path}:{line}")

@@ -1,5 +1,6 @@
 """Copies, cores, scheduling and fatal faults on one simulated device."""
 
+import re
 import subprocess
 import sys
 
@@ -155,7 +156,7 @@ def test_a_crash_outside_a_kernel_still_ends_the_process():
 
 LACKING = """#include "bench.h"
 void f(LocalTensor<bfloat16_t> t) {
-  Add(t, t, t, 16);
+  Add(t, t, t, 16, 1, BinaryRepeatParams());
 #if __NPU_ARCH__ == 2201
   Cast(LocalTensor<int8_t>(), t, RoundMode::CAST_RINT, 16);
   Mmad(t, t, t, 0);
@@ -163,6 +164,28 @@ void f(LocalTensor<bfloat16_t> t) {
 #endif
 }
 """
+
+
+IN_A_BRANCH = """#include "bench.h"
+template <class T> void twice(LocalTensor<T> t) {
+  if (std::is_same_v<T, %s>) {
+    Add(t, t, t, 16);
+    Sqrt(t, t, 16);
+  }
+}
+void f() { twice(LocalTensor<bfloat16_t>()); }
+"""
+
+
+def test_a_counted_call_of_a_wrong_type_is_refused_only_if_it_can_be_reached():
+    folder = generated_folder(
+        {f"{name}.cpp": IN_A_BRANCH % name for name in ("half", "bfloat16_t")}
+    )
+    assert build(kernel_target([folder / "half.cpp"])).exists()
+    with pytest.raises(BuildError) as failure:
+        build(kernel_target([folder / "bfloat16_t.cpp"]))
+    for line, name in ((4, "Add"), (5, "Sqrt")):
+        assert re.search(rf"bfloat16_t.cpp:{line}:.*{name} does not take", failure.value.output)
 
 
 def test_what_the_chip_or_the_simulator_lacks_does_not_compile():

@@ -6,11 +6,20 @@
 
 namespace AscendC {
 
+// CANN refuses the type of a counted call only if the call is left once `if`s on constants are
+// settled, and kernels rely on that. So this overload is an error where it is really called.
+#define COMM_OPS_SIM_REFUSED(Name, T, ...)                                                        \
+  [[gnu::error(#Name " does not take this element type on this SoC; Cast to one that it takes")]] \
+  std::enable_if_t<!sim::chip_takes<T>(__VA_ARGS__)> Name
+#define COMM_OPS_SIM_TAKEN(Name, T, ...) std::enable_if_t<sim::chip_takes<T>(__VA_ARGS__)> Name
+
 #define COMM_OPS_SIM_UNARY(Name, operation, ...)                                                   \
   template <class T>                                                                               \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count,                   \
-            sim::Site site = sim::Site()) {                                                        \
-    COMM_OPS_SIM_REQUIRE(Name, T, __VA_ARGS__);                                                    \
+  COMM_OPS_SIM_REFUSED(Name, T, __VA_ARGS__)(const LocalTensor<T>&, const LocalTensor<T>&,         \
+                                             int32_t);                                             \
+  template <class T>                                                                               \
+  COMM_OPS_SIM_TAKEN(Name, T, __VA_ARGS__)(const LocalTensor<T>& dst, const LocalTensor<T>& src,   \
+                                           int32_t count, sim::Site site = sim::Site()) {          \
     sim::elementwise({#Name, site}, sim::Operation::operation, sim::counted(count), dst, src);     \
   }                                                                                                \
   template <class T, bool kSetsMask = true>                                                        \
@@ -24,14 +33,17 @@ namespace AscendC {
   }
 
 // `Source` is T, or U where the sources may be narrower than the destination.
-#define COMM_OPS_SIM_BINARY_OF(Parameters, Source, Name, operation, ...)                       \
-  template <Parameters>                                                                        \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src0,                        \
-            const LocalTensor<Source>& src1, int32_t count, sim::Site site = sim::Site()) {    \
-    COMM_OPS_SIM_REQUIRE(Name, Source, __VA_ARGS__);                                           \
-    sim::elementwise({#Name, site}, sim::Operation::operation, sim::counted(count), dst, src0, \
-                     src1);                                                                    \
-  }                                                                                            \
+#define COMM_OPS_SIM_BINARY_OF(Parameters, Source, Name, operation, ...)                           \
+  template <Parameters>                                                                            \
+  COMM_OPS_SIM_REFUSED(Name, Source, __VA_ARGS__)(                                                 \
+      const LocalTensor<T>&, const LocalTensor<Source>&, const LocalTensor<Source>&, int32_t);     \
+  template <Parameters>                                                                            \
+  COMM_OPS_SIM_TAKEN(Name, Source, __VA_ARGS__)(                                                   \
+      const LocalTensor<T>& dst, const LocalTensor<Source>& src0, const LocalTensor<Source>& src1, \
+      int32_t count, sim::Site site = sim::Site()) {                                               \
+    sim::elementwise({#Name, site}, sim::Operation::operation, sim::counted(count), dst, src0,     \
+                     src1);                                                                        \
+  }                                                                                                \
   COMM_OPS_SIM_REPEATED_BINARY(COMM_OPS_SIM_LIST(Parameters), Source, Name, operation, __VA_ARGS__)
 #define COMM_OPS_SIM_LIST(...) __VA_ARGS__
 #define COMM_OPS_SIM_REPEATED_BINARY(Parameters, Source, Name, operation, ...) \
@@ -120,6 +132,8 @@ COMM_OPS_SIM_WITH_SCALAR(LeakyRelu, kLeakyRelu, sim::kHalfAndFloat)
 COMM_OPS_SIM_WITH_SCALAR_OF(COMM_OPS_SIM_TWO_TYPES, U, Axpy, kMulAddDst, sim::kHalfAndFloat)
 // clang-format on
 
+#undef COMM_OPS_SIM_REFUSED
+#undef COMM_OPS_SIM_TAKEN
 #undef COMM_OPS_SIM_UNARY
 #undef COMM_OPS_SIM_BINARY
 #undef COMM_OPS_SIM_BINARY_OF
