@@ -97,4 +97,18 @@ COMM_OPS_API void NnopbaseSetHcclServerType(void* /*executor*/, uint32_t /*type*
 // They time a call for CANN's profiler. Ours times both stages in the generated entry.
 COMM_OPS_API uint64_t NnopbaseMsprofSysTime() { return comm_ops::profile_clock(); }
 COMM_OPS_API void NnopbaseReportApiInfo(uint64_t /*begin*/, void* /*id*/) {}
+
+// CANN's library of built-in operators exports this: whether a view is a dense tensor with its last
+// two axes swapped.
+COMM_OPS_API bool IsTransposeLastTwoDims(const aclTensor* tensor) {
+  op::Shape stored = tensor->GetViewShape();
+  const size_t axes = stored.GetDimNum();
+  if (axes < 2 || axes > 6 || (stored[axes - 2] == 1 && stored[axes - 1] == 1)) return false;
+  std::swap(stored[axes - 2], stored[axes - 1]);
+  op::Strides steps;
+  op::ToContiguousStrides(stored, steps);
+  std::swap(steps[axes - 2], steps[axes - 1]);
+  const auto& actual = tensor->GetViewStrides();
+  return std::equal(steps.begin(), steps.end(), actual.begin());
+}
 }

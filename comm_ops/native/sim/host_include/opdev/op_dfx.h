@@ -3,7 +3,8 @@
 
 #include "opdev/op_executor.h"
 
-#define L0_DFX(...) static_cast<void>(0)
-#define L2_DFX_PHASE_1(...) static_cast<void>(0)
-#define L2_DFX_PHASE_1_WITHOUT_CACHE(...) static_cast<void>(0)
-#define L2_DFX_PHASE_2(...) static_cast<void>(0)
+// As in CANN, each is a whole statement, so the semicolon after it may be left out.
+#define L0_DFX(...) static_cast<void>(0);
+#define L2_DFX_PHASE_1(...) static_cast<void>(0);
+#define L2_DFX_PHASE_1_WITHOUT_CACHE(...) static_cast<void>(0);
+#define L2_DFX_PHASE_2(...) static_cast<void>(0);
