@@ -84,6 +84,8 @@ def _outside_limits(step: Call, soc: str | None) -> str | None:
     for limits in step.operator.limits_on(place, soc):
         if limits.contiguous and case.layout != "contiguous":
             return "inputs must be contiguous"
+        if limits.dense and case.layout == "sliced":
+            return "a view must have no gaps"
         if not case.invalid and (barred := sorted(set(limits.absent) - set(case.absent))):
             return f"{barred[0]} cannot be given"
     return None

@@ -21,6 +21,8 @@ class Limits:
     """What a size such as `M*N` must be a multiple of."""
     contiguous: bool = False
     """Views are not supported, not even of a transposable input."""
+    dense: bool = False
+    """Views with gaps are not supported, but transposed ones are."""
     absent: Collection[str] = ()
     """Optional inputs that cannot be given."""
     tensor_dtypes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
