@@ -10,7 +10,7 @@ from comm_ops.build.cache import generated_folder
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.leniency import LENIENT_FLAGS
 from comm_ops.build.sim_layout import installed_layout
-from comm_ops.build.sim_library import KERNEL_INCLUDES
+from comm_ops.build.sim_library import KERNEL_FLAGS, KERNEL_INCLUDES
 from comm_ops.build.sim_opdef import GE_TYPES, OpDef, SocConfig, TilingClass
 from comm_ops.build.sim_scan import KernelScan, scan_kernel
 from comm_ops.build.sim_templates import Instance, follows_tensors, kernel_instances
@@ -21,7 +21,7 @@ from comm_ops.errors import UsageError
 
 # -fwhole-program keeps each unit's symbols to itself: a class that uses DTYPE_X has the same name
 # in every unit, and the linker would otherwise keep only one of them.
-_FLAGS = ("-O0", "-g1", "-fwhole-program", "-fno-strict-aliasing", "-Wno-subobject-linkage")
+_FLAGS = (*KERNEL_FLAGS, "-fwhole-program", "-fno-strict-aliasing", "-Wno-subobject-linkage")
 # Without it, every kernel in the process would share a __BLOCK_LOCAL__ variable of one name.
 _OWN_VARIABLES = ("-fno-gnu-unique",)
 _BRIEF_ERRORS = ("-ftrack-macro-expansion=0",)

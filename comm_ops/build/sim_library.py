@@ -20,6 +20,9 @@ KERNEL_INCLUDES = (
     SIM_DIR / "tiling_include",
     SIM_DIR / "matmul" / "include",
 )
+# -fsanitize=thread makes GCC call the simulator before each load and store. TSan itself is never
+# linked. The simulator walks the frames that -O0 keeps, and finds their lines in the -g1 tables.
+KERNEL_FLAGS = ("-O0", "-g1", "-fsanitize=thread")
 # Host sources rely on getting these from CANN's headers.
 HOST_STANDARD_HEADERS = (
     *("algorithm", "array", "atomic", "cfloat", "climits", "cmath", "cstdarg", "cstdint", "cstdio"),

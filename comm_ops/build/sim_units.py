@@ -76,6 +76,8 @@ class UnitWriter:
         if re.search(r"\bstruct\s+HcclOpResParam\s*\{", self.scan.code):
             # Repositories differ in where this structure has its table of ranks.
             lines += ['#include "sim/context_layout.h"']
+        if "__ubuf__" in self.scan.code:
+            lines += ['#include "sim/small_pointers.h"']
         return "\n".join(lines) + "\n"
 
     def _entry(self, instance: Instance, kind: str, one_key: bool) -> list[str]:

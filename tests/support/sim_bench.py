@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from support.thread_ranks import ThreadEngine, on_ranks
 
-from comm_ops.build.sim_library import KERNEL_INCLUDES, SIM_DIR, simulator_library
+from comm_ops.build.sim_library import KERNEL_FLAGS, KERNEL_INCLUDES, SIM_DIR, simulator_library
 from comm_ops.build.toolchain import Target, build
 from comm_ops.devices.communicator import connect_by_engine
 from comm_ops.devices.simulator import Simulator, load_simulator
@@ -40,12 +40,12 @@ class Outcome:
         return {(f["rule"], f["places"][0]["line"]) for f in self.findings if f["places"]}
 
 
-def kernel_target(sources, architecture=2201):
+def kernel_target(sources, architecture=2201, flags=KERNEL_FLAGS):
     return Target(
         "libtest_kernels.so",
         sources,
         include_dirs=[SIM_DIR, KERNELS, *KERNEL_INCLUDES],
-        flags=["-O0", "-g1", f"-D__NPU_ARCH__={architecture}"],
+        flags=[*flags, f"-D__NPU_ARCH__={architecture}"],
         libraries=[simulator_library()],
     )
 
@@ -53,7 +53,9 @@ def kernel_target(sources, architecture=2201):
 @functools.cache
 def _library(file):
     load_simulator()
-    return ctypes.CDLL(str(build(kernel_target([KERNELS / f"{file}.cpp"]))))
+    # These two hold host code, whose use of the heap would be out of bounds for a kernel.
+    flags = ("-O0", "-g1") if file in ("launcher", "events") else KERNEL_FLAGS
+    return ctypes.CDLL(str(build(kernel_target([KERNELS / f"{file}.cpp"], flags=flags))))
 
 
 @contextlib.contextmanager

@@ -52,7 +52,8 @@ def test_fresh_ub_holds_poison():
 def test_a_seed_fixes_the_order_of_cores():
     def order(seed):
         out = np.zeros(49, np.int32)
-        return launch("chip.running_order", out=out, blocks=48, seed=seed).output[1:].tolist()
+        outcome = launch("chip.running_order", out=out, blocks=48, seed=seed, sanitize=False)
+        return outcome.output[1:].tolist()
 
     assert order(0) == list(range(48))
     assert order(1) == order(1) != order(2)

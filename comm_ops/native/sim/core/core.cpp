@@ -1,5 +1,7 @@
 #include "core/core.h"
 
+#include <alloca.h>
+
 #include "core/elements.h"
 #include "core/machine.h"
 #include "core/stack.h"
@@ -37,6 +39,19 @@ void Core::discard(uint8_t* data, size_t bytes) {
   machine->tell(&Observer::discarded, *this, Range(begin, begin + bytes, memories.space_of(begin)));
 }
 
+void Core::show_for_one_read(uintptr_t address, std::string bytes) {
+  std::swap_ranges(bytes.begin(), bytes.end(), reinterpret_cast<char*>(address));
+  hidden_bytes.emplace_back(address, std::move(bytes));
+  machine->scheduler.note_past_shown(*this);
+}
+
+void Core::show_present() {
+  for (; !hidden_bytes.empty(); hidden_bytes.pop_back()) {
+    const auto& [address, bytes] = hidden_bytes.back();
+    bytes.copy(reinterpret_cast<char*>(address), bytes.size());
+  }
+}
+
 void Core::report(Severity severity, const char* rule, const Call& call, const std::string& message,
                   std::vector<Place> related) {
   if (machine->sanitizer) note(*this, severity, rule, call, message, std::move(related));
@@ -56,17 +71,34 @@ void Core::fail(const char* rule, const Call& call, const std::string& message,
 
 Core& enter(const Call& call) {
   Core& core = *running_core;
-  if (core.open_reference) settle_reference(core);
+  core.show_present();
+  if (core.coming_store) finish_store(core);
   core.last_call = call.api;
   core.file = call.site.file;
   core.line = call.site.line;
   ++core.calls;
-  core.machine->scheduler.at_call(core);
+  core.machine->scheduler.at_call(core, call);
   return core;
+}
+
+void enter_plainly(Core& core, const Call& call, AccessKind kind) {
+  core.show_present();
+  if (ComingStore* store = core.coming_store ? &*core.coming_store : nullptr) {
+    // To copy a structure, GCC announces the store and then the load, and only then makes both.
+    const bool may_be_unmade = kind == AccessKind::kRead &&
+                               !std::exchange(store->was_followed_by_load, true) &&
+                               hash_of_bytes(store->data, store->bytes) == store->old_hash;
+    if (!may_be_unmade) finish_store(core);
+  }
+  ++core.calls;
+  core.machine->scheduler.at_call(core, call);
 }
 
 void run_blocks(Core& core) {
   Machine& machine = *core.machine;
+  // On the stack, since a kernel's load from the host's heap would be out of bounds.
+  auto** arguments = static_cast<uint8_t**>(alloca(machine.arguments.size() * sizeof(uint8_t*)));
+  std::copy(machine.arguments.begin(), machine.arguments.end(), arguments);
   const int stride = machine.cores_of_kind(core.is_cube);
   for (int block = core.core_id; block < machine.blocks_of_kind(core.is_cube); block += stride) {
     static_cast<BlockState&>(core) = {};
@@ -76,10 +108,11 @@ void run_blocks(Core& core) {
     machine.tell(&Observer::block_started, core);
 
     comm_ops_sim_core_started(&core);
-    call_kernel(machine.launch.entry, machine.arguments.data());
+    call_kernel(machine.launch.entry, arguments);
     comm_ops_sim_core_finished(&core);
 
-    if (core.open_reference) settle_reference(core);
+    core.show_present();
+    if (core.coming_store) finish_store(core);
     check_leaks(core, nullptr);
     check_flags_consumed(core);
     core.drain();

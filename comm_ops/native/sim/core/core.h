@@ -10,6 +10,7 @@
 
 #include "core/debug_state.h"
 #include "core/findings.h"
+#include "core/laps.h"
 #include "core/local_memory.h"
 #include "core/repeated_signals.h"
 #include "core/vector_registers.h"
@@ -20,6 +21,7 @@
 namespace comm_ops::sim {
 
 struct Machine;
+struct Region;
 class Worker;
 
 constexpr size_t kBlockBytes = 32;
@@ -61,11 +63,20 @@ struct RaisedFlag {
   Ticks ticks;
 };
 
-// `tensor(i)` has handed out a reference, and it is not yet known whether that was to write.
-struct OpenReference {
-  Call call;
+// `tensor(i)` has handed this out. The load or store through it comes as a plain access.
+struct Reference {
+  Call call = {"", Site("", 0)};
   View element;
-  uint64_t old_bits;
+  uint64_t made_at = 0;  // in the core's calls
+};
+
+// The kernel makes this store to GM itself, after it has been announced.
+struct ComingStore {
+  uint8_t* data;
+  size_t bytes;
+  const Region* region;
+  size_t old_hash;
+  bool was_followed_by_load = false;
 };
 
 // All that starts afresh when a core takes its next block.
@@ -81,7 +92,10 @@ struct BlockState {
   VectorRegisters vector;
   Combine atomic = Combine::kNone;
   ElementType atomic_type = ElementType::kFloat;
-  std::optional<OpenReference> open_reference;
+  bool has_small_pointer = false;
+  uint64_t small_pointer_call = 0;  // the number of the latest access through one
+  std::array<Reference, 4> references;
+  size_t reference_count = 0;
 };
 
 enum class WaitKind : uint8_t { kBarrier, kFlag, kTurn, kPolling, kFetch };
@@ -96,10 +110,14 @@ struct Core : DebugCore, BlockState {
   CoreClock clock;
   uint64_t calls = 0;
   RepeatedSignals signals;
+  Laps laps;
+  std::optional<ComingStore> coming_store;
+  std::vector<std::pair<uintptr_t, std::string>> hidden_bytes;  // of GM, while it shows its past
   sigjmp_buf escape;
   WaitKind waits_for = WaitKind::kBarrier;
   std::optional<Call> null_context;  // the GetHcclContext of a group that is empty
-  std::string awaited;               // for a deadlock's report
+  std::optional<Call> polls_at;
+  std::string awaited;  // for a deadlock's report
   alignas(8) uint8_t decoy[256];
 
   std::string name() const { return format("%s %d", is_cube ? "aic" : "aiv", block); }
@@ -116,6 +134,10 @@ struct Core : DebugCore, BlockState {
   // Poisons a range of the core's own memory, of which the chip promises nothing any more.
   void discard(uint8_t* data, size_t bytes);
 
+  // Puts other bytes in GM until this core's next call, access or pause.
+  void show_for_one_read(uintptr_t address, std::string bytes);
+  void show_present();
+
   // Notes a finding, if the sanitizer is on.
   void report(Severity severity, const char* rule, const Call& call, const std::string& message,
               std::vector<Place> related = {});
@@ -130,11 +152,14 @@ extern thread_local Core* running_core;
 
 // Every Ascend C call starts here.
 Core& enter(const Call& call);
+// And every access through a plain pointer here.
+void enter_plainly(Core& core, const Call& call, AccessKind kind);
+// Tells the scheduler and the windows of the `coming_store`, which has now been made.
+void finish_store(Core& core);
 // Runs the kernel for each block that falls to this core.
 void run_blocks(Core& core);
 
 // The checks at the end of a block, each beside the calls that it is about.
-void settle_reference(Core& core);
 void check_leaks(Core& core, const Arena* arena);
 void check_flags_consumed(Core& core);
 

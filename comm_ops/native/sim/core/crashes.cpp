@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
-#include <link.h>
 #include <pthread.h>
 
 #include <cstdio>
@@ -10,7 +9,9 @@
 #include <mutex>
 #include <utility>
 
+#include "core/code_lines.h"
 #include "core/machine.h"
+#include "core/small_pointers.h"
 #include "core/stack.h"
 
 namespace comm_ops::sim {
@@ -22,6 +23,8 @@ constexpr uintptr_t kContextBytes = 16 * 1024;
 // After the handler and the signal's trampoline comes the instruction itself, then its callers.
 constexpr int kFaultingFrame = 2;
 constexpr int kMostIgnoredInterrupts = 40;
+// The store and the load of a structure are both announced before either is made.
+constexpr uint64_t kAccessesOfACopy = 2;
 
 struct sigaction previous_actions[NSIG];
 thread_local void* fault_address;
@@ -42,8 +45,16 @@ bool overflowed_stack(int signal) {
          stack_limit - reinterpret_cast<uintptr_t>(fault_address) < kLargestFrame;
 }
 
-void on_signal(int signal, siginfo_t* info, void*) {
+bool sends_to_ub(const Core& core, int signal, const siginfo_t& info, void* context) {
+  const auto address = reinterpret_cast<uintptr_t>(info.si_addr);
+  return signal == SIGSEGV && info.si_code == SEGV_MAPERR && address < core.ub_bytes &&
+         core.calls - core.small_pointer_call < kAccessesOfACopy && core.has_small_pointer &&
+         move_base_register(context, address, reinterpret_cast<uintptr_t>(core.ub));
+}
+
+void on_signal(int signal, siginfo_t* info, void* context) {
   if (running_core != nullptr) {
+    if (sends_to_ub(*running_core, signal, *info, context)) return;
     // A smashed stack may make the backtrace fault too, which brings the thread here again.
     if (handled_signal == 0) {
       handled_signal = signal;
@@ -69,31 +80,18 @@ void on_signal(int signal, siginfo_t* info, void*) {
   if (!will_recur) raise(signal);
 }
 
-// Asks binutils for the line of an instruction. False unless that line is the operator's own.
+// False unless the instruction is of a line of the operator's own.
 bool locate(uintptr_t instruction, Place& place) {
   Dl_info library, simulator;
-  link_map* module;
-  if (!dladdr1(reinterpret_cast<void*>(instruction), &library, reinterpret_cast<void**>(&module),
-               RTLD_DL_LINKMAP) ||
+  if (!dladdr(reinterpret_cast<void*>(instruction), &library) ||
       !dladdr(previous_actions, &simulator) || library.dli_fbase == simulator.dli_fbase ||
-      std::strstr(library.dli_fname, "/libc.so") || std::strchr(library.dli_fname, '\'')) {
+      std::strstr(library.dli_fname, "/libc.so")) {
     return false;
   }
-  const std::string command = format("addr2line -i -e '%s' %#lx 2>/dev/null", library.dli_fname,
-                                     instruction - module->l_addr);
-  FILE* lines = popen(command.c_str(), "r");
-  if (lines == nullptr) return false;
-  bool found = false;
-  for (char text[4096]; !found && std::fgets(text, sizeof text, lines);) {
-    const char* colon = std::strrchr(text, ':');
-    found = colon && std::atoi(colon + 1) > 0 && !std::strstr(text, "comm_ops/native/");
-    if (found) {
-      place.file.assign(text, colon - text);
-      place.line = std::atoi(colon + 1);
-    }
-  }
-  pclose(lines);
-  return found;
+  Place found = place;
+  found.file = site_in_code(&instruction, 1).file;
+  if (find_line(found)) place = found;
+  return found.line > 0;
 }
 
 std::string explain(const Machine& machine, int signal) {

@@ -1,5 +1,6 @@
 #include "core/deadlock.h"
 
+#include "core/code_lines.h"
 #include "core/machine.h"
 
 namespace comm_ops::sim {
@@ -18,8 +19,10 @@ std::vector<Place> where_cores_are(const Machine& machine) {
     if (core.state == CoreState::kFinished) {
       groups[{true, "", 0, "finished"}].push_back(core.name());
     } else {
-      const std::string action = core.last_call + (' ' + core.awaited);
-      groups[{false, core.file, core.line, action}].push_back(core.name());
+      Place place = core.place(core.polls_at.value_or(core.latest_call()));
+      find_line(place);
+      const std::string action = place.action + ' ' + core.awaited;
+      groups[{false, place.file, place.line, action}].push_back(core.name());
     }
   }
   std::vector<Place> places;

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <set>
 
+#include "core/code_lines.h"
+
 namespace comm_ops::sim {
 namespace {
 
@@ -31,6 +33,7 @@ std::string json_list(const std::vector<Item>& items, Show show) {
 
 std::string describe(const Place& place) {
   std::string text = place.line > 0 ? format("%s:%d: ", place.file.c_str(), place.line) : "";
+  if (place.line == 0 && !place.file.empty()) text = place.file + ": ";
   text += format("rank %d, %s", place.rank, place.core.c_str());
   if (!place.pipe.empty()) text += ", pipe " + place.pipe;
   return text + ": " + place.action;
@@ -64,6 +67,7 @@ std::string Finding::json() const {
 }
 
 void Findings::add(Finding finding, bool other_places_vary) {
+  for (Place& place : finding.places) find_line(place);
   std::string key = finding.rule + name_of(finding.severity);
   for (const Place& place : finding.places) {
     key += ' ' + place.file + ':' + std::to_string(place.line);

@@ -93,14 +93,17 @@ size_t Instruction::check_global(uintptr_t begin, size_t bytes, AccessKind kind)
 
   const bool reads = kind == AccessKind::kRead;
   // Allocations are padded to whole blocks, and kernels rely on it to load a tail with DataCopy.
-  if (reads && region_ && !only_refers_ &&
+  if (reads && region_ && !only_refers_ && !(is_unstoppable && flow.every_element_counts) &&
       bytes - present <= -(region_->end - region_->begin) % kBlockBytes) {
     flow.overhang = bytes - present;
     return present;
   }
   const std::string message = format("%s %s %s", call.api, verb(kind),
                                      regions.describe_stray(begin, begin + bytes).c_str());
-  if (reads && region_) {
+  if (is_unstoppable && !reads) {
+    // It would overwrite the host's own memory.
+    core.fail("out-of-bounds", call, message);
+  } else if (reads && region_) {
     core.report(Severity::kError, "out-of-bounds", call, message);
   } else {
     core.trap("out-of-bounds", call, message);
@@ -121,13 +124,14 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
     region_->group->windows.note_use();
     work.crosses_ranks = true;
   }
-  if (kind == AccessKind::kRead) {
+  if (kind == AccessKind::kRead && !only_refers_) {
     if (region_->is_window()) region_->group->traffic.fetch(core, begin, present);
     const bool is_small = std::max(bytes, total_read_bytes) <= kLargestFlagRead;
     const bool may_be_flag = is_small && region_->role != Role::kInput;
     flow.may_read_flag = is_small && (region_->is_window() || !is_floating(view.type));
     if (std::exchange(may_pause, false)) {
-      core.machine->scheduler.before_global_read(core, begin, may_be_flag);
+      core.machine->scheduler.before_global_read(core, call, region_->position_of(begin),
+                                                 may_be_flag);
     }
     if (may_be_flag) core.signals.note_read(view.data + offset, present);
   }
@@ -137,6 +141,7 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
 void Instruction::touch(const View& view, size_t offset, size_t bytes, AccessKind kind, int operand,
                         const uint8_t* incoming) {
   if (work.ranges++ == 0) type = view.type;
+  core.laps.note_touch(reinterpret_cast<uintptr_t>(view.data) + offset, bytes);
   const Range range(view, offset, bytes, view.is_global() ? region_ : nullptr);
   core.machine->tell(&Observer::touched, *this, Touch{range, kind, operand, incoming});
 }
@@ -155,8 +160,13 @@ size_t Instruction::write(const View& view, size_t offset, size_t bytes, const u
   if (present == 0) return 0;
   work.written_bytes += present;
   if (view.element_bits != 0) work.written_elements += present * 8 / view.element_bits;
+  if (view.is_global()) core.show_present();
   touch(view, offset, present, kind, 0, incoming);
   if (!view.is_global()) return present;
+  if (is_by_kernel) {
+    core.coming_store = {view.data, present, region_, hash_of_bytes(view.data, present)};
+    return present;
+  }
   const uintptr_t begin = reinterpret_cast<uintptr_t>(view.data) + offset;
   const bool is_news = kind != AccessKind::kWrite || incoming == nullptr ||
                        core.signals.is_news(begin, incoming, present);
@@ -175,6 +185,15 @@ size_t Instruction::write(const View& view, size_t offset, size_t bytes, const u
   return present;
 }
 
+void finish_store(Core& core) {
+  const ComingStore store = *std::exchange(core.coming_store, std::nullopt);
+  const auto begin = reinterpret_cast<uintptr_t>(store.data);
+  const bool is_news = core.signals.is_news(begin, store.data, store.bytes);
+  if (is_news) core.machine->scheduler.note_global_write();
+  if (store.region->is_window())
+    store.region->group->windows.note_write(begin, store.bytes, is_news);
+}
+
 bool announce_access(const Call& call, Pipe pipe, AccessKind kind, const Rows& rows) {
   Core& core = enter(call);
   const View view = {static_cast<uint8_t*>(const_cast<void*>(rows.data)), nullptr,
@@ -185,6 +204,7 @@ bool announce_access(const Call& call, Pipe pipe, AccessKind kind, const Rows& r
 
   Instruction instruction(core, call, pipe);
   instruction.total_read_bytes = SIZE_MAX;
+  instruction.flow.may_poll = false;
   instruction.flow.every_element_counts = true;
   for (size_t row = 0; row < (dense ? 1 : rows.count); ++row) {
     const size_t present = kind == AccessKind::kRead

@@ -22,12 +22,15 @@ class Instruction : public Issued {
 
   // The bounds check of read and write by itself.
   size_t reach(const View& view, size_t offset, size_t bytes, AccessKind kind);
-  // For `tensor(i)`, which turns out to be a read or a write later. False if there is no such
-  // memory.
+  // For `tensor(i)`, whose load or store comes later. False if there is no such memory.
   bool refer_to(const View& element);
   void require_aligned(const View& view, const char* role, size_t alignment = kBlockBytes);
 
   bool may_pause = true;
+  // The kernel makes the access itself, after this instruction has ended.
+  bool is_by_kernel = false;
+  // It will do so even if that is out of bounds.
+  bool is_unstoppable = false;
   // All that this instruction reads from GM, if that takes several reads.
   size_t total_read_bytes = 0;
 

@@ -61,7 +61,6 @@ void check_flags_consumed(Core& core) {
 
 void order_pipes(Pipe from, Pipe to) {
   Core& core = *running_core;
-  if (core.open_reference) settle_reference(core);
   if (from == Pipe::kAll) return core.drain();
   core.wait_for(to, core.clock.after(lane_of(from)));
 }

@@ -12,7 +12,8 @@ std::string Region::describe(uintptr_t from, uintptr_t to) const {
 void Regions::add(const GlobalBuffer& buffer, RankGroup* group) {
   if (buffer.data == nullptr) return;
   const auto begin = reinterpret_cast<uintptr_t>(buffer.data);
-  regions_.push_back({buffer.name, begin, begin + buffer.bytes, buffer.role, group});
+  regions_.push_back(
+      {buffer.name, begin, begin + buffer.bytes, buffer.role, group, regions_.size() + 1});
 }
 
 const Region* Regions::holding(uintptr_t address) const {

@@ -16,7 +16,10 @@ struct Region {
   uintptr_t end;
   Role role;
   RankGroup* group = nullptr;  // whose window this is
+  uint64_t number = 0;
 
+  // Unlike the address, this is the same in every run, and so may decide the schedule.
+  uint64_t position_of(uintptr_t address) const { return (number << 48) + (address - begin); }
   bool is_window() const { return group != nullptr; }
   bool starts_unwritten() const { return role == Role::kOutput || role == Role::kWorkspace; }
   bool is_result() const { return !is_window() && (role == Role::kOutput || role == Role::kInOut); }

@@ -9,6 +9,10 @@
 
 namespace comm_ops::sim {
 
+inline size_t hash_of_bytes(const uint8_t* data, size_t bytes) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(data), bytes});
+}
+
 class RepeatedSignals {
  public:
   // False if this store to GM only repeats such a signal.
@@ -16,7 +20,7 @@ class RepeatedSignals {
     if (bytes > kLargestSignal) return true;
     if (signals_.size() > kMostAddresses) *this = {};
     Signal& signal = signals_[address];
-    const size_t hash = hash_of(data, bytes);
+    const size_t hash = hash_of_bytes(data, bytes);
     if (std::exchange(signal.hash, hash) != hash) signal.repeats = 0;
     if (++signal.repeats <= kRepeatsThatAreNews) return true;
     is_repeating_ = true;
@@ -26,7 +30,7 @@ class RepeatedSignals {
   // For a read of GM that may be a flag. A new value shows that someone answers.
   void note_read(const uint8_t* flag, size_t bytes) {
     if (!is_repeating_) return;
-    const size_t hash = hash_of(flag, bytes);
+    const size_t hash = hash_of_bytes(flag, bytes);
     const bool changed = flags_.try_emplace(flag, hash).first->second != hash;
     if (changed || flags_.size() > kMostAddresses) *this = {};
   }
@@ -40,10 +44,6 @@ class RepeatedSignals {
     size_t hash = 0;
     uint64_t repeats = 0;
   };
-
-  static size_t hash_of(const uint8_t* data, size_t bytes) {
-    return std::hash<std::string_view>()({reinterpret_cast<const char*>(data), bytes});
-  }
 
   bool is_repeating_ = false;
   std::unordered_map<uintptr_t, Signal> signals_;

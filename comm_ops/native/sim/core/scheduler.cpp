@@ -10,8 +10,18 @@
 namespace comm_ops::sim {
 namespace {
 
-// Polls with nothing changing anywhere, after which no change is expected any more.
-constexpr uint64_t kHopelessPolls = 1 << 18;
+// The work of polling loops, in calls, with nothing changing anywhere, after which no change is
+// expected any more.
+constexpr uint64_t kHopelessPolling = 1 << 19;
+// A long computation may also read the same inputs or large blocks again and again.
+constexpr uint64_t kHopelessRereading = 1 << 22;
+// Those are sums over a rank. A core that has only begun to wait must not be judged by the others.
+constexpr uint64_t kLeastVainWorkOfACore = 1 << 12;
+constexpr uint64_t kLapsBeforeFirstPause = 32;
+constexpr uint64_t kMostPatience = 1 << 12;
+constexpr uint64_t kMostWorkOfALap = 1 << 12;
+// Cores that store as they poll would otherwise keep each other from ever meeting the other ranks.
+constexpr uint64_t kMostResumptionsInARound = 64;
 // A core that loops without being recognised as polling still lets others run this often.
 constexpr uint64_t kReadsBetweenPauses = 1 << 16;
 // Waits show that a kernel advances, but a loop of barriers must run into the timeout in the end.
@@ -56,7 +66,10 @@ void Scheduler::adopt(std::deque<Core>& cores) {
 
 Core* Scheduler::pick() {
   if (failed_) return nullptr;
-  if (ready_.empty() && version_pollers_saw_ != memory_version_) resume_pollers();
+  if (ready_.empty() && version_pollers_saw_ != memory_version_ &&
+      ++resumptions_in_round_ <= kMostResumptionsInARound) {
+    resume_pollers();
+  }
   if (ready_.empty()) return nullptr;
   auto chosen = find_focus();
   if (chosen == ready_.end()) chosen = ready_.begin() + (shuffles_ ? random_() % ready_.size() : 0);
@@ -84,12 +97,14 @@ void Scheduler::hand_to(Core* core) {
 }
 
 void Scheduler::switch_from(Core& core) {
+  core.show_present();
   hand_to(pick());
   core.worker->baton.take();
   if (failed_) abandon(core);
 }
 
 void Scheduler::run_until_idle() {
+  resumptions_in_round_ = 0;
   Core* first = pick();
   if (first == nullptr) return;
   watch();
@@ -121,9 +136,9 @@ std::string Scheduler::overdue_message() const {
       timeout_seconds_);
 }
 
-void Scheduler::fail_overdue(Core& core) {
+void Scheduler::fail_overdue(Core& core, const Call& call) {
   overdue_ = false;
-  core.fail("hang", core.latest_call(), overdue_message());
+  core.fail("hang", call, overdue_message());
 }
 
 void Scheduler::stop() {
@@ -151,10 +166,11 @@ void Scheduler::wake(Core& core) {
   if (core.state != CoreState::kWaiting || core.waits_for == WaitKind::kPolling) return;
   core.state = CoreState::kReady;
   ready_.push_back(&core);
-  vain_polls_ = 0;
+  vain_work_ = {};
 }
 
 void Scheduler::leave(Core& core) {
+  core.show_present();
   core.state = CoreState::kFinished;
   --unfinished_;
   hand_to(pick());
@@ -165,8 +181,11 @@ void Scheduler::abandon(Core& core) {
   unwind_to(core.escape);
 }
 
-void Scheduler::poll(Core& core, uint64_t weight) {
-  vain_polls_ += weight;
+void Scheduler::pause(Core& core, Pause kind, uint64_t weight) {
+  Habits& habits = habits_of(core);
+  if (std::exchange(habits.pause, kind) != kind) habits.vain_work = 0;
+  habits.vain_work = std::min(habits.vain_work, vain_work_[static_cast<int>(kind)]) + weight;
+  vain_work_[static_cast<int>(kind)] += weight;
   if (pollers_.empty()) version_pollers_saw_ = memory_version_;
   pollers_.push_back(&core);
   wait(core, WaitKind::kPolling);
@@ -180,13 +199,27 @@ void Scheduler::resume_pollers() {
   pollers_.clear();
 }
 
+bool Scheduler::has_hope(const Habits& habits) const {
+  const Pause kind = habits.pause;
+  const uint64_t limit = kind == Pause::kPolling ? kHopelessPolling : kHopelessRereading;
+  return kind == Pause::kBusy || habits.vain_work < kLeastVainWorkOfACore ||
+         vain_work_[static_cast<int>(kind)] < limit;
+}
+
 bool Scheduler::polls_with_hope() const {
-  return !pollers_.empty() && vain_polls_ < kHopelessPolls;
+  return std::any_of(pollers_.begin(), pollers_.end(), [&](const Core* core) {
+    return has_hope(habits_[core->clock.agent() % kAgentsPerRank]);
+  });
 }
 
 void Scheduler::note_global_write() {
   ++memory_version_;
-  vain_polls_ = 0;
+  vain_work_ = {};
+}
+
+void Scheduler::note_past_shown(Core& core) {
+  habits_of(core).sees_past = true;
+  vain_work_ = {};
 }
 
 // True if the core has read this address since GM last changed, so that it can learn nothing new.
@@ -199,20 +232,51 @@ bool Scheduler::rereads(Habits& habits, uintptr_t address) {
   }
   if (habits.reads_since_change.size() > kRememberedReads) habits.reads_since_change.clear();
   if (!habits.reads_since_change.insert(address).second) return true;
-  vain_polls_ -= vain_polls_ > 0;
+  uint64_t& vain = vain_work_[static_cast<int>(Pause::kRereading)];
+  vain -= vain > 0;
   return false;
 }
 
-void Scheduler::before_global_read(Core& core, uintptr_t address, bool may_be_flag) {
+void Scheduler::pause_on_read(Core& core, const Call& call, bool may_be_flag) {
   Habits& habits = habits_of(core);
-  if (may_be_flag) {
-    // Ordinary loops read things twice too. Doubling the patience keeps their pauses few.
-    const bool polls = rereads(habits, address) && ++habits.repeats >= habits.patience;
-    if (polls || ++habits.reads_without_pause >= kReadsBetweenPauses) {
-      habits.patience *= 2;
-      core.awaited = "polls memory that nobody changes";
-      return poll(core, std::exchange(habits.repeats, 0));
-    }
+  const bool has_reread = habits.repeats >= habits.patience || habits.reads_in_laps > 0;
+  Pause kind = has_reread ? Pause::kRereading : Pause::kBusy;
+  uint64_t weight = std::exchange(habits.repeats, 0);
+  if (const uint64_t work = core.laps.take_repeated_work();
+      core.laps.laps_of_loop() >= kLapsBeforeFirstPause) {
+    kind = may_be_flag ? Pause::kPolling : Pause::kRereading;
+    // The work may date from before the last change of GM, and the count of reads does not.
+    weight = std::min(work, std::max(weight, habits.reads_in_laps) * kMostWorkOfALap);
+  }
+  habits.reads_in_laps = 0;
+  const uint64_t version = memory_version_;
+  core.awaited = "polls memory that nobody changes";
+  core.polls_at = call;
+  pause(core, kind, weight);
+  core.polls_at.reset();
+
+  // Ordinary loops read things again too. Doubling the patience keeps their pauses few.
+  const bool waits_for_others = version != memory_version_ || !has_hope(habits);
+  const auto next = [&](uint64_t patience) {
+    return waits_for_others ? 1 : std::min(2 * patience, kMostPatience);
+  };
+  habits.patience = next(habits.patience);
+  habits.lap_patience = next(habits.lap_patience);
+}
+
+void Scheduler::before_global_read(Core& core, const Call& call, uintptr_t address,
+                                   bool may_be_flag) {
+  Habits& habits = habits_of(core);
+  core.laps.note_read(address, core.calls);
+  if (std::exchange(habits.sees_past, false)) return;
+  const uint64_t laps = core.laps.streak().laps;
+  if (laps == kLapsBeforeFirstPause) habits.lap_patience = 1;
+  const bool rereads_flag =
+      may_be_flag && rereads(habits, address) && ++habits.repeats >= habits.patience;
+  const bool goes_round =
+      laps >= kLapsBeforeFirstPause && ++habits.reads_in_laps >= habits.lap_patience;
+  if (rereads_flag || goes_round || ++habits.reads_without_pause >= kReadsBetweenPauses) {
+    return pause_on_read(core, call, may_be_flag);
   }
   if (shuffles_ && --habits.reads_until_preemption == 0) {
     // Ever longer turns give early interleavings without a thread switch per instruction.

@@ -26,7 +26,7 @@ class Scheduler {
   void resume_pollers();
   bool failed() const { return failed_; }
   bool finished() const { return unfinished_ == 0; }
-  // Whether some core polls, and has not done so in vain for long enough to call it a deadlock.
+  // True while a core that has paused on a read is under the deadlock limit.
   bool polls_with_hope() const;
   std::string overdue_message() const;
 
@@ -35,12 +35,14 @@ class Scheduler {
   void leave(Core& core);
   [[noreturn]] void abandon(Core& core);
   // Comes before each read of GM. `may_be_flag` is for small reads of memory that others can write.
-  void before_global_read(Core& core, uintptr_t address, bool may_be_flag);
+  void before_global_read(Core& core, const Call& call, uintptr_t address, bool may_be_flag);
+  // The core is reading old bytes, so it can go on although GM does not change.
+  void note_past_shown(Core& core);
   // Lets everything else run first, the other ranks too.
-  void poll(Core& core, uint64_t weight);
-  void at_call(Core& core) {
+  void poll(Core& core, uint64_t weight) { pause(core, Pause::kPolling, weight); }
+  void at_call(Core& core, const Call& call) {
     if (comm_ops_sim_focus != nullptr && find_focus() != ready_.end()) preempt(core);
-    if (overdue_.load(std::memory_order_relaxed)) fail_overdue(core);
+    if (overdue_.load(std::memory_order_relaxed)) fail_overdue(core, call);
   }
 
   // On either.
@@ -50,7 +52,15 @@ class Scheduler {
   void note_progress() { progress_.fetch_add(1, std::memory_order_relaxed); }
 
  private:
+  // Why a core lets others run after a read, from the surest sign of polling to none.
+  enum class Pause : uint8_t { kPolling, kRereading, kBusy };
+
   struct Habits {
+    Pause pause = Pause::kBusy;
+    uint64_t vain_work = 0;  // in pauses of that kind
+    bool sees_past = false;
+    uint64_t reads_in_laps = 0;
+    uint64_t lap_patience = 1;
     uint64_t reads_until_preemption = 1;
     uint64_t preemption_range = 4;
     uint64_t reads_without_pause = 0;
@@ -67,9 +77,12 @@ class Scheduler {
   Core* pick();
   void hand_to(Core* core);
   void switch_from(Core& core);
+  void pause(Core& core, Pause kind, uint64_t weight);
+  void pause_on_read(Core& core, const Call& call, bool may_be_flag);
+  bool has_hope(const Habits& habits) const;
   bool rereads(Habits& habits, uintptr_t address);
   void watch();
-  [[noreturn]] void fail_overdue(Core& core);
+  [[noreturn]] void fail_overdue(Core& core, const Call& call);
 
   const double timeout_seconds_;
   const bool shuffles_;
@@ -85,7 +98,8 @@ class Scheduler {
 
   uint64_t memory_version_ = 1;
   uint64_t version_pollers_saw_ = 0;
-  uint64_t vain_polls_ = 0;
+  uint64_t resumptions_in_round_ = 0;
+  std::array<uint64_t, 3> vain_work_ = {};  // for each kind of pause, since GM last changed
 
   std::atomic<Core*> running_ = nullptr;
   std::atomic<uint64_t> progress_ = 0;

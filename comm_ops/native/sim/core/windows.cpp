@@ -8,7 +8,6 @@
 
 #include "core/elements.h"
 #include "core/rank_group.h"
-#include "sanitizer/scalar_cache.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -108,35 +107,6 @@ void Windows::note_atomic(uintptr_t address, const uint8_t* operand, size_t byte
   writes_.put_bytes(operand, bytes);
 }
 
-void Windows::note_unseen_writes(uintptr_t line) {
-  // What the noted writes explain is no plain store. Sending an atomic's result as one would
-  // overwrite the other ranks' atomics.
-  const size_t first = line - base();
-  alignas(kCacheLineBytes) uint8_t explained[kCacheLineBytes];
-  std::memcpy(explained, settled_ + first, kCacheLineBytes);
-  const auto replay = [&](const WriteHeader& write, const void* data, size_t bytes) {
-    const size_t begin = std::max(write.offset, first);
-    const size_t end = std::min(write.offset + bytes, first + kCacheLineBytes);
-    if (begin >= end) return;
-    combine_into(explained + (begin - first),
-                 static_cast<const char*>(data) + (begin - write.offset), end - begin,
-                 write.combine, write.type);
-  };
-  for (PacketReader packet(writes_.bytes); !packet.empty();) {
-    const auto header = packet.get<WriteHeader>();
-    const std::string_view bytes = packet.get_bytes();
-    replay(header, bytes.data(), bytes.size());
-  }
-  for (const auto& [offset, bytes] : uncollected_) {
-    replay({offset, Combine::kNone, ElementType::kOther}, working_ + offset, bytes);
-  }
-
-  for (size_t at = 0; at < kCacheLineBytes; at += sizeof(uint32_t)) {
-    if (std::memcmp(working_ + first + at, explained + at, sizeof(uint32_t)) == 0) continue;
-    note_write(line + at, sizeof(uint32_t));
-  }
-}
-
 void Windows::collect_bytes() {
   for (const auto& [offset, bytes] : uncollected_) {
     writes_.put(WriteHeader{offset, Combine::kNone, ElementType::kOther});
@@ -158,10 +128,6 @@ std::vector<PacketWriter> Windows::take_writes() {
                        parts[rank].put(WriteHeader{begin, header.combine, header.type});
                        parts[rank].put_text(bytes.substr(begin - header.offset, end - begin));
                      });
-    // So that note_unseen_writes does not take these bytes for a plain store.
-    if (!holders.holds(rank_, header.offset) && bytes.size() <= kCacheLineBytes) {
-      std::memcpy(settled_ + header.offset, working_ + header.offset, bytes.size());
-    }
   }
   for (PacketWriter& part : parts) {
     PacketWriter field;

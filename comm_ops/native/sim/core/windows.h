@@ -52,8 +52,6 @@ class Windows {
   // Call this before combining `operand` into the window.
   void note_atomic(uintptr_t address, const uint8_t* operand, size_t bytes, Combine combine,
                    ElementType type);
-  // Finds stores made through plain pointers to one cache line.
-  void note_unseen_writes(uintptr_t line);
 
   bool has_news() const { return has_news_; }
   // For each rank, one field with the writes to what it holds.

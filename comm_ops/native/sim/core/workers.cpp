@@ -1,5 +1,6 @@
 #include "core/workers.h"
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,8 +16,6 @@
 namespace comm_ops::sim {
 namespace {
 
-constexpr size_t kStackBytes = 1 << 20;
-
 struct Pool {
   std::mutex mutex;
   std::vector<Worker*> idle;
@@ -27,6 +26,17 @@ struct Pool {
 Pool& pool() {
   static Pool* const pool = new Pool;
   return *pool;
+}
+
+// What lies below it stays unreadable, so that an overflow faults.
+void* map_stack() {
+  constexpr size_t kBytes = Worker::kStackBytes;
+  void* mapping =
+      mmap(nullptr, 3 * kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  auto* stack = reinterpret_cast<void*>(round_up(uintptr_t(mapping) + kBytes, kBytes));
+  if (mprotect(stack, kBytes, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  return stack;
 }
 
 // Ascend C has no exceptions, so any is the simulator's own.
@@ -59,7 +69,7 @@ bool Baton::take_within(int milliseconds) {
 Worker::Worker() : memory(LocalMemories::map()) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_attr_setstack(&attributes, map_stack(), kStackBytes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   const auto start = [](void* self) -> void* { static_cast<Worker*>(self)->serve(); };
   const int error = pthread_create(&thread_, &attributes, start, this);

@@ -28,6 +28,9 @@ class Baton {
 
 class Worker {
  public:
+  // A stack is also aligned to this, so that two addresses alone tell whether they share one.
+  static constexpr size_t kStackBytes = 1 << 20;
+
   static std::vector<Worker*> hire(size_t count);
   static void release(const std::vector<Worker*>& workers);
 

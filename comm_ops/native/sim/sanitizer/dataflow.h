@@ -30,7 +30,8 @@ struct Dataflow {
   // The next write takes elements from places that are not followed.
   void forget() { garbage.clear(); }
 
-  bool may_read_flag = false;
+  bool may_poll = true;        // a kernel could look at what this reads from GM
+  bool may_read_flag = false;  // and it has the size and type that flags usually have
   bool through_cache = false;
   // Any garbage read is used, as by the scalar unit or a matmul.
   bool every_element_counts = false;

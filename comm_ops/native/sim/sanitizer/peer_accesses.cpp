@@ -35,8 +35,13 @@ Horizon Sanitizer::read_peer(RankGroup& group, PacketReader& packet) {
 
 void Sanitizer::write_history(RankGroup& group, const std::vector<size_t>& chunks,
                               PacketWriter& packet) {
-  WireWriter wire(packet);
   const uintptr_t base = group.windows.base();
+  packet.put(chunks.size());
+  for (const size_t chunk : chunks) {
+    const uintptr_t first = base + chunk * Holders::kChunkBytes;
+    flags_.past.put(packet, base, first, first + Holders::kChunkBytes);
+  }
+  WireWriter wire(packet);
   for (const size_t chunk : chunks) {
     const uintptr_t first = base + chunk * Holders::kChunkBytes;
     group.windows.history.shadow.for_each(
@@ -57,6 +62,7 @@ void Sanitizer::read_history(RankGroup& group, PacketReader& packet) {
   WireReader wire(packet, group.windows.history.names, launch_);
   Shadow& shadow = group.windows.history.shadow;
   const uintptr_t base = group.windows.base();
+  for (size_t chunks = packet.get<size_t>(); chunks > 0; --chunks) flags_.past.get(packet, base);
   while (!packet.empty()) {
     WireReader::Write write = wire.get_write();
     Access& access = write.access;

@@ -12,6 +12,8 @@ namespace {
 
 // Bounds the memory that a long scalar loop over an input takes.
 constexpr size_t kMostDeferredReads = 1 << 16;
+// A rank does not poll for its own larger writes to an output or a peer, and they are most of all.
+constexpr size_t kLargestOutboundFlag = 512;
 
 // These count on over all communicators, so that their histories can meet in a later launch.
 std::atomic<uint32_t> launches_so_far = 0;
@@ -129,7 +131,7 @@ void Sanitizer::check_pair(Core* core, const Access& earlier, const Access& late
   std::string memory = name_range(later, overlap.begin, overlap.end);
   const bool between_cores =
       earlier.moment.agent != later.moment.agent && !earlier.by_turn() && !later.by_turn();
-  if (between_cores && (earlier.flag || later.flag)) {
+  if (between_cores && earlier.writes() != later.writes()) {
     if (later.flag) {
       later.flag->writers.push_back(completion(earlier));
       later.flag->brought_news |= earlier.launch == later.launch;
@@ -157,6 +159,7 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
     if (access.writes()) watch_input(region);
     if (defer_input_read(access, range)) return;
   }
+  if (region && access.writes() && !access.by_turn()) keep_old_bytes(access, range);
   Shadow& shadow = shadow_of(access.moment.agent, range);
   shadow.for_each(range.begin, range.end, fresh_state(range),
                   [&](uintptr_t begin, Segment& segment) {
@@ -169,10 +172,22 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
                     if (access.kind != AccessKind::kWrite) add_sharer(segment, access);
                   });
   if (access.kind == AccessKind::kWrite) shadow.overwrite(range.begin, range.end, access);
-  if (access.through_cache && core) scalar_caches_.note_access(access, range.begin);
+  if (access.through_cache && core) scalar_caches_.note_access(access, range);
   if (region && region->is_window() && access.writes() && access.rank() == machine_.rank) {
     window_logs_[region->group->index].push_back({access, range});
   }
+}
+
+void Sanitizer::keep_old_bytes(const Access& write, const Range& range) {
+  const Region& region = *range.region;
+  const bool is_mine = write.rank() == machine_.rank;
+  // The writes of other ranks land together, when the ranks have met.
+  if (is_mine) landings_ += 2;
+  const Windows* windows = region.is_window() ? &region.group->windows : nullptr;
+  const bool is_outbound = windows ? !windows->belongs_to(windows->rank(), range.begin, 1)
+                                   : region.role == Role::kOutput;
+  if (is_mine && is_outbound && range.end - range.begin > kLargestOutboundFlag) return;
+  flags_.past.note(write, range.begin, range.end, landings_ + !is_mine);
 }
 
 void Sanitizer::record_plainly(const Access& access, const Range& range) {
@@ -210,9 +225,16 @@ void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
   Access access = describe(instruction, range, AccessKind::kRead);
   if (range.region == nullptr) {
     flags_.find_copies(core, range.begin, range.end, flow.flags);
-  } else if (flow.may_read_flag) {
-    if (flow.flags.empty()) flow.flags.push_back(flags_.begin_read(core));
-    access.flag = flow.flags.front();
+  } else {
+    access.stack_depth =
+        reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) % Worker::kStackBytes;
+    const auto is_unknown = [&](const Access& write) {
+      return write.moment.agent != access.moment.agent && !write.by_turn() &&
+             access.moment.knows(write.moment.agent, write.lane()) < write.tick;
+    };
+    const Shadow& shadow = shadow_of(access.moment.agent, range);
+    flags_.examine(instruction, access, range,
+                   shadow.any_write(range.begin, range.end, is_unknown));
   }
 
   Dataflow::Source& source = flow.sources[std::min(operand, Dataflow::kSources - 1)];
@@ -286,8 +308,11 @@ void Sanitizer::report_garbage(const Access& user, const Content& content,
   if (content.state == Content::kUnwritten) {
     finding.message += "were never written";
   } else {
-    finding.message +=
-        format("come from bytes that were never written when %s read them", content.origin.api);
+    // A high-level call leaves its scratch as garbage whose origin has this name.
+    finding.message += format(std::strstr(content.origin.api, "'s scratch space")
+                                  ? "come from bytes that were lost when they served as %s"
+                                  : "come from bytes that were never written when %s read them",
+                              content.origin.api);
     Access origin = user;
     origin.call = content.origin;
     origin.kind = AccessKind::kRead;
@@ -299,10 +324,6 @@ void Sanitizer::report_garbage(const Access& user, const Content& content,
 
 void Sanitizer::discarded(Core& core, const Range& range) {
   shadow_of(core.clock.agent(), range).set_content(range.begin, range.end, {Content::kUnwritten});
-}
-
-void Sanitizer::mark_written(uintptr_t begin, uintptr_t end) {
-  global_.set_content(begin, end, {});
 }
 
 Access Sanitizer::describe(const Call& call, AccessKind kind, Pipe pipe, const Moment& server) {
@@ -358,7 +379,7 @@ void Sanitizer::save_history() {
 }
 
 void Sanitizer::finish(bool completed) {
-  flags_.report(machine_, completed);
+  flags_.report(machine_, launch_, completed);
   if (completed) check_results();
   if (machine_.uses_windows()) save_history();
 }

@@ -25,8 +25,6 @@ class Sanitizer : public Observer {
   void discarded(Core& core, const Range& range) override;
   void finish(bool completed);
 
-  // For stores that no hook has seen.
-  void mark_written(uintptr_t begin, uintptr_t end);
   ScalarCaches& scalar_caches() { return scalar_caches_; }
 
   // An Hccl server may touch a turn's buffers from its Commit until its Wait. False for a read of
@@ -61,6 +59,7 @@ class Sanitizer : public Observer {
   template <class Inspect>
   void record(Core* core, const Access& access, const Range& range, const uint8_t* incoming,
               Inspect&& inspect);
+  void keep_old_bytes(const Access& write, const Range& range);
   void record_plainly(const Access& access, const Range& range);
   bool is_ordered(Core* core, const Access& earlier, const Access& later);
   void check_pair(Core* core, const Access& earlier, const Access& later, const Range& overlap,
@@ -76,6 +75,7 @@ class Sanitizer : public Observer {
   const uint32_t launch_;
   const Tick first_tick_;
   uint64_t last_sequence_ = 0;
+  uint64_t landings_ = 0;
   Shadow global_;
   std::vector<std::array<Shadow, kSpaceCount>> local_{kAgentsPerRank};
   // Inputs are hardly ever written, so their reads wait here until one is.

@@ -1,10 +1,17 @@
 #include "sanitizer/scalar_cache.h"
 
+#include "sanitizer/polled_flags.h"
 #include "sanitizer/races.h"
 
 namespace comm_ops::sim {
 
-const ScalarCaches::Line* ScalarCaches::find(int agent, uintptr_t address) const {
+namespace {
+
+uint64_t bit_of(uintptr_t address) { return uint64_t{1} << address % kCacheLineBytes; }
+
+}  // namespace
+
+ScalarCaches::Line* ScalarCaches::find(int agent, uintptr_t address) {
   const auto cache = caches_.find(agent);
   if (cache == caches_.end()) return nullptr;
   const auto line = cache->second.find(address / kCacheLineBytes);
@@ -24,8 +31,13 @@ void ScalarCaches::check_visible(const Access& write, const Access& read, uintpt
                      {place_of(write), place_of(read)}});
     }
   }
-  const Line* line = read.through_cache ? find(read.moment.agent, address) : nullptr;
-  if (line != nullptr && line->loaded < write.sequence) {
+  Line* line = read.through_cache ? find(read.moment.agent, address) : nullptr;
+  if (line == nullptr || line->loaded >= write.sequence || (read.flag && read.flag->saw_past))
+    return;
+  if (!ordered && (line->bytes_read & bit_of(address)) == 0) {
+    // A loop may clean once for several flags of a line. On a chip it sees this one a lap later.
+    line->loaded = read.sequence;
+  } else {
     findings_.add({"stale-cache",
                    Severity::kError,
                    "a scalar load from GM hits a line that its core cached before the value was "
@@ -34,11 +46,22 @@ void ScalarCaches::check_visible(const Access& write, const Access& read, uintpt
   }
 }
 
-void ScalarCaches::note_access(const Access& access, uintptr_t address) {
+void ScalarCaches::note_access(const Access& access, const Range& range) {
+  for (uintptr_t address = range.begin; address < range.end;
+       address = round_up(address + 1, kCacheLineBytes)) {
+    note_line(access, address);
+  }
+}
+
+void ScalarCaches::note_line(const Access& access, uintptr_t address) {
   const uintptr_t number = address / kCacheLineBytes;
   Line& line =
-      caches_[access.moment.agent].try_emplace(number, Line{access.sequence, false}).first->second;
-  if (!access.writes()) return;
+      caches_[access.moment.agent].try_emplace(number, Line{access.sequence}).first->second;
+  if (!access.writes()) {
+    line.bytes_read |= bit_of(address);
+    if (access.flag && access.flag->saw_past) line.loaded = 0;
+    return;
+  }
   line.dirty = true;
   Access& last = last_writers_.try_emplace(number, access).first->second;
   if (last.moment.agent != access.moment.agent &&

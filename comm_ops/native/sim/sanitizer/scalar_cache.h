@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "core/events.h"
 #include "core/findings.h"
 #include "sanitizer/shadow.h"
 
@@ -18,17 +19,19 @@ class ScalarCaches {
 
   // `read` is ordered after `write`, or polls for it. Does it get the written value?
   void check_visible(const Access& write, const Access& read, uintptr_t address, bool ordered);
-  void note_access(const Access& access, uintptr_t address);
+  void note_access(const Access& access, const Range& range);
   // An `address` of 0 is the whole cache.
   void clean(int agent, uintptr_t address);
 
  private:
   struct Line {
     uint64_t loaded;  // a sequence number
-    bool dirty;
+    bool dirty = false;
+    uint64_t bytes_read = 0;  // a bit for the first byte of each load
   };
 
-  const Line* find(int agent, uintptr_t address) const;
+  Line* find(int agent, uintptr_t address);
+  void note_line(const Access& access, uintptr_t address);
 
   Findings& findings_;
   std::map<int, std::unordered_map<uintptr_t, Line>> caches_;

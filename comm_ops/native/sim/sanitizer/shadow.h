@@ -22,6 +22,8 @@ struct Access {
   Moment moment;
   // Set if this read may turn out to be the polling of a flag.
   std::shared_ptr<FlagRead> flag;
+  // For a read of GM. It tells apart the callers of a helper that reads both flags and data.
+  uint32_t stack_depth = 0;
 
   Lane lane() const { return lane_of(pipe); }
   int rank() const { return moment.agent / kAgentsPerRank; }
@@ -63,6 +65,20 @@ class Shadow {
       }
       visit(at->first, at->second);
     }
+  }
+
+  // Whether this holds for a write or an atomic update that is on record in the range.
+  template <class Test>
+  bool any_write(uintptr_t begin, uintptr_t end, Test&& test) const {
+    auto at = segments_.upper_bound(begin);
+    if (at != segments_.begin() && std::prev(at)->second.end > begin) --at;
+    for (; at != segments_.end() && at->first < end; ++at) {
+      if (at->second.write && test(*at->second.write)) return true;
+      for (const Access& sharer : at->second.sharers) {
+        if (sharer.writes() && test(sharer)) return true;
+      }
+    }
+    return false;
   }
 
   // Replaces all history of a range that for_each has just tiled.

@@ -52,7 +52,9 @@ KERNEL(fresh_ub) {
 // Writes the block indices in the order in which the blocks ran.
 KERNEL(running_order) {
   auto* order = reinterpret_cast<int32_t*>(out);
-  order[++order[0]] = GetBlockIdx();
+  const int32_t place = order[0] + 1;
+  order[0] = place;
+  order[place] = GetBlockIdx();
 }
 
 KERNEL(identity) {

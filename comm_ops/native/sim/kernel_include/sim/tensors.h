@@ -273,7 +273,7 @@ class GlobalTensor {
 template <class T, CacheLine kLines, DcciDst = DcciDst::CACHELINE_ALL>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor, sim::Site site = sim::Site()) {
   sim::clean_cache({"DataCacheCleanAndInvalid", site}, tensor.data_,
-                   kLines == CacheLine::ENTIRE_DATA_CACHE, false);
+                   kLines == CacheLine::ENTIRE_DATA_CACHE);
 }
 
 // The scalar unit reaches UB without a cache, so this changes nothing.
@@ -310,5 +310,5 @@ inline uint64_t get_imm(uint64_t address) {
 
 inline void dcci(const volatile void* address, uint64_t entire, uint64_t = CACHELINE_ALL,
                  comm_ops::sim::Site site = comm_ops::sim::Site()) {
-  comm_ops::sim::clean_cache({"dcci", site}, const_cast<const void*>(address), entire != 0, true);
+  comm_ops::sim::clean_cache({"dcci", site}, const_cast<const void*>(address), entire != 0);
 }

@@ -72,17 +72,23 @@ constexpr Space space_of(AscendC::TPosition position) {
   }
 }
 
-// kReference is for `tensor(i)`: whether that was a write is seen at the core's next call.
+// kReference is for `tensor(i)`. What the kernel does through it is seen as a plain access.
 enum class ScalarUse : uint8_t { kRead, kWrite, kReference, kUncachedRead, kUncachedWrite };
 
 // Where to load or store the element: the element itself, or a decoy if it is out of bounds.
 void* scalar_element(const Call& call, const View& element, ScalarUse use);
 void check_placement(const Call& call, Space space, uint64_t offset, uint64_t bytes);
-// A null `address` stands for the whole cache. `unseen` says that the kernel may have stored
-// through a plain pointer.
-void clean_cache(const Call& call, const void* address, bool entire, bool unseen);
+void clean_cache(const Call& call, const void* address, bool entire);
+bool allow_small_pointers(const void* in_library);
 
 }  // namespace comm_ops::sim
+
+#ifdef __SANITIZE_THREAD__
+// GCC leaves the accesses of these to a library.
+extern "C" void* memcpy(void*, const void*, size_t) noexcept __asm__("comm_ops_sim_memmove");
+extern "C" void* memmove(void*, const void*, size_t) noexcept __asm__("comm_ops_sim_memmove");
+extern "C" void* memset(void*, int, size_t) noexcept __asm__("comm_ops_sim_memset");
+#endif
 #pragma GCC visibility pop
 
 namespace comm_ops::sim {

@@ -1,0 +1,84 @@
+#include "core/code_lines.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdio>
+#include <cstring>
+#include <mutex>
+#include <set>
+
+namespace comm_ops::sim {
+namespace {
+
+// Comes before and after the library's path.
+constexpr char kCodeMark = '\n';
+
+struct SourceLine {
+  std::string file;
+  int number;
+};
+
+const link_map* library_of(uintptr_t instruction) {
+  Dl_info symbol;
+  void* library = nullptr;
+  dladdr1(reinterpret_cast<void*>(instruction), &symbol, &library, RTLD_DL_LINKMAP);
+  return static_cast<const link_map*>(library);
+}
+
+std::string for_shell(const std::string& word) {
+  std::string text = "'";
+  for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return text + "'";
+}
+
+SourceLine ask_binutils(const std::string& library, const std::string& offsets) {
+  SourceLine line = {library + '+' + offsets.substr(0, offsets.find(' ')), 0};
+  // A peer wrote the text, so nothing of it may mean anything to the shell.
+  if (offsets.find_first_not_of("0123456789abcdefx ") != std::string::npos) return line;
+  const std::string command =
+      "addr2line -i -e " + for_shell(library) + ' ' + offsets + " 2>/dev/null";
+  FILE* lines = popen(command.c_str(), "r");
+  if (lines == nullptr) return line;
+  for (char text[4096]; line.number == 0 && std::fgets(text, sizeof text, lines);) {
+    const char* colon = std::strrchr(text, ':');
+    if (!colon || std::strstr(text, "comm_ops/native/") || std::strstr(text, "/include/c++/")) {
+      continue;
+    }
+    if (const int number = std::atoi(colon + 1)) line = {std::string(text, colon - text), number};
+  }
+  pclose(lines);
+  return line;
+}
+
+}  // namespace
+
+Site site_in_code(const uintptr_t* instructions, int count) {
+  const link_map* library = library_of(instructions[0]);
+  if (library == nullptr) return Site("", 0);
+  std::string text = kCodeMark + std::string(library->l_name) + kCodeMark;
+  for (int i = 0; i < count && library_of(instructions[i]) == library; ++i) {
+    text += format("%#lx ", instructions[i] - library->l_addr);
+  }
+  static std::mutex mutex;
+  static auto& texts = *new std::set<std::string>;
+  std::lock_guard lock(mutex);
+  return Site(texts.insert(std::move(text)).first->c_str(), 0);
+}
+
+bool find_line(Place& place) {
+  if (place.file.empty() || place.file.front() != kCodeMark) return place.line > 0;
+  static std::mutex mutex;
+  static auto& known = *new std::map<std::string, SourceLine>;
+  std::lock_guard lock(mutex);
+  const auto [entry, is_new] = known.try_emplace(place.file);
+  if (is_new) {
+    const size_t end = place.file.rfind(kCodeMark);
+    entry->second = ask_binutils(place.file.substr(1, end - 1), place.file.substr(end + 1));
+  }
+  place.file = entry->second.file;
+  place.line = entry->second.number;
+  return place.line > 0;
+}
+
+}  // namespace comm_ops::sim
