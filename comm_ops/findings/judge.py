@@ -27,6 +27,7 @@ _ONE_SIDED_RULES = {
     "leak",
     "out-of-bounds",
     "queue-misuse",
+    "scratch-too-small",
     "uninitialized",
     "unpaired-flag",
     "use-after-free",
