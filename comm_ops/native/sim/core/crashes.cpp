@@ -55,6 +55,7 @@ bool sends_to_ub(const Core& core, int signal, const siginfo_t& info, void* cont
 void on_signal(int signal, siginfo_t* info, void* context) {
   if (running_core != nullptr) {
     if (sends_to_ub(*running_core, signal, *info, context)) return;
+    if (signal == kInterruptSignal && handled_signal != 0) return;
     // A smashed stack may make the backtrace fault too, which brings the thread here again.
     if (handled_signal == 0) {
       handled_signal = signal;
@@ -118,7 +119,8 @@ void catch_crashes() {
   std::lock_guard lock(mutex);
   struct sigaction ours = {};
   ours.sa_sigaction = on_signal;
-  ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+  // Interrupts keep coming while the line of the first is looked up, and must not cut that short.
+  ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
   for (const int signal : kSignals) {
     struct sigaction previous;
     sigaction(signal, &ours, &previous);
