@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from comm_ops.build.sim_header_aliases import host_aliases
 from comm_ops.build.sim_library import HOST_INCLUDES, HOST_STANDARD_HEADERS
 from comm_ops.build.sim_sources import OperatorSources, code_of
 from comm_ops.build.toolchain import Source
@@ -114,7 +115,7 @@ class HostFiles:
         flags += [f"-include{header}" for header in sources.own_api.for_host_code]
         folders += sources.own_api.include_dirs
         # As in the repositories' own builds, their include roots come after CANN's.
-        folders += [*HOST_INCLUDES, *repository.include_dirs]
+        folders += [*HOST_INCLUDES, *repository.include_dirs, host_aliases()]
         return Source(path, flags, folders, HOST_STANDARD_HEADERS)
 
     @functools.cached_property

@@ -9,6 +9,7 @@ from pathlib import Path
 from comm_ops.build.cache import generated_folder
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.leniency import LENIENT_FLAGS
+from comm_ops.build.sim_header_aliases import kernel_aliases
 from comm_ops.build.sim_layout import installed_layout
 from comm_ops.build.sim_library import KERNEL_FLAGS, KERNEL_INCLUDES
 from comm_ops.build.sim_opdef import GE_TYPES, OpDef, SocConfig, TilingClass
@@ -167,7 +168,7 @@ class KernelRows:
                 *(["-g"] if self.debug else []),
                 *defines,
             ],
-            [self.files.kernel.parent, *self._include_dirs, *KERNEL_INCLUDES],
+            [self.files.kernel.parent, *self._include_dirs, *KERNEL_INCLUDES, kernel_aliases()],
             self._soc,
         )
 

@@ -19,6 +19,7 @@ from comm_ops.build.compiler import BuildError, find_compiler
 from comm_ops.build.inputs import Inputs
 from comm_ops.build.missing_headers import NOT_FOUND, header_folder
 from comm_ops.build.objects import ObjectRecipe
+from comm_ops.build.sim_header_aliases import kernel_aliases
 from comm_ops.build.sim_library import KERNEL_INCLUDES, SIM_DIR
 from comm_ops.errors import UsageError
 
@@ -252,7 +253,8 @@ def macro_calls(code: str, macro: str) -> list[list[str]]:
 
 @functools.cache
 def _header_names() -> list[str]:
-    return [str(path.relative_to(top)) for top in KERNEL_INCLUDES for path in top.rglob("*.h")]
+    tops = [*KERNEL_INCLUDES, kernel_aliases()]
+    return [str(path.relative_to(top)) for top in tops for path in top.rglob("*.h")]
 
 
 def _empty_headers() -> Path:
