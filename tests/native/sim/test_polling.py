@@ -86,3 +86,10 @@ def test_a_counting_barrier_is_no_race_even_for_the_last_to_arrive(ranks, blocks
         outcome = launch("polling.counting_barrier", ranks=ranks, blocks=blocks, seed=seed)
         assert outcome.texts == []
         assert {out[16 * b] for out in outcome.outputs for b in range(blocks)} == {ranks * blocks}
+
+
+def test_a_core_may_poll_its_own_signal_but_not_just_read_it():
+    for variant in range(2):
+        assert launch("polling.own_signal", ranks=1, launches=2, variant=variant).texts == []
+    lines = launch("polling.own_signal", ranks=1, variant=2).at_lines()
+    assert lines == {("race-between-pipes", marked_line("polling", "reads its own signal"))}

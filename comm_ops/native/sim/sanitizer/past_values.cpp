@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "sanitizer/polled_flags.h"
+
 namespace comm_ops::sim {
 namespace {
 
@@ -47,7 +49,7 @@ std::string PastValues::before_unknown_writes(const Access& read, uintptr_t begi
     if (page == pages_.end()) continue;
     for (auto record = page->second.rbegin(); record != page->second.rend(); ++record) {
       const Change& change = record->change;
-      const bool is_known = change.agent == read.moment.agent ||
+      const bool is_known = (change.agent == read.moment.agent && !read.flag->races_own_pipe) ||
                             read.moment.knows(change.agent, Lane(change.lane)) >= change.tick;
       const uintptr_t last = std::min(end, change.begin + change.bytes);
       for (uintptr_t address = std::max(begin, change.begin); address < last; ++address) {

@@ -40,7 +40,8 @@ std::shared_ptr<FlagRead> PolledFlags::begin_read(const Core& core, const Access
   return reads.back();
 }
 
-void PolledFlags::examine(Issued& instruction, Access& read, const Range& range, bool races) {
+void PolledFlags::examine(Issued& instruction, Access& read, const Range& range, Racers racers) {
+  const bool races = racers.others || racers.own_pipe;
   const Core& core = instruction.core;
   Dataflow& flow = instruction.flow;
   const SiteKey key = key_of(read);
@@ -48,6 +49,12 @@ void PolledFlags::examine(Issued& instruction, Access& read, const Range& range,
     Reader& mine = reader(core);
     if (key != mine.last_site && range.begin < mine.last_end && mine.last_begin < range.end) {
       site_at(mine.last_site)->followers.insert(site_at(key).get());
+    }
+    // A barrier in the loop orders the core's own store, which ends the loop in its second lap.
+    const std::shared_ptr<FlagRead> last = std::move(mine.last_read);
+    if (last && last->races_own_pipe && !races && key == mine.last_site &&
+        range.begin == mine.last_begin) {
+      last->is_trusted = true;
     }
     mine.last_site = key;
     mine.last_begin = range.begin;
@@ -67,6 +74,8 @@ void PolledFlags::examine(Issued& instruction, Access& read, const Range& range,
   read.flag = flow.flags.front();
   read.flag->site->has_repeated |= core.laps.streak().lap_start != 0;
   Reader& mine = reader(core);
+  mine.last_read = read.flag;
+  read.flag->races_own_pipe |= racers.own_pipe;
   mine.recent[mine.recent_count++ % mine.recent.size()] = {read.flag->site.get(), core.calls};
   if (races && !read.flag->site->has_looped) test_for_loop(instruction, read, range);
 }

@@ -33,20 +33,26 @@ struct FlagRead {
   bool confirmed = false;     // its value has reached the scalar unit
   bool brought_news = false;  // it saw a write of this launch that the core did not know of
   bool saw_past = false;
-  // It has the size and type of a flag, and the old bytes that would put it to the test are lost.
+  bool races_own_pipe = false;
+  // It has the size and type of a flag, and no old bytes are left to make its loop go on.
   bool is_trusted = false;
   std::vector<Moment> writers;
   std::optional<Access> stale_write;
   std::vector<std::pair<uintptr_t, uintptr_t>> copies_in_ub;
 };
 
+// Who made the writes that a read does not follow.
+struct Racers {
+  bool others = false;
+  bool own_pipe = false;
+};
+
 class PolledFlags {
  public:
   using Reads = std::vector<std::shared_ptr<FlagRead>>;
 
-  // For each range that a core reads from GM. `races` says that it does not follow some other
-  // agent's write there. Sets `read.flag` if its value is worth following.
-  void examine(Issued& instruction, Access& read, const Range& range, bool races);
+  // For each range that a core reads from GM. Sets `read.flag` if its value is worth following.
+  void examine(Issued& instruction, Access& read, const Range& range, Racers racers);
   // Adds to `reads` those whose values lie in this range of UB.
   void find_copies(const Core& core, uintptr_t begin, uintptr_t end, Reads& reads);
   // This range of UB now holds values from `reads`, and no others.
@@ -72,6 +78,7 @@ class PolledFlags {
     // With the core's calls at each, to find the other reads of a lap.
     std::array<std::pair<ReadSite*, uint64_t>, 8> recent = {};
     size_t recent_count = 0;
+    std::shared_ptr<FlagRead> last_read;
     SiteKey last_site;
     uintptr_t last_begin = 0;
     uintptr_t last_end = 0;

@@ -131,7 +131,9 @@ void Sanitizer::check_pair(Core* core, const Access& earlier, const Access& late
   std::string memory = name_range(later, overlap.begin, overlap.end);
   const bool between_cores =
       earlier.moment.agent != later.moment.agent && !earlier.by_turn() && !later.by_turn();
-  if (between_cores && earlier.writes() != later.writes()) {
+  const bool polls_itself =
+      later.flag && later.flag->races_own_pipe && earlier.writes() && !earlier.by_turn();
+  if (polls_itself || (between_cores && earlier.writes() != later.writes())) {
     if (later.flag) {
       later.flag->writers.push_back(completion(earlier));
       later.flag->brought_news |= earlier.launch == later.launch;
@@ -219,6 +221,23 @@ void Sanitizer::ordered(const Ordered& order) {
   if (order.from.other_agents) clock.acquire(*order.from.other_agents);
 }
 
+void Sanitizer::look_for_flag(Issued& instruction, Access& read, const Range& range) {
+  read.stack_depth = reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) % Worker::kStackBytes;
+  // A core may signal to every rank, its own too, and then poll for all with no flag between its
+  // pipes.
+  const bool may_poll_itself = instruction.flow.may_read_flag && range.region->is_window() &&
+                               (read.pipe != Pipe::kS || !machine_.launch.auto_sync);
+  Racers racers;
+  shadow_of(read.moment.agent, range)
+      .for_each_write(range.begin, range.end, [&](const Access& write) {
+        if (write.by_turn() || read.moment.knows(write.moment.agent, write.lane()) >= write.tick)
+          return;
+        if (write.moment.agent != read.moment.agent) racers.others = true;
+        if (write.moment.agent == read.moment.agent && may_poll_itself) racers.own_pipe = true;
+      });
+  flags_.examine(instruction, read, range, racers);
+}
+
 void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
   Core& core = instruction.core;
   Dataflow& flow = instruction.flow;
@@ -226,15 +245,7 @@ void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
   if (range.region == nullptr) {
     flags_.find_copies(core, range.begin, range.end, flow.flags);
   } else {
-    access.stack_depth =
-        reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) % Worker::kStackBytes;
-    const auto is_unknown = [&](const Access& write) {
-      return write.moment.agent != access.moment.agent && !write.by_turn() &&
-             access.moment.knows(write.moment.agent, write.lane()) < write.tick;
-    };
-    const Shadow& shadow = shadow_of(access.moment.agent, range);
-    flags_.examine(instruction, access, range,
-                   shadow.any_write(range.begin, range.end, is_unknown));
+    look_for_flag(instruction, access, range);
   }
 
   Dataflow::Source& source = flow.sources[std::min(operand, Dataflow::kSources - 1)];

@@ -50,6 +50,7 @@ class Sanitizer : public Observer {
   };
 
   void read(Issued& instruction, const Range& range, int operand);
+  void look_for_flag(Issued& instruction, Access& read, const Range& range);
   void write(Issued& instruction, const Range& range, AccessKind kind, const uint8_t* incoming);
   Access describe(const Issued& instruction, const Range& range, AccessKind kind);
   Access describe(const Call& call, AccessKind kind, Pipe pipe, const Moment& server);

@@ -67,18 +67,17 @@ class Shadow {
     }
   }
 
-  // Whether this holds for a write or an atomic update that is on record in the range.
-  template <class Test>
-  bool any_write(uintptr_t begin, uintptr_t end, Test&& test) const {
+  // Visits the writes and atomic updates that are on record in the range.
+  template <class Visit>
+  void for_each_write(uintptr_t begin, uintptr_t end, Visit&& visit) const {
     auto at = segments_.upper_bound(begin);
     if (at != segments_.begin() && std::prev(at)->second.end > begin) --at;
     for (; at != segments_.end() && at->first < end; ++at) {
-      if (at->second.write && test(*at->second.write)) return true;
+      if (at->second.write) visit(*at->second.write);
       for (const Access& sharer : at->second.sharers) {
-        if (sharer.writes() && test(sharer)) return true;
+        if (sharer.writes()) visit(sharer);
       }
     }
-    return false;
   }
 
   // Replaces all history of a range that for_each has just tiled.

@@ -203,3 +203,19 @@ KERNEL(counting_barrier) {
   while ((seen = ReadGmByPassDCache(count.GetPhyAddr())) % all != 0) continue;
   global<int32_t>(out).SetValue(16 * GetBlockIdx(), seen);
 }
+
+// A core polls its own signal, and clears it. Variant 1 has a barrier in its loop; 2 has no loop.
+KERNEL(own_signal) {
+  Connection hccl;
+  TPipe pipe;
+  LocalTensor<int32_t> values = local<int32_t>(pipe, 16), seen = local<int32_t>(pipe, 8);
+  const GlobalTensor<int32_t> flag = global<int32_t>(hccl.GetWindowsInAddr(0));
+  Duplicate(values, 1, 8), Duplicate(values[8], 0, 8);
+  PipeBarrier<PIPE_ALL>();
+  DataCopy(flag, values, 8);
+  do {
+    DataCopy(seen, flag, 8);  // <reads its own signal>
+    variant == 1 ? PipeBarrier<PIPE_ALL>() : sync<HardEvent::MTE2_S>();
+  } while (seen.GetValue(0) == 0 && variant != 2);
+  if (variant != 2) DataCopy(flag, values[8], 8);
+}
