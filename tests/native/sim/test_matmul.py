@@ -16,7 +16,8 @@ from comm_ops.errors import CallRefused, DeviceError
 Way = enum.IntEnum(
     "Way",
     "ALL_AT_ONCE TILE_BY_TILE THROUGH_UB DEFERRED SPLIT_K PARTIAL_SUMS "
-    "ROWS_TOO_SHORT BASE_TOO_LARGE PAST_THE_END FETCH_FIRST ZZ_TILING PART_WIDER_THAN_WHOLE",
+    "ROWS_TOO_SHORT BASE_TOO_LARGE PAST_THE_END FETCH_FIRST ZZ_TILING PART_WIDER_THAN_WHOLE "
+    "TILED_FOR_BFLOAT16_BIAS",
     start=0,
 )
 
@@ -69,8 +70,9 @@ def test_partial_sums_count_the_bias_once(product):
     assert_exact(product, (20, 50, 30), way=Way.PARTIAL_SUMS)
 
 
-def test_a_tiling_may_be_made_for_a_part_that_the_kernel_then_shortens(product):
-    assert_exact(product, (20, 50, 30), way=Way.PART_WIDER_THAN_WHOLE)
+@pytest.mark.parametrize("way", [Way.PART_WIDER_THAN_WHOLE, Way.TILED_FOR_BFLOAT16_BIAS])
+def test_a_tiling_may_describe_what_the_kernel_then_adjusts(product, way):
+    assert_exact(product, (20, 50, 30), way=way)
 
 
 def test_sums_are_kept_in_float32(product):

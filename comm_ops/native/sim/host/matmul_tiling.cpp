@@ -192,16 +192,10 @@ std::string MatmulApiTilingBase::CheckOperands() const {
       !(integers && c_.type == DataType::DT_INT32)) {
     return "C must be a float type or DT_INT8, or DT_INT32 for DT_INT8 inputs";
   }
-  if (has_bias_ && (integers ? bias_.type != DataType::DT_INT32 : !IsFloat(bias_.type))) {
-    return "the bias must be DT_INT32 for DT_INT8 inputs, and otherwise a float type";
-  }
   if (a_.type != b_.type && !(IsBfloat16(a_.type) && IsBfloat16(b_.type))) {
     return "A and B must have one data type";
   }
-  if (has_bias_ && IsBfloat16(bias_.type) &&
-      platform_.socVersion != platform_ascendc::SocVersion::ASCEND950) {
-    return "this SoC takes no DT_BF16 bias; pass it as DT_FLOAT";
-  }
+  // The type of the bias is left to the kernel, which may widen it first.
   if (has_bias_ && split_k_) return "EnableMultiCoreSplitK allows no bias";
   return "";
 }
@@ -259,7 +253,7 @@ std::string MatmulApiTilingBase::ChooseBaseBlock() {
   t.baseM = Either(base_[0],
                    fit(t.singleCoreM, std::min<int64_t>(128, sums / Either(base_[1], kFractal))));
   t.baseN = Either(base_[1], fit(t.singleCoreN, std::min<int64_t>(256, sums / t.baseM)));
-  if (has_bias_) memory.l1 -= t.baseN * BytesOf(bias_.type);
+  if (has_bias_) memory.l1 -= t.baseN * sizeof(float);
   if (dequant_ == DequantType::TENSOR) memory.l1 -= t.baseN * sizeof(uint64_t);
 
   const int64_t element = BytesOf(a_.type);

@@ -29,7 +29,8 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   cube.SetBType(TPosition::GM, way == kZzTiling ? CubeFormat::ZZ : CubeFormat::ND, type,
                 tiling.get_transposeB());
   cube.SetCType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT);
-  cube.SetBiasType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT);
+  cube.SetBiasType(TPosition::GM, CubeFormat::ND,
+                   way == kTiledForBfloat16Bias ? DataType::DT_BF16 : DataType::DT_FLOAT);
   cube.EnableBias(context->GetOptionalInputShape(2) != nullptr);
   cube.SetOrgShape(c[0], c[1], k);
   cube.SetShape(c[0], way == kPartWiderThanWhole ? 256 : c[1], k);

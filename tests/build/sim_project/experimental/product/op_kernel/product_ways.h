@@ -13,4 +13,5 @@ enum Way {
   kFetchFirst,
   kZzTiling,
   kPartWiderThanWhole,
+  kTiledForBfloat16Bias,
 };
