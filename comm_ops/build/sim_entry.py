@@ -22,7 +22,10 @@ _STAGE_TWO = "void *workspace, uint64_t workspaceSize, aclOpExecutor *executor, 
 class AclnnEntry:
     """`inner` makes aclnnInner<Op>, for hand-written op_api code to wrap."""
 
-    def __init__(self, opdef: OpDef, config: SocConfig, *, inner: bool) -> None:
+    def __init__(
+        self, opdef: OpDef, config: SocConfig, *, inner: bool, stands_for_l0op: bool = False
+    ) -> None:
+        self._stands_for_l0op = stands_for_l0op
         self._opdef, self._config = opdef, config
         prefix = "aclnnInner" if inner else "aclnn"
         self._function = prefix + opdef.op_type
@@ -112,7 +115,7 @@ static const comm_ops::host::Package package = {{
     }},
     {{{agreed}}},
     {{{values}}},
-    {{{filled}}}}};
+    {{{filled}}}, {int(self._stands_for_l0op)}}};
 [[maybe_unused]] static const bool registered =
     comm_ops::host::RegisterPackage(comm_ops::host::LibraryRegistry(), &package);
 

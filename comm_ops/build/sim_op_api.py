@@ -20,6 +20,7 @@ _CALLS_L0OP = re.compile(r"\bl0op\s*::|\bnamespace\s+l0op\b|\bADD_TO_LAUNCHER_LI
 class OpApi:
     entry_file: Path | None = None  # None if the OpDef's own entry is called
     why_unused: str = ""  # empty if it is used, or if the operator has none
+    needs_l0op: bool = False
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -52,7 +53,7 @@ def choose_op_api(files: HostFiles, function: str) -> OpApi:
         or not any(map(_CALLS_L0OP.search, codes.values()))
     ):
         return OpApi(entry)
-    return OpApi(why_unused="that needs l0op calls")
+    return OpApi(why_unused="that needs l0op calls", needs_l0op=True)
 
 
 def op_api_of(operator: Operator, files: HostFiles) -> OpApi:

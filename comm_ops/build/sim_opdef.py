@@ -59,6 +59,12 @@ GE_TYPES = {
     "DT_FLOAT8_E5M2": GeType("float8_e5m2", "fp8_e5m2_t", 35),
     "DT_FLOAT8_E4M3FN": GeType("float8_e4m3fn", "fp8_e4m3fn_t", 36),
     "DT_FLOAT8_E8M0": GeType("float8_e8m0fnu", "fp8_e8m0_t", 37),
+    # Kernels build with these, but op.py has no such dtypes.
+    "DT_COMPLEX32": GeType("complex32", "complex32", 33),
+    "DT_COMPLEX64": GeType("complex64", "complex64", 16),
+    "DT_HIFLOAT8": GeType("hifloat8", "hifloat8_t", 34),
+    "DT_FLOAT4_E2M1": GeType("float4_e2m1", "fp4x2_e2m1_t", 40),
+    "DT_FLOAT4_E1M2": GeType("float4_e1m2", "fp4x2_e1m2_t", 41),
 }
 
 

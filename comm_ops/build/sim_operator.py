@@ -101,7 +101,12 @@ class SimBuilder:
 
     def _entry(self, opdef: OpDef, config: SocConfig) -> tuple[AclnnEntry, Path]:
         """With the folder of its header."""
-        entry = AclnnEntry(opdef, config, inner=bool(self.op_api.entry_file))
+        entry = AclnnEntry(
+            opdef,
+            config,
+            inner=bool(self.op_api.entry_file),
+            stands_for_l0op=self.op_api.needs_l0op,
+        )
         return entry, self.op_api.inner_headers(entry, opdef.op_type)
 
 

@@ -1,8 +1,10 @@
 """What a call carries through the generated entry and the tiling to the kernel."""
 
+import shutil
+
 import numpy as np
 import pytest
-from support.sim_calls import PROJECT, simulated
+from support.sim_calls import PROJECT, edited, simulated
 
 from comm_ops.build.settings import BuildSettings
 from comm_ops.build.sim_operator import build_sim_operator
@@ -35,7 +37,7 @@ def test_attributes_and_nested_tiling_data_reach_the_kernel(echo):
         "x": 11,
         "last": 9,
         "has_skipped": 0,
-        "inputs": 2,
+        "inputs": 3,
         "scale": 0.25,
         "flag": 1,
         "letter": ord("y"),
@@ -55,7 +57,19 @@ def test_an_absent_optional_attribute_has_its_default(echo):
     assert (seen["axis0"], seen["axis1"]) == (-1, -2)
 
 
-def test_a_present_optional_input_is_counted(echo):
+def test_under_an_op_api_of_l0op_calls_an_absent_input_is_not_counted(tmp_path):
+    folder = tmp_path / "experimental" / "echo"
+    shutil.copytree(PROJECT / "experimental" / "echo", folder)
+    (folder / "op_api").mkdir()
+    (folder / "op_api" / "echo.cpp").write_text("namespace l0op {}\n")
+    with (
+        edited(folder / "op_host" / "echo.cpp", "GetInputShape(2) !=", "GetInputShape(1) !="),
+        simulated(find_operator("echo", tmp_path)) as call,
+    ):
+        assert seen_by(call)["inputs"] == 2
+
+
+def test_a_present_optional_input_moves_no_other(echo):
     seen = seen_by(echo, skipped=np.ones(3, np.float32))
     assert (seen["has_skipped"], seen["inputs"], seen["last"]) == (1, 3, 9)
 

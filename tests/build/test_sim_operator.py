@@ -90,7 +90,7 @@ def test_what_the_chip_lacks_is_refused_at_the_operators_line(own_abs):
         (KERNEL, "GM_ADDR x, GM_ADDR y, [[", "GM_ADDR x, [[", "3 parameters, but the OpDef gives"),
         (KERNEL, "KERNEL_TYPE_AIV_ONLY", "KERNEL_TYPE_VECTOR", "no task type KERNEL_TYPE_VECTOR"),
         (KERNEL, "TPipe pipe;", "TPipe pipe; TILING_KEY_IS(kKey);", "needs a number.*not kKey"),
-        (HOST, 'Input("x")', 'Input("x").Scalar()', "lacks Scalar, which x has"),
+        (HOST, 'Output("y")', 'Output("y").InitValue(1)', "lacks InitValue of a .*, which y has"),
         (HOST, "formats(types.size(),", "formats(2,", "Format of x has 2 entries"),
         (HOST, "AICore().SetTiling(optiling::TileAbs);", "", "no tiling function for Abs"),
     ],

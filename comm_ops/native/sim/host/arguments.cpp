@@ -237,6 +237,8 @@ Arguments CheckArguments(const Registry& registry, const ops::OpDef& definition,
                      (i < 64 && (read_inputs >> i & 1) != 0));
     const std::vector<Tensor>& checked = arguments.tensors[i];
     auto& described = (is_input ? description.inputs : description.outputs).emplace_back();
+    described.is_counted_if_absent =
+        parameter.presence == ops::OPTIONAL && !package.stands_for_l0op;
     for (const Tensor& tensor : checked) {
       const std::string name = TensorName(parameter, described.size());
       Summarize(arguments, name, dtype_name(tensor.dtype) + (" " + to_string(tensor.shape)));

@@ -9,16 +9,17 @@ using comm_ops::host::TensorsByParameter;
 // Above what any operator in CANN needs; only the part in use is kept.
 constexpr size_t kTilingDataCapacity = 64 << 10;
 
-size_t CountPresent(const TensorsByParameter& parameters) {
+size_t CountPlaces(const TensorsByParameter& parameters) {
   size_t count = 0;
-  for (const auto& tensors : parameters) count += tensors.size();
+  for (const auto& tensors : parameters) count += tensors.Places();
   return count;
 }
 
-const Tensor* NthPresent(const TensorsByParameter& parameters, size_t index) {
+const Tensor* AtPlace(const TensorsByParameter& parameters, size_t index) {
   for (const auto& tensors : parameters) {
     if (index < tensors.size()) return &tensors[index];
-    index -= tensors.size();
+    if (index < tensors.Places()) return nullptr;
+    index -= tensors.Places();
   }
   return nullptr;
 }
@@ -28,7 +29,7 @@ std::vector<AnchorInstanceInfo> Anchors(const TensorsByParameter& parameters) {
   size_t start = 0;
   for (const auto& tensors : parameters) {
     anchors.emplace_back(start, tensors.size());
-    start += tensors.size();
+    start += tensors.Places();
   }
   return anchors;
 }
@@ -66,20 +67,20 @@ void RuntimeAttrs::AppendList(const void* elements, size_t count, size_t element
 ComputeNodeInfo::ComputeNodeInfo(const comm_ops::host::CallDescription& call)
     : call_(call), inputs_(Anchors(call.inputs)), outputs_(Anchors(call.outputs)) {}
 
-size_t ComputeNodeInfo::GetInputsNum() const { return CountPresent(call_.inputs); }
+size_t ComputeNodeInfo::GetInputsNum() const { return CountPlaces(call_.inputs); }
 
-size_t ComputeNodeInfo::GetOutputsNum() const { return CountPresent(call_.outputs); }
+size_t ComputeNodeInfo::GetOutputsNum() const { return CountPlaces(call_.outputs); }
 
 const CompileTimeTensorDesc* ComputeNodeInfo::GetInputTdInfo(size_t index) const {
-  return NthPresent(call_.inputs, index);
+  return AtPlace(call_.inputs, index);
 }
 
 const CompileTimeTensorDesc* ComputeNodeInfo::GetOutputTdInfo(size_t index) const {
-  return NthPresent(call_.outputs, index);
+  return AtPlace(call_.outputs, index);
 }
 
 const Tensor* ExtendedKernelContext::GetInputTensor(size_t index) const {
-  return NthPresent(call_.inputs, index);
+  return AtPlace(call_.inputs, index);
 }
 
 const Tensor* ExtendedKernelContext::GetDynamicInputTensor(size_t ir_index, size_t in_list) const {
@@ -88,7 +89,7 @@ const Tensor* ExtendedKernelContext::GetDynamicInputTensor(size_t ir_index, size
 }
 
 const Tensor* ExtendedKernelContext::Output(size_t index) const {
-  return NthPresent(call_.outputs, index);
+  return AtPlace(call_.outputs, index);
 }
 
 TilingContext::TilingContext(const comm_ops::host::CallDescription& call,

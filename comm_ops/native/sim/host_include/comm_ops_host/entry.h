@@ -34,6 +34,9 @@ struct Package {
   std::initializer_list<const char*> agreed_attributes;
   // The outputs that the declaration says the caller fills first, such as sums that start at 0.
   std::initializer_list<const char*> filled_outputs = {};
+  // In CANN an l0op call launches it. Its tiling's indices then skip the tensors that are absent,
+  // which they do not under the generated entry.
+  bool stands_for_l0op = false;
 };
 
 bool RegisterPackage(Registry* registry, const Package* package);

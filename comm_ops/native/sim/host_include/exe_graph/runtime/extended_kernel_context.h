@@ -7,8 +7,13 @@
 
 namespace comm_ops::host {
 
-// For each input or output of the OpDef, its tensors: none if it is absent, many if it is a list.
-using TensorsByParameter = std::vector<std::vector<gert::Tensor>>;
+// The tensors of one input or output of the OpDef: none if it is absent, many if it is a list.
+struct ParameterTensors : std::vector<gert::Tensor> {
+  bool is_counted_if_absent = false;
+
+  size_t Places() const { return empty() && is_counted_if_absent ? 1 : size(); }
+};
+using TensorsByParameter = std::vector<ParameterTensors>;
 
 struct CallDescription {
   const char* op_type = "";
@@ -42,7 +47,7 @@ class ComputeNodeInfo {
   const RuntimeAttrs* GetAttrs() const { return &call_.attributes; }
   size_t GetIrInputsNum() const { return call_.inputs.size(); }
   size_t GetIrOutputsNum() const { return call_.outputs.size(); }
-  // These count the tensors that are present.
+  // These count as the plain indices below do.
   size_t GetInputsNum() const;
   size_t GetOutputsNum() const;
   const AnchorInstanceInfo* GetInputInstanceInfo(size_t ir_index) const {
@@ -60,7 +65,7 @@ class ComputeNodeInfo {
   std::vector<AnchorInstanceInfo> outputs_;
 };
 
-// As in CANN, GetInput...(i) counts the tensors that are present, each of a list's too, while
+// As in CANN, GetInput...(i) counts each tensor of a list, and may count absent ones, while
 // GetOptionalInput...(i), GetRequiredInput...(i) and GetDynamicInput...(i, j) take the position in
 // the OpDef.
 class ExtendedKernelContext {

@@ -60,6 +60,7 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   int16_t axes[3] = {};
   std::copy_n(attributes->GetListInt(4)->GetData(), attributes->GetListInt(4)->GetSize(), axes);
   tiling.set_axes(axes);
+  if (context->GetInputShape(2) != context->GetRequiredInputShape(2)) return ge::GRAPH_FAILED;
   tiling.set_inputs(context->GetComputeNodeInputNum());
   tiling.chip.set_cores(platform.GetCoreNumAiv());
   tiling.chip.set_ub(context->GetCompileInfo<CompileInfo>()->ub);
