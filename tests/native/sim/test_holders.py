@@ -1,4 +1,4 @@
-"""A rank has a copy only of the window bytes that it owns, wrote or read."""
+"""A rank has a copy only of the window bytes that it owns or has read."""
 
 import numpy as np
 import pytest
@@ -16,11 +16,11 @@ def sides(outcome):
     }
 
 
-def test_a_write_takes_memory_on_the_writer_and_the_owner_alone():
+def test_a_write_takes_memory_on_the_owner_alone():
     outcome = launch("holders.resident", out=OUT, ranks=6)
     assert outcome.texts == []
     for rank, out in enumerate(outcome.outputs):
-        assert set(np.flatnonzero(out)) == {rank, (rank + 1) % 6}
+        assert set(np.flatnonzero(out)) == {rank}
 
 
 @pytest.mark.parametrize("share_memory", [True, False], ids=["shared", "hosts"])

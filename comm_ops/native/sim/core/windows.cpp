@@ -4,6 +4,7 @@
 
 #include <list>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "core/elements.h"
@@ -52,25 +53,24 @@ Windows::Windows(const Communicator& communicator)
       rank_count_(communicator.size()),
       window_bytes_(communicator.configured_bytes()),
       pitch_(pitch_of(communicator)),
-      copy_bytes_(std::size(kKinds) * rank_count_ * pitch_) {
-  void* mapping = mmap(nullptr, 2 * copy_bytes_, PROT_READ | PROT_WRITE,
+      mapped_bytes_(std::size(kKinds) * rank_count_ * pitch_) {
+  void* mapping = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) {
     throw Error(ACL_ERROR_RT_MEMORY_ALLOCATION,
                 format("cannot reserve %zu MB of address space for the simulated Hccl windows; "
                        "lower HCCL_BUFFSIZE",
-                       2 * copy_bytes_ >> 20));
+                       mapped_bytes_ >> 20));
   }
   // A flag must not cost a huge page.
-  madvise(mapping, 2 * copy_bytes_, MADV_NOHUGEPAGE);
-  working_ = static_cast<uint8_t*>(mapping);
-  settled_ = working_ + copy_bytes_;
+  madvise(mapping, mapped_bytes_, MADV_NOHUGEPAGE);
+  memory_ = static_cast<uint8_t*>(mapping);
 }
 
-Windows::~Windows() { munmap(working_, 2 * copy_bytes_); }
+Windows::~Windows() { munmap(memory_, mapped_bytes_); }
 
 uint8_t* Windows::window(int rank, Kind kind) const {
-  return working_ + (std::size(kKinds) * rank + kind) * pitch_;
+  return memory_ + (std::size(kKinds) * rank + kind) * pitch_;
 }
 
 bool Windows::belongs_to(int rank, uintptr_t address, size_t bytes) const {
@@ -105,12 +105,14 @@ void Windows::note_atomic(uintptr_t address, const uint8_t* operand, size_t byte
   collect_bytes();
   writes_.put(WriteHeader{address - base(), combine, type});
   writes_.put_bytes(operand, bytes);
+  before_atomics_.emplace_back(address - base(),
+                               std::string(reinterpret_cast<char*>(address), bytes));
 }
 
 void Windows::collect_bytes() {
   for (const auto& [offset, bytes] : uncollected_) {
     writes_.put(WriteHeader{offset, Combine::kNone, ElementType::kOther});
-    writes_.put_bytes(working_ + offset, bytes);
+    writes_.put_bytes(memory_ + offset, bytes);
   }
   uncollected_.clear();
 }
@@ -120,6 +122,7 @@ std::vector<PacketWriter> Windows::take_writes() {
   collect_bytes();
   std::vector<PacketWriter> parts(rank_count_);
   const std::string writes = std::exchange(writes_.bytes, {});
+  std::set<size_t> passed_on;
   for (PacketReader packet(writes); !packet.empty();) {
     const auto header = packet.get<WriteHeader>();
     const std::string_view bytes = packet.get_bytes();
@@ -128,7 +131,14 @@ std::vector<PacketWriter> Windows::take_writes() {
                        parts[rank].put(WriteHeader{begin, header.combine, header.type});
                        parts[rank].put_text(bytes.substr(begin - header.offset, end - begin));
                      });
+    // Flags are written again and again, and take little room.
+    if (bytes.size() < kPieceBytes) continue;
+    const size_t last = (header.offset + bytes.size() - 1) / Holders::kChunkBytes;
+    for (size_t chunk = header.offset / Holders::kChunkBytes; chunk <= last; ++chunk) {
+      if (!holders.holds(rank_, chunk * Holders::kChunkBytes)) passed_on.insert(chunk);
+    }
   }
+  for (const size_t chunk : passed_on) clear_chunk(chunk);
   for (PacketWriter& part : parts) {
     PacketWriter field;
     field.put_text(part.bytes);
@@ -139,41 +149,47 @@ std::vector<PacketWriter> Windows::take_writes() {
 
 void Windows::write_chunk(size_t chunk, PacketWriter& packet) const {
   static const uint8_t kZeros[kPieceBytes] = {};
-  const uint8_t* first = working_ + chunk * Holders::kChunkBytes;
+  const uint8_t* first = memory_ + chunk * Holders::kChunkBytes;
   for (size_t at = 0; at < Holders::kChunkBytes; at += kPieceBytes) {
     const bool is_zero = std::memcmp(first + at, kZeros, kPieceBytes) == 0;
     packet.put_bytes(first + at, is_zero ? 0 : kPieceBytes);
   }
 }
 
+void Windows::clear_chunk(size_t chunk) {
+  madvise(memory_ + chunk * Holders::kChunkBytes, Holders::kChunkBytes, MADV_DONTNEED);
+}
+
 void Windows::read_chunk(size_t chunk, PacketReader& packet) {
-  const size_t first = chunk * Holders::kChunkBytes;
-  for (uint8_t* copy : {working_, settled_})
-    madvise(copy + first, Holders::kChunkBytes, MADV_DONTNEED);
+  clear_chunk(chunk);
   for (size_t at = 0; at < Holders::kChunkBytes; at += kPieceBytes) {
     const std::string_view bytes = packet.get_bytes();
-    for (uint8_t* copy : {working_, settled_})
-      std::memcpy(copy + first + at, bytes.data(), bytes.size());
+    std::memcpy(memory_ + chunk * Holders::kChunkBytes + at, bytes.data(), bytes.size());
   }
 }
 
 void Windows::settle(const std::vector<std::string_view>& writes) {
   in_use_ = true;
+  // This rank's atomics come again below, in their place among the others'.
+  for (; !before_atomics_.empty(); before_atomics_.pop_back()) {
+    const auto& [offset, bytes] = before_atomics_.back();
+    std::memcpy(memory_ + offset, bytes.data(), bytes.size());
+  }
   for (const std::string_view of_one_rank : writes) {
     for (PacketReader packet(of_one_rank); !packet.empty();) {
       const auto header = packet.get<WriteHeader>();
       const std::string_view bytes = packet.get_bytes();
-      combine_into(settled_ + header.offset, bytes.data(), bytes.size(), header.combine,
+      combine_into(memory_ + header.offset, bytes.data(), bytes.size(), header.combine,
                    header.type);
-      std::memcpy(working_ + header.offset, settled_ + header.offset, bytes.size());
     }
   }
 }
 
 void Windows::reset() {
-  madvise(working_, 2 * copy_bytes_, MADV_DONTNEED);
+  madvise(memory_, mapped_bytes_, MADV_DONTNEED);
   in_use_ = has_news_ = false;
   uncollected_.clear();
+  before_atomics_.clear();
   writes_ = {};
   history = {};
   holders.forget_readers();

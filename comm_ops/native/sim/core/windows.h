@@ -40,7 +40,7 @@ class Windows {
   bool belongs_to(int rank, uintptr_t address, size_t bytes) const;
   size_t window_bytes() const { return window_bytes_; }
   // Offsets from here mean the same on all ranks.
-  uintptr_t base() const { return reinterpret_cast<uintptr_t>(working_); }
+  uintptr_t base() const { return reinterpret_cast<uintptr_t>(memory_); }
   void add_regions(Regions& regions, RankGroup& group, const std::string& name_suffix);
 
   void note_use() { in_use_ = true; }
@@ -69,18 +69,19 @@ class Windows {
 
  private:
   void collect_bytes();
+  void clear_chunk(size_t chunk);
 
   int rank_;
   int rank_count_;
   size_t window_bytes_;
   size_t pitch_;
-  size_t copy_bytes_;
-  uint8_t* working_;  // what this rank's cores see
-  uint8_t* settled_;  // as of the last meeting
+  size_t mapped_bytes_;
+  uint8_t* memory_;
   std::vector<uint64_t> context_;
   bool in_use_ = false;
   bool has_news_ = false;
   std::vector<std::pair<size_t, size_t>> uncollected_;
+  std::vector<std::pair<size_t, std::string>> before_atomics_;
   PacketWriter writes_;
 };
 
