@@ -1,5 +1,6 @@
 """Builds every dtype and key of an operator, and goes on past each failure to list them all."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -47,7 +48,10 @@ class CheckResult:
         except BuildError as error:
             self.add(part, gaps_in(error.output))
         except UsageError as error:
-            self.add(part, Gaps(others=(Gap(str(error), "", 0, str(error)),)))
+            self.add_error(part, str(error))
+
+    def add_error(self, part: str, message: str) -> None:
+        self.add(part, Gaps(others=(Gap(message, "", 0, message),)))
 
 
 def check_operator(
@@ -94,13 +98,19 @@ class _Check:
         with result.recording("declaration"):
             has_op_api = bool(builder.op_api.entry_file)
             require_agreement(builder.operator, opdef, config, has_op_api=has_op_api)
-        self._compile("host", builder.op_api_sources(opdef, config))
+        if not self._compile("host", builder.op_api_sources(opdef, config)):
+            result.notes.append(
+                "op_api=False in op.py leaves out its op_api, which does not compile"
+            )
         combinations = self._combinations(config)
         with result.recording("kernel"):
             self._compile_kernel(host, opdef, config, combinations)
         if host and not {"host", "kernel"} & {*result.gaps}:
             with self._linking():
                 builder.link(host, opdef, config, combinations)
+        if files := dict.fromkeys(file for _, file in builder.linker.traps.values()):
+            names = ", ".join(os.path.relpath(file, builder.sources.folder) for file in files)
+            result.notes.append(f"a call fails if it reaches what could not be built: {names}")
 
     def _read_host(self) -> HostCode | None:
         if self._compile("host", self.builder.host_sources()):
@@ -121,9 +131,10 @@ class _Check:
         if self.declared_only:
             chosen = declared_combinations(self.builder.operator, config)
         else:
-            unknown = {name for each in config.tensors for name in each.types} - {*GE_TYPES}
+            types = [t for each in config.tensors for t in (each.types, each.kernel_types) if t]
+            unknown = {name for each in types for name in each} - {*GE_TYPES}
             every = range(config.combinations)
-            chosen = [i for i in every if not any(t.types[i] in unknown for t in config.tensors)]
+            chosen = [i for i in every if not any(each[i] in unknown for each in types)]
             if unknown:
                 self.result.notes.append(
                     f"{len(every) - len(chosen)} of its dtype combinations are left out: the "

@@ -65,7 +65,7 @@ class HostFiles:
     def spare(self) -> list[Path]:
         """The other host files that it may call, the nearest first."""
         every = dict.fromkeys((*self._own, *self.op_api, *self.searched))
-        return sorted((path for path in every if path not in self.required), key=self.is_optional)
+        return [path for path in every if path not in self.required]
 
     @functools.cached_property
     def op_api(self) -> list[Path]:
@@ -137,7 +137,8 @@ class HostFiles:
         folders = [*self.sources.shared_sources, *self.sources.repository.shared_sources]
         found = dict.fromkeys(path for folder in folders for path in host_files_in(folder))
         # A repository may keep stand-ins for the day when the real file is not built.
-        others = (path for path in found if not path.is_relative_to(self.sources.folder))
+        own = f"{self.sources.folder}{os.sep}"
+        others = (path for path in found if not str(path).startswith(own))
         return sorted((path for path in others if path not in self._listed), key=self._is_stub)
 
     @functools.cached_property
@@ -162,9 +163,11 @@ class HostFiles:
 
     def _marks(self, path: Path) -> list[str]:
         """The parts of its path that may say what a file is for: not the operator's own name."""
-        top = Path(os.path.commonpath([path, self.sources.folder]))
-        parts = path.relative_to(top).with_suffix("").parts
-        return [part.replace(self.sources.folder.name, "").lower() for part in parts]
+        folder = self.sources.folder
+        pairs = enumerate(zip(path.parts, folder.parts, strict=False))
+        shared = next((i for i, (ours, its) in pairs if ours != its), len(folder.parts))
+        parts = (*path.parts[shared:-1], path.stem)
+        return [part.replace(folder.name, "").lower() for part in parts]
 
     def _chip_of(self, path: Path) -> int | None:
         """The architecture that a file is marked for: 0 for none, None for one that we lack."""

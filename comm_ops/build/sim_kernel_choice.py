@@ -1,6 +1,7 @@
 """Finds the file and the function of an operator's kernel."""
 
 import dataclasses
+import glob
 import re
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def choose_kernel(
     # Repositories split names such as DynamicRNNV2 into words in their own ways.
     wanted = config.kernel_name or opdef.snake_name
     defined = _KERNEL_FUNCTION.findall(code_of(kernel))
-    alike = [name for name in defined if plain(name) == plain(wanted)]
+    alike = [name for name in defined if plain(name) in (plain(wanted), plain(kernel.stem))]
     if wanted not in defined and alike:
         config = dataclasses.replace(config, kernel_name=alike[0])
     return files, config
@@ -37,10 +38,11 @@ def _kernel_file(sources: OperatorSources, opdef: OpDef, config: SocConfig) -> P
             raise UsageError(f"kernel_file is {sources.kernel_file}, which is no file in {folder}")
         return (folder / sources.kernel_file).resolve()
     name = f"{config.kernel_file or opdef.snake_name}.cpp"
-    found = sorted(folder.rglob(name), key=lambda path: len(path.parts))
-    found = found or [
-        path for path in sorted(folder.glob("*.cpp")) if plain(path.name) == plain(name)
-    ]
+    files = sorted(folder.rglob("*.cpp"), key=lambda path: (len(path.parts), path))
+    found = [path for path in files if path.match(glob.escape(name))]
+    # Some repositories name the file after the operator's folder.
+    others = [name] if config.kernel_file else [name, f"{sources.folder.name}.cpp"]
+    found = found or [path for each in others for path in files if plain(path.name) == plain(each)]
     if not found:
         raise UsageError(
             f"{folder} has no {name}. CANN names the kernel's file after the OpDef, unless "

@@ -15,9 +15,10 @@ from comm_ops.build.sim_host import HostFiles
 from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.files import write_atomically
 
-CHOICE_FORMAT = 1
+CHOICE_FORMAT = 2
 _UNDEFINED = re.compile(r"undefined (?:reference to `(.+)'|symbol: (.+))$", re.MULTILINE)
 _VTABLE_SLOTS = 256
+Traps = dict[str, Sequence[str]]  # by symbol: its name in the source, and the file that defines it
 
 
 @dataclass
@@ -26,8 +27,8 @@ class HostLinker:
     generated_headers: Sequence[Path] = ()
     added: list[Path] = field(default_factory=list)
     """The spare files that the last link took."""
-    traps: dict[str, str] = field(default_factory=dict)
-    """The symbols that it replaced by a failure, each with its message."""
+    traps: Traps = field(default_factory=dict)
+    """The symbols that it replaced by a failure."""
     broken: list[Source] = field(default_factory=list)
     """After a failed link, the files that define a missing symbol and do not compile."""
     undefined: list[str] = field(default_factory=list)
@@ -49,7 +50,7 @@ class HostLinker:
             write_atomically(remembered, json.dumps([list(map(str, self.added)), self.traps]))
             return built
 
-    def _search(self, target: Target, jobs: int | None) -> tuple[Path, dict[str, str]]:
+    def _search(self, target: Target, jobs: int | None) -> tuple[Path, Traps]:
         try:
             return self._complete(target, jobs, compile_optional=True)
         except BuildError:
@@ -61,9 +62,9 @@ class HostLinker:
 
     def _complete(
         self, target: Target, jobs: int | None, *, compile_optional: bool
-    ) -> tuple[Path, dict[str, str]]:
+    ) -> tuple[Path, Traps]:
         present = {each.path if isinstance(each, Source) else each for each in target.sources}
-        spare = [path for path in self.files.spare if path not in present]
+        spare = sorted({*self.files.spare} - present, key=self._preference)
         self.added = [path for path in self.added if path not in present]
         broken: dict[Path, BuildError] = {}
         tried: set[tuple[Path, str]] = set()
@@ -105,13 +106,16 @@ class HostLinker:
             self.added += asked
         return self._with_traps(target, jobs, {s: definers[s] for s in missing}, broken)
 
+    def _preference(self, path: Path) -> tuple[bool, int]:
+        return self.files.is_optional(path), self.files.spare.index(path)
+
     def _with_traps(
         self,
         target: Target,
         jobs: int | None,
         definers: dict[str, list[Path]],
         broken: dict[Path, BuildError],
-    ) -> tuple[Path, dict[str, str]]:
+    ) -> tuple[Path, Traps]:
         """What only an optional file defines becomes a function that fails when it is called."""
         optional = {
             symbol: path
@@ -119,14 +123,11 @@ class HostLinker:
             for path in reversed(paths)
             if self.files.is_optional(path) and ("(" in symbol or " for " in symbol)
         }
-        traps = {}
+        traps: Traps = {}
         if optional:
             for mangled, symbol in self._mangled_names(target, jobs).items():
                 if symbol in optional:
-                    traps[mangled] = (
-                        f"{_name_in(symbol)} was called, but the simulator could not build "
-                        f"{optional[symbol]}, which is for graph mode or another chip"
-                    )
+                    traps[mangled] = (_name_in(symbol), str(optional[symbol]))
         try:
             return build(self._with(target, self.added, traps), jobs), traps
         except BuildError as error:
@@ -148,7 +149,7 @@ class HostLinker:
             return dict(zip(names, done.stdout.splitlines(), strict=False))
         return {}
 
-    def _with(self, target: Target, added: Sequence[Path], traps: dict[str, str]) -> Target:
+    def _with(self, target: Target, added: Sequence[Path], traps: Traps) -> Target:
         more = [self._source(path) for path in added]
         if traps:
             more.append(Source(generated_folder({"traps.cpp": _trap_code(traps)}) / "traps.cpp"))
@@ -192,9 +193,11 @@ def _name_in(symbol: str) -> str:
     return symbol.partition("(")[0].rpartition(" ")[2]
 
 
-def _trap_code(traps: dict[str, str]) -> str:
+def _trap_code(traps: Traps) -> str:
     lines = ["#include <stdexcept>", "#pragma GCC visibility push(hidden)"]
-    for number, (mangled, message) in enumerate(traps.items()):
+    for number, (mangled, (name, file)) in enumerate(traps.items()):
+        message = f"{name} was called, but the simulator could not build {file}"
+        message += ", which is for graph mode or another chip"
         body = f"{{ throw std::runtime_error({json.dumps(message, ensure_ascii=False)}); }}"
         if mangled.startswith(("_ZTV", "_ZTI")):
             slots = ", ".join([f"Trap{number}"] * _VTABLE_SLOTS)

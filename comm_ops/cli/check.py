@@ -5,6 +5,7 @@ import collections
 import dataclasses
 import json
 import os
+import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -53,12 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
     at_once = min(jobs, len(names))
 
     def check(name: str) -> CheckResult:
-        unloaded = CheckResult(name)
-        with unloaded.recording("declaration"):
-            operator = find_operator(name, arguments.project)
-            own_jobs = jobs // at_once
-            return check_operator(operator, soc, declared_only=arguments.declared, jobs=own_jobs)
-        return unloaded
+        return _checked(name, arguments, soc, jobs // at_once)
 
     width = max(map(len, [*names, "operator"])) + 2
     print(f"{'operator':<{width}}{'result':<9}{'soc':<14}{'dtypes':>6}{'keys':>6}", flush=True)
@@ -78,6 +74,19 @@ def main(arguments: argparse.Namespace) -> int:
     if verdicts == {"skipped"}:
         raise UsageError(f"nothing was built: {results[0].name}: {results[0].skipped}")
     return EXIT_WRONG if "fails" in verdicts else EXIT_PASS
+
+
+def _checked(name: str, arguments: argparse.Namespace, soc: str | None, jobs: int) -> CheckResult:
+    failed = CheckResult(name)
+    try:
+        operator = find_operator(name, arguments.project)
+        return check_operator(operator, soc, declared_only=arguments.declared, jobs=jobs)
+    except UsageError as error:
+        failed.add_error("declaration", str(error))
+    except Exception:
+        # Not even a fault of our own may cost the other operators their rows.
+        failed.add_error("comm-ops", traceback.format_exc(limit=-3).rstrip())
+    return failed
 
 
 def _names(given: Sequence[str], project: str | None) -> list[str]:

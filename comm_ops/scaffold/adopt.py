@@ -9,13 +9,15 @@ from typing import Any
 from comm_ops.abi.binding import plain
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.sim_host import HostFiles
-from comm_ops.build.sim_op_api import choose_op_api, own_headers
+from comm_ops.build.sim_op_api import OpApi, choose_op_api, own_headers
+from comm_ops.build.sim_opdef import OpDef
+from comm_ops.build.sim_own_api import OwnApi
 from comm_ops.build.sim_sources import OperatorSources
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
 from comm_ops.scaffold.build_needs import BuildNeeds
 from comm_ops.scaffold.discovery import operators_in
-from comm_ops.scaffold.draft import read_draft, snake_case, stage_one_headers
+from comm_ops.scaffold.draft import Draft, read_draft, snake_case, stage_one_headers
 from comm_ops.scaffold.draft_files import files_of_draft
 from comm_ops.scaffold.first_headers import find_first_headers
 from comm_ops.scaffold.msopgen import read_operator_json
@@ -40,13 +42,14 @@ def adopted_files(
         return files_of_draft(name, draft, {}, _SOURCES_ADVICE)
     if not sources.is_dir():
         raise UsageError(f"{sources} is not a folder, nor an operator's JSON file")
-    op_type = _chosen_type(name, sources)
+    op_type, own_api = _chosen_type(name, sources), OwnApi.of_project(project)
+    given = OperatorSources(sources, list(include_dirs), op_type=op_type, own_api=own_api)
     try:
-        needs = find_needs_alone(sources, op_type, include_dirs)
+        needs = find_needs_alone(given)
     except UsageError as error:
         return _from_header_alone(name, project, sources, include_dirs, error)
     if not needs.by_soc:
-        needs.by_soc = {DEFAULT_SOC: OperatorSources(sources, include_dirs)}
+        needs.by_soc = {DEFAULT_SOC: OperatorSources(sources, given.include_dirs)}
     return drafted_files(name, project, needs)
 
 
@@ -54,9 +57,7 @@ def drafted_files(
     name: str, project: Path, needs: BuildNeeds, repository: str = ""
 ) -> dict[str, str]:
     usual, opdef = next(iter(needs.by_soc.values())), needs.opdef
-    function = f"aclnn{opdef.op_type}"
-    op_api = choose_op_api(HostFiles(usual), function)
-    header = own_headers(op_api.entry_file, function)[0] if op_api.entry_file else None
+    draft, op_api = _draft_of_entry(usual, opdef)
     first = []
     # The build says why a kernel cannot be read.
     with contextlib.suppress(UsageError):
@@ -67,7 +68,18 @@ def drafted_files(
     if op_api.why_unused:
         build["op_api"] = False
         advice += _comment(f"On the simulator, {op_api.notes[0]}.")
-    return files_of_draft(name, read_draft(opdef, header), build, advice)
+    return files_of_draft(name, draft, build, advice)
+
+
+def _draft_of_entry(sources: OperatorSources, opdef: OpDef) -> tuple[Draft, OpApi]:
+    function = f"aclnn{opdef.op_type}"
+    op_api = choose_op_api(HostFiles(sources), function)
+    if op_api.entry_file:
+        try:
+            return read_draft(opdef, own_headers(op_api.entry_file, function)[0]), op_api
+        except UsageError as error:
+            op_api = OpApi(why_unused=str(error))
+    return read_draft(opdef), op_api
 
 
 def _chosen_type(name: str, sources: Path) -> str:

@@ -131,6 +131,11 @@ class BuildFiles:
             # In a function, a relative path or the current folder would be the caller's.
             absolute = [each for each in arguments if os.path.isabs(each) or not call.in_function]
             settings.include_dirs += self._inside(call, absolute)
+        elif name == "sources" and not call.in_function:
+            folders = (
+                os.path.dirname(each) for each in arguments if each.endswith((".cpp", ".cc"))
+            )
+            settings.shared_sources += self._inside(call, folders)
         elif name in ("compile_definitions", "add_compile_definitions"):
             macros = [each.removeprefix("-D") for each in arguments]
         elif name in ("compile_options", "add_compile_options", "add_definitions"):

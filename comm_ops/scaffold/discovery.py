@@ -47,8 +47,8 @@ def operators_in(folder: Path) -> list[FoundOperator]:
     only = [FoundOperator(usable_name(folder.name), folder)]
     # Reading every host file of a large repository would take seconds.
     if [path.stem for path in files if is_named_as_opdef(path)] == [f"{folder.name}_def"]:
-        others = (path for path in files if not re.search("_def|tiling|infer|aclnn", path.name))
-        if not op_types_in(list(others)):
+        likely = [path for path in files if not re.search("_tiling|_infer|aclnn_", path.name)]
+        if len(op_types_in(likely)) <= 1:
             return only
     op_types = op_types_in(files)
     if not op_types:

@@ -116,7 +116,10 @@ def _from_header(
         required = c.name.removesuffix("Optional")
         is_tensor = c.type in (TENSOR, TENSOR_LIST)
         spellings = [plain(required).removesuffix(end) or "out" for end in ("", "out", "ref", "s")]
-        of_kind = [p for p in unmatched if (p.role != "scalar") == is_tensor or p.on_host]
+        by_address = c.type.endswith("*")
+        of_kind = [
+            p for p in unmatched if (p.role != "scalar") == is_tensor or (p.on_host and by_address)
+        ]
         match = next(
             (p for s in spellings for p in of_kind if s in (plain(p.name), p.in_header)), None
         )

@@ -20,11 +20,10 @@ from comm_ops.scaffold.build_needs import BuildNeeds, NeedsFinder
 from comm_ops.scaffold.includes import Checkout
 
 
-def find_needs_alone(folder: Path, op_type: str, include_dirs: Sequence[Path]) -> BuildNeeds:
+def find_needs_alone(given: OperatorSources) -> BuildNeeds:
     """Unlike `adopt`, this links the host code on trial, to list the shared files one by one."""
-    top = checkout_top(folder)
+    folder, top = given.folder, checkout_top(given.folder)
     finder = NeedsFinder(Checkout(top), BuildFiles(cmake_project_of(folder, top) or folder, top))
-    given = OperatorSources(folder, list(include_dirs), op_type=op_type)
     macros = finder.build_files.of_project(given.soc).host_macros
     needs = finder.find(dataclasses.replace(given, host_macros=list(dict.fromkeys(macros))))
     if needs.by_soc and (folder / "op_kernel").is_dir():

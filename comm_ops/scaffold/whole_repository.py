@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.sim_gaps import gaps_in
 from comm_ops.build.sim_library import simulator_library
+from comm_ops.build.sim_own_api import OwnApi
 from comm_ops.build.sim_sources import OperatorSources, checkout_top
 from comm_ops.declaration.catalog import find_operator, project_operator_files
 from comm_ops.errors import UsageError
@@ -73,7 +75,10 @@ class Adoption:
             return Outcome(operator, "kept")
         try:
             repository = self.description.settings_for(folder)
-            given = OperatorSources(folder, op_type=operator.op_type, repository=repository)
+            own_api = OwnApi.of_project(self._project)
+            given = OperatorSources(
+                folder, op_type=operator.op_type, repository=repository, own_api=own_api
+            )
             needs = self._finder(folder).find(given, jobs=1)
             if not needs.by_soc:
                 socs = ", ".join(each.soc for each in needs.opdef.configs)
@@ -89,6 +94,9 @@ class Adoption:
             return Outcome(operator, "failed", f"its OpDef cannot be read\n{gaps}")
         except (UsageError, OSError) as error:
             return Outcome(operator, "failed", str(error))
+        except Exception:
+            # Not even a fault of our own may stop the other operators.
+            return Outcome(operator, "failed", traceback.format_exc(limit=-3).rstrip())
         return Outcome(operator, "drafted")
 
     def _finder(self, folder: Path) -> NeedsFinder:

@@ -86,9 +86,16 @@ def test_shared_files_templates_and_installed_includes_all_take_effect(project):
     assert call(find_operator("stepped", project)) == (3 * 2 + 100 + 7, set())
 
 
-def test_a_call_into_a_file_for_another_chip_is_an_error_that_names_it(project):
-    with pytest.raises(CallRefused, match=r"NewChipOffset was called.*arch35/stepped_tiling\.cpp"):
-        call(find_operator("stepped", project), size=16)
+@pytest.mark.parametrize(
+    ("size", "words"),
+    [
+        (16, r"NewChipOffset was called.*arch35/stepped_tiling\.cpp"),
+        (24, r"Tiler was called.*arch35/stepped_tiling\.cpp"),
+    ],
+)
+def test_a_call_into_code_for_another_chip_is_an_error_that_names_it(project, size, words):
+    with pytest.raises(CallRefused, match=words):
+        call(find_operator("stepped", project), size)
 
 
 def test_a_run_says_that_the_op_api_is_passed_over(project):
@@ -114,6 +121,7 @@ def test_check_gives_a_row_for_each_operator(checked):
         2,
     )
     assert "l0op" in report["stepped"]["notes"][0] and "l0op" in output
+    assert "could not be built: op_host/arch35/stepped_tiling.cpp" in output
 
 
 def test_check_lists_all_that_host_and_kernel_miss_in_every_dtype_and_key(checked):

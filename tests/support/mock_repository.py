@@ -114,11 +114,17 @@ _BY_CATEGORY = {
     "index/stepped/op_host/stepped_infershape.cpp": '#include "graph/not_there.h"',
     "index/stepped/op_host/arch22/stepped_tiling.cpp": tiling(
         "Stepped",
-        "size == 16 ? NewChipOffset(size) : Base() + Step()",
-        '#include "kit/steps.h"\nint64_t NewChipOffset(int64_t size);',
+        "size == 16 ? NewChipOffset(size) : size == 24 ? MakeTiler()->Offset() : Base() + Step()",
+        '#include "kit/steps.h"\n#include "../arch35/tiler.h"',
     ),
+    "index/stepped/op_host/arch35/tiler.h": """
+        int64_t NewChipOffset(int64_t size);
+        struct Tiler { virtual int64_t Offset(); };
+        inline Tiler* MakeTiler() { static Tiler tiler; return &tiler; }
+    """,
     "index/stepped/op_host/arch35/stepped_tiling.cpp": """
         #include "for_the_new_chip.h"
+        int64_t Tiler::Offset() { return 1; }
         int64_t NewChipOffset(int64_t size) { return size; }
     """,
     "index/stepped/op_api/aclnn_stepped.h": "aclnnStatus aclnnSteppedGetWorkspaceSize(int other);",
