@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from comm_ops.build.sim_header_aliases import host_aliases, kernel_aliases
 from comm_ops.build.sim_host import HostFiles, host_files_in
 from comm_ops.build.sim_kernel_choice import choose_kernel
 from comm_ops.build.sim_library import HOST_INCLUDES, KERNEL_INCLUDES
@@ -111,7 +112,7 @@ class NeedsFinder:
             # The build will say so.
             return sources
         added: list[Path] = []
-        known = [*kernel.include_dirs, *KERNEL_INCLUDES]
+        known = [*kernel.include_dirs, *KERNEL_INCLUDES, kernel_aliases()]
         self.checkout.headers_read_by([kernel.kernel], known, added)
         # A kernel is not given the include roots of the repository's host code.
         return dataclasses.replace(sources, include_dirs=[*sources.include_dirs, *added])
@@ -119,7 +120,7 @@ class NeedsFinder:
 
 def _host_folders(sources: OperatorSources) -> list[Path]:
     own = [sources.folder / "op_host", sources.folder / "op_kernel", *sources.include_dirs]
-    return [*own, *HOST_INCLUDES, *sources.repository.include_dirs]
+    return [*own, *HOST_INCLUDES, *sources.repository.include_dirs, host_aliases()]
 
 
 def _host_folder_of(file: Path) -> Path:

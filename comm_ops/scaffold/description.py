@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tomlkit
 
+from comm_ops.build.sim_header_aliases import host_aliases
 from comm_ops.build.sim_host import HostFiles
 from comm_ops.build.sim_library import HOST_INCLUDES
 from comm_ops.build.sim_sources import OperatorSources
@@ -88,7 +89,7 @@ class Description:
             files = HostFiles(OperatorSources(folder / "op", shared_sources=shared))
             used = [path for path in files.searched if not files.is_optional(path)]
             lists["shared_sources"] = [e for e in shared if any(e in p.parents for p in used)]
-            known = [*HOST_INCLUDES, *self.settings_for(folder).include_dirs]
+            known = [*HOST_INCLUDES, *self.settings_for(folder).include_dirs, host_aliases()]
             finder.checkout.headers_read_by(used, known, lists["include_dirs"])
         return "".join(self._lines(lists))
 

@@ -91,6 +91,7 @@ def test_shared_files_templates_and_installed_includes_all_take_effect(project):
     [
         (16, r"NewChipOffset was called.*arch35/stepped_tiling\.cpp"),
         (24, r"Tiler was called.*arch35/stepped_tiling\.cpp"),
+        (32, "does not support ElewiseBaseTiling"),
     ],
 )
 def test_a_call_into_code_for_another_chip_is_an_error_that_names_it(project, size, words):

@@ -114,10 +114,16 @@ _BY_CATEGORY = {
     "index/stepped/op_host/stepped_infershape.cpp": '#include "graph/not_there.h"',
     "index/stepped/op_host/arch22/stepped_tiling.cpp": tiling(
         "Stepped",
-        "size == 16 ? NewChipOffset(size) : size == 24 ? MakeTiler()->Offset() : Base() + Step()",
+        "size == 16 ? NewChipOffset(size) : size == 24 ? MakeTiler()->Offset() :"
+        " size == 32 ? TileWithTemplates(context) : Base() + Step()",
         '#include "kit/steps.h"\n#include "../arch35/tiler.h"',
     ),
     "index/stepped/op_host/arch35/tiler.h": """
+        #include "atvoss/elewise/elewise_tiling.h"
+        inline int64_t TileWithTemplates(gert::TilingContext* context) {
+          Ops::Base::EleBaseTilingData data;
+          return Ops::Base::ElewiseBaseTiling(context).DoTiling<struct Graph>(data);
+        }
         int64_t NewChipOffset(int64_t size);
         struct Tiler { virtual int64_t Offset(); };
         inline Tiler* MakeTiler() { static Tiler tiler; return &tiler; }

@@ -1,8 +1,12 @@
-// The records of CANN's tiling templates for ascend950's vector registers. The templates themselves
-// are not here. An operator's tiling for other chips often includes these headers, through its own
-// header for ascend950, and may fill one of the compile infos.
+// CANN's tiling templates for ascend950's vector registers. One file often holds an operator's
+// tiling for every chip, so these compile, and the records can be filled. The simulator does not
+// support the templates: a call fails, and says so.
 #pragma once
 
+#include <stdexcept>
+#include <string>
+
+#include "ascendc/host_api/tiling/template_argument.h"
 #include "atvoss/elewise/elewise_base_struct.h"
 #include "atvoss/reduce/reduce_tiling_data.h"
 #include "op_common/op_host/tiling_base_util.h"
@@ -44,9 +48,71 @@ struct ReduceTilingKey {
   bool isContiguous = true, batchInvariant = false;
 };
 
-class ElewiseBaseTiling;
+[[noreturn]] inline void RefuseAtvoss(const std::string& name) {
+  throw std::runtime_error("the simulator does not support " + name + ", a template of atvoss");
+}
+
+// No object of these two classes can exist, so their other functions need no real body.
+class ElewiseBaseTiling {
+ public:
+  explicit ElewiseBaseTiling(gert::TilingContext*) { Refuse(); }
+  template <typename Graph, bool checks_shape = true, typename Data>
+  ge::graphStatus DoTiling(Data&, int64_t = 0, int64_t = 0) {
+    Refuse();
+  }
+  template <typename Graph, bool checks_shape = true>
+  ge::graphStatus DoTiling24B(int64_t = 0, int64_t = 0) {
+    Refuse();
+  }
+  template <typename Graph, bool checks_shape = true>
+  ge::graphStatus DoTiling32B(int64_t = 0, int64_t = 0) {
+    Refuse();
+  }
+  template <typename T>
+  void SetScalar(T) {
+    Refuse();
+  }
+  int64_t GetBlockDim() const { Refuse(); }
+  int64_t GetNumBlocks() const { Refuse(); }
+
+ private:
+  [[noreturn]] static void Refuse() { RefuseAtvoss("ElewiseBaseTiling"); }
+};
+
 template <typename Graph>
-class BroadcastBaseTiling;
+class BroadcastBaseTiling {
+ public:
+  explicit BroadcastBaseTiling(gert::TilingContext*, uint32_t = 0) { Refuse(); }
+  ge::graphStatus DoTiling(int64_t = 0, int64_t = 0, bool = false) { Refuse(); }
+  ge::graphStatus SetOpInputStorageShapes(const std::vector<gert::Shape>&) { Refuse(); }
+  uint64_t GetSchMode() const { Refuse(); }
+  template <typename T>
+  void SetScalar(T) {
+    Refuse();
+  }
+
+ private:
+  [[noreturn]] static void Refuse() { RefuseAtvoss("BroadcastBaseTiling"); }
+};
+
 class ReduceOpTiling;
 
+template <typename Graph = void, typename... More>
+ge::graphStatus Tiling4ReduceOp(gert::TilingContext*, ReduceOpInputParam&, ReduceTilingKey&,
+                                More...) {
+  RefuseAtvoss("Tiling4ReduceOp");
+}
+
 }  // namespace Ops::Base
+
+// The schedules of a broadcast, as a field of a tiling key.
+#define COMM_OPS_NDDMA_MODES 1, 2, 201, 202, 301, 303, 304, 305
+#define COMM_OPS_ALL_MODES 1, 2, 101, 102, 103, 104, 109, 201, 202, 301, 302, 303, 304, 305
+#define BRC_NDDMA_SCH_MODE_KEY_DECL(name) \
+  ASCENDC_TPL_UINT_DECL(name, 16, ASCENDC_TPL_UI_LIST, COMM_OPS_NDDMA_MODES, 999)
+#define BRC_NDDMA_SCH_MODE_KEY_SEL(name) \
+  ASCENDC_TPL_UINT_SEL(name, ASCENDC_TPL_UI_LIST, COMM_OPS_NDDMA_MODES)
+#define BRC_TEMP_SCH_MODE_KEY_DECL(name) \
+  ASCENDC_TPL_UINT_DECL(name, 16, ASCENDC_TPL_UI_LIST, COMM_OPS_ALL_MODES, 999)
+#define BRC_TEMP_SCH_MODE_KEY_SEL(name) \
+  ASCENDC_TPL_UINT_SEL(name, ASCENDC_TPL_UI_LIST, COMM_OPS_ALL_MODES)
