@@ -136,7 +136,7 @@ def _host_folder_of(file: Path) -> Path:
 def _extended(sources: OperatorSources, **more: Sequence[Any]) -> OperatorSources:
     """With those entries that neither it nor its repository has yet."""
     repository, folder = sources.repository, sources.folder
-    had = {
+    had: dict[str, Sequence[Any]] = {
         "include_dirs": [folder / "op_host", folder / "op_kernel", *repository.include_dirs],
         "host_macros": [*repository.host_macros, *repository.macros],
         "kernel_options": repository.kernel_options,

@@ -62,7 +62,7 @@ def _types_used_early(kernel: Path, include_dirs: Sequence[Path]) -> dict[str, P
     visit(kernel)
     used: set[str] = set()
     declared: set[str] = set()
-    early = {}
+    early: dict[str, Path] = {}
     for path in in_order:
         code = code_of(path)
         if path != kernel:
