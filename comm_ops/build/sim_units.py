@@ -10,7 +10,11 @@ from comm_ops.build.sim_scan import KernelScan
 from comm_ops.build.sim_templates import Instance
 
 VECTOR, CUBE = "vector", "cube"
-_LIBRARY_STRUCTURES = ("TCubeTiling", "Mc2InitTiling", "Mc2CcTiling")
+# kernel_tiling.h has these already.
+_LIBRARY_STRUCTURES = re.compile(
+    r"(TCube|Mc2Init|Mc2Cc|(Log)?SoftMax|(Batch|Deep|Group|Rms)Norm|LayerNorm(Grad(Beta)?|Separate)?"
+    r"|(Un)?Pad|Topk|ConfusionTranspose)Tiling"
+)
 _READS_BY_NAME = ("WITH_STRUCT", "PTR_WITH_STRUCT", "MEMBER")
 # Larger units save little, and keep the other processors idle.
 _MOST_TEMPLATES_IN_A_UNIT = 16
@@ -161,7 +165,7 @@ def _structures(layouts: Sequence[TilingLayout]) -> list[str]:
     written: dict[str, str] = {}
 
     def write(layout: TilingLayout) -> None:
-        if layout.name in written or layout.name in _LIBRARY_STRUCTURES:
+        if layout.name in written or _LIBRARY_STRUCTURES.fullmatch(layout.name):
             return
         members = []
         for each in layout.fields:

@@ -21,6 +21,12 @@ class Plan:
     most: int
     least: int
     tiling: np.ndarray
+    spare: int
+
+    @property
+    def given(self):
+        """For `run`."""
+        return {"scratch": self.least + self.spare, "tiling": self.tiling}
 
 
 @functools.cache
@@ -37,12 +43,14 @@ def _host_library():
     return ctypes.CDLL(str(build(target)))
 
 
-def plan(name, shape, *numbers):
-    dims, given = np.array(shape, np.int64), np.array([*numbers, 0], np.uint32)
+def plan(name, shape, *numbers, spare=0):
+    """The tiling is made for `spare` bytes more than the least scratch."""
+    dims, given = np.array(shape, np.int64), np.zeros(8, np.uint32)
+    given[: len(numbers)], given[7] = numbers, spare
     sizes, tiling = np.zeros(2, np.uint32), np.zeros(64, np.uint32)
     pointers = [ctypes.c_void_p(each.ctypes.data) for each in (dims, given, sizes, tiling)]
     getattr(_host_library(), name)(pointers[0], len(shape), *pointers[1:])
-    return Plan(int(sizes[0]), int(sizes[1]), tiling)
+    return Plan(int(sizes[0]), int(sizes[1]), tiling, spare)
 
 
 @dataclass
@@ -91,3 +99,10 @@ def padded(matrix, fill=np.nan):
 def assert_close(actual, expected, roundings=4):
     tolerance = roundings * np.finfo(actual.dtype).eps
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=False)
+
+
+def to_nz(matrices):
+    """Padded with zeros to whole fractals, and in strips of 16 columns."""
+    *stack, rows, columns = matrices.shape
+    whole = np.pad(matrices, [(0, 0)] * len(stack) + [(0, -rows % 16), (0, -columns % 16)])
+    return np.swapaxes(whole.reshape(*whole.shape[:-1], -1, 16), -2, -3)

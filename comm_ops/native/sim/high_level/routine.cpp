@@ -27,7 +27,7 @@ Core& enter_after_barrier(const Call& call) {
 }
 
 ElementType integer_like(const View& view) {
-  if (!is_floating(view.type)) return view.type;
+  if (view.type < ElementType::kHalf) return view.type;
   return static_cast<ElementType>(2 * __builtin_ctz(view.element_bytes) + 1);
 }
 
@@ -268,7 +268,10 @@ void Routine::warn_of_overlap() {
 }
 
 void overwrite_scratch(const Call& call, const Scratch& scratch, size_t bytes) {
-  if (!this_core().is_cube) Routine(call).use_scratch(scratch, bytes);
+  if (this_core().is_cube) return;
+  const VectorRegisters kept = running_core->vector;
+  Routine(call).use_scratch(scratch, bytes);
+  running_core->vector = kept;
 }
 
 FreeUb free_ub(const Call& call) {

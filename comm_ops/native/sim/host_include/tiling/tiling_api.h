@@ -3,7 +3,10 @@
 #include "graph/utils/type_utils.h"
 #include "register/tilingdata_base.h"
 #include "tiling/hccl/hccl_tiling.h"
+#include "tiling/high_level/normalization.h"
+#include "tiling/high_level/rearranging.h"
 #include "tiling/high_level/scratch_sizes.h"
+#include "tiling/high_level/softmax.h"
 #include "tiling/matmul/matmul_tiling.h"
 #include "tiling/platform/platform_ascendc.h"
 

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernel_tiling/high_level_tilings.h"
+
 namespace AscendC::tiling {
 
 struct alignas(8) Mc2InitTiling {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph/tensor.h"
+#include "kernel_tiling/high_level_modes.h"
 #include "tiling/platform/platform_ascendc.h"
 
 // How many copies of its source each function wants as scratch: for halves, for floats, and for
@@ -72,13 +73,6 @@ void GetMeanMaxMinTmpSize(uint32_t n, uint32_t typeSize, uint32_t accumulatorSiz
 void GetCumSumMaxMinTmpSize(const ge::Shape& shape, uint32_t typeSize, bool isLastAxis,
                             bool isReuseSource, uint32_t& most, uint32_t& least);
 
-// clang-format off
-enum class ReducePattern : uint32_t {
-  AR, RA, R, ARA, ARAR, ARARA, ARARAR, ARARARA, ARARARAR, ARARARARA,
-  RAR, RARA, RARAR, RARARA, RARARAR, RARARARA,
-};
-// clang-format on
-
 #define COMM_OPS_REDUCTION(Name)                                                 \
   void GetReduce##Name##MaxMinTmpSize(const ge::Shape& shape, ge::DataType type, \
                                       ReducePattern pattern, bool rowsArePadded, \
@@ -95,5 +89,39 @@ uint32_t GetConcatTmpSize(const platform_ascendc::PlatformAscendC& platform, uin
                           uint32_t typeSize);
 uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC& platform, uint32_t count,
                         uint32_t typeSize);
+
+void GetAscendQuantMaxMinTmpSize(const ge::Shape& shape, uint32_t typeSize, uint32_t& most,
+                                 uint32_t& least);
+void GetAscendQuantTmpBufferFactorSize(uint32_t& copies, uint32_t& extra);
+void GetAscendDequantMaxMinTmpSize(const ge::Shape& shape, uint32_t typeSize, uint32_t& most,
+                                   uint32_t& least);
+void GetAscendDequantTmpBufferFactorSize(const ge::Shape& shape, uint32_t& copies, uint32_t& extra);
+
+#define COMM_OPS_ANTIQUANT_PARAMETERS                                              \
+  const ge::Shape &shape, const ge::Shape &scales, bool isTranspose, ge::DataType, \
+      ge::DataType result
+uint32_t GetAscendAntiQuantMaxTmpSize(COMM_OPS_ANTIQUANT_PARAMETERS);
+uint32_t GetAscendAntiQuantMinTmpSize(COMM_OPS_ANTIQUANT_PARAMETERS);
+void GetAscendAntiQuantMaxMinTmpSize(COMM_OPS_ANTIQUANT_PARAMETERS, uint32_t& most,
+                                     uint32_t& least);
+void GetAscendAntiQuantTmpBufferFactorSize(COMM_OPS_ANTIQUANT_PARAMETERS, uint32_t& copies,
+                                           uint32_t& extra);
+
+uint32_t GetDropOutMaxTmpSize(const ge::Shape& shape, uint32_t typeSize, bool isReuseSource);
+uint32_t GetDropOutMinTmpSize(const ge::Shape& shape, uint32_t typeSize, bool isReuseSource);
+void GetDropOutMaxMinTmpSize(const ge::Shape& shape, uint32_t typeSize, bool isReuseSource,
+                             uint32_t& most, uint32_t& least);
+
+// One of the two sources is a scalar.
+#define COMM_OPS_SELECT_PARAMETERS                                                  \
+  const ge::Shape &first, const ge::Shape &second, uint32_t, const ge::Shape &mask, \
+      uint32_t maskSize, bool isReuseMask
+#define COMM_OPS_SELECT(Name)                                 \
+  uint32_t Get##Name##MaxTmpSize(COMM_OPS_SELECT_PARAMETERS); \
+  uint32_t Get##Name##MinTmpSize(COMM_OPS_SELECT_PARAMETERS); \
+  void Get##Name##MaxMinTmpSize(COMM_OPS_SELECT_PARAMETERS, uint32_t& most, uint32_t& least);
+COMM_OPS_SELECT(Select)
+COMM_OPS_SELECT(SelectWithBytesMask)
+#undef COMM_OPS_SELECT
 
 }  // namespace AscendC

@@ -57,8 +57,6 @@ void apply_function(const Call& call, const FunctionCall& what);
 
 namespace AscendC {
 
-#define COMM_OPS_SIM_LIST(...) __VA_ARGS__
-
 // Defines a function with and without a scratch buffer, and with and without a count. `sources`
 // are the parameters after `dst`, `operands` are `a`, `b` and `scalar` of a FunctionCall, and
 // `whole` is the tensor whose size is the count if none is given.
@@ -112,7 +110,6 @@ COMM_OPS_SIM_FUNCTION(SwiGLU, kSwiGlu, sim::kHalfAndFloat,
 #undef COMM_OPS_SIM_OF_TWO
 #undef COMM_OPS_SIM_OF_ONE
 #undef COMM_OPS_SIM_FUNCTION
-#undef COMM_OPS_SIM_LIST
 
 // `kFast` trades a division for a reciprocal, which here is as exact.
 #define COMM_OPS_SIM_GELU(Name)                                                                \

@@ -135,7 +135,7 @@ template <class T, const CumSumConfig& kConfig = defaultCumSumConfig>
 void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
             const sim::Scratch& scratch, const CumSumInfo& shape, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_REQUIRE(CumSum, T, sim::kHalfAndFloat);
-  sim::cumulative_sum({"CumSum", site}, dst, kConfig.outputLastRow ? lastRow : sim::Local(), src,
+  sim::cumulative_sum({"CumSum", site}, dst, sim::unless(!kConfig.outputLastRow, lastRow), src,
                       scratch, shape.outter, shape.inner, kConfig.isLastAxis);
 }
 

@@ -24,7 +24,16 @@ struct Local : View {
   Local(const AscendC::LocalTensor<T>& tensor) : View(tensor.view()) {}
 
   bool present() const { return element_bytes != 0; }
+  Local after(size_t elements) const {
+    Local rest = *this;
+    rest.data += elements * element_bytes;
+    return rest;
+  }
 };
+
+inline Local unless(bool is_left_out, const Local& tensor) {
+  return is_left_out ? Local() : tensor;
+}
 
 // `rows` rows of `length` elements, `pitch` elements from one's start to the next's.
 struct Grid {
@@ -44,6 +53,13 @@ FreeUb free_ub(const Call& call);
 
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
+
+#define COMM_OPS_SIM_LIST(...) __VA_ARGS__
+
+// CALLS(scratch, ...) defines calls that take the rest of its arguments as a parameter, with its
+// comma, and pass `scratch` on.
+#define COMM_OPS_SIM_WITH_AND_WITHOUT_SCRATCH(CALLS) \
+  CALLS(scratch, const LocalTensor<uint8_t>& scratch, ) CALLS(sim::Scratch(), )
 
 namespace AscendC {
 
