@@ -16,7 +16,7 @@ struct PlannedLaunch {
   sim::Launch launch;  // all but its buffers; no entry if there is nothing to compute
   std::vector<uint8_t> tiling_data;
   uint64_t kernel_workspace_bytes = 0;
-  std::optional<bool> need_atomic;  // if tiling called SetNeedAtomic
+  std::optional<bool> need_atomic;                         // if tiling called SetNeedAtomic
   std::initializer_list<const char*> filled_outputs = {};  // as in Package
 
   uint64_t WorkspaceBytes() const;
