@@ -47,6 +47,15 @@ ALL_GATHER_ADD = {
     "a core skips SyncAll": Mutant(
         BARRIER, f"if (GetBlockIdx() != 5) {BARRIER}", "barrier-skipped", BARRIER
     ),
+    "a plain load past the buffer": Mutant(
+        ADD,
+        f"{ADD} c.SetValue(0, 1.0f * ((__ubuf__ T*)b.GetPhyAddr())[-1]);",
+        "out-of-bounds",
+        "GetPhyAddr",
+    ),
+    "a load of unwritten UB by its address": Mutant(
+        ADD, f"{ADD} c.SetValue(0, *(__ubuf__ float*)196604);", "uninitialized", "196604"
+    ),
     "no Finalize": Mutant("hccl_.Finalize();", "", "hccl-usage", "hccl_.InitV2"),
     "no SetCcTilingV2": Mutant("hccl_.SetCcTilingV2", "(void)", "hccl-usage", GATHER),
     "stride off by one": Mutant(
