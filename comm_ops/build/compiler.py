@@ -35,7 +35,8 @@ class Compiler:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 # Callers match on the messages, so those stay in English with plain quotes.
-                env={**os.environ, "LC_ALL": "C"},
+                # PWD keeps today's folder out of the line tables of objects that others reuse.
+                env={**os.environ, "LC_ALL": "C", "PWD": "/proc/self/cwd"},
             )
         except OSError as error:
             raise UsageError(f"cannot run the C++ compiler {self.command[0]}: {error}") from None

@@ -49,7 +49,7 @@ ALL_GATHER_ADD = {
     ),
     "a plain load past the buffer": Mutant(
         ADD,
-        f"{ADD} c.SetValue(0, 1.0f * ((__ubuf__ T*)b.GetPhyAddr())[-1]);",
+        f"{ADD} c.SetValue(0, 1.0f * ((__ubuf__ T*)b.GetPhyAddr())[-2]);",
         "out-of-bounds",
         "GetPhyAddr",
     ),
@@ -220,6 +220,14 @@ def test_an_edit_is_reported_at_its_line_under_any_schedule(name, edit, monkeypa
             and (not mutant.other_side or mutant.other_side in text_at(name, finding["places"][1]))
             for finding in findings
         ), "\n".join(finding["text"] for finding in findings)
+
+
+def test_a_pointer_and_a_call_give_their_file_one_name(monkeypatch):
+    monkeypatch.setenv(
+        "MUTANT", str(1 + list(ALL_GATHER_ADD).index("a plain load past the buffer"))
+    )
+    pointer, call = findings_of("all_gather_add", 0)[0]["places"]
+    assert (pointer["action"], pointer["file"]) == ("a plain pointer", call["file"])
 
 
 @pytest.mark.multidevice

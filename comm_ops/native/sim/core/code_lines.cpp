@@ -48,6 +48,9 @@ SourceLine ask_binutils(const std::string& library, const std::string& offsets) 
     if (const int number = std::atoi(colon + 1)) line = {std::string(text, colon - text), number};
   }
   pclose(lines);
+  // The build gives this as its folder. Without it the name is the one that __FILE__ has.
+  constexpr std::string_view kBuildFolder = "/proc/self/cwd/";
+  if (line.file.rfind(kBuildFolder, 0) == 0) line.file.erase(0, kBuildFolder.size());
   return line;
 }
 
