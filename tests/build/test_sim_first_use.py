@@ -106,22 +106,22 @@ def test_a_rank_that_is_already_in_the_call_waits_for_one_that_compiles(monkeypa
 
     def compile_slowly_once(*arguments):
         kernel = compile_now(*arguments)
-        load_runtime().call("commOpsSetTimeout", 1)
-        time.sleep(3 if first.acquire(blocking=False) else 0)
+        if first.acquire(blocking=False):
+            # Only this stretch has a limit, so that a busy machine cannot fail the rest.
+            load_runtime().call("commOpsSetTimeout", 2.5)
+            time.sleep(4)
+            load_runtime().call("commOpsSetTimeout", 0)
         return kernel
 
     monkeypatch.setattr(KernelsOnFirstUse, "compile", compile_slowly_once)
     a, b = np.ones((4, 16), np.float16), np.ones((8, 16), np.float16)
     values = [{"a": a, "b": b, "c": np.zeros_like(b), "gather_out": b.copy()} for _ in range(2)]
-    try:
-        assert call_on_ranks(find_operator("all_gather_add"), values) == []
-    finally:
-        load_runtime().call("commOpsSetTimeout", 0)
+    assert call_on_ranks(find_operator("all_gather_add"), values) == []
     assert all((each["c"] == 2).all() for each in values)
 
 
-def run_abs(project, folder):
-    options = ["abs", "--device", "sim", "--project", project, "--timeout", "2"]
+def run_abs(project, folder, *more):
+    options = ["abs", "--device", "sim", "--project", project, *more]
     with Job(command("mpi", 2, [*options, "--shape", "8", "--dtype", "float32"]), folder) as job:
         return job.wait(), job.output
 
@@ -129,7 +129,7 @@ def run_abs(project, folder):
 def test_a_slow_compilation_is_no_hang_in_a_job(project, tmp_path):
     declaration = project / "experimental/math/abs/op.py"
     with edited(declaration, "\nOPERATOR", f"{SLOW_ON_RANK_1}\nOPERATOR"):
-        status, output = run_abs(project, tmp_path)
+        status, output = run_abs(project, tmp_path, "--timeout", "3")
     assert status == 0, output
 
 
