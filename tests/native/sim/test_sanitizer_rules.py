@@ -84,6 +84,12 @@ def test_a_tensor_longer_than_its_buffer_is_an_error_only_if_the_rest_is_used():
     assert severities(1) == unused | {marked_line("rules", "uses too much"): "error"}
 
 
+def test_a_tensor_that_is_never_freed_is_an_error_only_if_it_is_still_queued():
+    for variant, severity in enumerate(("error", "warning")):
+        (finding,) = launch("rules.leaks", variant=variant).findings
+        assert (finding["rule"], finding["severity"]) == ("leak", severity)
+
+
 def test_findings_with_different_culprits_are_not_folded():
     lines = launch("rules.race_from_both_sides").at_lines()
     assert lines == {("race-between-pipes", marked_line("rules", m)) for m in ("loads", "stores")}

@@ -98,9 +98,11 @@ AscendC::TPipe* current_pipe() { return running_core->pipe; }
 void check_leaks(Core& core, const Arena* arena) {
   for (const LocalBuffer& buffer : core.buffers) {
     if (!in_use(buffer) || (arena != nullptr && buffer.arena != arena)) continue;
-    core.report(Severity::kError, "leak", buffer.allocated,
-                buffer.state == LocalBuffer::kHeld ? "this tensor is never given to FreeTensor"
-                                                   : "this tensor is left in its queue");
+    // One in a queue leaves its flag set for the next kernel. CANN just forgets one that is held.
+    const bool is_held = buffer.state == LocalBuffer::kHeld;
+    core.report(
+        is_held ? Severity::kWarning : Severity::kError, "leak", buffer.allocated,
+        is_held ? "this tensor is never given to FreeTensor" : "this tensor is left in its queue");
   }
 }
 

@@ -158,6 +158,15 @@ KERNEL(full_queue) {
   queue.FreeTensor(queue.DeQue<half>());
 }
 
+// The tensor is left in its queue, or as variant 1 only never freed.
+KERNEL(leaks) {
+  TPipe pipe;
+  TQue<TPosition::VECIN, 1> queue;
+  pipe.InitBuffer(queue, 1, 32);
+  queue.EnQue(queue.AllocTensor<half>());
+  if (variant) queue.DeQue<half>();
+}
+
 // The rest run on two cores.
 
 void clean(const GlobalTensor<int32_t>& tensor) {
