@@ -23,7 +23,8 @@ KERNEL_INCLUDES = (
 # -fsanitize=thread makes GCC call the simulator before each load and store. TSan itself is never
 # linked. The simulator walks the frames that -O0 keeps, and finds their lines in the -g1 tables.
 # Ascend C has no exceptions, and without them the instrumented code compiles a quarter faster.
-KERNEL_FLAGS = ("-O0", "-g1", "-fsanitize=thread", "-fno-exceptions")
+# GCC would not report the store of `*p = f()` if it could elide the copy.
+KERNEL_FLAGS = ("-O0", "-g1", "-fsanitize=thread", "-fno-exceptions", "-fno-elide-constructors")
 # Host sources rely on getting these from CANN's headers.
 HOST_STANDARD_HEADERS = (
     *("algorithm", "array", "atomic", "cfloat", "climits", "cmath", "cstdarg", "cstdint", "cstdio"),

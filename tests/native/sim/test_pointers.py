@@ -10,6 +10,8 @@ ON_ONE_CORE = {
     "store_past_buffer": "out-of-bounds",
     "store_past_ub": "out-of-bounds",
     "structure_past_output": "out-of-bounds",
+    "structure_from_a_call": "out-of-bounds",
+    "structure_by_value": "out-of-bounds",
     "memcpy_past_output": "out-of-bounds",
     "store_after_free": "use-after-free",
     "load_of_unwritten": "uninitialized",

@@ -100,7 +100,7 @@ void Batch::announce(AccessKind kind, const Moment& start, size_t index, const P
                     machine_.regions.holding(piece.begin()));
   const bool has_values = machine_.sanitizer->server_access(
       call_, kind, kind == AccessKind::kRead ? Pipe::kS : Pipe::kMte3, moment, range);
-  // Kernels may fill items through plain pointers, so those are judged by their values.
+  // An item has reserved bytes that kernels leave alone, so it is judged by its values.
   const bool is_item = piece.data == items_ + index * item_bytes_;
   if (!has_values && !is_item) machine_.sanitizer->report_unwritten_send(call_, moment, range);
 }

@@ -32,15 +32,27 @@ std::string for_shell(const std::string& word) {
   return text + "'";
 }
 
+// Whether a mangled name is of an assignment operator, or of a copy or move constructor.
+bool is_copy_of_structure(std::string_view function) {
+  for (const char* part : {"aSE", "C1ERKS", "C2ERKS", "C1EOS", "C2EOS"}) {
+    if (function.find(part) != std::string_view::npos) return true;
+  }
+  return false;
+}
+
 SourceLine ask_binutils(const std::string& library, const std::string& offsets) {
   SourceLine line = {library + '+' + offsets.substr(0, offsets.find(' ')), 0};
   // A peer wrote the text, so nothing of it may mean anything to the shell.
   if (offsets.find_first_not_of("0123456789abcdefx ") != std::string::npos) return line;
   const std::string command =
-      "addr2line -i -e " + for_shell(library) + ' ' + offsets + " 2>/dev/null";
+      "addr2line -i -f -p -e " + for_shell(library) + ' ' + offsets + " 2>/dev/null";
   FILE* lines = popen(command.c_str(), "r");
   if (lines == nullptr) return line;
-  for (char text[4096]; line.number == 0 && std::fgets(text, sizeof text, lines);) {
+  for (char entry[16384]; line.number == 0 && std::fgets(entry, sizeof entry, lines);) {
+    // An entry is "function at file:line". The line of a copying function is its structure's.
+    const char* text = std::strstr(entry, " at ");
+    if (!text || is_copy_of_structure({entry, size_t(text - entry)})) continue;
+    text += std::strlen(" at ");
     const char* colon = std::strrchr(text, ':');
     if (!colon || std::strstr(text, "comm_ops/native/") || std::strstr(text, "/include/c++/")) {
       continue;

@@ -98,6 +98,17 @@ KERNEL(structure_past_output) {
   *in_gm<Item>(out + 4096 - sizeof item + 8 * variant) = item;  // <structure_past_output>
 }
 
+Item make_item() { return {}; }
+int64_t source_of(Item item) { return item.source; }
+
+KERNEL(structure_from_a_call) {
+  *in_gm<Item>(out + 4096 - sizeof(Item) + 8 * variant) = make_item();  // <structure_from_a_call>
+}
+
+KERNEL(structure_by_value) {
+  source_of(*in_gm<Item>(x + 4096 - sizeof(Item) + 8 * variant));  // <structure_by_value>
+}
+
 KERNEL(structure_of_unwritten) {
   __gm__ Item* items = in_gm<Item>(workspace);
   items->source = items->kind = 1;
