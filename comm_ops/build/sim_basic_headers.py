@@ -30,4 +30,5 @@ BASIC_HEADERS = (
     *(f"utils/debug/asc_{name}.h" for name in ("assert", "dump", "printf")),
     *(f"utils/base/sys_{name}.h" for name in ("constants", "macros")),
     *(f"{folder}dav_c220/kernel_operator_reg_others_impl.h" for folder in ("", "impl/")),
+    "platform/platform_infos_def.h",  # a host header, of which kernels use nothing
 )

@@ -34,6 +34,12 @@ def find_as_installed(name: str, includer: Path) -> Path | None:
         return None
     parts = includer.parent.parts
     at = max(i for i, part in enumerate(parts) if part == _KERNEL_FOLDER)
+    # The compiler looks beside the includer, and then in the kernel's own folder.
+    return _find_from(parts, at, name) or _find_from(parts[: at + 1], at, name)
+
+
+def _find_from(parts: tuple[str, ...], at: int, name: str) -> Path | None:
+    """`parts` are of a folder, and `at` is the place of op_kernel among them."""
     wanted = Path(os.path.normpath(Path(*parts[:at], *parts[at + 1 :], name))).parts
     places = [Path(*wanted[:i], _KERNEL_FOLDER, *wanted[i:]) for i in range(len(wanted) - 1, 0, -1)]
     found = next((path for path in (*places, Path(*wanted)) if path.is_file()), None)

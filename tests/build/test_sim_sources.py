@@ -79,6 +79,7 @@ def test_another_operators_tiling_class_is_written_only_if_the_kernel_lacks_it(
     [
         ("a/op_kernel/a.cpp", "../b/b.h", "b/op_kernel/b.h"),
         ("a/op_kernel/arch/a.h", "../../b/arch/b.h", "b/op_kernel/arch/b.h"),
+        ("a/op_kernel/arch/a.h", "../b/b.h", "b/op_kernel/b.h"),
         ("a/op_kernel/a.cpp", "../common/inc/c.h", "common/inc/c.h"),
     ],
 )

@@ -11,6 +11,7 @@ from comm_ops.build.sim_opdef import GE_TYPES, AttributeDef, OpDef, SocConfig, T
 from comm_ops.build.sim_operator import build_sim_operator
 from comm_ops.cli.main import main
 from comm_ops.declaration import FromCommunicator, find_operator
+from comm_ops.errors import UsageError
 from comm_ops.scaffold.draft import Draft, read_draft
 from comm_ops.scaffold.draft_files import files_of_draft
 from comm_ops.scaffold.dtypes import draft_dtypes
@@ -78,6 +79,13 @@ def test_rows_are_drafted_only_for_a_second_free_dtype():
     assert (plain.of_call, plain.fixed, plain.rows) == (("float16",), {"ids": "int32"}, [])
 
 
+def test_each_row_names_a_first_input_that_the_opdef_does_not_know():
+    x = DraftParameter("x", "input", dtypes=("float16", "float16"))
+    y = DraftParameter("y", "output", dtypes=("float16", "int8"))
+    draft = Draft("Theirs", [DraftParameter("renamed", "input"), x, y])
+    assert [row["renamed"] for row in draft_dtypes(draft, with_rows=True).rows] == ["float16"] * 2
+
+
 def random_opdef(rng):
     """With the names, dtypes and kinds of parameter that have tripped drafts up."""
     names = ["x", "self", "out", "group", "lambda", "rank", "weightScale", "N", "soc", "in", "y2"]
@@ -102,9 +110,14 @@ def random_opdef(rng):
 
 
 def test_the_draft_of_any_opdef_loads_and_agrees_with_it():
-    for seed in range(500):
+    for seed in range(1000):
         opdef, made = random_opdef(random.Random(seed)), {}
-        files = files_of_draft("random", read_draft(opdef), {}, "")
+        draft = read_draft(opdef)
+        if opdef.configs[0].tensors and not draft.rows:
+            with pytest.raises(UsageError, match=r"op\.py cannot declare: \w"):
+                files_of_draft("random", draft, {}, "")
+            continue
+        files = files_of_draft("random", draft, {}, "")
         exec(files["experimental/math/random/op.py"], made)
         exec(files.get("golden/random.py", ""), {})
         require_agreement(made["OPERATOR"], opdef, opdef.configs[0], has_op_api=False)

@@ -138,3 +138,19 @@ template <>
 struct std::hash<ge::AscendString> {
   size_t operator()(const ge::AscendString& text) const { return text.Hash(); }
 };
+
+// The same numbers under their names for C, which template tiling keys use.
+enum C_DataType {
+#define COMM_OPS_ENUMERATOR(name, value, bits) C_##name = value,
+  COMM_OPS_GE_DATA_TYPES(COMM_OPS_ENUMERATOR)
+#undef COMM_OPS_ENUMERATOR
+};
+
+enum C_Format {
+#define COMM_OPS_ENUMERATOR(name, value) C_##name = value,
+  COMM_OPS_GE_FORMATS(COMM_OPS_ENUMERATOR)
+#undef COMM_OPS_ENUMERATOR
+};
+
+// Host code says `using namespace AscendC` with no header that declares it.
+namespace AscendC {}

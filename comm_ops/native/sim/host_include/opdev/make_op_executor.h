@@ -1,3 +1,4 @@
 #pragma once
 
 #include "opdev/op_executor.h"
+#include "opdev/platform.h"

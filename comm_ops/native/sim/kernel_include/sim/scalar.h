@@ -69,6 +69,11 @@ To Cast(From value) {
 }
 
 inline float ToFloat(bfloat16_t value) { return value; }
+// CANN has only the form above, so a half is rounded to bfloat16 on its way in.
+template <class T, std::enable_if_t<std::is_same_v<T, half>, int> = 0>
+float ToFloat(T value) {
+  return bfloat16_t(float(value));
+}
 inline bfloat16_t ToBfloat16(float value) { return value; }
 inline float Cast(bfloat16_t value) { return value; }
 inline bfloat16_t Cast(float value) { return value; }
