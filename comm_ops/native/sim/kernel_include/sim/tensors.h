@@ -281,20 +281,20 @@ template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_ALL>
 void DataCacheCleanAndInvalid(const LocalTensor<T>&) {}
 
 template <class T>
-COMM_OPS_SIM_ANNOUNCED T ReadGmByPassDCache(T* address, sim::Site site = sim::Site()) {
+T ReadGmByPassDCache(T* address, sim::Site site = sim::Site()) {
   GlobalTensor<T> tensor;
   tensor.SetGlobalBuffer(address);
-  return *static_cast<T*>(sim::scalar_element({"ReadGmByPassDCache", site}, tensor.view(),
-                                              sim::ScalarUse::kUncachedRead));
+  return sim::load_unseen<T>(sim::scalar_element({"ReadGmByPassDCache", site}, tensor.view(),
+                                                 sim::ScalarUse::kUncachedRead));
 }
 
 template <class T>
-COMM_OPS_SIM_ANNOUNCED void WriteGmByPassDCache(T* address, sim::Same<T> value,
-                                                sim::Site site = sim::Site()) {
+void WriteGmByPassDCache(T* address, sim::Same<T> value, sim::Site site = sim::Site()) {
   GlobalTensor<T> tensor;
   tensor.SetGlobalBuffer(address);
-  *static_cast<T*>(sim::scalar_element({"WriteGmByPassDCache", site}, tensor.view(),
-                                       sim::ScalarUse::kUncachedWrite)) = value;
+  sim::copy_unseen(sim::scalar_element({"WriteGmByPassDCache", site}, tensor.view(),
+                                       sim::ScalarUse::kUncachedWrite),
+                   &value, sizeof value);
 }
 
 }  // namespace AscendC

@@ -93,24 +93,36 @@ extern "C" void* memset(void*, int, size_t) noexcept __asm__("comm_ops_sim_memse
 
 namespace comm_ops::sim {
 
+// For an access that has been announced. Byte by byte, since a copy constructor or an assignment
+// operator is instrumented, and would announce it again.
+COMM_OPS_SIM_ANNOUNCED inline void copy_unseen(void* to, const volatile void* from, size_t bytes) {
+  for (size_t i = 0; i < bytes; ++i)
+    static_cast<char*>(to)[i] = static_cast<const volatile char*>(from)[i];
+}
+
+template <class T>
+T load_unseen(const void* from) {
+  alignas(T) char bytes[sizeof(T)];
+  copy_unseen(bytes, from, sizeof bytes);
+  return *reinterpret_cast<T*>(+bytes);
+}
+
 // `index` says which half of its byte an int4 is.
 template <class T>
-COMM_OPS_SIM_ANNOUNCED T load_scalar(const Call& call, const View& element,
-                                     [[maybe_unused]] uint64_t index) {
-  const T& stored = *static_cast<T*>(scalar_element(call, element, ScalarUse::kRead));
+T load_scalar(const Call& call, const View& element, [[maybe_unused]] uint64_t index) {
+  const T stored = load_unseen<T>(scalar_element(call, element, ScalarUse::kRead));
   if constexpr (kElementsPerUnit<T> == 2) return stored.bits >> index % 2 * 4;
   return stored;
 }
 
 template <class T>
-COMM_OPS_SIM_ANNOUNCED void store_scalar(const Call& call, const View& element,
-                                         [[maybe_unused]] uint64_t index, T value) {
-  T& stored = *static_cast<T*>(scalar_element(call, element, ScalarUse::kWrite));
+void store_scalar(const Call& call, const View& element, [[maybe_unused]] uint64_t index, T value) {
+  void* stored = scalar_element(call, element, ScalarUse::kWrite);
   if constexpr (kElementsPerUnit<T> == 2) {
     const int shift = index % 2 * 4;
-    value.bits = (stored.bits & 0xf0 >> shift) | (value.bits & 15) << shift;
+    value.bits = (load_unseen<T>(stored).bits & 0xf0 >> shift) | (value.bits & 15) << shift;
   }
-  stored = value;
+  copy_unseen(stored, &value, sizeof value);
 }
 
 template <class T>
