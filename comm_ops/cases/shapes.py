@@ -110,7 +110,7 @@ class ShapeMaker:
 
     def _with(self, shape: Shape, axis: int, length: int) -> Shape:
         lengths = list(shape)
-        lengths[axis + len(shape) - len(self._dims)] = length
+        lengths[axis + len(shape) - len(self._dims)] = _unless_fixed(self._dims[axis], length)
         return tuple(lengths)
 
     def _supported(self, lengths: Iterable[int]) -> Shape:
@@ -121,7 +121,7 @@ class ShapeMaker:
                 least, most = limits.sizes.get(dim.text, (0, None))
                 step = limits.multiples.get(dim.text, 1)
                 length = min(-(-max(length, least) // step) * step, most or 2**62)
-            shape.append(length)
+            shape.append(_unless_fixed(dim, length))
         return self.fit(tuple(shape))
 
     def _step(self, axis: int) -> int:
@@ -147,6 +147,11 @@ class ShapeMaker:
             (_rough_count(each.rule.dims, sizes) for each in self._operator.tensors), default=0
         )
         return elements <= LARGE_ELEMENTS and _products(self._operator, sizes) <= LARGE_PRODUCTS
+
+
+def _unless_fixed(dim: Dim, length: int) -> int:
+    """An axis whose rule is a number has only that length."""
+    return int(dim.text) if dim.text.isdigit() else length
 
 
 def _products(operator: Operator, sizes: Sizes) -> int:

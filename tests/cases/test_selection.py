@@ -7,7 +7,7 @@ from comm_ops.cases.case import DATA_KINDS, Case
 from comm_ops.cases.custom import make_case
 from comm_ops.cases.invalid import mistakes
 from comm_ops.cases.selection import select_cases, skip_reason
-from comm_ops.declaration import find_operator, list_operators
+from comm_ops.declaration import Input, Operator, Output, find_operator, list_operators
 from comm_ops.errors import UsageError
 from comm_ops.options import RunOptions
 
@@ -141,3 +141,11 @@ def test_a_shape_that_is_still_valid_is_no_mistake():
     assert "bias_null" not in found and found["x1_null"].codes == (161001,)
     assert found["x2_axis0_longer"].codes_on("cpu") == (161002,)
     assert found["x2_axis0_longer"].codes_on("sim") == (161002, 561002)
+
+
+@pytest.mark.parametrize(("rule", "sample"), [("M, 4", (8, 4)), ("1", (1,))])
+def test_an_axis_whose_rule_is_a_number_keeps_its_length(rule, sample):
+    tensors = {"inputs": (Input("x", rule),), "outputs": (Output("y", rule),)}
+    operator = Operator(name="fixed", sample=sample, **tensors)
+    cases = select_cases(operator, RunOptions(op="fixed", level="l1"), "cpu", 1)
+    assert {case.shape[-1] for case in cases} == {sample[-1]}
