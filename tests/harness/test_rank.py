@@ -85,7 +85,8 @@ def test_ranks_with_different_binaries_are_refused(tmp_path):
 
 def test_a_sanitizer_finding_fails_right_numbers_under_each_schedule(tmp_path):
     kernel = copy_into(tmp_path, "abs") / "op_kernel/abs.cpp"
-    kernel.write_text(kernel.read_text().replace("xQueue_.FreeTensor(x);", ""))
+    free = "xQueue_.FreeTensor(x);"
+    kernel.write_text(kernel.read_text().replace(free, free * 2))
     options = {"device": "sim", "project": str(tmp_path), "shape": (64,), "schedule_seed": 4}
     outcome = run("abs", 1, schedules=3, **options)
     (rank,) = outcome.result.cases[0].ranks
