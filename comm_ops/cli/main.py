@@ -3,14 +3,14 @@
 import argparse
 import contextlib
 import importlib
-import os
 import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from comm_ops import __version__
-from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError, unknown_name
+from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError, full_disk_behind, unknown_name
+from comm_ops.streams import protect_streams, take_lost_output
 
 COMMANDS = {
     "run": "check an operator across ranks against its golden",
@@ -34,18 +34,27 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
 
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        if complaint := take_lost_output():
+            raise UsageError(complaint)
+        super().exit(status, message)
+
 
 def main(argv: Sequence[str] | None = None) -> int:
+    protect_streams()
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
-    except UsageError as error:
-        return _refuse(error)
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+    except Exception as error:
+        refusal = error if isinstance(error, UsageError) else full_disk_behind(error)
+        if refusal is None:
+            raise
+        return _refuse(refusal)
+    if complaint := take_lost_output():
+        print(f"comm-ops: error: {complaint}", file=sys.stderr)
+        return status or EXIT_USAGE
+    return status
 
 
 def _dispatch(words: list[str]) -> int:

@@ -21,6 +21,7 @@ from comm_ops.job.start import (
 )
 from comm_ops.options import RunOptions, add_run_arguments
 from comm_ops.results import JobResult
+from comm_ops.streams import protect_streams
 
 if TYPE_CHECKING:
     from comm_ops.job.coordinator import Reporting
@@ -47,6 +48,7 @@ def make_reporter(options: RunOptions) -> "Reporting":
 
 def rank_main(argv: Sequence[str]) -> int:
     """Without a launcher, this is a job of one rank."""
+    protect_streams()
     parser = Parser(prog="launch/run.py", description=COMMANDS["run"], allow_abbrev=False)
     add_run_arguments(parser)
     try:

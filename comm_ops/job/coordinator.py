@@ -4,8 +4,6 @@ Under `comm-ops run` it is that command itself. Under a bare launcher it is fork
 supervisor into a session of its own, where the launcher's clean-up does not reach it.
 """
 
-import contextlib
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -27,6 +25,7 @@ from comm_ops.job.waiting import waiting_ranks
 from comm_ops.options import RunOptions
 from comm_ops.records import from_json
 from comm_ops.results import JobResult, RankResult, RunPlan
+from comm_ops.streams import note_lost_output, take_lost_output
 
 _POLL_SECONDS = 0.5
 _MOST_MISSED_POLLS = 10
@@ -238,6 +237,8 @@ class Coordinator:
                 self._reporter.case_finished(self._ledger.result)
         elif kind == "done":
             state.status = message["status"]
+            if complaint := message.get("lost_output"):
+                note_lost_output(complaint)
             if all(each.status is not None for each in self.states):
                 self._switchboard.send_to_all("release")
         elif kind == "exited":
@@ -295,23 +296,20 @@ class Coordinator:
 
 
 def deliver(status: int, result: JobResult, reporter: Reporting | None) -> int:
-    """Print and store a verdict. Returns the exit status, which a lost report may change."""
-    complaints = (
-        [result.message] if result.message and (status == EXIT_USAGE or not reporter) else []
-    )
+    """Print and store a verdict. Returns the exit status, which lost output may change."""
+    refused = status == EXIT_USAGE
+    losses = []
     try:
         if reporter:
-            (reporter.refused if status == EXIT_USAGE else reporter.finish)(result)
-    except BrokenPipeError:
-        # The reader left, as `head` does. The files are written, so the verdict stands.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            (reporter.refused if refused else reporter.finish)(result)
     except UsageError as error:
-        complaints.append(str(error))
-        status = status or EXIT_USAGE
-    for complaint in complaints:
-        with contextlib.suppress(OSError):
-            print(f"comm-ops: error: {complaint}", file=sys.stderr)
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError):
-            stream.flush()
-    return status
+        losses.append(str(error))
+    losses += filter(None, [take_lost_output()])
+    if result.message and (refused or not reporter):
+        print(f"comm-ops: error: {result.message}", file=sys.stderr)
+    if losses and not refused:
+        complaint = f"{'; '.join(losses)} (the job's verdict is {result.verdict})"
+        print(f"comm-ops: error: {complaint}", file=sys.stderr)
+    sys.stderr.flush()
+    # A wrong result or a crash is the greater news.
+    return status or (EXIT_USAGE if losses else EXIT_PASS)

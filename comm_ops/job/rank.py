@@ -22,6 +22,7 @@ from comm_ops.job.supervisor import CoordinatorLost, Route, Supervisor
 from comm_ops.job.worker import Assignment
 from comm_ops.job.worker_process import fork
 from comm_ops.options import RunOptions
+from comm_ops.streams import protect_streams
 
 if TYPE_CHECKING:
     from comm_ops.job.coordinator import Reporting
@@ -31,6 +32,7 @@ MakeReporter = Callable[[RunOptions], "Reporting"]
 
 def join(assignment: Assignment, make_reporter: MakeReporter | None = None) -> int:
     """Be a rank under a bare launcher, or a job of one rank without any."""
+    protect_streams()
     placement = read_placement()
     lineage = Lineage()
     if placement.local_size and placement.local_size > 1:
@@ -77,6 +79,7 @@ def serve(name: str) -> NoReturn:
     for number, descriptor in enumerate(socket.recv_fds(connection, 1, 3)[1]):
         os.dup2(descriptor, number)
         os.close(descriptor)
+    protect_streams()
     channel = Channel(connection)
     orders: list[Message] = []
     while not orders and not channel.closed:
@@ -117,8 +120,6 @@ def _coordinate(
         coordinator.conclude(coordinator.watch(refusal))
         if switchboard.spans_hosts and any(state.silent for state in coordinator.states):
             lineage.end_mpiexec()
-    except BrokenPipeError:
-        pass
     except BaseException:
         traceback.print_exc()
     finally:

@@ -19,7 +19,7 @@ class Failure:
     culprits: list[int] = field(default_factory=list)
     signal: int | None = None
     any_rank: bool = False
-    """It is a mistake in code that all ranks share, so it names no culprit."""
+    """It lies in what all ranks share, such as code or a disk, so it names no culprit."""
 
 
 @dataclass(frozen=True)

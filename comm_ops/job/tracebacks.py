@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 from comm_ops.control.progress import PeerError
-from comm_ops.errors import CodeError, UsageError
+from comm_ops.errors import CodeError, UsageError, full_disk_behind
 from comm_ops.job.state import Failure
 
 _MOST_FRAMES = 10
@@ -23,6 +23,8 @@ _PEER_IS_GONE = re.compile(
 
 
 def failure_of(error: BaseException) -> Failure:
+    if full_disk := full_disk_behind(error):
+        return Failure("usage", str(full_disk), any_rank=True)
     if isinstance(error, UsageError):
         return Failure("usage", str(error), any_rank=isinstance(error, CodeError))
     if isinstance(error, PeerError):

@@ -26,6 +26,7 @@ from comm_ops.job.tracebacks import failure_of
 from comm_ops.options import RunOptions
 from comm_ops.records import to_json
 from comm_ops.results import RankResult, RunPlan
+from comm_ops.streams import take_lost_output
 
 STACK_SIGNAL = signal.SIGRTMIN + 6
 
@@ -101,7 +102,7 @@ class Worker:
         try:
             status = self._work(assignment, invitation)
             self.step("finished")
-            self._channel.send("done", status=status)
+            self._channel.send("done", status=status, lost_output=take_lost_output())
             # Closing connections would break the last collective of a slower rank.
             self._orders.get()
             self.step(EXITING)
