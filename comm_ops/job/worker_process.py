@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import shutil
 import signal
 import socket
 import sys
@@ -14,7 +15,7 @@ from comm_ops.control.mpi_segments import remove_segments
 from comm_ops.control.placement import Placement
 from comm_ops.job import processes
 from comm_ops.job.channel import Channel, Message
-from comm_ops.job.position import PositionPage
+from comm_ops.job.position import STARTING, PositionPage
 from comm_ops.job.state import Condition, Failure
 from comm_ops.job.tracebacks import stack_of
 from comm_ops.job.worker import STACK_SIGNAL, Worker
@@ -22,6 +23,7 @@ from comm_ops.job.worker import STACK_SIGNAL, Worker
 _STACK_SECONDS = 1.0
 _UNWIND_SECONDS = 5.0
 _REAP_SECONDS = 10.0
+_SHARED_MEMORY = "/dev/shm"
 
 
 class WorkerProcess:
@@ -29,6 +31,7 @@ class WorkerProcess:
         """Fork. The child calls `life` with its Worker and the file that takes its stack."""
         self.page = PositionPage()
         self.exit_code: int | None = None
+        self._engine = placement.engine
         self._dump = processes.unnamed_file()
         ours, theirs = socket.socketpair()
         supervisor = os.getpid()
@@ -64,6 +67,11 @@ class WorkerProcess:
         if code >= 0:
             when = "after" if was_done else "before"
             return Failure("death", f"exited with status {code} {when} its work was done")
+        if code == -signal.SIGBUS and self._lacked_shared_memory():
+            advice = "make room there (in Docker: --shm-size), or use torchrun"
+            return Failure(
+                "usage", f"{_SHARED_MEMORY} is too full for MPI: {advice}", any_rank=True
+            )
         detail = stack_of(self._read_dump(0))
         if code == -signal.SIGKILL:
             detail = "If nobody killed it, the system may have run out of memory: see dmesg."
@@ -118,6 +126,14 @@ class WorkerProcess:
         deadline = time.monotonic() + _REAP_SECONDS
         while not self.has_ended() and time.monotonic() < deadline:
             time.sleep(0.005)
+
+    def _lacked_shared_memory(self) -> bool:
+        """MPI maps more than it reserves, and so meets a full file system as SIGBUS."""
+        if self._engine != "mpi" or not os.path.isdir(_SHARED_MEMORY):
+            return False
+        # What a rank took while it started is free again once it is dead.
+        too_little = 2**26 if self.page.read().stage == STARTING else 2**16
+        return shutil.disk_usage(_SHARED_MEMORY).free <= too_little
 
     def _is_building(self) -> bool:
         if self.has_ended() or any(each["kind"] == "failure" for each in self.messages()):
