@@ -94,6 +94,7 @@ def same_special(actual: np.ndarray, values: np.ndarray, expected: np.ndarray) -
 
 
 def _without_poison(chosen: np.ndarray, actual: np.ndarray) -> np.ndarray:
-    for pattern in poison.ALL if chosen.any() else ():
+    # An 8-bit float has no room for a payload that would tell poison from the right NaN.
+    for pattern in poison.ALL if actual.itemsize > 1 and chosen.any() else ():
         chosen = chosen & ~poison.holds_poison(actual, pattern)
     return chosen

@@ -26,10 +26,12 @@ def poisoned(evidence: Evidence) -> Pattern | None:
     wrong = evidence.actual[evidence.wrong]
     for bit_pattern, key, text in _POISONS:
         held = poison.holds_poison(wrong, bit_pattern)
-        if held.all():
+        # In other dtypes, poison is an ordinary number, which a few elements may be by chance.
+        telling = is_float(evidence.reference.dtype(evidence.output)) and wrong.itemsize > 1
+        many_kinds = bit_pattern == poison.GUARD and wrong.itemsize <= 2
+        if held.all() and (telling or not many_kinds or wrong.size >= 3):
             return Pattern(key, text)
-        # In an integer dtype, a few wrong elements can equal the poison by chance.
-        if held.any() and is_float(evidence.reference.dtype(evidence.output)):
+        if held.any() and telling:
             return Pattern(key, f"in part, {text}")
     return None
 

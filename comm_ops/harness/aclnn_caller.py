@@ -1,5 +1,6 @@
 """`--impl aclnn`: both stages of the C call, on memory that the harness poisons and guards."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +19,8 @@ from comm_ops.declaration.shapes import Shape
 from comm_ops.devices import AclnnOperator, Buffer, Communicator, StagedCall, TensorArgument
 from comm_ops.errors import CallRefused
 from comm_ops.harness.caller import Arrays, Observation, input_shape
-from comm_ops.harness.guarded import GUARD_BYTES, Guarded, View
+from comm_ops.harness.guarded import ASCEND_C_DEVICES, Guarded, View
+from comm_ops.harness.guards import GuardPlan, Site
 from comm_ops.results import Problem
 
 WORKSPACE = "the workspace"
@@ -26,7 +28,7 @@ WORKSPACE = "the workspace"
 
 Communicators = dict[tuple[int, tuple[int, ...]], Communicator]
 """By a group's place in the declaration, and its members."""
-Buffers = dict[tuple[int, str], Buffer]
+Buffers = dict[tuple[int, str], Site[Buffer]]
 """By slot and tensor."""
 
 
@@ -60,23 +62,30 @@ class AclnnCaller:
             self._made[place, group.members] = self.device.communicator(group)
         return self._made[place, group.members]
 
+    def disconnect(self) -> None:
+        """Collective. The next `connect` makes new communicators, whose windows are zeroed."""
+        while self._made:
+            self._made.popitem()[1].destroy()
+
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "AclnnInvocation":
         return AclnnInvocation(self, call, inputs, slot)
 
     def reserve(
-        self, slot: int, name: str, nbytes: int, output: str | None = None
+        self, slot: int, name: str, nbytes: int, plan: GuardPlan, output: str | None = None
     ) -> tuple[Guarded, int]:
         """Guarded memory and its address, which stays the same while the slot's buffer suffices.
 
         With `output`, it is the one buffer that all steps of the chain have for that output.
         """
         buffers = self._chain_buffers if output else self._buffers
-        buffer = buffers.get((slot, output or name))
-        if buffer is None or buffer.size < nbytes + 2 * GUARD_BYTES:
-            if buffer is not None:
-                buffer.free()
-            buffer = buffers[slot, output or name] = self.device.allocate(nbytes + 2 * GUARD_BYTES)
-        return Guarded(name, buffer, nbytes), buffer.address + GUARD_BYTES
+        site, device = buffers.get((slot, output or name)), self.device
+        if site is None or site.capacity < nbytes:
+            if site is not None:
+                site.memory.free()
+            site = Site(device.allocate, nbytes, device.name, device.free_memory())
+            buffers[slot, output or name] = site
+        guarded = Guarded(name, site, nbytes, plan)
+        return guarded, site.memory.address + guarded.start
 
     def synchronize(self) -> None:
         self.device.synchronize()
@@ -84,9 +93,9 @@ class AclnnCaller:
     def release(self) -> None:
         # A workspace is often 16 MiB whatever the shape, and slow to map afresh for each case.
         for key in [key for key in self._buffers if key != (0, WORKSPACE)]:
-            self._buffers.pop(key).free()
+            self._buffers.pop(key).memory.free()
         while self._chain_buffers:
-            self._chain_buffers.popitem()[1].free()
+            self._chain_buffers.popitem()[1].memory.free()
 
 
 class AclnnInvocation:
@@ -103,18 +112,19 @@ class AclnnInvocation:
         if call.case.other_form:
             inputs = self._take_other_form(call.case.other_form, inputs)
         reused = _reused_outputs(call, caller.rank)
+        self._written = {output.overwrites or output.name for output in self._outputs}
         for tensor in (*resolved.inputs, *(o for o in self._outputs if not o.overwrites)):
             name, spec = tensor.name, resolved.tensors[tensor.name]
             given = name in inputs and input_shape(call, caller.rank, name, inputs[name])
             view = View.of(spec, given or spec.shape)
             nbytes = DTYPES[spec.dtype].nbytes(view.length)
-            memory, address = caller.reserve(slot, name, nbytes, reused.get(name))
+            plan = self._plan(name, spec.dtype, name in self._written)
+            memory, address = caller.reserve(slot, name, nbytes, plan, reused.get(name))
             if name not in inputs:
                 memory.fill(poison.OUTPUT)
             else:
-                memory.write(
-                    packed(inputs[name]) if spec.dtype == "int4" else view.storage(inputs[name])
-                )
+                values = inputs[name]
+                memory.write(packed(values) if spec.dtype == "int4" else view.storage(values, plan))
             self._memory[name] = memory
             self._tensors[name] = TensorArgument(
                 address, view.shape, spec.dtype, view.strides, view.offset
@@ -150,10 +160,11 @@ class AclnnInvocation:
     def launch(self) -> None:
         assert self._staged is not None
         address = None
-        if self._staged.workspace_size:
-            workspace, address = self._caller.reserve(
-                self._slot, WORKSPACE, self._staged.workspace_size
-            )
+        if nbytes := self._staged.workspace_size:
+            plan = self._plan(WORKSPACE, "float32", written=True)
+            # No caller gives a workspace that is not aligned.
+            plan = dataclasses.replace(plan, ends_a_page=False)
+            workspace, address = self._caller.reserve(self._slot, WORKSPACE, nbytes, plan)
             workspace.fill(poison.WORKSPACE)
             self._memory[WORKSPACE] = workspace
         self._launched = True
@@ -172,8 +183,9 @@ class AclnnInvocation:
 
     def observe(self) -> Observation:
         seen, number = Observation(), self._call.number
-        for memory in self._memory.values():
-            seen.problems += memory.damage(number)
+        padded = self._written if self._launched and self._caller.kernel in ASCEND_C_DEVICES else ()
+        for name, memory in self._memory.items():
+            seen.problems += memory.damage(number, padded=name in padded)
         for output in self._outputs:
             name = output.overwrites or output.name
             memory, argument = self._memory[name], self._tensors[name]
@@ -193,6 +205,9 @@ class AclnnInvocation:
                 text = f"call {number} was refused, yet it wrote to {output.name}"
                 seen.problems.append(Problem("unclean_refusal", text))
         return seen
+
+    def _plan(self, name: str, dtype: str, written: bool) -> GuardPlan:
+        return GuardPlan.of(self._call, self._caller.rank, name, numpy_dtype(dtype), written)
 
     def _take_other_form(self, name: str, inputs: Arrays) -> Arrays:
         scalar = next((each for each in self._call.operator.scalars if each.name == name), None)
@@ -222,7 +237,9 @@ class AclnnInvocation:
         lengths, dtype = valid.shape if shape is None else shape, dtype or valid.dtype
         # Memory of its own, or the call might be refused for an overlap and not the mistake.
         nbytes = DTYPES[dtype].nbytes(math.prod(lengths))
-        _, address = self._caller.reserve(self._slot, f"spoiled {name}", nbytes)
+        name = f"spoiled {name}"
+        plan = self._plan(name, dtype, written=True)
+        self._memory[name], address = self._caller.reserve(self._slot, name, nbytes, plan)
         return TensorArgument(address, lengths, dtype)
 
 

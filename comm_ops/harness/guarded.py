@@ -1,29 +1,26 @@
-"""Memory for one tensor, with guard bytes on both sides."""
+"""Memory for one tensor, with guards on both sides."""
 
 import math
 import zlib
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
 from comm_ops.checking import poison
 from comm_ops.declaration.resolved import TensorSpec
 from comm_ops.declaration.shapes import Shape
+from comm_ops.harness.guards import GuardPlan, Guards, Site
 from comm_ops.results import Problem
 
-GUARD_BYTES = 4096
 CHUNK_BYTES = 2**20
 # Odd, so that neither the rows of a slice nor the start of an offset view stay aligned.
 VIEW_PADDING = 3
-
-
-class Memory(Protocol):
-    size: int
-
-    def upload(self, array: np.ndarray, offset: int = 0) -> None: ...
-
-    def download(self, nbytes: int | None = None, offset: int = 0) -> np.ndarray: ...
+# An Ascend C kernel stores whole blocks, and CANN's allocator leaves room for that.
+BLOCK_BYTES = 32
+ASCEND_C_DEVICES = ("sim", "npu")
+PADDING = "padding-store"
+"""The kind of problem that is only a warning. It is also the sanitizer's rule for such a store."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +46,14 @@ class View:
         offset = VIEW_PADDING if layout == "offset" else 0
         return cls(shape, _dense(shape), offset, offset + math.prod(shape))
 
-    def storage(self, values: np.ndarray) -> np.ndarray:
+    def storage(self, values: np.ndarray, plan: GuardPlan) -> np.ndarray:
         """The storage's bytes, with poison wherever the view does not reach.
 
         If it is contiguous, `values` may be its first rows alone, and so are the bytes.
         """
         if self.length == math.prod(self.shape) and self.strides == _dense(self.shape):
             return values.reshape(-1).view(np.uint8)
-        raw = poison.poison_bytes(poison.GUARD, self.length * values.itemsize)
+        raw = plan.elements("gaps", self.length).reshape(-1)
         strides = [stride * values.itemsize for stride in self.strides]
         if values.size:
             start = self.offset * values.itemsize
@@ -65,15 +62,14 @@ class View:
 
 
 class Guarded:
-    """The `nbytes` after the first GUARD_BYTES of `memory`."""
+    """One tensor's `nbytes` in the memory of a site."""
 
-    def __init__(self, name: str, memory: Memory, nbytes: int) -> None:
-        self.name, self.memory, self.nbytes = name, memory, nbytes
-        self._guard = poison.poison_bytes(poison.GUARD, GUARD_BYTES)
+    def __init__(self, name: str, site: Site[Any], nbytes: int, plan: GuardPlan) -> None:
+        self.name, self.memory, self.nbytes = name, site.memory, nbytes
+        self._guards = Guards(site, nbytes, plan)
+        self.start = self._guards.start
         self._checksums: list[int] = []
         self._first_chunk = np.empty(0, np.uint8)
-        memory.upload(self._guard, 0)
-        memory.upload(self._guard, GUARD_BYTES + nbytes)
 
     def write(self, raw: np.ndarray) -> None:
         """Put in bytes that the operator must leave as they are. Poison fills what remains."""
@@ -81,7 +77,7 @@ class Guarded:
         for start in range(0, self.nbytes, CHUNK_BYTES):
             length = min(CHUNK_BYTES, self.nbytes - start)
             chunk = poison.with_unwritten_rows(raw[start : start + length], length)
-            self.memory.upload(chunk, GUARD_BYTES + start)
+            self.memory.upload(chunk, self.start + start)
             self._checksums.append(zlib.crc32(chunk.data))
             if not start:
                 # A whole copy would add half to the memory that a large case takes.
@@ -94,30 +90,39 @@ class Guarded:
         self.allow_changes()
         chunk = poison.poison_bytes(pattern, min(self.nbytes, CHUNK_BYTES))
         for start in range(0, self.nbytes, CHUNK_BYTES):
-            self.memory.upload(chunk[: self.nbytes - start], GUARD_BYTES + start)
+            self.memory.upload(chunk[: self.nbytes - start], self.start + start)
 
     def read(self) -> np.ndarray:
-        return self.memory.download(self.nbytes, GUARD_BYTES)
+        return self.memory.download(self.nbytes, self.start)
 
     def read_written(self, row_bytes: int) -> np.ndarray:
         """Whole rows, without the chunks at the end that still hold only an output's poison."""
         unwritten, end = poison.poison_bytes(poison.OUTPUT, CHUNK_BYTES), self.nbytes
         for start in reversed(range(CHUNK_BYTES, self.nbytes, CHUNK_BYTES)):
-            chunk = self.memory.download(end - start, GUARD_BYTES + start)
+            chunk = self.memory.download(end - start, self.start + start)
             if not np.array_equal(chunk, unwritten[: chunk.size]):
                 break
             end = start
-        return self.memory.download(end + -end % max(row_bytes, 1), GUARD_BYTES)
+        return self.memory.download(end + -end % max(row_bytes, 1), self.start)
 
-    def damage(self, call: int) -> list[Problem]:
-        """Writes to the guards, and to what `write` put in."""
+    def damage(self, call: int, *, padded: bool = False) -> list[Problem]:
+        """Writes outside the tensor, and to what `write` put in.
+
+        If it is `padded`, one that stays within its last 32-byte block is of the kind PADDING.
+        """
         problems = []
-        for side, start in (("before the start", 0), ("past the end", GUARD_BYTES + self.nbytes)):
-            touched = np.flatnonzero(self.memory.download(GUARD_BYTES, start) != self._guard)
-            if touched.size:
-                reach = int(touched[-1]) + 1 if start else GUARD_BYTES - int(touched[0])
-                text = f"call {call} wrote up to {reach} bytes {side} of {self.name}"
-                problems.append(Problem("guard", text))
+        for stray in self._guards.strays():
+            side = "past the end" if stray.past_end else "before the start"
+            text = f"call {call} wrote up to {stray.reach} bytes {side} of {self.name}"
+            if not stray.written:
+                text = (
+                    f"call {call} read or wrote memory {side} of {self.name}, "
+                    f"in a page that reaches {stray.reach} bytes from it"
+                )
+            harmless = padded and stray.past_end and stray.reach <= -self.nbytes % BLOCK_BYTES
+            if harmless:
+                text += ", in its padding. That damages a neighbour if the output is a slice"
+            problems.append(Problem(PADDING if harmless else "guard", text))
         if where := self._change():
             problems.append(
                 Problem("input_changed", f"call {call} changed its input {self.name}, {where}")
@@ -127,7 +132,7 @@ class Guarded:
     def _change(self) -> str | None:
         for number, checksum in enumerate(self._checksums):
             start = number * CHUNK_BYTES
-            chunk = self.memory.download(min(CHUNK_BYTES, self.nbytes - start), GUARD_BYTES + start)
+            chunk = self.memory.download(min(CHUNK_BYTES, self.nbytes - start), self.start + start)
             if zlib.crc32(chunk.data) == checksum:
                 continue
             if number:

@@ -35,6 +35,16 @@ class SanitizerLog:
                 problems.append(problem)
         return problems
 
+    def warn(self, rule: str, message: str) -> list[Problem]:
+        """The harness's own warning, unless the run has one of that rule. --strict fails it."""
+        if any(cause.startswith(f"warning {rule} ") for cause in self._causes):
+            return []
+        text = f"warning {rule}: {message}"
+        finding = {"rule": rule, "severity": "warning", "places": [], "text": text}
+        self._causes.add(cause_of(finding))
+        problem = self._judge.rule_on(finding, self._case_id, self._result)
+        return [problem] if problem else []
+
     def failure(self, error: DeviceError, rank: int) -> PeerError:
         """A kernel's fault is no fault of the harness, so it gets no traceback.
 

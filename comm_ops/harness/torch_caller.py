@@ -1,6 +1,5 @@
 """Every `--impl` that is a Python function of torch tensors."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,11 +15,13 @@ from comm_ops.declaration.dtypes import canonical_dtype, numpy_dtype
 from comm_ops.declaration.parameters import as_returned_values
 from comm_ops.errors import DeviceError
 from comm_ops.harness.caller import Arrays, Observation, group_keywords, input_shape
-from comm_ops.harness.guarded import GUARD_BYTES, Guarded, View
+from comm_ops.harness.guarded import ASCEND_C_DEVICES, Guarded, View
+from comm_ops.harness.guards import GuardPlan, Site
+from comm_ops.harness.torch_memory import FreshTensors, TorchMemory, torch_site
+from comm_ops.pytorch import watching
 from comm_ops.results import Problem
 
 _REFUSALS = (ValueError, TypeError, RuntimeError, AssertionError)
-_ALLOCATORS = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
 
 
 class TorchCaller:
@@ -32,7 +33,8 @@ class TorchCaller:
         self.process_group: Any = None
         self.other_groups: list[Any] = []
         self.rank = 0
-        self._memory: dict[tuple[int, str], _TorchMemory] = {}
+        self._sites: dict[tuple[int, str], Site[TorchMemory]] = {}
+        self.fresh = FreshTensors(self.device)
 
     def connect(self, ranks: Group, groups: Sequence[Group | None] = ()) -> None:
         backend = "gloo" if self.device.type == "cpu" else "hccl"
@@ -44,18 +46,18 @@ class TorchCaller:
     def prepare(self, call: Call, inputs: Arrays, slot: int) -> "TorchInvocation":
         return TorchInvocation(self, call, inputs, slot)
 
-    def reserve(self, slot: int, name: str, nbytes: int) -> "_TorchMemory":
-        memory = self._memory.get((slot, name))
-        if memory is None or memory.size < nbytes + 2 * GUARD_BYTES:
-            memory = self._memory[slot, name] = _TorchMemory(nbytes + 2 * GUARD_BYTES, self.device)
-        return memory
+    def reserve(self, slot: int, name: str, nbytes: int) -> Site[TorchMemory]:
+        site = self._sites.get((slot, name))
+        if site is None or site.capacity < nbytes:
+            site = self._sites[slot, name] = torch_site(nbytes, self.device)
+        return site
 
     def synchronize(self) -> None:
         if self.device.type != "cpu":
             getattr(torch, self.device.type).synchronize()
 
     def release(self) -> None:
-        self._memory.clear()
+        self._sites.clear()
 
 
 class TorchInvocation:
@@ -71,10 +73,18 @@ class TorchInvocation:
                 self._resolved.tensors[name], input_shape(call, caller.rank, name, values)
             )
             nbytes = view.length * values.itemsize
-            memory = caller.reserve(slot, name, nbytes)
-            self._guarded.append(Guarded(name, memory, nbytes))
-            self._guarded[-1].write(view.storage(values))
-            self._tensors[name] = memory.tensor(view, getattr(torch, values.dtype.name))
+            plan = GuardPlan.of(call, caller.rank, name, values.dtype, name in self._in_place)
+            site = caller.reserve(slot, name, nbytes)
+            guarded = Guarded(name, site, nbytes, plan)
+            guarded.write(view.storage(values, plan))
+            self._guarded.append(guarded)
+            dtype = getattr(torch, values.dtype.name)
+            if view.length:
+                elements = site.memory.elements(guarded, dtype)
+                offset = elements.storage_offset() + view.offset
+                self._tensors[name] = elements.as_strided(view.shape, view.strides, offset)
+            else:
+                self._tensors[name] = torch.empty(view.shape, dtype=dtype, device=caller.device)
 
     def stage(self) -> str | None:
         """A function has no stage one, so one that may refuse a view is run to its end here."""
@@ -100,7 +110,7 @@ class TorchInvocation:
             guarded.fill(poison.STALE_INPUT)
 
     def observe(self) -> Observation:
-        seen = Observation()
+        seen, tensors = Observation(), {}
         for returned in self._returned:
             try:
                 values = self._by_output(returned)
@@ -115,8 +125,12 @@ class TorchInvocation:
                     seen.problems.append(Problem("outputs", f"output {output.name} {fault}"))
                 else:
                     seen.outputs[output.name] = _as_array(value)
+                    tensors[output.name] = value
+        padded = self._caller.kernel in ASCEND_C_DEVICES
+        seen.problems += self._caller.fresh.damage(self._call, tensors, padded)
         for guarded in self._guarded:
-            seen.problems += guarded.damage(self._call.number)
+            in_place = guarded.name in self._in_place
+            seen.problems += guarded.damage(self._call.number, padded=padded and in_place)
         return seen
 
     def _run(self) -> None:
@@ -127,9 +141,14 @@ class TorchInvocation:
         keywords |= {"group": caller.process_group, **resolved.attributes}
         for guarded in (each for each in self._guarded if each.name in self._in_place):
             guarded.allow_changes()
-        with _PoisonFreshMemory():
-            tensors = resolved.packed(operator.inputs, self._tensors)
-            self._returned = [caller.function(*tensors, **keywords)]
+        tensors = resolved.packed(operator.inputs, self._tensors)
+        caller.fresh.begin(self._call, caller.rank)
+        watching.MODES.append(caller.fresh)
+        try:
+            with caller.fresh:
+                self._returned = [caller.function(*tensors, **keywords)]
+        finally:
+            watching.MODES.pop()
 
     def _by_output(self, returned: Any) -> dict[str, Any]:
         """The function may leave out all that it wrote in place, or return those too."""
@@ -160,49 +179,6 @@ class TorchInvocation:
             f"{fact} {given}, not {wanted}" for fact, given, wanted in facts if given != wanted
         )
         return next((f"has {fault}" for fault in faults), None)
-
-
-class _TorchMemory:
-    def __init__(self, size: int, device: torch.device) -> None:
-        self.size = size
-        self._bytes = torch.empty(size, dtype=torch.uint8, device=device)
-
-    def upload(self, array: np.ndarray, offset: int = 0) -> None:
-        self._bytes[offset : offset + array.size].copy_(torch.from_numpy(array))
-
-    def download(self, nbytes: int | None = None, offset: int = 0) -> np.ndarray:
-        return self._bytes[offset:][:nbytes].cpu().numpy()
-
-    def tensor(self, view: View, dtype: torch.dtype) -> torch.Tensor:
-        inside = self._bytes[GUARD_BYTES:][: view.length * dtype.itemsize]
-        if not view.length:
-            return torch.empty(view.shape, dtype=dtype, device=inside.device)
-        if inside.device.type == "cpu":
-            # A storage of its own, so that the only offset is one that the case asks for.
-            inside = torch.from_numpy(inside.numpy())
-        elements = inside.view(dtype)
-        return elements.as_strided(
-            view.shape, view.strides, elements.storage_offset() + view.offset
-        )
-
-
-class _PoisonFreshMemory(torch.overrides.TorchFunctionMode):
-    """The function makes its own outputs, so they are poisoned as it asks for them."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if func in _ALLOCATORS and not torch.compiler.is_compiling():
-            _poison(result)
-        return result
-
-
-def _poison(fresh: torch.Tensor) -> None:
-    if type(fresh) is torch.Tensor and fresh.is_floating_point() and fresh.element_size() > 1:
-        width = fresh.element_size()
-        word = poison.poison_bytes(poison.OUTPUT, width).view(f"i{width}")
-        # Some layouts cannot be filled, and then fresh data in each call is the only safeguard.
-        with contextlib.suppress(RuntimeError):
-            fresh.detach().view(getattr(torch, word.dtype.name)).fill_(int(word[0]))
 
 
 def _as_array(tensor: torch.Tensor) -> np.ndarray:

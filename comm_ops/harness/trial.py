@@ -13,6 +13,7 @@ from comm_ops.control.progress import PeerError, Progress
 from comm_ops.errors import DeviceError, UsageError
 from comm_ops.harness.aclnn_caller import AclnnInvocation
 from comm_ops.harness.caller import Arrays, Caller, Invocation, Observation, inputs_for
+from comm_ops.harness.guarded import PADDING
 from comm_ops.harness.history import CallHistory
 from comm_ops.harness.sanitizer_log import SanitizerLog
 from comm_ops.harness.shared_outputs import differences_between_ranks
@@ -239,7 +240,11 @@ class Trial:
     def _add(self, problems: list[Problem]) -> None:
         """Later calls mostly repeat the faults of the first, which would only bury them."""
         reported = {problem.kind for problem in self.findings.problems}
-        self.findings.problems += [each for each in problems if each.kind not in reported]
+        for problem in problems:
+            if problem.kind == PADDING:
+                self.findings.problems += self.sanitizer.warn(PADDING, problem.text)
+            elif problem.kind not in reported:
+                self.findings.problems.append(problem)
 
     def _step(self, stage: str, call: Call) -> None:
         stage += f" ({call.operator.name})" if call.chain else ""

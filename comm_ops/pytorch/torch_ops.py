@@ -17,6 +17,7 @@ from comm_ops.declaration import Operator, find_operator
 from comm_ops.declaration.catalog import companion_file, load_function, operator_files
 from comm_ops.errors import UsageError
 from comm_ops.pytorch.forms import is_ordinary, other_groups, returned_outputs
+from comm_ops.pytorch.watching import watched
 
 OPERATORS: dict[str, Operator] = {}
 # A registration lasts as long as its library object.
@@ -34,12 +35,13 @@ def register(operator: Operator) -> None:
     name = f"comm_ops::{operator.name}"
     if not is_ordinary(operator):
         library.define(_schema(operator))
-        real = functools.partial(_general, operator)
+        real = watched(functools.partial(_general, operator))
         library.impl(operator.name, real, "CompositeExplicitAutograd")
         torch.library.register_fake(name, functools.partial(_untraceable, operator), lib=library)
         return
     library.define(_schema(operator), tags=(torch.Tag.pt2_compliant_tag,))
-    library.impl(operator.name, functools.partial(_real, operator), "CompositeExplicitAutograd")
+    real = watched(functools.partial(_real, operator))
+    library.impl(operator.name, real, "CompositeExplicitAutograd")
     torch.library.register_fake(name, functools.partial(_fake, operator), lib=library)
     torch.library.register_autograd(
         name,

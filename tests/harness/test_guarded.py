@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from comm_ops.checking import poison
-from comm_ops.harness.guarded import CHUNK_BYTES, GUARD_BYTES, Guarded
+from comm_ops.declaration.dtypes import DTYPES, FLOAT_DTYPES, numpy_dtype
+from comm_ops.harness.guarded import CHUNK_BYTES, Guarded, View
+from comm_ops.harness.guards import GUARD_BYTES, GuardPlan, Site
 
 NBYTES = 2 * CHUNK_BYTES + 6
 
@@ -18,6 +20,11 @@ class HostMemory:
         return self.bytes[offset:][:nbytes].copy()
 
 
+def new_guarded():
+    site = Site(HostMemory, NBYTES, "sim")
+    return Guarded("x", site, NBYTES, GuardPlan(np.dtype("f2"), False, 0, 0)), site.memory
+
+
 @pytest.mark.parametrize(
     ("offset", "text"),
     [
@@ -29,8 +36,7 @@ class HostMemory:
     ],
 )
 def test_one_flipped_bit_is_found_anywhere(offset, text):
-    memory = HostMemory(NBYTES + 2 * GUARD_BYTES)
-    guarded = Guarded("x", memory, NBYTES)
+    guarded, memory = new_guarded()
     guarded.write(np.arange(NBYTES).astype(np.uint8))
     assert guarded.damage(3) == []
     memory.bytes[GUARD_BYTES + offset] ^= 1
@@ -41,8 +47,7 @@ def test_one_flipped_bit_is_found_anywhere(offset, text):
     ("written", "chunks"), [(None, 1), (5, 1), (CHUNK_BYTES, 2), (2 * CHUNK_BYTES + 5, 3)]
 )
 def test_only_chunks_that_nothing_wrote_are_left_unread(written, chunks):
-    memory, row = HostMemory(NBYTES + 2 * GUARD_BYTES), NBYTES // 2
-    guarded = Guarded("x", memory, NBYTES)
+    (guarded, memory), row = new_guarded(), NBYTES // 2
     guarded.fill(poison.OUTPUT)
     if written is not None:
         memory.bytes[GUARD_BYTES + written] ^= 1
@@ -52,8 +57,7 @@ def test_only_chunks_that_nothing_wrote_are_left_unread(written, chunks):
 
 
 def test_the_rest_of_a_short_input_is_poison_that_must_not_change():
-    memory = HostMemory(NBYTES + 2 * GUARD_BYTES)
-    guarded = Guarded("x", memory, NBYTES)
+    guarded, memory = new_guarded()
     guarded.write(np.ones(3, np.float16).view(np.uint8))
     values = guarded.read().view(np.float16)
     assert (values[:3] == 1).all() and poison.holds_poison(values[3:], poison.OUTPUT).all()
@@ -63,8 +67,42 @@ def test_the_rest_of_a_short_input_is_poison_that_must_not_change():
 
 
 def test_poison_fills_every_byte_with_nan():
-    guarded = Guarded("x", HostMemory(NBYTES + 2 * GUARD_BYTES), NBYTES)
+    guarded, _ = new_guarded()
     guarded.fill(poison.OUTPUT)
     assert np.isnan(guarded.read().view(np.float16)).all()
     assert np.isnan(guarded.read()[:-2].view(np.float32)).all()
     assert guarded.damage(0) == []
+
+
+def guard_of(dtype, written, seed, call=0):
+    element = numpy_dtype(dtype)
+    return GuardPlan(element, written, seed, call).elements("after", 600).reshape(-1).view(element)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_no_byte_beside_an_output_is_zero_poison_or_a_byte_beside_an_input(dtype):
+    others = [guard_of(dtype, False, 1).view(np.uint8), np.array([0, *poison.ALL], "u2").view("u1")]
+    assert not np.isin(guard_of(dtype, True, 2).view(np.uint8), np.concatenate(others)).any()
+
+
+@pytest.mark.parametrize("dtype", FLOAT_DTYPES)
+def test_arithmetic_changes_a_guard_but_keeps_the_origin_of_its_nans(dtype):
+    beside_input, beside_output = guard_of(dtype, False, 1), guard_of(dtype, True, 2)
+    with np.errstate(invalid="ignore"):
+        nans = np.isnan(beside_input)
+    assert nans[0] and np.isfinite(beside_output).all()
+    assert np.array_equal(poison.holds_poison(beside_input, poison.GUARD), nans)
+    if dtype == "float32":
+        with np.errstate(invalid="ignore"):
+            summed = beside_input + np.float32(1)
+        assert (summed.view("u4") != beside_input.view("u4"))[nans].all()
+        assert np.array_equal(poison.holds_poison(summed, poison.GUARD), nans)
+    assert ((beside_output + beside_output.dtype.type(1)) != beside_output).all()
+
+
+def test_the_gaps_of_two_views_differ():
+    view, values = View((50,), (2,), 0, 100), np.zeros(50, np.float16)
+    first, second = (
+        view.storage(values, GuardPlan(values.dtype, False, seed, 0)).view("u2") for seed in (1, 2)
+    )
+    assert not first[::2].any() and np.count_nonzero(first != second) > 40

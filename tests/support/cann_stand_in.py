@@ -10,9 +10,9 @@ from comm_ops.build.settings import BuildSettings
 from comm_ops.declaration import find_operator
 
 
-def stand_in_environment(folder, name="all_gather_add"):
+def stand_in_environment(folder, name="all_gather_add", project=None):
     """An environment with that CANN, and a vendor package that holds the operator's CPU kernel."""
-    built = build_cpu_operator(find_operator(name), BuildSettings("cpu"))
+    built = build_cpu_operator(find_operator(name, project), BuildSettings("cpu"))
     vendor = folder / "vendors" / "stand_in"
     (vendor / "op_api/lib").mkdir(parents=True)
     (vendor / "op_api/include").mkdir()

@@ -2,13 +2,16 @@
 // rank, float16 tensors, and a verdict. It uses only the vendor's C API, so it suits CANN too.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <limits>
+#include <list>
 #include <numeric>
 #include <random>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -55,6 +58,73 @@ struct Tensor {
   void* address;
 };
 
+// Device memory between two guards. Their bytes are random, and small numbers in any float type,
+// so that a copy from another guard changes them, and so does a sum.
+class Allocation {
+ public:
+  Allocation(const char* name, size_t bytes, bool is_output, uint32_t seed)
+      : name_(name), bytes_(bytes), is_output_(is_output), guards_(2 * kGuardBytes) {
+    EXAMPLE_CHECK(aclrtMalloc(&memory_, bytes + 2 * kGuardBytes, ACL_MEM_MALLOC_HUGE_FIRST));
+    std::mt19937 random(seed);
+    const unsigned least = is_output ? 0x30 : 0x20;
+    for (uint8_t& byte : guards_) byte = (least + random() % 15) | (random() & 0x80);
+    for (int side : {0, 1}) {
+      EXAMPLE_CHECK(aclrtMemcpy(guard(side), kGuardBytes, &guards_[side * kGuardBytes], kGuardBytes,
+                                ACL_MEMCPY_HOST_TO_DEVICE));
+    }
+  }
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  ~Allocation() { EXAMPLE_CHECK(aclrtFree(memory_)); }
+
+  void* data() const { return static_cast<char*>(memory_) + kGuardBytes; }
+  void rename(const char* name) { name_ = name; }
+
+  // False if a store since the last look was an error. Each store is told once.
+  bool check_guards(int device) {
+    bool sound = true;
+    for (int side : {0, 1}) {
+      std::vector<uint8_t> now(kGuardBytes);
+      EXAMPLE_CHECK(aclrtMemcpy(now.data(), kGuardBytes, guard(side), kGuardBytes,
+                                ACL_MEMCPY_DEVICE_TO_HOST));
+      size_t reach = 0;
+      for (size_t i = 0; i < kGuardBytes; ++i) {
+        uint8_t& before = guards_[side * kGuardBytes + i];
+        if (now[i] != before) reach = std::max(reach, side ? i + 1 : kGuardBytes - i);
+        before = now[i];
+      }
+      if (reach == 0) continue;
+      const bool in_padding =
+          is_output_ && side && reach <= -bytes_ % kBlockBytes && runs_ascend_c();
+      std::fprintf(stderr, "device_%d: %sthe operator wrote up to %zu bytes %s of %s\n", device,
+                   in_padding ? "warning: " : "", reach, side ? "past the end" : "before the start",
+                   name_.c_str());
+      sound = sound && in_padding;
+    }
+    return sound;
+  }
+
+ private:
+  static constexpr size_t kGuardBytes = 64 << 10;
+  static constexpr size_t kBlockBytes = 32;
+
+  // An Ascend C kernel stores whole blocks, and CANN's allocator leaves room for that.
+  static bool runs_ascend_c() {
+    const char* chip = aclrtGetSocName();
+    return chip == nullptr || std::string(chip) != "cpu";
+  }
+
+  void* guard(int side) const {
+    return static_cast<char*>(memory_) + side * (kGuardBytes + bytes_);
+  }
+
+  std::string name_;
+  size_t bytes_;
+  bool is_output_;
+  std::vector<uint8_t> guards_;
+  void* memory_ = nullptr;
+};
+
 class Rank {
  public:
   Rank(int id, HcclComm communicator) : id_(id) {
@@ -66,7 +136,7 @@ class Rank {
   Rank& operator=(const Rank&) = delete;
   ~Rank() {
     for (aclTensor* tensor : tensors_) EXAMPLE_CHECK(aclDestroyTensor(tensor));
-    for (void* address : allocations_) EXAMPLE_CHECK(aclrtFree(address));
+    allocations_.clear();
     EXAMPLE_CHECK(aclrtDestroyStream(stream_));
   }
 
@@ -75,38 +145,26 @@ class Rank {
   aclrtStream stream() const { return stream_; }
   bool passed() const { return compared_ && !wrong_; }
 
-  void* allocate(size_t bytes) {
-    if (bytes == 0) return nullptr;
-    void* address = nullptr;
-    EXAMPLE_CHECK(aclrtMalloc(&address, bytes, ACL_MEM_MALLOC_HUGE_FIRST));
-    allocations_.push_back(address);
-    return address;
-  }
+  // With guards on both sides, which `expect` looks at.
+  void* allocate(size_t bytes) { return guarded("memory from allocate()", bytes, true); }
 
   Tensor input(const Shape& shape, const Values& content) {
-    const std::vector<op::fp16_t> halves(content.begin(), content.end());
-    const size_t bytes = halves.size() * sizeof(op::fp16_t);
-    void* address = allocate(bytes);
-    EXAMPLE_CHECK(aclrtMemcpy(address, bytes, halves.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE));
-    Shape strides(shape.size(), 1);
-    for (size_t axis = shape.size(); axis > 1; --axis) {
-      strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
-    }
-    aclTensor* handle = aclCreateTensor(shape.data(), shape.size(), ACL_FLOAT16, strides.data(), 0,
-                                        ACL_FORMAT_ND, shape.data(), shape.size(), address);
-    check(handle == nullptr, "aclCreateTensor");
-    tensors_.push_back(handle);
-    return {handle, address};
+    return tensor("an input", shape, content, false);
   }
 
   // Filled with NaN, so that an element which the operator leaves alone cannot pass.
   Tensor output(const Shape& shape) {
-    return input(shape, Values(size_of(shape), std::numeric_limits<float>::quiet_NaN()));
+    const Values blank(size_of(shape), std::numeric_limits<float>::quiet_NaN());
+    return tensor("an output", shape, blank, true);
   }
 
-  // Waits for the stream, then compares exactly.
+  // Waits for the stream, then compares exactly, and looks at all guards.
   void expect(const char* name, const Tensor& tensor, const Values& expected) {
     EXAMPLE_CHECK(aclrtSynchronizeStreamWithTimeout(stream_, kTimeoutMilliseconds));
+    for (Allocation& allocation : allocations_) {
+      if (allocation.data() == tensor.address) allocation.rename(name);
+      if (!allocation.check_guards(id_)) wrong_ = true;
+    }
     std::vector<op::fp16_t> actual(expected.size());
     const size_t bytes = actual.size() * sizeof(op::fp16_t);
     EXAMPLE_CHECK(
@@ -125,10 +183,32 @@ class Rank {
   }
 
  private:
+  void* guarded(const char* name, size_t bytes, bool is_output) {
+    if (bytes == 0) return nullptr;
+    const auto seed = static_cast<uint32_t>(1000 * allocations_.size() + id_);
+    return allocations_.emplace_back(name, bytes, is_output, seed).data();
+  }
+
+  Tensor tensor(const char* name, const Shape& shape, const Values& content, bool is_output) {
+    const std::vector<op::fp16_t> halves(content.begin(), content.end());
+    const size_t bytes = halves.size() * sizeof(op::fp16_t);
+    void* address = guarded(name, bytes, is_output);
+    EXAMPLE_CHECK(aclrtMemcpy(address, bytes, halves.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE));
+    Shape strides(shape.size(), 1);
+    for (size_t axis = shape.size(); axis > 1; --axis) {
+      strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+    }
+    aclTensor* handle = aclCreateTensor(shape.data(), shape.size(), ACL_FLOAT16, strides.data(), 0,
+                                        ACL_FORMAT_ND, shape.data(), shape.size(), address);
+    check(handle == nullptr, "aclCreateTensor");
+    tensors_.push_back(handle);
+    return {handle, address};
+  }
+
   int id_;
   char group_[128] = {};
   aclrtStream stream_ = nullptr;
-  std::vector<void*> allocations_;
+  std::list<Allocation> allocations_;
   std::vector<aclTensor*> tensors_;
   bool compared_ = false;
   bool wrong_ = false;

@@ -1,0 +1,2 @@
+def golden(a, b, *, rank):
+    return a[rank] + b[rank]
