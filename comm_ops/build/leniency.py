@@ -6,6 +6,7 @@ The flag also lets through conversions that could call the wrong overload, so th
 import re
 
 LENIENT_FLAGS = ("-fpermissive", "-Wno-error=narrowing")
+PLAIN_FIELDS = "-DCOMM_OPS_SIM_PLAIN_FIELDS"
 _TOLERATED = re.compile(
     # A member may have the name of its type.
     r"changes meaning of|"
@@ -19,3 +20,8 @@ def with_errors_restored(output: str) -> str:
     return _LET_THROUGH.sub(
         lambda found: found[0] if _TOLERATED.search(found[1]) else f": error: {found[1]}", output
     )
+
+
+def may_need_plain_fields(errors: str) -> bool:
+    """The fields of parameter structures are classes here, and integers in CANN (sim/narrow.h)."""
+    return bool(re.search(r"sim::Field<|sizeof ?\(.*Params", errors))

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from comm_ops.build.cache import generated_folder, scratch_folder
+from comm_ops.build.cache_place import writing_cache
 from comm_ops.build.compiler import BuildError, Compiler, parse_depfile
 
 NOT_FOUND = re.compile(r"fatal error: (?P<name>.+): No such file or directory")
@@ -22,7 +23,8 @@ def missing_headers(compiler: Compiler, arguments: Sequence[str]) -> list[str]:
     """As the #include lines spell them. The paths in `arguments` must be absolute."""
     with scratch_folder() as scratch:
         rule = scratch / "rule"
-        rule.touch()
+        with writing_cache():
+            rule.touch()
         # The compiler writes the rule even after an #error.
         with contextlib.suppress(BuildError):
             compiler.run([*arguments, "-M", "-MG", "-MT", "object", "-MF", rule], "")

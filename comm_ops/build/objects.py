@@ -1,38 +1,72 @@
 """Compiles one source file, unless the cache has it.
 
-A recipe (compiler, flags, file name) has a folder. In it, each `*.inputs` lists the files that a
-compilation read, and `<state>.o` is the object for one content of such a list. If that content
-does not compile, there is `<state>.errors` instead.
+A recipe (compiler, flags, file name) has a folder in listings/, with a listing for each set of
+files that a compilation depended on. The recipe and the state of those files name an entry in
+objects/, which holds the output or the errors.
 """
 
-import json
 import logging
 import os
 import re
+import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from comm_ops.build.cache import cache_root, digest, locked, scratch_folder
+from comm_ops.build import precompiled
+from comm_ops.build.cache import (
+    cache_root,
+    cached_folder,
+    digest,
+    is_intact,
+    locked,
+    repair_generated,
+    scratch_folder,
+    store_record,
+)
+from comm_ops.build.cache_records import read_record
+from comm_ops.build.cache_users import children, hold
 from comm_ops.build.compiler import BuildError, Compiler, parse_depfile
+from comm_ops.build.digests import CLOCK_TICK_NS, signature_of
 from comm_ops.build.inputs import Inputs
-from comm_ops.build.leniency import with_errors_restored
+from comm_ops.build.leniency import PLAIN_FIELDS, may_need_plain_fields, with_errors_restored
+from comm_ops.build.listing import Listing, list_dependencies
 from comm_ops.build.missing_headers import NOT_FOUND, as_not_found, failing_headers, missing_headers
-from comm_ops.build.precompiled import precompiled_header
+from comm_ops.errors import UsageError
 
 log = logging.getLogger("comm_ops.build")
 
+MOST_ATTEMPTS = 5
 _SOURCE_ERROR = re.compile(r":\d+:\d+: error: ")
+_LISTING_NAME = re.compile(r"[0-9a-f]{24}")
+_OUTPUT, _WARNINGS, _ERRORS = "object.o", "warnings", "errors"
 
 
 @dataclass(frozen=True)
 class CompiledObject:
-    path: Path
-    inputs: list[str]  # portable names
+    """The outcome of a compilation."""
+
+    folder: Path
+    listing: Listing
+
+    @property
+    def key(self) -> str:
+        return self.folder.name
+
+    @property
+    def path(self) -> Path:
+        return self.folder / _OUTPUT
+
+    @property
+    def failed(self) -> bool:
+        return (self.folder / _ERRORS).exists()
 
     def warnings(self) -> str:
-        return self.path.with_suffix(".log").read_text(encoding="utf-8")
+        return (self.folder / _WARNINGS).read_text(encoding="utf-8")
+
+    def errors(self) -> str:
+        return (self.folder / _ERRORS).read_text(encoding="utf-8")
 
 
 class ObjectRecipe:
@@ -52,134 +86,153 @@ class ObjectRecipe:
         self.include_dirs = include_dirs
         self.inputs = inputs
         self.arguments = [*flags, *(f"-I{folder}" for folder in include_dirs), "-c", str(source)]
-        words = [inputs.portable(word) for word in (*self.arguments, *standard_headers)]
-        self.key = digest(compiler.identity, words)
-        self.folder = cache_root() / "objects" / self.key
-        self._asked_at = time.time_ns()
+        words = [inputs.portable(word) for word in self.arguments]
+        self.key = digest(compiler.identity_with(flags), words, standard_headers)
 
-    def find(self, suffix: str = ".o") -> CompiledObject | None:
-        for listing in self.folder.glob("*.inputs"):
-            names = json.loads(listing.read_bytes())
-            path = self.folder / f"{self.inputs.state(names)}{suffix}"
-            if path.exists():
-                return CompiledObject(path, names)
-        return None
+    def known_outcome(self) -> str | None:
+        """The key of its object or errors, without checking the entry."""
+        return next((each.key for each in self._candidates() if each.folder.is_dir()), None)
+
+    def find(self) -> CompiledObject | None:
+        found = self._intact_outcome()
+        return None if found is None or found.failed else found
 
     def make(self) -> CompiledObject:
-        own_content = self.inputs.state([self.inputs.portable(self.source)])
-        with locked(f"object-{self.key}-{own_content}"), scratch_folder() as scratch:
-            if found := self.find():
-                return found
-            if failed := self.find(".errors"):
-                errors = failed.path.read_text(encoding="utf-8")
-                raise BuildError(self._failure, self.inputs.located(errors))
-            self.folder.mkdir(parents=True, exist_ok=True)
-            # Ranks that waited for a failing compilation share its error instead of repeating it.
-            failure = self.folder / f"{digest(self.source, own_content)}.failed"
-            if failure.exists():
-                failed_at, summary, output = json.loads(failure.read_bytes())
-                if failed_at > self._asked_at:
-                    raise BuildError(summary, output)
-            try:
-                return self._compile(scratch)
-            except BuildError as error:
-                output = self._past_missing_headers(error.output)
-                _publish(scratch, failure, json.dumps([time.time_ns(), error.summary, output]))
-                raise BuildError(error.summary, output) from None
+        outcome = self._outcome()
+        if outcome.failed:
+            raise BuildError(self._failure, self.inputs.located(outcome.errors()))
+        return outcome
 
     @property
     def _failure(self) -> str:
         return f"{self.source} does not compile"
 
-    def _past_missing_headers(self, output: str) -> str:
+    def _candidates(self) -> Iterator[CompiledObject]:
+        for path in children(hold("listings", self.key), _LISTING_NAME):
+            if fields := read_record(path):
+                listing = Listing(**fields)
+                yield CompiledObject(hold("objects", self._key_for(listing)), listing)
+
+    def _key_for(self, listing: Listing) -> str:
+        return digest(self.key, listing.state(self.inputs))
+
+    def _intact_outcome(self) -> CompiledObject | None:
+        return next((each for each in self._candidates() if is_intact(each.folder)), None)
+
+    def _outcome(self) -> CompiledObject:
+        repair_generated(self.include_dirs)
+        own_content = self.inputs.state([self.inputs.portable(self.source)])
+        with locked(f"object-{self.key}-{own_content}"):
+            self.inputs = self.inputs.reread()
+            if found := self._intact_outcome():
+                return found
+            try:
+                return self._compile()
+            except BuildError as error:
+                if past := self._past_missing_headers(error.output):
+                    return past
+                raise
+
+    def _past_missing_headers(self, output: str) -> CompiledObject | None:
         """The compiler stops at the first header that it cannot find. This gives all the errors."""
-        if not NOT_FOUND.search(output):
-            return output
-        names = missing_headers(self.compiler, self.arguments)
+        names = missing_headers(self.compiler, self.arguments) if NOT_FOUND.search(output) else []
         if not names:
-            return output
+            return None
         folders = [*self.include_dirs, failing_headers(names)]
         again = ObjectRecipe(
             self.compiler, self.source, self.flags, folders, self.inputs, self.standard_headers
         )
-        try:
-            again.make()
-        except BuildError as error:
-            return as_not_found(error.output)
-        return output
+        outcome = again._outcome()
+        if not outcome.failed:
+            return None
+        self.inputs = again.inputs
+        return self._store(outcome.listing, {_ERRORS: as_not_found(outcome.errors())}, None)
 
-    def _compile(self, scratch: Path) -> CompiledObject:
-        log.info("%s %s", "scanning" if "-E" in self.flags else "compiling", self.source)
-        output, depfile = scratch / "object.o", scratch / "object.d"
+    def _compile(self) -> CompiledObject:
         arguments = [*self.arguments, *self.inputs.prefix_map_flags()]
-        prefix = None
-        if self.standard_headers:
-            prefix = str(precompiled_header(self.compiler, self.standard_headers, self.flags))
-            arguments = ["-include", prefix, *arguments]
-        arguments += ["-MMD", "-MT", "object", "-MF", str(depfile), "-o", str(output)]
-        previous_state = None
-        while True:
-            started = time.time_ns()
-            failure = None
-            try:
-                printed = self._run(arguments)
-            except BuildError as error:
-                # A missing header, a full disk or a killed compiler may be gone the next time.
-                if not depfile.exists() or not _is_the_sources_fault(error.output):
-                    raise
-                failure, printed = error, error.output
-            read = [os.path.abspath(p) for p in parse_depfile(os.fsdecode(depfile.read_bytes()))]
-            read = [path for path in read if path != prefix]
-            names = sorted({self.inputs.portable(path) for path in self._with_rivals(read)})
-            state = self.inputs.reread().state(names)
-            # A file saved during the compilation would file the old code under the new content.
-            if state == previous_state or not any(_changed_since(p, started) for p in read):
-                break
-            previous_state = state
-        path = self.folder / f"{state}.o"
-        if failure:
-            _publish(scratch, path.with_suffix(".errors"), self.inputs.portable(printed))
-        else:
-            _publish(scratch, path.with_suffix(".log"), printed)
-        _publish(scratch, self.folder / f"{digest(names)}.inputs", json.dumps(names))
-        if failure:
-            raise failure
-        output.rename(path)
-        return CompiledObject(path, names)
+        standard = self._standard_headers()
+        if standard:
+            arguments = ["-include", str(standard.folder / precompiled.HEADER_NAME), *arguments]
+        log.info("%s %s", "scanning" if "-E" in self.flags else "compiling", self.source)
+        previous_key = None
+        for _ in range(MOST_ATTEMPTS):
+            with scratch_folder() as scratch:
+                started, places = time.time_ns(), self._places()
+                searched = self.compiler.include_path(self.flags)
+                # From here on, a save gets a time after `started`.
+                time.sleep(max(0, started + CLOCK_TICK_NS - time.time_ns()) / 1e9)
+                texts, read = self._run(arguments, scratch)
+                if may_need_plain_fields(texts.get(_ERRORS, "")):
+                    texts, read = self._run([PLAIN_FIELDS, *arguments], scratch)
+                if standard:
+                    read = [path for path in read if not path.startswith(str(standard.folder))]
+                    read += standard.listing.installed_files
+                self.inputs = self.inputs.reread()
+                own_folders = [str(folder) for folder in (self.source.parent, *self.include_dirs)]
+                listing = list_dependencies(read, own_folders, searched, self.flags, self.inputs)
+                key = self._key_for(listing)
+                # A file saved during the compilation would file the old code under the new content.
+                changed = places != self._places() or listing.changed_since(started, self.inputs)
+                if key == previous_key or not changed:
+                    return self._store(listing, texts, scratch / _OUTPUT)
+                previous_key = key
+        raise UsageError(f"{self.source} or a header of it keeps changing while it is compiled")
 
-    def _run(self, arguments: Sequence[str]) -> str:
+    def _standard_headers(self) -> CompiledObject | None:
+        if not self.standard_headers:
+            return None
+        header = precompiled.header_of(self.standard_headers)
+        flags = precompiled.header_flags(self.flags)
+        recipe = ObjectRecipe(self.compiler, header, flags, (), Inputs(None, debug=False))
+        return recipe.find() or recipe.make()
+
+    def _places(self) -> list[str]:
+        """Changes if one of the searched folders is replaced, or gains or loses a file."""
+        root = cache_root()
+        folders = (f for f in (self.source.parent, *self.include_dirs) if f.is_dir())
+        return [
+            signature_of(folder.stat()) for folder in folders if not folder.is_relative_to(root)
+        ]
+
+    def _run(self, arguments: Sequence[str], scratch: Path) -> tuple[dict[str, str], list[str]]:
+        """Returns the entry's texts by name, and the files that were read."""
+        depfile = scratch / "object.d"
+        outputs = ["-MD", "-MT", "object", "-MF", str(depfile), "-o", str(scratch / _OUTPUT)]
         try:
-            printed = self.compiler.run(arguments, self._failure)
+            warned = self.compiler.run([*arguments, *outputs], self._failure)
+            printed = with_errors_restored(warned)
+            failed = printed != warned
         except BuildError as error:
-            raise BuildError(error.summary, with_errors_restored(error.output)) from None
-        if (restored := with_errors_restored(printed)) != printed:
-            raise BuildError(self._failure, restored)
-        return printed
+            printed, failed = with_errors_restored(error.output), True
+            # A killed compiler may do better the next time.
+            if not depfile.exists() or not _is_the_sources_fault(printed):
+                raise BuildError(self._failure, printed) from None
+        if not depfile.exists():
+            raise BuildError(self._failure, printed or "the compiler wrote nothing")
+        texts = {_ERRORS if failed else _WARNINGS: self.inputs.portable_message(printed)}
+        return texts, parse_depfile(os.fsdecode(depfile.read_bytes()))
 
-    def _with_rivals(self, read: Sequence[str]) -> set[str]:
-        """Adds the paths at which a new header would hide one that was read."""
-        searched = [str(self.source.parent), *map(str, self.include_dirs)]
-        paths = set(read)
-        for path in read:
-            for position, folder in enumerate(searched):
-                if path.startswith(folder + os.sep):
-                    paths.update(earlier + path[len(folder) :] for earlier in searched[:position])
-        return paths
+    def _store(
+        self, listing: Listing, texts: dict[str, str], output: Path | None
+    ) -> CompiledObject:
+        def fill(folder: Path) -> None:
+            for name, text in texts.items():
+                (folder / name).write_text(text, encoding="utf-8")
+            if _ERRORS in texts or output is None or not output.exists():
+                return
+            if self.source.name == precompiled.HEADER_NAME:
+                shutil.copyfile(self.source, folder / self.source.name)
+                output.rename(folder / f"{self.source.name}.gch")
+            else:
+                output.rename(folder / _OUTPUT)
+
+        folder = cached_folder("objects", self._key_for(listing), fill)
+        record = hold("listings", self.key) / digest(vars(listing))
+        if read_record(record) is None:
+            store_record(record, vars(listing))
+        return CompiledObject(folder, listing)
 
 
 def _is_the_sources_fault(output: str) -> bool:
     other_causes = ("fatal error", "Fatal error", "internal compiler error", "out of memory")
     return bool(_SOURCE_ERROR.search(output)) and not any(each in output for each in other_causes)
-
-
-def _changed_since(path: str, moment: int) -> bool:
-    try:
-        return os.stat(path).st_ctime_ns >= moment
-    except OSError:
-        return True
-
-
-def _publish(scratch: Path, path: Path, text: str) -> None:
-    staged = scratch / path.name
-    staged.write_text(text, encoding="utf-8")
-    staged.rename(path)

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from comm_ops.abi.library import CANN_LIBRARIES
-from comm_ops.build.cache import cached_folder, digest
+from comm_ops.build.cache import cached_folder, digest, link_to
+from comm_ops.build.cache_place import name_in_cache
 from comm_ops.build.toolchain import NATIVE_DIR, Target, build
 
 RUNTIME_NAME = "libcomm_ops_runtime.so"
@@ -44,6 +45,7 @@ def runtime_as_cann_install() -> Path:
         shutil.copytree(runtime_include_dir(), folder / "include")
         (folder / "lib64").mkdir()
         for name in (RUNTIME_NAME, *CANN_LIBRARIES):
-            (folder / "lib64" / name).symlink_to(library)
+            link_to(library, folder / "lib64" / name, depth=1)
 
-    return cached_folder("cann", digest(library, [path.read_text() for path in headers]), fill)
+    texts = [(path.relative_to(runtime_include_dir()), path.read_text()) for path in headers]
+    return cached_folder("cann", digest(name_in_cache(library), CANN_LIBRARIES, texts), fill)

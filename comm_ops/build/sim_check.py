@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from comm_ops.build.cache import CacheError
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.settings import BuildSettings
 from comm_ops.build.sim_agreement import declared_combinations, require_agreement
@@ -45,6 +46,8 @@ class CheckResult:
     def recording(self, part: str) -> Iterator[None]:
         try:
             yield
+        except CacheError:
+            raise
         except BuildError as error:
             self.add(part, gaps_in(error.output))
         except UsageError as error:

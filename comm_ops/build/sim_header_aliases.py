@@ -29,14 +29,16 @@ _FOLDERS = {
 _OLD_SHARED_FOLDERS = ("softmax", "layernormgrad", "layernorm")
 
 
+def kernel_alias_names() -> list[str]:
+    paths = _paths(("adv_api", "lib"), ("{}.h", "{}_utils.h", "kernel_operator_{}_intf.h"))
+    whole = ("adv_api/kernel_api.h", "lib/kernel_api.h", "adv_api/reduce/reduce_common.h")
+    return [*paths, *whole, *BASIC_HEADERS]
+
+
 @functools.cache
 def kernel_aliases() -> Path:
     """A folder for the end of a kernel's include path."""
-    paths = _paths(("adv_api", "lib"), ("{}.h", "{}_utils.h", "kernel_operator_{}_intf.h"))
-    whole = ("adv_api/kernel_api.h", "lib/kernel_api.h", "adv_api/reduce/reduce_common.h")
-    return generated_folder(
-        dict.fromkeys([*paths, *whole, *BASIC_HEADERS], '#include "kernel_operator.h"\n')
-    )
+    return generated_folder(dict.fromkeys(kernel_alias_names(), '#include "kernel_operator.h"\n'))
 
 
 @functools.cache

@@ -9,13 +9,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from comm_ops.build.cache import cache_root, digest, file_sha256, generated_folder, locked
+from comm_ops.build.cache import digest, generated_folder, locked, store_record
+from comm_ops.build.cache_place import name_in_cache
+from comm_ops.build.cache_records import read_record
+from comm_ops.build.cache_users import hold
 from comm_ops.build.compiler import BuildError
+from comm_ops.build.digests import content_of
 from comm_ops.build.sim_host import HostFiles
-from comm_ops.build.toolchain import Source, Target, build
-from comm_ops.files import write_atomically
+from comm_ops.build.toolchain import Source, Target, build, known_outcomes
 
-CHOICE_FORMAT = 2
+CHOICE_FORMAT = 3
 _UNDEFINED = re.compile(r"undefined (?:reference to `(.+)'|symbol: (.+))$", re.MULTILINE)
 _VTABLE_SLOTS = 256
 Traps = dict[str, Sequence[str]]  # by symbol: its name in the source, and the file that defines it
@@ -33,22 +36,43 @@ class HostLinker:
     """After a failed link, the files that define a missing symbol and do not compile."""
     undefined: list[str] = field(default_factory=list)
     """After a failed link, the missing names that no file defines."""
+    _tried: set[Path] = field(default_factory=set)
 
     def link(self, target: Target, jobs: int | None = None) -> Path:
         """`target` has the required files already. What a search finds is kept for the next run."""
         self.broken, self.undefined = [], []
+        self._tried = set(self.added)
         key = self._key(target)
-        remembered = cache_root() / "links" / f"{key}.json"
+        record = hold("links", key)
+        if built := self._as_remembered(record, target, jobs):
+            return built
+        if not self.files.spare:
+            return self._search(target, jobs)[0]
         with locked(f"links-{key}"):
-            if remembered.exists():
-                names, traps = json.loads(remembered.read_bytes())
+            if built := self._as_remembered(record, target, jobs):
+                return built
+            built, self.traps = self._search(target, jobs)
+            tried = sorted(map(str, self._tried))
+            grounds = self._grounds(target, tried)
+            store_record(record, [list(map(str, self.added)), self.traps, tried, grounds])
+            return built
+
+    def _as_remembered(self, record: Path, target: Target, jobs: int | None) -> Path | None:
+        if remembered := read_record(record):
+            names, traps, tried, grounds = remembered
+            if grounds == self._grounds(target, tried):
                 with contextlib.suppress(BuildError):
                     built = build(self._with(target, list(map(Path, names)), traps), jobs)
                     self.added, self.traps = list(map(Path, names)), traps
                     return built
-            built, self.traps = self._search(target, jobs)
-            write_atomically(remembered, json.dumps([list(map(str, self.added)), self.traps]))
-            return built
+        return None
+
+    def _grounds(self, target: Target, tried: Sequence[str]) -> str:
+        """All that a search went by. One that needed no spare file holds as long as it links."""
+        if not tried:
+            return ""
+        outcomes = known_outcomes(self._with(target, list(map(Path, tried)), {}))
+        return digest(outcomes, [content_of(path) for path in self.files.spare])
 
     def _search(self, target: Target, jobs: int | None) -> tuple[Path, Traps]:
         try:
@@ -104,6 +128,7 @@ class HostLinker:
             if not asked:
                 break
             self.added += asked
+            self._tried.update(asked)
         return self._with_traps(target, jobs, {s: definers[s] for s in missing}, broken)
 
     def _preference(self, path: Path) -> tuple[bool, int]:
@@ -124,6 +149,7 @@ class HostLinker:
             if self.files.is_optional(path) and ("(" in symbol or " for " in symbol)
         }
         traps: Traps = {}
+        self._tried.update(optional.values())
         if optional:
             for mangled, symbol in self._mangled_names(target, jobs).items():
                 if symbol in optional:
@@ -159,10 +185,10 @@ class HostLinker:
         return self.files.source(path, self.generated_headers if path in self.files.op_api else ())
 
     def _key(self, target: Target) -> str:
-        folder = self.files.sources.folder
-        own = [file_sha256(path) for path in self.files.spare if path.is_relative_to(folder)]
-        recipe = [target.name, target.libraries, target.debug, repr(self.files.sources)]
-        return digest(CHOICE_FORMAT, recipe, self.files.required, self.files.spare, own)
+        sources = [each.path if isinstance(each, Source) else each for each in target.sources]
+        paths = [name_in_cache(path) for path in (*sources, *target.libraries)]
+        recipe = [target.name, paths, target.debug, repr(self.files.sources)]
+        return digest(CHOICE_FORMAT, recipe, self.files.spare)
 
 
 def undefined_symbols(linker_output: str) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 import re
 import subprocess
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from comm_ops.build.cache import cached_folder, digest, generated_folder
+from comm_ops.build.cache_place import name_in_cache
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.runtime import runtime_library
 from comm_ops.build.sim_errors import explained
@@ -190,16 +192,22 @@ def read_host_code(
     def run_reader(folder: Path) -> None:
         summary = f"the OpDef in {sources[0].path.parent} cannot be read"
         try:
-            done = subprocess.run(
-                [reader, folder / "opdef.json"], capture_output=True, timeout=_READ_TIMEOUT_SECONDS
-            )
+            # It writes to memory, since it would not notice a full disk.
+            with open(os.memfd_create("opdef"), "rb") as description:
+                done = subprocess.run(
+                    [reader, f"/proc/self/fd/{description.fileno()}"],
+                    capture_output=True,
+                    timeout=_READ_TIMEOUT_SECONDS,
+                    pass_fds=[description.fileno()],
+                )
+                (folder / "opdef.json").write_bytes(description.read())
         except subprocess.TimeoutExpired:
             raise BuildError(summary, "its constructor does not return") from None
         if done.returncode != 0:
             crash = f"its constructor ended with status {done.returncode}"
             raise BuildError(summary, done.stderr.decode(errors="replace") or crash)
 
-    folder = cached_folder("opdef", digest(DESCRIPTION_FORMAT, reader), run_reader)
+    folder = cached_folder("opdef", digest(DESCRIPTION_FORMAT, name_in_cache(reader)), run_reader)
     return from_json(HostCode, json.loads((folder / "opdef.json").read_text(errors="replace")))
 
 

@@ -14,12 +14,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from comm_ops.build.cache import generated_folder
+from comm_ops.build.cache import CacheError, generated_folder
 from comm_ops.build.compiler import BuildError, find_compiler
 from comm_ops.build.inputs import Inputs
 from comm_ops.build.missing_headers import NOT_FOUND, header_folder
 from comm_ops.build.objects import ObjectRecipe
-from comm_ops.build.sim_header_aliases import kernel_aliases
+from comm_ops.build.sim_header_aliases import kernel_alias_names
 from comm_ops.build.sim_library import KERNEL_INCLUDES, SIM_DIR
 from comm_ops.errors import UsageError
 
@@ -67,6 +67,8 @@ class KernelScan:
         """What the kernel seems to lack may be in a header that was not found."""
         try:
             yield
+        except CacheError:
+            raise
         except UsageError:
             if self.missing_headers:
                 raise self.missing_headers from None
@@ -253,8 +255,8 @@ def macro_calls(code: str, macro: str) -> list[list[str]]:
 
 @functools.cache
 def _header_names() -> list[str]:
-    tops = [*KERNEL_INCLUDES, kernel_aliases()]
-    return [str(path.relative_to(top)) for top in tops for path in top.rglob("*.h")]
+    own = [str(path.relative_to(top)) for top in KERNEL_INCLUDES for path in top.rglob("*.h")]
+    return [*own, *kernel_alias_names()]
 
 
 def _empty_headers() -> Path:

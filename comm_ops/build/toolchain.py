@@ -10,14 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from comm_ops.build.cache import cached_folder, digest
+from comm_ops.build.cache import cached_folder, digest, is_intact, link_to
+from comm_ops.build.cache_place import name_in_cache
+from comm_ops.build.cache_users import hold
 from comm_ops.build.compiler import BuildError, Compiler, find_compiler
+from comm_ops.build.digests import content_of
 from comm_ops.build.inputs import PACKAGE_DIR, Inputs
-from comm_ops.build.objects import CompiledObject, ObjectRecipe
+from comm_ops.build.listing import Listing, joined
+from comm_ops.build.objects import MOST_ATTEMPTS, CompiledObject, ObjectRecipe
+from comm_ops.errors import UsageError
 
 NATIVE_DIR = PACKAGE_DIR / "native"
 PREBUILT_DIR = PACKAGE_DIR / "prebuilt"
-STAMP_FORMAT = 1
+STAMP_FORMAT = 2
 _STAMP_NAME = "stamp.json"
 
 log = logging.getLogger("comm_ops.build")
@@ -58,21 +63,35 @@ def build(target: Target, jobs: int | None = None) -> Path:
         return prebuilt
 
     compiler = find_compiler()
-    objects = _compile_missing([_object_recipe(compiler, s, inputs) for s in sources], jobs)
-    if target.warnings and os.environ.get("COMM_OPS_WERROR") == "1":
-        for source, compiled in zip(sources, objects, strict=True):
-            if warnings := compiled.warnings():
-                raise BuildError(f"{source.path} has warnings, and COMM_OPS_WERROR is 1", warnings)
+    libraries = [_library_identity(library) for library in target.libraries]
+    linking = [recipe, libraries, target.link_flags, compiler.linker_identity(target.link_flags)]
+    strict = target.warnings and os.environ.get("COMM_OPS_WERROR") == "1"
+    # A warm build reads no object, so it need not check them.
+    keys = [_object_recipe(compiler, source, inputs).known_outcome() for source in sources]
+    if all(keys) and not strict and is_intact(folder := hold("binaries", digest(linking, keys))):
+        return folder / target.name
+
+    objects, inputs = _current_objects(compiler, sources, inputs, jobs)
+    for source, compiled in zip(sources, objects, strict=True):
+        if strict and (warnings := inputs.located(compiled.warnings())):
+            raise BuildError(f"{source.path} has warnings, and COMM_OPS_WERROR is 1", warnings)
 
     def link(folder: Path) -> None:
         _link(compiler, target, objects, folder)
-        names = sorted({name for compiled in objects for name in compiled.inputs})
-        stamp = {"format": STAMP_FORMAT, "recipe": recipe, "inputs": names}
-        stamp["state"] = inputs.reread().state(names)
+        listing = joined([compiled.listing for compiled in objects])
+        stamp = {"format": STAMP_FORMAT, "recipe": recipe, "inputs": vars(listing)}
+        stamp["state"] = listing.own_state(inputs)
         (folder / _STAMP_NAME).write_text(json.dumps(stamp))
 
-    key = digest(recipe, [compiled.path.parts[-2:] for compiled in objects], target.libraries)
+    key = digest(linking, [compiled.key for compiled in objects])
     return cached_folder("binaries", key, link) / target.name
+
+
+def known_outcomes(target: Target) -> list[str | None]:
+    """For each source, a name for its object or its errors, or None if the cache has neither."""
+    compiler, inputs = find_compiler(), Inputs(target.root, debug=target.debug)
+    sources = (_complete(source, target) for source in target.sources)
+    return [_object_recipe(compiler, source, inputs).known_outcome() for source in sources]
 
 
 def is_compiled(target: Target) -> bool:
@@ -151,17 +170,37 @@ def _find_prebuilt(recipe: str, inputs: Inputs) -> Path | None:
         stamp = json.loads((PREBUILT_DIR / f"{recipe}.json").read_bytes())
     except FileNotFoundError:
         return None
-    current = stamp["format"] == STAMP_FORMAT and inputs.state(stamp["inputs"]) == stamp["state"]
+    if stamp["format"] != STAMP_FORMAT:
+        return None
+    current = Listing(**stamp["inputs"]).own_state(inputs) == stamp["state"]
     return PREBUILT_DIR / stamp["file"] if current else None
 
 
-def _compile_missing(recipes: Sequence[ObjectRecipe], jobs: int | None) -> list[CompiledObject]:
-    found = [recipe.find() for recipe in recipes]
+def _library_identity(library: Path) -> tuple[str, str | None]:
+    name = name_in_cache(library)
+    return name, content_of(library) if os.path.isabs(name) else None
+
+
+def _current_objects(
+    compiler: Compiler, sources: Sequence[Source], inputs: Inputs, jobs: int | None
+) -> tuple[list[CompiledObject], Inputs]:
+    """With the view of the files that they all fit. An edit meanwhile must not mix two versions."""
+    for _ in range(MOST_ATTEMPTS):
+        inputs = inputs.reread()
+        recipes = [_object_recipe(compiler, source, inputs) for source in sources]
+        found = [recipe.find() for recipe in recipes]
+        if all(found):
+            return [each for each in found if each], inputs
+        _compile_missing([r for r, hit in zip(recipes, found, strict=True) if not hit], jobs)
+    changing = next(r.source for r, hit in zip(recipes, found, strict=True) if not hit)
+    raise UsageError(f"{changing} or a header of it keeps changing while it is built")
+
+
+def _compile_missing(recipes: Sequence[ObjectRecipe], jobs: int | None) -> None:
     pool = _pool(jobs)
     try:
-        pending = [hit or pool.submit(r.make) for r, hit in zip(recipes, found, strict=True)]
         # Only the first failure is shown: a broken header would repeat itself in every source.
-        return [item if isinstance(item, CompiledObject) else item.result() for item in pending]
+        list(pool.map(ObjectRecipe.make, recipes))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -172,10 +211,11 @@ def _link(
     log.info("linking %s", target.name)
     # Links beside the result let it name its libraries by $ORIGIN, which survives being packed.
     for library in target.libraries:
-        indirect = [path for path in library.parent.glob("*.so") if path.is_symlink()]
-        for needed in (library, *indirect):
+        links = (path for path in library.parent.glob("*.so") if path.is_symlink())
+        indirect = [path.parent / path.readlink() for path in links]
+        for needed in (Path(os.path.abspath(path)) for path in (library, *indirect)):
             if needed.name != target.name and not (folder / needed.name).is_symlink():
-                (folder / needed.name).symlink_to(needed.resolve())
+                link_to(needed, folder / needed.name)
     shared = ["-shared", f"-Wl,-soname,{target.name}"] if target.name.endswith(".so") else []
     compiler.run(
         [

@@ -4,14 +4,13 @@ import argparse
 import logging
 import os
 import re
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 from typing import NoReturn
 
 from comm_ops import __version__
-from comm_ops.build.cache import cache_root
+from comm_ops.build.cache_space import clean
 from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import require_toolkit
 from comm_ops.build.operators import build_operator
@@ -121,7 +120,7 @@ def main(arguments: argparse.Namespace) -> int:
         for path in [*root.glob("build_out/cann-*.run"), *root.glob("dist/comm_ops-*")]:
             if not path.is_dir():  # an unpacked sdist may hold edits
                 path.unlink()
-        shutil.rmtree(cache_root(), ignore_errors=True)
+        clean()
     else:
         _build(arguments, project)
     return EXIT_PASS

@@ -22,6 +22,7 @@ COMMANDS = {
     "replay": "reproduce a failure from its bundle",
     "debug": "step through an Ascend C kernel in gdb",
     "doctor": "check this machine, and that ranks can connect",
+    "cache": "show the build cache's place and size, or empty it",
     "bench": "time an operator against its unfused form",
     "perf": "measure the effective compute of one device",
     "profile": "trace any command that uses the runtime",

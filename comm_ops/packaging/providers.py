@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from comm_ops.build.cache import cache_root, digest
+from comm_ops.build.cache_records import replace_file
+from comm_ops.build.cache_space import LOCAL_BUILDS, earlier_root
 from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import find_toolkit
 from comm_ops.build.operators import build_operator, why_not_buildable
@@ -15,7 +17,6 @@ from comm_ops.declaration import Operator, list_operators
 from comm_ops.declaration.catalog import companion_file
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
-from comm_ops.files import write_atomically
 from comm_ops.packaging import installed
 from comm_ops.packaging.elf import read_interface
 from comm_ops.packaging.installed import InstalledPackage, stage_one_name
@@ -85,11 +86,12 @@ def find_provider(
 
 def remember_local_build(operator: Operator, vendor: str) -> None:
     """Lets a run with this --vendor_name use the local build, while a mistyped one is refused."""
-    write_atomically(_local_build_marker(operator, vendor), "")
+    replace_file(cache_root() / LOCAL_BUILDS / digest(operator.directory, vendor), b"")
 
 
-def _local_build_marker(operator: Operator, vendor: str) -> Path:
-    return cache_root() / "vendors" / digest(operator.directory, vendor)
+def _has_local_build(operator: Operator, vendor: str | None) -> bool:
+    name = digest(operator.directory, vendor)
+    return any((root / LOCAL_BUILDS / name).exists() for root in (cache_root(), earlier_root()))
 
 
 def _why_not(
@@ -114,7 +116,7 @@ def _why_no_local_build(operator: Operator, device: str, vendor: str | None) -> 
         return reason
     if device == "npu" and find_toolkit() is None:
         return "there is no CANN toolkit to compile it with"
-    if vendor not in (None, DEFAULT_VENDOR) and not _local_build_marker(operator, vendor).exists():
+    if vendor not in (None, DEFAULT_VENDOR) and not _has_local_build(operator, vendor):
         return f"it was not built with --vendor_name={vendor}"
     return None
 

@@ -1,6 +1,5 @@
 """Progress on stderr while a job runs, and its summary on stdout."""
 
-import os
 import sys
 import time
 from collections import Counter
@@ -42,12 +41,7 @@ class ProgressDisplay:
             bar.update(bar.task_ids[0], description=text, completed=done, total=total)
         elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_PLAIN_LINES:
             self._last_line = time.monotonic()
-            try:
-                print(text, file=self._stream, flush=True)
-            except OSError:
-                # The reader left, but the reports are still due. The flush at exit would fail too.
-                with open(os.devnull, "wb") as nowhere:
-                    os.dup2(nowhere.fileno(), self._stream.fileno())
+            print(text, file=self._stream, flush=True)
 
     def close(self) -> None:
         if self._bar is not None:

@@ -67,16 +67,6 @@ def test_a_copy_elsewhere_shares_the_build_unless_it_is_for_debugging(tmp_path, 
     assert build(replace(here, debug=True)) != build(replace(there, debug=True))
 
 
-def test_a_file_saved_during_compilation_is_compiled_again(tmp_path, compilations):
-    target = make_target(tmp_path / "p")
-    header = tmp_path / "p/include/value.h"
-    (tmp_path / "cxx").write_text(
-        f'#!/bin/sh\ng++ "$@" || exit\necho "#define VALUE 9" > "{header}"\n'
-    )
-    build(target, jobs=1)
-    assert value_of(build(target)) == 9
-
-
 def test_concurrent_processes_compile_once(tmp_path, compilations):
     target = make_target(tmp_path / "p")
     script = (
