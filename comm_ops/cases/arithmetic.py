@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from comm_ops.declaration.shapes import RANKS, Sizes, parse_dim
 from comm_ops.errors import ShapeError
 
 MOST_SIGN_CHOICES = 32
+ENOUGH_RESULTS = 32
 
 Change = Callable[[str, np.ndarray], np.ndarray]
 
@@ -60,28 +61,50 @@ def operand_count(call: Call) -> int:
 
 @functools.lru_cache(maxsize=16)
 def arithmetic_in(call: Call) -> Arithmetic:
-    operator, ranks = call.operator, len(call.members)
+    """From one draw. It decides the seeded data, so stored cases depend on every answer."""
+    return _probed(call, thorough=False)
+
+
+@functools.lru_cache(maxsize=16)
+def arithmetic_for_bounds(call: Call) -> Arithmetic:
+    """With the call's attributes, and enough draws that a mean is not whole by chance."""
+    quick, thorough = arithmetic_in(call), _probed(call, thorough=True)
+    polynomial, unrounded = (
+        quick.polynomial & thorough.polynomial,
+        quick.unrounded | thorough.unrounded,
+    )
+    return Arithmetic(polynomial, quick.degree, thorough.signs, unrounded)
+
+
+@functools.cache
+def arithmetic_of(operator: Operator, ranks: int) -> Arithmetic:
+    """With every input and the default attributes."""
+    return _probe(operator, ranks, _small_case(operator, ranks), False)
+
+
+@functools.cache
+def _small_case(operator: Operator, ranks: int) -> Case:
+    shape = ShapeMaker(operator, [ranks]).small()
+    return Case(op=operator.name, level="l0", shape=shape, dtype=operator.dtypes[0])
+
+
+def _probed(call: Call, thorough: bool) -> Arithmetic:
+    operator, ranks, case = call.operator, len(call.members), call.case
     if operator.is_basic and not makes_inputs(operator):
-        return arithmetic_of(operator, ranks)
+        small = _small_case(operator, ranks)
+        with contextlib.suppress(ShapeError):
+            attributes = case.attributes if thorough else {}
+            return _probe(operator, ranks, replace(small, attributes=attributes), thorough)
+        return _probe(operator, ranks, small, thorough)
     # Attributes such as a quantisation mode change what the operator computes.
-    case = call.case
     kept = ("op", "dtype", "absent", "attributes", "params", "other_shape", "dtypes", "group_sizes")
     probing = functools.partial(Case, level="l0", **{name: getattr(case, name) for name in kept})
     # Such an operator may have preconditions on its sizes, which only its own shapes surely meet.
     scenarios = scenarios_of(operator, ranks) if operator.scenarios else []
     for shape in (ShapeMaker(operator, [ranks]).sample(), *(s.shape for s in scenarios if s.gate)):
         with contextlib.suppress(ShapeError):
-            return _probe(operator, ranks, probing(shape=tuple(shape)))
-    return _probe(operator, ranks, probing(shape=call.shape, uneven=case.uneven))
-
-
-@functools.cache
-def arithmetic_of(operator: Operator, ranks: int) -> Arithmetic:
-    """With every input and the default attributes."""
-    shape = ShapeMaker(operator, [ranks]).small()
-    return _probe(
-        operator, ranks, Case(op=operator.name, level="l0", shape=shape, dtype=operator.dtypes[0])
-    )
+            return _probe(operator, ranks, probing(shape=tuple(shape)), thorough)
+    return _probe(operator, ranks, probing(shape=call.shape, uneven=case.uneven), thorough)
 
 
 def _is_float_on_some_rank(call: Call, tensor: Input) -> bool:
@@ -90,10 +113,15 @@ def _is_float_on_some_rank(call: Call, tensor: Input) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _probe(operator: Operator, ranks: int, case: Case) -> Arithmetic:
-    probe = _Probe(Call(operator, case, tuple(range(ranks)), 0, case.shape, case.data))
+def _probe(operator: Operator, ranks: int, case: Case, thorough: bool) -> Arithmetic:
+    call = Call(operator, case, tuple(range(ranks)), 0, case.shape, case.data)
+    computed = [output.name for output in call.on(0).judged if not output.moved]
+    fewest = min((call.on(0).tensors[name].elements for name in computed), default=ENOUGH_RESULTS)
+    draws = -(-ENOUGH_RESULTS // max(fewest, 1))
+    if thorough and draws == 1:
+        return _probe(operator, ranks, case, False)
+    probe = _Probe(call, draws if thorough else 1)
     integers = probe.run(lambda _, values: values)
-    computed = [output.name for output in probe.call.on(0).judged if not output.moved]
     whole = [name for name in computed if (integers[name] == np.rint(integers[name])).all()]
     signs, polynomial = probe.dominating_signs({name: integers[name] for name in whole})
     small, large = (probe.run(probe.constants(signs, size)) for size in (2.0**20, 2.0**21))
@@ -108,23 +136,33 @@ def _probe(operator: Operator, ranks: int, case: Case) -> Arithmetic:
 class _Probe:
     """Inputs from make_inputs keep their values throughout."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, draws: int) -> None:
         self.call = call
         self._first: Arrays = {}
         random, made = np.random.RandomState(0), made_names(call)
-        self._drawn: dict[str, dict[int, np.ndarray]] = {}
-        for tensor in (each for each in call.inputs if each.name not in made):
-            low, high = tensor.values or (-7, 7)
-            self._drawn[tensor.name] = {
-                rank: np.clip(random.choice([-7.0, -3, -2, 1, 3, 5, 6], spec.shape), low, high)
-                for rank in range(len(call.members))
-                if (spec := call.on(rank).tensors.get(tensor.name))
-            }
+        self._varied = [each for each in call.inputs if each.name not in made]
+        self._draws = [
+            {tensor.name: self._draw(tensor, random) for tensor in self._varied}
+            for _ in range(draws)
+        ]
+
+    def _draw(self, tensor: Input, random: np.random.RandomState) -> dict[int, np.ndarray]:
+        low, high = tensor.values or (-7, 7)
+        return {
+            rank: np.clip(random.choice([-7.0, -3, -2, 1, 3, 5, 6], spec.shape), low, high)
+            for rank in range(len(self.call.members))
+            if (spec := self.call.on(rank).tensors.get(tensor.name))
+        }
 
     def run(self, change: Change) -> Arrays:
+        """By output, the results of all draws."""
+        results = [self._run(change, drawn) for drawn in self._draws]
+        return {name: np.stack([each[name] for each in results]) for name in results[0]}
+
+    def _run(self, change: Change, drawn: dict[str, dict[int, np.ndarray]]) -> Arrays:
         def supply(tensor: Input, rank: int) -> np.ndarray:
-            if tensor.name in self._drawn:
-                return change(tensor.name, self._drawn[tensor.name][rank].copy())
+            if tensor.name in drawn:
+                return change(tensor.name, drawn[tensor.name][rank].copy())
             made = made_input(self.call, tensor, rank)
             shape = self.call.on(rank).tensors[tensor.name].shape
             return np.ones(shape) if made is None else as_golden_sees(made)
@@ -156,12 +194,13 @@ class _Probe:
 
     def dominating_signs(self, outputs: Arrays) -> tuple[dict[str, int], list[str]]:
         """The signs under which most of `outputs` cannot cancel, and those outputs."""
-        best: tuple[dict[str, int], list[str]] = (dict.fromkeys(self._drawn, 1), [])
-        choices = itertools.product((1, -1), repeat=len(self._drawn))
+        varied = [tensor.name for tensor in self._varied]
+        best: tuple[dict[str, int], list[str]] = (dict.fromkeys(varied, 1), [])
+        choices = itertools.product((1, -1), repeat=len(varied))
         for choice in itertools.islice(choices, MOST_SIGN_CHOICES):
             if len(best[1]) == len(outputs):
                 break
-            signs = dict(zip(self._drawn, choice, strict=True))
+            signs = dict(zip(varied, choice, strict=True))
             sums = self.run(functools.partial(_with_signs, signs))
             names = [n for n in outputs if (np.abs(sums[n]) >= np.abs(outputs[n])).all()]
             if len(names) > len(best[1]):

@@ -11,7 +11,7 @@ from comm_ops.cases.calls import Call
 from comm_ops.cases.requests import params_of
 from comm_ops.cases.rows import with_rows
 from comm_ops.declaration import Operator, Output
-from comm_ops.declaration.catalog import golden_file, load_function, load_module
+from comm_ops.declaration.catalog import golden_file, load_function, load_golden, load_module
 from comm_ops.declaration.functions import (
     Function,
     call_guarded,
@@ -80,7 +80,7 @@ def optional_function(operator: Operator, name: str) -> Function | None:
 
 @functools.cache
 def golden_function(operator: Operator) -> Function:
-    return load_function(golden_file(operator), "golden")
+    return load_golden(operator)
 
 
 def call_with_context(
@@ -205,10 +205,14 @@ def carried_errors(
 def _facts(call: Call, rank: int) -> dict[str, Any]:
     resolved = call.on(rank)
     parts = call.group_parts()
+    shapes: dict[str, Any] = {name: spec.shape for name, spec in resolved.tensors.items()}
+    dtypes = {name: spec.dtype for name, spec in resolved.tensors.items()}
+    for name, elements in resolved.lists.items():
+        shapes[name], dtypes[name] = [shapes[each] for each in elements], resolved.row.tensors[name]
     return {
         "sizes": resolved.sizes,
-        "shapes": {name: spec.shape for name, spec in resolved.tensors.items()},
-        "dtypes": {name: spec.dtype for name, spec in resolved.tensors.items()},
+        "shapes": shapes,
+        "dtypes": dtypes,
         "members": call.members,
         "groups": {name: next((p for p in parts[name] if rank in p), ()) for name in parts},
     }

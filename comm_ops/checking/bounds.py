@@ -1,11 +1,17 @@
 """How far from the golden a correct kernel may be. docs/precision.md derives it."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from comm_ops.cases.arithmetic import arithmetic_in, operand_count, rounding_count, term_count
+from comm_ops.cases.arithmetic import (
+    arithmetic_for_bounds,
+    operand_count,
+    rounding_count,
+    term_count,
+)
 from comm_ops.cases.by_rank import golden_inputs
 from comm_ops.cases.formats import float_format, is_float
 from comm_ops.cases.golden import Arrays, carried_errors
@@ -13,6 +19,7 @@ from comm_ops.cases.made_inputs import made_names
 from comm_ops.checking.evaluation import Evaluation
 from comm_ops.declaration import Input, Output
 from comm_ops.declaration.dtypes import DTYPES, FLOAT8_DTYPES
+from comm_ops.errors import UsageError
 
 ACCUMULATOR = float_format("float32")
 HALF = float_format("float16")
@@ -35,7 +42,7 @@ class Allowance:
 
 def allowances(evaluation: Evaluation, whole_inputs: bool) -> dict[str, Allowance]:
     """For each output that is not exact. `whole_inputs` says that all inputs hold integers."""
-    polynomial = arithmetic_in(evaluation.call).polynomial
+    polynomial = arithmetic_for_bounds(evaluation.call).polynomial
     inexact = [output for output in evaluation.resolved.judged if not evaluation.is_exact(output)]
     found = {each.name: _stated(evaluation, each) for each in inexact if each.has_tolerance}
     outputs = [output for output in inexact if not output.has_tolerance]
@@ -59,6 +66,10 @@ def allowances(evaluation: Evaluation, whole_inputs: bool) -> dict[str, Allowanc
                 found[name] = _of_derived(evaluation, output, carried[name])
             elif output in functions:
                 found[name] = _of_function(evaluation, output, sums[name], sensitivities[name])
+        if evaluation.call.data == "subnormal":
+            found |= _with_underflow(
+                evaluation, [e for e in outputs if e.name not in summed], found
+            )
     return found
 
 
@@ -67,11 +78,42 @@ def least_bound(evaluation: Evaluation, output: Output, expected: np.ndarray) ->
 
     It needs no further run of the golden. A sum has none, since its terms decide its bound.
     """
-    polynomial = arithmetic_in(evaluation.call).polynomial
+    polynomial = arithmetic_for_bounds(evaluation.call).polynomial
     if output.has_tolerance or (is_float(evaluation.dtype(output)) and output.name in polynomial):
         return None
     roundings, size = output.roundings + FUNCTION_ROUNDINGS, _size(expected)
     return _allowance(evaluation, output, size, roundings, FUNCTION_TERMS, 0.0, expected).bound
+
+
+def _with_underflow(
+    evaluation: Evaluation, functions: list[Output], found: dict[str, Allowance]
+) -> dict[str, Allowance]:
+    """Any result is allowed where the golden itself loses it if it is given float32.
+
+    A product of two bfloat16 subnormals is 0 in every kernel, and a quotient may then show that.
+    """
+    specs = evaluation.resolved.tensors
+    floats = {each.name for each in evaluation.resolved.inputs if is_float(specs[each.name].dtype)}
+    least = min((float_format(specs[name].dtype).smallest_normal for name in floats), default=1)
+    if not functions or least != ACCUMULATOR.smallest_normal:
+        return {}
+
+    def supply(tensor: Input, source: int) -> np.ndarray:
+        values = evaluation.supply(tensor, source)
+        return values.astype(np.float32) if tensor.name in floats else values
+
+    widened = {}
+    # A golden is promised float64, so it may refuse these.
+    with contextlib.suppress(UsageError):
+        narrow = evaluation.golden(supply)
+        for name in (output.name for output in functions):
+            own, expected = found[name], evaluation.expected[name]
+            lost = (np.abs(expected) < ACCUMULATOR.largest) & ~(
+                np.abs(narrow[name] - expected) <= own.bound
+            )
+            bound = np.where(lost, np.inf, own.bound)
+            widened[name] = Allowance(own.magnitude, bound, own.unsettled | lost)
+    return widened
 
 
 def _stated(evaluation: Evaluation, output: Output) -> Allowance:
@@ -86,7 +128,7 @@ def _of_sum(evaluation: Evaluation, output: Output, sums: np.ndarray, whole: boo
     roundings = rounding_count(output, evaluation.resolved.sizes, operand_count(call))
     magnitude = np.maximum(sums, _size(expected))
     # Matrix units flush what is subnormal in float32, in factors and in sums.
-    may_flush = terms > 2 or arithmetic_in(call).degree > 1
+    may_flush = terms > 2 or arithmetic_for_bounds(call).degree > 1
     flushed = 2 * terms * ACCUMULATOR.smallest_normal if may_flush else 0
     allowance = _allowance(evaluation, output, magnitude, roundings, terms, flushed)
     if not whole:
@@ -173,7 +215,7 @@ def _allowance(
 
 
 def _summed_magnitudes(evaluation: Evaluation) -> Arrays:
-    signs = arithmetic_in(evaluation.call).signs
+    signs = arithmetic_for_bounds(evaluation.call).signs
 
     def magnitudes(tensor: Input, source: int) -> np.ndarray:
         values = evaluation.supply(tensor, source)

@@ -31,13 +31,16 @@ class Coverage:
     """Which elements of one call the golden defines."""
 
     judged: set[str] = field(default_factory=set)
-    """The outputs that have any."""
+    """The outputs that have any, other than NaN."""
     undefined: dict[str, np.ndarray] = field(default_factory=dict)
     """Flat masks, for the shared outputs that have undefined elements. Those beyond one are too."""
 
     def add(self, reference: Reference, output: Output) -> None:
         name = output.name
-        if reference.expected[name].size and np.any(reference.defined(output)):
+        # A golden that is NaN throughout would pass a kernel that computes nothing.
+        if name not in self.judged and np.any(
+            reference.defined(output) & ~np.isnan(reference.expected[name])
+        ):
             self.judged.add(name)
         if output.shared and reference.is_short(output):
             defined = np.broadcast_to(reference.defined(output), reference.expected[name].shape)

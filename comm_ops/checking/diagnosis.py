@@ -23,6 +23,7 @@ _EXPLANATIONS = (
     value_patterns.specials_lost,
     value_patterns.zero_sign_lost,
     value_patterns.flushed,
+    value_patterns.rounded_one_way,
     value_patterns.integer_rounding,
     rank_patterns.another_call,
     rank_patterns.misplaced_shards,

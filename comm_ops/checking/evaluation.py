@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from comm_ops.cases.arithmetic import arithmetic_in
+from comm_ops.cases.arithmetic import arithmetic_for_bounds
 from comm_ops.cases.blocks import Block
 from comm_ops.cases.by_rank import Supply, golden_inputs
 from comm_ops.cases.calls import Call
@@ -89,7 +89,7 @@ class Evaluation:
             for output in self.resolved.judged
             if not (is_float(self.dtype(output)) or self.dtype(output) == "bool" or output.moved)
             and (
-                output.name in arithmetic_in(self.call).unrounded
+                output.name in arithmetic_for_bounds(self.call).unrounded
                 or (self.expected[output.name] != np.rint(self.expected[output.name])).any()
             )
         }

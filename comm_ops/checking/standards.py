@@ -7,6 +7,7 @@ import numpy as np
 
 from comm_ops.cases.formats import float_format, rounded, widened
 from comm_ops.checking.reference import Reference, same_special
+from comm_ops.checking.rounding_direction import misrounded, rounding_bias
 from comm_ops.declaration import Output
 from comm_ops.errors import UsageError
 from comm_ops.options import RunOptions
@@ -22,6 +23,9 @@ MATCHING_SHARE = 0.99
 CAP_ULPS = 32
 DUAL_RATIOS = {"MARE": 5.0, "MERE": 1.5, "RMSE": 1.5}
 DUAL_SMALL_RATIO = 2.0
+# The unfused form's error counts up to so many default bounds, plus this share of the golden.
+BASELINE_BOUNDS = 4
+BASELINE_SHARE = 1 / 32
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,12 @@ class Standard:
 
 
 class Judge:
-    """The default: every element lies within its derived bound."""
+    """The default: every element lies within its derived bound, and they lean neither way."""
 
     def __init__(self, output: Output, dtype: str, standard: Standard) -> None:
         self.output, self.dtype, self.standard = output, dtype, standard
         self.flagged = 0
+        self._bias = ""
 
     def examine(
         self, reference: Reference, actual: np.ndarray, baseline: np.ndarray | None
@@ -74,12 +79,16 @@ class Judge:
 
     def objection(self) -> str | None:
         """None for a pass. Otherwise what the count of elements does not already say."""
-        return "" if self.flagged else None
+        return self._bias if self.flagged else None
 
     def _examine(
         self, reference: Reference, actual: np.ndarray, baseline: np.ndarray | None
     ) -> np.ndarray:
-        return reference.wrong(self.output, actual)
+        wrong = reference.wrong(self.output, actual)
+        if not wrong.any() and (bias := rounding_bias(reference, self.output, actual)):
+            self._bias = f"each error is within its bound, but {bias.proof}"
+            return misrounded(reference, self.output, actual, bias)
+        return wrong
 
 
 class _IntegerTolerance(Judge):
@@ -112,9 +121,17 @@ class _Tolerance(Judge):
         ordinary &= defined
         others = None if baseline is None else widened(baseline)
         if others is not None:
-            wrong &= ~same_special(actual, values, others)
+            shared = wrong & same_special(actual, values, others)
+            # If both forms give little else on ordinary data, both are wrong.
+            if reference.call.data != "uniform" or 2 * np.count_nonzero(shared) < shared.size:
+                wrong &= ~shared
             # Where only the baseline overflowed, it has no error to compare with.
             others = np.where(np.isfinite(others), others, nearest)
+            # An unfused form with a mistake of its own must not excuse the same one in a kernel.
+            with np.errstate(invalid="ignore"):
+                bound = reference.allowance(self.output).bound
+                reach = BASELINE_BOUNDS * bound + BASELINE_SHARE * np.abs(golden)
+                others = np.clip(others, golden - reach, golden + reach)
         self.specials += int(np.count_nonzero(wrong))
         kept = None if others is None else others[ordinary]
         wrong[ordinary] = self._flag(values[ordinary], golden[ordinary], kept)

@@ -5,9 +5,14 @@ import numpy as np
 from comm_ops.cases.formats import bits, float_format, is_float, rounded, widened
 from comm_ops.checking import poison
 from comm_ops.checking.evidence import CONVINCING_COUNT, Evidence, Pattern
+from comm_ops.checking.rounding_direction import DIRECTIONS, rounding_bias, steps_at
 from comm_ops.declaration import Input
 
 ROUNDING_STEPS = 4
+FEW_BY_CHANCE = 3
+# The low bits of the NaN in a simulated core's fresh memory.
+FRESH_PAYLOAD = 0x35
+EXTREME_DATA = ("inf", "overflow", "wide", "subnormal")
 HALF_ROUNDOFF = 2.0**-11
 _INTEGER_ROUNDINGS = (
     ("truncated", "truncated toward zero", np.trunc),
@@ -29,7 +34,7 @@ def poisoned(evidence: Evidence) -> Pattern | None:
         # In other dtypes, poison is an ordinary number, which a few elements may be by chance.
         telling = is_float(evidence.reference.dtype(evidence.output)) and wrong.itemsize > 1
         many_kinds = bit_pattern == poison.GUARD and wrong.itemsize <= 2
-        if held.all() and (telling or not many_kinds or wrong.size >= 3):
+        if held.all() and (telling or not many_kinds or wrong.size >= FEW_BY_CHANCE):
             return Pattern(key, text)
         if held.any() and telling:
             return Pattern(key, f"in part, {text}")
@@ -92,9 +97,18 @@ def zeros(evidence: Evidence) -> Pattern | None:
 def stray_nan(evidence: Evidence) -> Pattern | None:
     if not np.isnan(evidence.values[evidence.wrong]).all():
         return None
-    if not np.isfinite(evidence.expected[evidence.wrong]).any():
+    if np.isnan(evidence.expected[evidence.wrong]).all():
         return None
-    return Pattern("stray_nan", "every wrong element is NaN, as from memory that was never written")
+    unwritten, computed = "memory that was never written", "Inf * 0, Inf - Inf or 0 / 0"
+    # A conversion may drop the payload, so without it the origin is still open.
+    payloads = bits(evidence.actual[evidence.wrong]) & 0x3F
+    if evidence.actual.itemsize > 1 and (payloads == FRESH_PAYLOAD).all():
+        origin = unwritten
+    elif evidence.call.data in EXTREME_DATA or np.isinf(evidence.expected).any():
+        origin = computed
+    else:
+        origin = f"{computed}, or from {unwritten}"
+    return Pattern("stray_nan", f"every wrong element is NaN, as from {origin}")
 
 
 def scaled(evidence: Evidence) -> Pattern | None:
@@ -138,6 +152,28 @@ def integer_rounding(evidence: Evidence) -> Pattern | None:
     if (np.abs(values - expected) < 1.5).all():
         return Pattern("rounding", "rounded to the wrong neighbour")
     return None
+
+
+def rounded_one_way(evidence: Evidence) -> Pattern | None:
+    reference, output = evidence.reference, evidence.output
+    dtype, expected = reference.dtype(output), evidence.expected
+    if reference.is_exact(output):
+        return None
+    # Other faults may come with it, and then they are what the reader needs to hear of.
+    steps = steps_at(expected, dtype)
+    beyond = reference.wrong(output, evidence.actual)
+    if not (np.abs(evidence.values - expected) <= steps + reference.allowance(output).bound)[
+        beyond
+    ].all():
+        return None
+    bias = rounding_bias(reference, output, evidence.actual)
+    fitting = [bias.direction] if bias else []
+    if not bias and is_float(dtype) and np.count_nonzero(beyond) >= FEW_BY_CHANCE:
+        judged = np.isfinite(widened(reference.nearest(output))) & reference.defined(output)
+        fitting = [
+            e for e in DIRECTIONS if (e.rounded(expected, steps) == evidence.values)[judged].all()
+        ]
+    return next((Pattern(e.key, f"{e.text}, not rounded to nearest") for e in fitting), None)
 
 
 def rounding_only(evidence: Evidence) -> Pattern | None:

@@ -1,6 +1,7 @@
 """One run of one case on one rank: its calls in their sequence, and the checks on each."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from comm_ops.cases.calls import Call
@@ -146,6 +147,7 @@ class Trial:
         if not any(refusals):
             return True
         invocation.abandon()
+        self._note_judged(call, ())
         self._wait(call)
         self._add(invocation.observe().problems)
         if refusal is None:
@@ -208,12 +210,17 @@ class Trial:
             # That one call was only a little off does not explain another that was far off.
             if set(mismatch.patterns) - {"rounding"} or mismatch.output not in known:
                 known[mismatch.output] = mismatch
-        for output in call.on(rank).judged:
-            name, judged = prefix + output.name, self.findings.judged
-            judged[name] = judged.get(name, False) or output.name in coverage.judged
+        self._note_judged(step, coverage.judged)
         self.history.add(call)
         self._step("comparing with the other ranks", step)
         self._add(differences_between_ranks(call, seen.outputs, coverage.undefined, self.group))
+
+    def _note_judged(self, step: Call, names: Collection[str]) -> None:
+        call, judged = step.root.judged_as(step), self.findings.judged
+        prefix = "" if call.chain is None else f"{step.operator.name}."
+        for output in call.on(self.group.rank).judged:
+            name = prefix + output.name
+            judged[name] = judged.get(name, False) or output.name in names
 
     def _baseline(self, last: Call) -> Arrays | None:
         """What the unfused forms give, as far as this step."""

@@ -207,7 +207,7 @@ def gathers_by_summing(a, b, *, group):
     return finish(gathered, b)
 
 
-@fault("rounding", "rounding only", cases="37x67_bf16_normal")
+@fault("truncated", "truncated toward zero", cases="37x67_bf16_normal")
 def truncates_to_bfloat16(a, b, *, group):
     gathered = gather(a, group)
     c = gathered.float() + b.float()
