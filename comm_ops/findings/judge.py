@@ -28,6 +28,7 @@ _ONE_SIDED_RULES = {
     "out-of-bounds",
     "queue-misuse",
     "scratch-too-small",
+    "ub-overflow",
     "uninitialized",
     "unpaired-flag",
     "use-after-free",
@@ -120,15 +121,31 @@ class Judge:
         else:
             result.accepted = sorted({*result.accepted, entry.line})
             return None
-        return Problem("sanitizer", f"{text}\n  {remark}" if remark else text, cause)
+        # The harness finds a changed input too, and leaves out a kind that has been reported.
+        kind = "input_changed" if finding["rule"] == "input-written" else "sanitizer"
+        return Problem(kind, f"{text}\n  {remark}" if remark else text, cause)
 
-    def _first_sight(self, finding: Finding, case_id: str) -> Sighting:
+    def is_consequence(self, finding: Finding) -> bool:
+        """Whether it follows from a finding, of any rank, that fails the case."""
+        cause = finding.get("cause")
+        if cause is None:
+            return False
+        if cause["severity"] != "error" or self._options.strict:
+            return True
+        entry = self._look_up(cause)[0]
+        return not (entry and entry.reason)
+
+    def _look_up(self, finding: Finding) -> tuple[Entry | None, str, list[_Side]]:
+        """The entry that names it, what keeps any from accepting it, and its statements."""
         obstacle = self._obstacle(finding)
         sides = [] if obstacle else self._sides(finding)
         if not obstacle and not sides:
             obstacle = "the source of its lines was not found"
         naming = [each for each in self._entries if self._names_it(each, finding["rule"], sides)]
-        entry = min(naming, key=lambda each: not each.reason, default=None)
+        return min(naming, key=lambda each: not each.reason, default=None), obstacle, sides
+
+    def _first_sight(self, finding: Finding, case_id: str) -> Sighting:
+        entry, obstacle, sides = self._look_up(finding)
         self._sighted[cause_of(finding)] = entry, obstacle
         landmarks = [
             side.statements.landmark(self._sources.name_of(side.file), side.statement)

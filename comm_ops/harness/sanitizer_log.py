@@ -21,6 +21,7 @@ class SanitizerLog:
         self._case_id, self._result = case_id, result
         self._causes: set[str] = set()
         self._untold = judge.package_problems()
+        self._told: list[Problem] = []
 
     def take_problems(self) -> list[Problem]:
         """Those that are new since the last call. Call it after each wait for the device."""
@@ -30,9 +31,14 @@ class SanitizerLog:
             cause = cause_of(finding)
             if cause in self._causes:
                 continue
+            # A consequence is judged too, so that --accept-findings lists it with its cause.
+            problem = self._judge.rule_on(finding, self._case_id, self._result)
+            if self._judge.is_consequence(finding):
+                continue
             self._causes.add(cause)
-            if problem := self._judge.rule_on(finding, self._case_id, self._result):
+            if problem:
                 problems.append(problem)
+        self._told += problems
         return problems
 
     def warn(self, rule: str, message: str) -> list[Problem]:
@@ -53,9 +59,18 @@ class SanitizerLog:
         """
         found = self._take_findings()
         own = [each for each in found if each["rule"] != "peer-failed"]
-        others = [each["text"] for each in own if each["message"] not in error.detail]
-        stopped_by_peer = len(own) < len(found)
-        return PeerError("\n".join([str(error), *others]), [] if stopped_by_peer else [rank])
+        shown = [each for each in own if not self._judge.is_consequence(each)]
+        others = [each["text"] for each in shown if each["message"] not in error.detail]
+        earlier = [
+            each.text
+            for each in self._told
+            if each.cause not in map(cause_of, shown) and each.cause
+        ]
+        if any(each["severity"] == "fatal" and each.get("cause") for each in found):
+            is_culprit = any(each["text"] in error.detail for each in own)
+        else:
+            is_culprit = len(own) == len(found)
+        return PeerError("\n".join([str(error), *others, *earlier]), [rank] if is_culprit else [])
 
     def _take_findings(self) -> list[dict[str, Any]]:
         return self._simulator.take_findings() if self._simulator else []

@@ -35,6 +35,11 @@ class Outcome:
     def texts(self):
         return [finding["text"] for finding in self.findings]
 
+    @property
+    def leading(self):
+        """The findings that follow from no other."""
+        return [finding for finding in self.findings if not finding["cause"]]
+
     def at_lines(self):
         """The rule and first line of each finding."""
         return {(f["rule"], f["places"][0]["line"]) for f in self.findings if f["places"]}

@@ -121,7 +121,7 @@ def test_printf_and_dump_tensor(capfd):
     [
         (0, "crash", "null pointer", "Segmentation fault at address 0"),
         (1, "crash", None, "its stack is full"),
-        (2, "ub-overflow", None, "needs 18016 bytes, but UB has 196608 and 180000 are taken"),
+        (2, "ub-overflow", None, "reserved 18016 bytes where UB had 16608 left"),
         (3, "trap", "trap", "Trap()"),
         (4, "assertion", "assert", "GetBlockIdx() < 2"),
         (5, "barrier-skipped", "others wait", "aiv 0-1, 3: SyncAll waits"),

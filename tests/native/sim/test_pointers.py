@@ -33,6 +33,7 @@ ON_TWO_CORES = {
 def test_rule(kernel, rule):
     blocks = 1 + (kernel in ON_TWO_CORES)
     options = {"y": np.ones(5, np.int32), "blocks": blocks, "auto_sync": False}
+    options["out_has_values"] = kernel == "spin_without_a_clean"
     for seed in range(2 * blocks):
         assert launch(f"pointers.{kernel}", seed=seed, **options).texts == []
         outcome = launch(f"pointers.{kernel}", variant=1, seed=seed, **options)

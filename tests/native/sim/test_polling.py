@@ -19,12 +19,19 @@ def on_two(place):
     return {"ranks": 2} if "window" in place else {"blocks": 2}
 
 
+def with_flags_in_inputs(kernel, *arguments, **options):
+    """As a user sees the launch who has accepted the stores into its input."""
+    outcome = launch(kernel, *arguments, **options)
+    outcome.findings = [each for each in outcome.findings if each["rule"] != "input-written"]
+    return outcome
+
+
 def hand_over(way, place, sender=0, signals=True, **options):
     variant = 10000 * (not signals) + 1000 * sender + 100 * PLACES.index(place) + WAYS.index(way)
     x = np.stack([ROW, ROW]) if "window" in place else ROW
     out = np.zeros(64 + FLAGS.size, np.float32)
     options |= {"variant": variant, "out_has_values": True, "timeout": 120, **on_two(place)}
-    return launch("polling.hand_over", x, FLAGS, out, **options)
+    return with_flags_in_inputs("polling.hand_over", x, FLAGS, out, **options)
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -71,11 +78,11 @@ def test_a_race_on_counts_is_not_taken_for_polling(way, place):
     for sender in range(2):
         variant = 100 * sender + 10 * PLACES.index(place) + way
         options = {"y": np.zeros(256, np.int32), **on_two(place)}
-        right = launch("polling.counts", variant=variant, **options)
+        right = with_flags_in_inputs("polling.counts", variant=variant, **options)
         assert right.texts == []
         assert right.outputs[1 - sender if "window" in place else 0][0] == 5
 
-        (race,) = launch("polling.counts", variant=1000 + variant, **options).findings
+        (race,) = with_flags_in_inputs("polling.counts", variant=1000 + variant, **options).findings
         assert race["rule"] == ("race-between-ranks" if "window" in place else "race-between-cores")
         assert marked_line("polling", "writes counts") in [each["line"] for each in race["places"]]
 

@@ -28,7 +28,6 @@ ON_TWO_CORES = {
     "load_from_stale_cache": "stale-cache",
     "one_cache_line": "shared-cache-line",
     "flag_in_gm": "race-between-cores",
-    "input_as_scratch": "race-between-cores",
 }
 
 

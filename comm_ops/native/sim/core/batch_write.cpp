@@ -50,7 +50,7 @@ Batch::Item Batch::read_item_of_a2(const uint8_t* bytes) const {
   if (raw.data_type > AscendC::HCCL_DATA_TYPE_BFP16) {
     return refuse(format("has type %u, which is no HcclDataType", raw.data_type));
   }
-  if (raw.count > group_.windows.window_bytes()) {
+  if (raw.count > Territories::kReachAfter) {
     return refuse(format("has %lu elements, more than a window holds", raw.count));
   }
   const size_t length = raw.count * element_bytes(static_cast<::HcclDataType>(raw.data_type));

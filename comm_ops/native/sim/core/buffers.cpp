@@ -8,16 +8,37 @@ constexpr size_t kMostBuffers = 64;
 // Each tensor in flight holds one of its position's event ids.
 constexpr int kMostTensorsPerPosition = 8;
 
+// Beyond this, a size is a negative number or the like.
+constexpr uint64_t kLargestReservation = 1 << 30;
+
+uint64_t end_of(const Core& core, const Arena& arena) {
+  return arena.end != 0 ? std::min<uint64_t>(arena.end, core.ub_bytes) : core.ub_bytes;
+}
+
+// CANN checks the room only in debug builds, so a chip goes on. An access there is an error.
 uint32_t take(Core& core, const Call& call, Arena& arena, uint64_t bytes) {
   const uint64_t end = arena.end != 0 ? arena.end : core.ub_bytes;
   if (arena.next + bytes > end) {
-    core.fail(
-        "ub-overflow", call,
+    const std::string message =
         format("UB overflow: %s needs %lu bytes, but %s has %lu and %u are taken", call.api, bytes,
-               arena.end != 0 ? "its pool" : "UB", end - arena.start, arena.next - arena.start));
+               arena.end != 0 ? "its pool" : "UB", end - arena.start, arena.next - arena.start);
+    if (arena.next + bytes > kLargestReservation) core.fail("ub-overflow", call, message);
+    core.report(Severity::kWarning, "ub-overflow", call,
+                message + "; nothing touched the excess this time");
   }
   arena.next += bytes;
   return arena.next - bytes;
+}
+
+std::string subject_of(const Queue* queue) {
+  return format("<queue %s>", queue ? line_of(queue->buffers.front()->declared).c_str() : "");
+}
+
+// For a mistake that leaves this queue without a tensor, or comes of that.
+void report_on_queue(Core& core, Severity severity, const char* rule, const Call& call,
+                     const Queue* queue, std::string message, std::vector<Place> places = {}) {
+  places.insert(places.begin(), core.place(call));
+  core.report({rule, severity, std::move(message), std::move(places), {subject_of(queue)}});
 }
 
 LocalBuffer& add_buffer(Core& core, const Call& call, const Arena& arena, uint32_t offset,
@@ -28,10 +49,12 @@ LocalBuffer& add_buffer(Core& core, const Call& call, const Arena& arena, uint32
   if (live == kMostBuffers) {
     core.report(Severity::kError, "queue-misuse", call, "a TPipe holds at most 64 buffers");
   }
-  core.memories[Space::kUb].poison_fresh(offset + bytes);
+  const uint64_t end = std::min<uint64_t>(offset + bytes, end_of(core, arena));
+  const uint32_t room = end > offset ? end - offset : 0;
+  core.memories[Space::kUb].poison_fresh(end);
   const auto state = queue ? LocalBuffer::kIdle : LocalBuffer::kPlain;
   return core.buffers.emplace_back(
-      LocalBuffer{core.ub + offset, bytes, state, &arena, queue, call.site});
+      LocalBuffer{core.ub + offset, bytes, room, state, &arena, queue, call.site});
 }
 
 Core& enter_with(const Call& call, const Queue* queue) {
@@ -47,15 +70,16 @@ Core& enter_with(const Call& call, const Queue* queue) {
 // Whether the caller holds this tensor of this queue, as EnQue and FreeTensor need.
 bool holds(Core& core, const Call& call, const Queue* queue, const LocalBuffer* buffer) {
   if (buffer == nullptr || buffer->queue != queue) {
-    core.report(Severity::kError, "queue-misuse", call,
-                format("%s gets a tensor that did not come from this queue", call.api));
+    report_on_queue(core, Severity::kError, "queue-misuse", call, buffer ? buffer->queue : queue,
+                    format("%s gets a tensor that did not come from this queue", call.api));
   } else if (buffer->state == LocalBuffer::kIdle) {
-    core.report(Severity::kError, "queue-misuse", call,
-                format("%s gets a tensor that is already freed", call.api),
-                {core.place(buffer->freed)});
+    report_on_queue(core, Severity::kError, "queue-misuse", call, queue,
+                    format("%s gets a tensor that is already freed", call.api),
+                    {core.place(buffer->freed)});
   } else if (buffer->state == LocalBuffer::kQueued) {
-    core.report(Severity::kError, "queue-misuse", call,
-                format("%s gets a tensor that is still in the queue; DeQue it first", call.api));
+    report_on_queue(
+        core, Severity::kError, "queue-misuse", call, queue,
+        format("%s gets a tensor that is still in the queue; DeQue it first", call.api));
   } else {
     return true;
   }
@@ -100,8 +124,9 @@ void check_leaks(Core& core, const Arena* arena) {
     if (!in_use(buffer) || (arena != nullptr && buffer.arena != arena)) continue;
     // One in a queue leaves its flag set for the next kernel. CANN just forgets one that is held.
     const bool is_held = buffer.state == LocalBuffer::kHeld;
-    core.report(
-        is_held ? Severity::kWarning : Severity::kError, "leak", buffer.allocated,
+    report_on_queue(
+        core, is_held ? Severity::kWarning : Severity::kError, "leak", buffer.allocated,
+        buffer.queue,
         is_held ? "this tensor is never given to FreeTensor" : "this tensor is left in its queue");
   }
 }
@@ -171,15 +196,17 @@ Slot allocate_tensor(const Call& call, Queue* queue) {
     buffer.was_dequeued = false;
     buffer.allocated = call;
     core.wait_for(queue->shape.producer, buffer.handed_over);
-    core.discard(buffer.data, buffer.bytes);
+    core.discard(buffer.data, buffer.room);
     if (core.machine->sanitizer) check_tensor_count(core, call, queue->shape);
     return buffer.slot();
   }
-  core.fail("leak", call,
-            format("deadlock: all %zu buffers of the queue are in use; a FreeTensor is missing, or "
-                   "InitBuffer gave it too few",
-                   count),
-            {core.place({"InitBuffer", queue->buffers.front()->declared})});
+  report_on_queue(
+      core, Severity::kFatal, "leak", call, queue,
+      format("deadlock: all %zu buffers of the queue are in use; a FreeTensor is missing, or "
+             "InitBuffer gave it too few",
+             count),
+      {core.place({"InitBuffer", queue->buffers.front()->declared})});
+  __builtin_unreachable();
 }
 
 void free_tensor(const Call& call, Queue* queue, LocalBuffer* buffer) {
@@ -195,8 +222,8 @@ bool enqueue(const Call& call, Queue* queue, LocalBuffer* buffer, Pipe producer)
   if (!holds(core, call, queue, buffer)) return false;
   const size_t depth = queue->shape.depth;
   if (depth > 0 && queue->queued.size() >= depth) {
-    core.report(Severity::kError, "queue-misuse", call,
-                format("EnQue fails on a full queue, whose depth is %zu", depth));
+    report_on_queue(core, Severity::kError, "queue-misuse", call, queue,
+                    format("EnQue fails on a full queue, whose depth is %zu", depth));
     return false;
   }
   buffer->state = LocalBuffer::kQueued;
@@ -210,7 +237,8 @@ Slot dequeue(const Call& call, Queue* queue, LocalBuffer* wanted, Pipe consumer)
   auto& queued = queue->queued;
   const auto found = wanted ? std::find(queued.begin(), queued.end(), wanted) : queued.begin();
   if (found == queued.end()) {
-    core.fail("queue-misuse", call, "DeQue finds no tensor in the queue; an EnQue is missing");
+    report_on_queue(core, Severity::kFatal, "queue-misuse", call, queue,
+                    "DeQue finds no tensor in the queue; an EnQue is missing");
   }
   LocalBuffer& buffer = **found;
   queued.erase(found);

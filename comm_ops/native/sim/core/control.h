@@ -31,7 +31,8 @@ void comm_ops_sim_collect_findings(int enabled);
  *    "count": 96, "cores": ["aiv 0", ...],    how often and where it was seen
  *    "places": [{"rank": 0, "core": "aiv 3", "pipe": "MTE2", "action": "DataCopy reads",
  *                "file": "...", "line": 57}, ...],     the culprit first, then the other sides
- *    "text": "all of the above, for a terminal"}]}
+ *    "text": "all of the above, for a terminal",
+ *    "cause": null | {...}}]}     the finding, of any rank, from which this one follows
  *
  * A fatal finding (a crash, a deadlock, UB overflow) stopped the kernel, and is made with the
  * sanitizer off too. The rule "peer-failed" marks a rank that only stopped because another did. */

@@ -69,6 +69,12 @@ void Core::fail(const char* rule, const Call& call, const std::string& message,
   machine->scheduler.abandon(*this);
 }
 
+void Core::report(Finding finding) {
+  const bool is_fatal = finding.severity == Severity::kFatal;
+  if (is_fatal || machine->sanitizer) machine->findings.add(std::move(finding), true);
+  if (is_fatal) machine->scheduler.abandon(*this);
+}
+
 Core& enter(const Call& call) {
   Core& core = *running_core;
   core.show_present();

@@ -35,7 +35,8 @@ struct LocalBuffer {
   enum State : uint8_t { kIdle, kHeld, kQueued, kPlain, kReclaimed };
 
   uint8_t* data;
-  uint32_t bytes;
+  uint32_t bytes;  // as InitBuffer asked
+  uint32_t room;   // fewer if it was reserved past the end of its pool or of UB
   State state;
   const Arena* arena;
   Queue* queue;
@@ -45,6 +46,7 @@ struct LocalBuffer {
   Ticks handed_over = {};  // by the last EnQue or FreeTensor
   bool was_dequeued = false;
   bool is_exposed = false;  // the kernel has taken its address
+  uint8_t mirror = 0;       // which of UB's mirrors that address is in, if any
   int32_t user_tag = 0;
 
   bool is_given_back() const { return state == kIdle || state == kReclaimed; }
@@ -117,7 +119,8 @@ struct Core : DebugCore, BlockState {
   WaitKind waits_for = WaitKind::kBarrier;
   std::optional<Call> null_context;  // the GetHcclContext of a group that is empty
   std::optional<Call> polls_at;
-  std::string awaited;  // for a deadlock's report
+  const Region* last_read = nullptr;  // in GM
+  std::string awaited;                // for a deadlock's report
   alignas(8) uint8_t decoy[256];
 
   std::string name() const { return format("%s %d", is_cube ? "aic" : "aiv", block); }
@@ -146,6 +149,8 @@ struct Core : DebugCore, BlockState {
             std::vector<Place> related = {});
   [[noreturn]] void fail(const char* rule, const Call& call, const std::string& message,
                          std::vector<Place> related = {});
+  // For a finding with more than those take. One that is fatal does not return.
+  void report(Finding finding);
 };
 
 extern thread_local Core* running_core;

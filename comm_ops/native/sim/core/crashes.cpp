@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstring>
@@ -33,6 +34,7 @@ thread_local int frame_count;
 thread_local int handled_signal;
 thread_local int ignored_interrupts;
 thread_local uintptr_t stack_limit;
+thread_local LauncherEscape* launcher_escape;
 
 bool struck_in_simulator() {
   return runs_simulator_code(frames + kFaultingFrame, frame_count - kFaultingFrame);
@@ -50,6 +52,22 @@ bool sends_to_ub(const Core& core, int signal, const siginfo_t& info, void* cont
   return signal == SIGSEGV && info.si_code == SEGV_MAPERR && address < core.ub_bytes &&
          core.calls - core.small_pointer_call < kAccessesOfACopy && core.has_small_pointer &&
          move_base_register(context, address, reinterpret_cast<uintptr_t>(core.ub));
+}
+
+// The launching thread also runs the transport, and through it Python. No jump may leave those.
+bool is_crash_of_launcher(int signal, const siginfo_t& info) {
+  const bool is_own_abort =
+      signal == SIGABRT && info.si_code == SI_TKILL && info.si_pid == getpid();
+  if (signal == kInterruptSignal || (info.si_code <= 0 && !is_own_abort)) return false;
+  Dl_info simulator, library;
+  dladdr(previous_actions, &simulator);
+  for (int i = kFaultingFrame; i < frame_count && dladdr(frames[i], &library); ++i) {
+    if (library.dli_fbase == simulator.dli_fbase) return true;
+    if (!std::strstr(library.dli_fname, "/libc.so") &&
+        !std::strstr(library.dli_fname, "/libstdc++"))
+      break;
+  }
+  return false;
 }
 
 void on_signal(int signal, siginfo_t* info, void* context) {
@@ -71,6 +89,11 @@ void on_signal(int signal, siginfo_t* info, void* context) {
     }
     ignored_interrupts = 0;
     siglongjmp(running_core->escape, std::exchange(handled_signal, 0));
+  }
+  if (LauncherEscape* launcher = std::exchange(launcher_escape, nullptr)) {
+    frame_count = backtrace(frames, std::size(frames));
+    if (is_crash_of_launcher(signal, *info)) siglongjmp(launcher->escape, signal);
+    launcher_escape = launcher;
   }
   // An interrupt that arrives just after its core has finished.
   if (signal == kInterruptSignal && info->si_code == SI_TKILL) return;
@@ -112,8 +135,7 @@ std::string explain(const Machine& machine, int signal) {
   }
 }
 
-}  // namespace
-
+// Before each launch, since other libraries install handlers at any time.
 void catch_crashes() {
   static std::mutex mutex;
   std::lock_guard lock(mutex);
@@ -127,6 +149,16 @@ void catch_crashes() {
     if (previous.sa_sigaction != on_signal) previous_actions[signal] = previous;
   }
 }
+
+}  // namespace
+
+LauncherEscape::LauncherEscape() {
+  catch_crashes();
+  frame_count = backtrace(frames, 1);  // its first use may allocate, which a handler must not
+  launcher_escape = this;
+}
+
+LauncherEscape::~LauncherEscape() { launcher_escape = nullptr; }
 
 void prepare_thread_for_crashes() {
   // The first use of each may allocate, which a handler must not.

@@ -91,6 +91,10 @@ void report_deadlock(Machine& machine, const std::vector<RankStatus>& statuses) 
   const bool finished = machine.scheduler.finished();
   Finding finding = {"deadlock", Severity::kFatal, "deadlock: no core on any rank can go on",
                      where_cores_are(machine)};
+  finding.is_standstill = true;
+  for (const Core& core : machine.cores) {
+    if (core.polls_at && core.last_read) finding.subjects.push_back(core.last_read->subject());
+  }
   const bool explained = std::any_of(
       machine.groups.begin(), machine.groups.end(),
       [&](const RankGroup& group) { return blame_turn(machine, group, statuses, finding); });

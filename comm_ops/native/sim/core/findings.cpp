@@ -60,10 +60,11 @@ std::string Finding::json() const {
                   quoted(place.action).c_str(), quoted(place.file).c_str(), place.line);
   };
   return format(R"({"rule": "%s", "severity": "%s", "message": %s, "kernel": %s, "seed": %lu, )"
-                R"("count": %lu, "cores": %s, "places": %s, "text": %s})",
+                R"("count": %lu, "cores": %s, "places": %s, "text": %s, "cause": %s})",
                 rule.c_str(), name_of(severity), quoted(message).c_str(), quoted(kernel).c_str(),
                 seed, count, json_list(cores, quoted).c_str(),
-                json_list(places, place_json).c_str(), quoted(text()).c_str());
+                json_list(places, place_json).c_str(), quoted(text()).c_str(),
+                cause ? cause->json().c_str() : "null");
 }
 
 void Findings::add(Finding finding, bool other_places_vary) {
@@ -78,10 +79,27 @@ void Findings::add(Finding finding, bool other_places_vary) {
   const auto [entry, is_new] = by_lines_.emplace(key, findings_.size());
   if (is_new) findings_.push_back(std::move(finding));
   Finding& kept = findings_[entry->second];
+  if (!is_new && finding.window_need > kept.window_need) {
+    finding.count = kept.count;
+    finding.cores = std::move(kept.cores);
+    kept = std::move(finding);
+  }
   ++kept.count;
   if (!core.empty() && std::count(kept.cores.begin(), kept.cores.end(), core) == 0) {
     kept.cores.push_back(core);
   }
+}
+
+void Findings::drop_outdone_warnings() {
+  const std::vector<Finding> all = findings_;
+  const auto is_outdone = [&](const Finding& warning) {
+    return warning.severity == Severity::kWarning &&
+           std::any_of(all.begin(), all.end(), [&](const Finding& error) {
+             return error.severity != Severity::kWarning && error.rule == warning.rule &&
+                    error.places.front().has_line_of(warning.places.front());
+           });
+  };
+  findings_.erase(std::remove_if(findings_.begin(), findings_.end(), is_outdone), findings_.end());
 }
 
 const Finding* Findings::worst() const {

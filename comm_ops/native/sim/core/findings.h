@@ -4,6 +4,7 @@
 #include <cstdarg>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -20,18 +21,33 @@ struct Place {
   std::string action;
   std::string file;
   int line;
+
+  bool has_line_of(const Place& other) const { return line == other.line && file == other.file; }
 };
+
+// What a finding may be about, besides an argument by its name and a queue.
+constexpr char kWindowsSubject[] = "<windows>";
+constexpr char kCoreMemorySubject[] = "<a core's memory>";
+constexpr char kLostStoreSubject[] = "<a store that was dropped>";
 
 struct Finding {
   std::string rule;
   Severity severity;
   std::string message;
   std::vector<Place> places;  // the culprit first
+  // These four tell whether one finding can explain another.
+  std::vector<std::string> subjects = {};
+  uint64_t window_need = 0;    // the size of window with which this access would be in bounds
+  bool steers = false;         // the scalar unit got a meaningless value, and may go anywhere
+  bool is_standstill = false;  // no core on any rank could go on
+  std::shared_ptr<const Finding> cause = {};
   std::vector<std::string> cores = {};
   uint64_t count = 0;
   std::string kernel = {};
   uint64_t seed = 0;
 
+  // The cause that has none, or else this one.
+  const Finding& origin() const { return cause ? cause->origin() : *this; }
   std::string headline() const;
   std::string text() const;
   std::string json() const;
@@ -42,6 +58,8 @@ class Findings {
   // Findings of one rule and severity, with the same lines in the same order, are one. If
   // `other_places_vary`, only the first line counts.
   void add(Finding finding, bool other_places_vary = false);
+  // Leaves out each warning whose line has an error of the same rule. Add nothing afterwards.
+  void drop_outdone_warnings();
   std::vector<Finding>& all() { return findings_; }
   // The first of the most severe, or null.
   const Finding* worst() const;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/elements.h"
+#include "core/territories.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -61,29 +62,88 @@ void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, A
               format("%s %s %s, which a vector core does not have", call.api, verb(kind),
                      name_of(view.space)));
   }
-  if (offset > memory.bytes || bytes > memory.bytes - offset) {
+  const bool leaves_memory = offset > memory.bytes || bytes > memory.bytes - offset;
+  const uintptr_t in_buffer = buffer ? begin - reinterpret_cast<uintptr_t>(buffer->data) : 0;
+  if (buffer && in_buffer < buffer->bytes && in_buffer + bytes > buffer->room &&
+      buffer->room < buffer->bytes) {
+    core.report({"ub-overflow",
+                 leaves_memory ? Severity::kFatal : Severity::kError,
+                 format("UB overflow: InitBuffer reserved %u bytes where %s had %u left, and %s %s "
+                        "bytes %lu..%lu of them",
+                        buffer->bytes, leaves_memory ? "UB" : "its pool", buffer->room, call.api,
+                        verb(kind), in_buffer, in_buffer + bytes),
+                 {core.place({"InitBuffer", buffer->declared}), core.place(call)},
+                 {kCoreMemorySubject}});
+  }
+  if (leaves_memory) {
     core.fail("out-of-bounds", call,
               format("%s %s bytes %ld..%ld of %s, which has %zu", call.api, verb(kind),
                      static_cast<long>(offset), static_cast<long>(offset + bytes),
                      name_of(view.space), memory.bytes));
   }
   memory.poison_fresh(offset + bytes);
-  if (buffer == nullptr || !core.machine->sanitizer || only_refers_) return;
-  const auto first = static_cast<long>(begin - reinterpret_cast<uintptr_t>(buffer->data));
-  if (first < 0 || first + bytes > buffer->bytes) {
-    core.report(Severity::kError, "out-of-bounds", call,
-                format("%s %s bytes %ld..%ld of a UB buffer that has %u", call.api, verb(kind),
-                       first, first + bytes, buffer->bytes),
-                {core.place({"InitBuffer", buffer->declared})});
-  }
-  if (buffer->is_given_back()) {
-    core.report(Severity::kError, "use-after-free", call,
-                format("%s %s a tensor that was given back", call.api, verb(kind)),
-                {core.place(buffer->freed)});
-  }
+  flow.reads_given_back = false;
+  if (buffer && core.machine->sanitizer && !only_refers_) check_buffer(*buffer, begin, bytes, kind);
 }
 
-size_t Instruction::check_global(uintptr_t begin, size_t bytes, AccessKind kind) {
+void Instruction::check_buffer(const LocalBuffer& buffer, uintptr_t begin, size_t bytes,
+                               AccessKind kind) {
+  const auto first = static_cast<long>(begin - reinterpret_cast<uintptr_t>(buffer.data));
+  if (first < 0 || first + bytes > buffer.bytes) {
+    Finding finding = {"out-of-bounds",
+                       Severity::kError,
+                       format("%s %s bytes %ld..%ld of a UB buffer that has %u", call.api,
+                              verb(kind), first, first + bytes, buffer.bytes),
+                       {core.place(call), core.place({"InitBuffer", buffer.declared})},
+                       {kCoreMemorySubject}};
+    finding.steers = pipe == Pipe::kS && kind == AccessKind::kRead;
+    core.report(std::move(finding));
+  }
+  if (buffer.is_given_back()) check_given_back(buffer, begin, bytes, kind);
+}
+
+// A freed tensor keeps its values until its memory has a new owner. The sanitizer sees to it that
+// the next owner does not overtake the read.
+void Instruction::check_given_back(const LocalBuffer& buffer, uintptr_t begin, size_t bytes,
+                                   AccessKind kind) {
+  const auto owns_the_bytes = [&](const LocalBuffer& other) {
+    const auto start = reinterpret_cast<uintptr_t>(other.data);
+    const bool has_been_used = other.state != LocalBuffer::kIdle || other.allocated.site.line != 0;
+    return &other != &buffer && other.arena != nullptr && has_been_used && start < begin + bytes &&
+           begin < start + other.bytes;
+  };
+  flow.reads_given_back = kind == AccessKind::kRead &&
+                          std::none_of(core.buffers.begin(), core.buffers.end(), owns_the_bytes);
+  core.report({"use-after-free",
+               flow.reads_given_back ? Severity::kWarning : Severity::kError,
+               format("%s %s a tensor that was given back%s", call.api, verb(kind),
+                      flow.reads_given_back ? "; nothing can have overwritten it this time" : ""),
+               {core.place(call), core.place(buffer.freed)},
+               {kCoreMemorySubject}});
+}
+
+bool Instruction::fits_padding(uintptr_t begin, size_t bytes) const {
+  const Region* origin = core.machine->regions.origin_of(begin);
+  return origin && begin >= origin->begin && begin + bytes <= origin->end + origin->padding;
+}
+
+void Instruction::report_stray(Severity severity, uintptr_t begin, size_t bytes, AccessKind kind) {
+  const Regions& regions = core.machine->regions;
+  Finding finding = {"out-of-bounds",
+                     severity,
+                     format("%s %s %s", call.api, verb(kind),
+                            regions.describe_stray(begin, begin + bytes).c_str()),
+                     {core.place(call)}};
+  if (const Region* origin = regions.origin_of(begin)) {
+    finding.subjects = {origin->subject()};
+    finding.window_need = origin->window_need(begin, begin + bytes);
+  }
+  if (kind != AccessKind::kRead || only_refers_) finding.subjects.push_back(kLostStoreSubject);
+  finding.steers = pipe == Pipe::kS && kind == AccessKind::kRead;
+  core.report(std::move(finding));
+}
+
+size_t Instruction::check_global(const View& view, uintptr_t begin, size_t bytes, AccessKind kind) {
   const Regions& regions = core.machine->regions;
   if (region_ == nullptr || begin < region_->begin || begin >= region_->end) {
     region_ = regions.holding(begin);
@@ -98,17 +158,40 @@ size_t Instruction::check_global(uintptr_t begin, size_t bytes, AccessKind kind)
     flow.overhang = bytes - present;
     return present;
   }
-  const std::string message = format("%s %s %s", call.api, verb(kind),
-                                     regions.describe_stray(begin, begin + bytes).c_str());
-  if (is_unstoppable && !reads) {
-    // It would overwrite the host's own memory.
-    core.fail("out-of-bounds", call, message);
-  } else if (reads && region_) {
-    core.report(Severity::kError, "out-of-bounds", call, message);
-  } else {
-    core.trap("out-of-bounds", call, message);
+  const Region* origin = regions.origin_of(begin);
+  const bool has_memory = origin && origin->has_memory_at(begin, begin + bytes);
+  if ((!reads || only_refers_) && fits_padding(begin, bytes) && (has_memory || !is_unstoppable)) {
+    // A reference is judged by the load or store that is made through it.
+    if (only_refers_ && has_memory) return bytes;
+    // Also with the sanitizer off, since no guard sees a store that is dropped.
+    core.machine->findings.add(
+        {"padding-store",
+         Severity::kWarning,
+         format("%s %s %s: the rest is the padding that rounds it up to 32 bytes", call.api,
+                verb(kind), regions.describe_stray(begin, begin + bytes).c_str()),
+         {core.place(call)}});
+    return present;
+  }
+
+  // The kernel's own store would overwrite the host's memory, and its load may find none.
+  const bool harms_host = is_unstoppable && (!reads || (Territories::hold(begin) && !has_memory));
+  const bool stops = harms_host || (!core.machine->sanitizer && !(reads && region_));
+  report_stray(stops ? Severity::kFatal : Severity::kError, begin, bytes, kind);
+  if (!reads || only_refers_) return present;
+  const size_t size = std::max<size_t>(view.element_bytes, 1);
+  flow.garbage.push_back({present / size, (bytes + size - 1) / size, call});
+  // A core may poll there for ever.
+  if (present == 0 && origin) {
+    core.laps.note_touch(begin, bytes);
+    let_others_run(*origin, begin, true);
   }
   return present;
+}
+
+void Instruction::let_others_run(const Region& region, uintptr_t begin, bool may_be_flag) {
+  if (!std::exchange(may_pause, false)) return;
+  core.last_read = &region;
+  core.machine->scheduler.before_global_read(core, call, region.position_of(begin), may_be_flag);
 }
 
 size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessKind kind) {
@@ -118,8 +201,8 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
     check_local(view, begin, bytes, kind);
     return bytes;
   }
-  const size_t present = check_global(begin, bytes, kind);
-  if (present == 0) return 0;
+  const size_t present = check_global(view, begin, bytes, kind);
+  if (present == 0 || region_ == nullptr) return present;
   if (region_->is_window()) {
     region_->group->windows.note_use();
     work.crosses_ranks = true;
@@ -129,10 +212,7 @@ size_t Instruction::reach(const View& view, size_t offset, size_t bytes, AccessK
     const bool is_small = std::max(bytes, total_read_bytes) <= kLargestFlagRead;
     const bool may_be_flag = is_small && region_->role != Role::kInput;
     flow.may_read_flag = is_small && (region_->is_window() || !is_floating(view.type));
-    if (std::exchange(may_pause, false)) {
-      core.machine->scheduler.before_global_read(core, call, region_->position_of(begin),
-                                                 may_be_flag);
-    }
+    let_others_run(*region_, begin, may_be_flag);
     if (may_be_flag) core.signals.note_read(view.data + offset, present);
   }
   return present;
@@ -160,13 +240,14 @@ size_t Instruction::write(const View& view, size_t offset, size_t bytes, const u
   if (present == 0) return 0;
   work.written_bytes += present;
   if (view.element_bits != 0) work.written_elements += present * 8 / view.element_bits;
-  if (view.is_global()) core.show_present();
-  touch(view, offset, present, kind, 0, incoming);
-  if (!view.is_global()) return present;
-  if (is_by_kernel) {
-    core.coming_store = {view.data, present, region_, hash_of_bytes(view.data, present)};
-    return present;
+  if (view.is_global()) {
+    core.show_present();
+    if (is_by_kernel) {
+      core.coming_store = {view.data, present, region_, hash_of_bytes(view.data, present)};
+    }
   }
+  touch(view, offset, present, kind, 0, incoming);
+  if (!view.is_global() || is_by_kernel) return present;
   const uintptr_t begin = reinterpret_cast<uintptr_t>(view.data) + offset;
   const bool is_news = kind != AccessKind::kWrite || incoming == nullptr ||
                        core.signals.is_news(begin, incoming, present);
@@ -188,6 +269,7 @@ size_t Instruction::write(const View& view, size_t offset, size_t bytes, const u
 void finish_store(Core& core) {
   const ComingStore store = *std::exchange(core.coming_store, std::nullopt);
   const auto begin = reinterpret_cast<uintptr_t>(store.data);
+  if (Sanitizer* sanitizer = core.machine->sanitizer.get()) sanitizer->store_made(core, store);
   const bool is_news = core.signals.is_news(begin, store.data, store.bytes);
   if (is_news) core.machine->scheduler.note_global_write();
   if (store.region->is_window())
@@ -211,11 +293,11 @@ bool announce_access(const Call& call, Pipe pipe, AccessKind kind, const Rows& r
                                ? instruction.read(view, row * rows.pitch, bytes)
                                : instruction.write(view, row * rows.pitch, bytes, nullptr, kind);
     if (present == bytes) continue;
-    // Unlike a copy, the caller cannot go on with part of a row.
     const auto begin = reinterpret_cast<uintptr_t>(view.data) + row * rows.pitch;
-    core.trap("out-of-bounds", call,
-              format("%s %s %s", call.api, verb_of(kind),
-                     core.machine->regions.describe_stray(begin, begin + bytes).c_str()));
+    const bool sanitizes = core.machine->sanitizer != nullptr;
+    if (kind != AccessKind::kRead && sanitizes && instruction.fits_padding(begin, bytes)) continue;
+    // Unlike a copy, the caller cannot go on with part of a row.
+    instruction.report_stray(sanitizes ? Severity::kError : Severity::kFatal, begin, bytes, kind);
     return false;
   }
   return true;

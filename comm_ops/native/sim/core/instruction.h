@@ -34,12 +34,20 @@ class Instruction : public Issued {
   // All that this instruction reads from GM, if that takes several reads.
   size_t total_read_bytes = 0;
 
+  // Reports a range of GM that leaves the object that it came from.
+  void report_stray(Severity severity, uintptr_t begin, size_t bytes, AccessKind kind);
+  // Whether a store to this range leaves its output only for the padding.
+  bool fits_padding(uintptr_t begin, size_t bytes) const;
+
  private:
   const char* verb(AccessKind kind) const;
   void touch(const View& view, size_t offset, size_t bytes, AccessKind kind, int operand,
              const uint8_t* incoming);
   void check_local(const View& view, uintptr_t begin, size_t bytes, AccessKind kind);
-  size_t check_global(uintptr_t begin, size_t bytes, AccessKind kind);
+  void check_buffer(const LocalBuffer& buffer, uintptr_t begin, size_t bytes, AccessKind kind);
+  void check_given_back(const LocalBuffer& buffer, uintptr_t begin, size_t bytes, AccessKind kind);
+  size_t check_global(const View& view, uintptr_t begin, size_t bytes, AccessKind kind);
+  void let_others_run(const Region& region, uintptr_t begin, bool may_be_flag);
 
   const Region* region_ = nullptr;  // of the last range in GM
   bool only_refers_ = false;

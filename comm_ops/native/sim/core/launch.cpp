@@ -1,11 +1,15 @@
 #include "core/launch.h"
 
 #include <cstdio>
+#include <cstring>
 #include <mutex>
+#include <set>
 
+#include "core/causes.h"
 #include "core/crashes.h"
 #include "core/machine.h"
 #include "core/rounds.h"
+#include "core/separated_arguments.h"
 
 comm_ops::sim::DebugLaunch* comm_ops_sim_launches = nullptr;
 comm_ops::sim::DebugCore* volatile comm_ops_sim_focus = nullptr;
@@ -48,29 +52,55 @@ class Listing {
   DebugLaunch entry_;
 };
 
-LaunchOutcome deliver(Machine& machine, const Settings& settings) {
+// Keeps or prints the findings. Of those that follow from another, only that one is printed.
+void deliver(const std::vector<Finding>& findings, const Settings& settings) {
+  if (settings.collect_findings) return keep_findings(findings);
+  std::set<std::string> printed;
   std::string text;
-  for (Finding& finding : machine.findings.all()) {
+  for (const Finding& finding : findings) {
+    const std::string origin = finding.origin().text();
+    if (printed.insert(origin).second) text += "comm-ops: " + origin + '\n';
+  }
+  std::fputs(text.c_str(), stderr);
+}
+
+LaunchOutcome conclude(Machine& machine, const Settings& settings) {
+  machine.findings.drop_outdone_warnings();
+  std::vector<Finding>& findings = machine.findings.all();
+  for (Finding& finding : findings) {
     finding.kernel = machine.launch.kernel_name;
     finding.seed = settings.seed;
-    text += "comm-ops: " + finding.text() + '\n';
   }
-  if (settings.collect_findings) {
-    keep_findings(machine.findings.all());
-  } else {
-    std::fputs(text.c_str(), stderr);
-  }
+  if (machine.sanitizer) find_causes(findings, machine.job);
+  deliver(findings, settings);
+
   const Finding* worst = machine.findings.worst();
   const Severity failing = settings.collect_findings ? Severity::kFatal : Severity::kError;
   if (worst == nullptr || worst->severity < failing) return {};
-  return {machine.blocks_of_kind(true) > 0 ? kCubeCoreException : kVectorCoreException,
-          worst->text()};
+  std::string message = worst->origin().text();
+  if (worst->cause && worst->severity == Severity::kFatal) {
+    message += "\n  the kernel could not go on after this";
+  }
+  return {machine.blocks_of_kind(true) > 0 ? kCubeCoreException : kVectorCoreException, message};
 }
 
-LaunchOutcome simulate(const Launch& launch, Job& job) {
+LaunchOutcome report_own_failure(const Launch& launch, const std::string& cause) {
+  Finding finding = {"simulator-fault", Severity::kFatal, own_fault_message(cause), {}};
+  finding.kernel = launch.kernel_name;
+  finding.count = 1;
+  deliver({finding}, current_settings());
+  return {ACLNN_ERR_RUNTIME_ERROR, finding.text()};
+}
+
+LaunchOutcome simulate(const Launch& given, Job& job) {
   const Settings settings = current_settings();
-  Machine machine(launch, settings, job);
-  const Listing listing(machine);
+  // None of these is on the stack. After a crash they are left as they are, since the debugger's
+  // list and the threads of the cores still point to them.
+  const auto separated = settings.sanitize ? std::make_unique<SeparatedArguments>(given) : nullptr;
+  const auto owned =
+      std::make_unique<Machine>(separated ? separated->launch() : given, settings, job);
+  Machine& machine = *owned;
+  const auto listing = std::make_unique<Listing>(machine);
   const bool completed = run_in_rounds(machine);
   machine.scheduler.stop();
   if (completed) {
@@ -82,7 +112,14 @@ LaunchOutcome simulate(const Launch& launch, Job& job) {
     if (!completed) group.windows.reset();
     if (!machine.sanitizer) group.windows.history = {};
   }
-  return deliver(machine, settings);
+  if (separated) separated->write_back(machine.sanitizer->saw_input_written());
+  return conclude(machine, settings);
+}
+
+LaunchOutcome simulate_or_throw(const Launch& launch, Job& job) {
+  LauncherEscape launcher;
+  if (const int signal = sigsetjmp(launcher.escape, 0)) throw std::runtime_error(strsignal(signal));
+  return simulate(launch, job);
 }
 
 }  // namespace
@@ -90,13 +127,13 @@ LaunchOutcome simulate(const Launch& launch, Job& job) {
 LaunchOutcome run_kernel(const Launch& launch) {
   try {
     Job job(launch);
-    const LaunchOutcome outcome = simulate(launch, job);
+    const LaunchOutcome outcome = simulate_or_throw(launch, job);
     job.finish();
     return outcome;
   } catch (const Error& error) {
     return {error.code(), error.what()};
   } catch (const std::exception& error) {
-    return {ACLNN_ERR_RUNTIME_ERROR, own_fault_message(error.what())};
+    return report_own_failure(launch, error.what());
   }
 }
 

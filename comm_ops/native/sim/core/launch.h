@@ -38,6 +38,11 @@ struct GlobalBuffer {
   void* data = nullptr;
   size_t bytes = 0;
   Role role = Role::kInput;
+  // The bytes after an output that round its memory up to a whole block, and belong to nothing
+  // else.
+  size_t padding = 0;
+  // A list ends with the addresses of its tensors, which are the next so many `other_buffers`.
+  size_t listed = 0;
 };
 
 struct Launch {
@@ -63,6 +68,11 @@ struct Launch {
   std::vector<Observer*> observers;
   int device = 0;
   int stream = 0;  // only shown by the debugger
+
+  bool follows_system_workspace(const GlobalBuffer& buffer) const {
+    return buffer.role == Role::kWorkspace && system_workspace != nullptr &&
+           buffer.data == static_cast<char*>(system_workspace) + system_workspace_bytes;
+  }
 };
 
 struct LaunchOutcome {

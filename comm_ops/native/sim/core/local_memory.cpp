@@ -56,8 +56,15 @@ uint8_t* LocalMemories::map() {
       throw std::bad_alloc();
     }
   }
+  // Only shared memory can have mirrors.
+  if (mmap(first + start_of(static_cast<int>(Space::kUb)), largest_space(), PROT_READ | PROT_WRITE,
+           MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+    throw std::bad_alloc();
+  }
   return first;
 }
+
+size_t LocalMemories::mapped_bytes_of_a_space() { return largest_space(); }
 
 void LocalMemories::attach(uint8_t* mapping, const ChipFacts& chip, bool is_cube) {
   for (int index = 1; index < kSpaceCount; ++index) {

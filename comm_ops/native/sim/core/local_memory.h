@@ -23,6 +23,7 @@ class LocalMemories {
   // Reserves address space that is enough for any chip. UB starts at a multiple of 2 to the 32, so
   // a pointer into it, cut to 32 bits, is the chip's address.
   static uint8_t* map();
+  static size_t mapped_bytes_of_a_space();
 
   // A cube core keeps a UB too, since kernels run their InitBuffer calls on both kinds of core.
   void attach(uint8_t* mapping, const ChipFacts& chip, bool is_cube);

@@ -34,8 +34,7 @@ Machine::Machine(const Launch& launch, const Settings& settings, Job& job)
     regions.add(buffer);
   }
   for (const GlobalBuffer& buffer : launch.other_buffers) regions.add(buffer);
-  regions.add({"the system workspace", launch.system_workspace, launch.system_workspace_bytes,
-               Role::kInput});
+  regions.add_system_workspace(launch);
   for (Job::Link& link : job.links()) {
     RankGroup& group = groups.emplace_back(*this, groups.size(), link, launch.chip);
     const bool is_only_group = job.links().size() == 1;

@@ -104,15 +104,13 @@ __attribute__((noinline)) void announce_plain(const void* pointer, size_t bytes,
   if (Span{reinterpret_cast<uintptr_t>(&core), sizeof core}.holds(address)) return;
   View view = {static_cast<uint8_t*>(const_cast<void*>(pointer)), nullptr, ElementType::kOther, 1};
   const bool is_small = address < core.ub_bytes;
-  // Everything that near came from a pointer into UB, also if it has left UB.
-  const bool is_in_ub = address - reinterpret_cast<uintptr_t>(core.ub) + (1 << 30) < 1u << 31;
-  if (!is_small && !is_in_ub) {
+  if (!is_small && !points_near_ub(core, address)) {
     view.space = Space::kGm;
     if (!core.machine->regions.holding(address) && part_of_program(address).bytes != 0) return;
   }
 
   Call call = {"a plain pointer", Site("", 0)};
-  if (const Reference* reference = reference_to(core, view.data)) {
+  if (const Reference* reference = reference_to(core, without_mirror(core, view.data))) {
     call = reference->call;
     view = reference->element;
   } else {
@@ -153,6 +151,13 @@ void* on_host(const void* pointer) {
 }
 
 }  // namespace
+
+Site site_of_call(const void* return_address) {
+  thread_local std::unordered_map<const void*, Site> sites;
+  if (const auto known = sites.find(return_address); known != sites.end()) return known->second;
+  const uintptr_t instruction = reinterpret_cast<uintptr_t>(return_address) - 1;
+  return sites.emplace(return_address, site_in_code(&instruction, 1)).first->second;
+}
 
 #pragma GCC visibility push(default)
 extern "C" {

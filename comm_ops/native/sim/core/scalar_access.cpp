@@ -32,7 +32,10 @@ void* scalar_element(const Call& call, const View& element, ScalarUse use) {
   if (use == ScalarUse::kReference) {
     core.references[core.reference_count++ % core.references.size()] = {call, element, core.calls};
     // The kernel may keep the reference, or take its address.
-    if (element.space == Space::kUb) expose_address(Space::kUb, 0, element.buffer);
+    if (element.space == Space::kUb) {
+      const uint64_t address = expose_address(Space::kUb, element.data - core.ub, element.buffer);
+      return reinterpret_cast<void*>(address);
+    }
   }
   return element.data;
 }

@@ -13,11 +13,15 @@
 namespace comm_ops::sim {
 namespace {
 
-// Keeps an overrun of one window from landing in the next.
-constexpr size_t kGapBytes = 1 << 20;
-
-size_t pitch_of(const Communicator& communicator) {
-  return round_up(communicator.configured_bytes(), kGapBytes) + kGapBytes;
+std::unique_ptr<Territories> map_windows(size_t count, size_t bytes) {
+  try {
+    return std::make_unique<Territories>(count, bytes);
+  } catch (const std::bad_alloc&) {
+    throw Error(ACL_ERROR_RT_MEMORY_ALLOCATION,
+                format("cannot reserve %zu MB of address space for the simulated Hccl windows; "
+                       "lower HCCL_BUFFSIZE",
+                       count * bytes >> 20));
+  }
 }
 
 // Zeros are left out of a fetched chunk in pieces of this size, so that they take no memory.
@@ -48,29 +52,24 @@ Windows& Windows::of(const std::shared_ptr<Communicator>& communicator, const Ch
 }
 
 Windows::Windows(const Communicator& communicator)
-    : holders(std::size(kKinds) * pitch_of(communicator)),
+    : holders(std::size(kKinds) * Territories::kPitch),
       rank_(communicator.rank()),
       rank_count_(communicator.size()),
       window_bytes_(communicator.configured_bytes()),
-      pitch_(pitch_of(communicator)),
-      mapped_bytes_(std::size(kKinds) * rank_count_ * pitch_) {
-  void* mapping = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (mapping == MAP_FAILED) {
-    throw Error(ACL_ERROR_RT_MEMORY_ALLOCATION,
-                format("cannot reserve %zu MB of address space for the simulated Hccl windows; "
-                       "lower HCCL_BUFFSIZE",
-                       mapped_bytes_ >> 20));
-  }
+      territories_(map_windows(std::size(kKinds) * rank_count_, window_bytes_)),
+      memory_(territories_->at(0)) {
   // A flag must not cost a huge page.
-  madvise(mapping, mapped_bytes_, MADV_NOHUGEPAGE);
-  memory_ = static_cast<uint8_t*>(mapping);
+  advise_all(MADV_NOHUGEPAGE);
 }
 
-Windows::~Windows() { munmap(memory_, mapped_bytes_); }
+void Windows::advise_all(int advice) {
+  for (int rank = 0; rank < rank_count_; ++rank) {
+    for (const Kind kind : kKinds) madvise(window(rank, kind), window_bytes_, advice);
+  }
+}
 
 uint8_t* Windows::window(int rank, Kind kind) const {
-  return memory_ + (std::size(kKinds) * rank + kind) * pitch_;
+  return territories_->at(std::size(kKinds) * rank + kind);
 }
 
 bool Windows::belongs_to(int rank, uintptr_t address, size_t bytes) const {
@@ -186,7 +185,7 @@ void Windows::settle(const std::vector<std::string_view>& writes) {
 }
 
 void Windows::reset() {
-  madvise(memory_, mapped_bytes_, MADV_DONTNEED);
+  advise_all(MADV_DONTNEED);
   in_use_ = has_news_ = false;
   uncollected_.clear();
   before_atomics_.clear();

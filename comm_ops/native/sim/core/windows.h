@@ -13,6 +13,7 @@
 #include "core/holders.h"
 #include "core/packet.h"
 #include "core/regions.h"
+#include "core/territories.h"
 #include "sanitizer/history.h"
 #include "sim/copy.h"
 
@@ -27,7 +28,6 @@ class Windows {
   static Windows& of(const std::shared_ptr<Communicator>& communicator, const Chip& chip);
 
   explicit Windows(const Communicator& communicator);
-  ~Windows();
   Windows(const Windows&) = delete;
 
   int rank() const { return rank_; }
@@ -68,14 +68,14 @@ class Windows {
   Holders holders;
 
  private:
+  void advise_all(int advice);
   void collect_bytes();
   void clear_chunk(size_t chunk);
 
   int rank_;
   int rank_count_;
   size_t window_bytes_;
-  size_t pitch_;
-  size_t mapped_bytes_;
+  std::unique_ptr<Territories> territories_;
   uint8_t* memory_;
   std::vector<uint64_t> context_;
   bool in_use_ = false;

@@ -83,7 +83,6 @@ Worker::Worker() : memory(LocalMemories::map()) {
 }
 
 std::vector<Worker*> Worker::hire(size_t count) {
-  catch_crashes();
   std::lock_guard lock(pool().mutex);
   std::vector<Worker*>& idle = pool().idle;
   if (pool().process != getpid()) idle.clear();  // threads do not survive a fork

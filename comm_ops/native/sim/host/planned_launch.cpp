@@ -46,6 +46,7 @@ void AddOutputs(const PlannedLaunch& plan, Buffers& buffers) {
       sim::GlobalBuffer buffer{TensorName(parameter, in_list), tensor.data(), Extent(tensor),
                                sim::Role::kOutput};
       if (input != i) buffer = buffers[input][in_list];
+      buffer.padding = PaddingAfter(tensor);
       for (const char* name : plan.filled_outputs) {
         if (parameter.name == name) buffer.role = sim::Role::kInOut;
       }
@@ -57,10 +58,27 @@ void AddOutputs(const PlannedLaunch& plan, Buffers& buffers) {
       // Any output may share the memory of an input, not only one that the OpDef has in place.
       for (size_t other = 0; other < prototype.input_count && buffer.bytes != 0; ++other) {
         for (sim::GlobalBuffer& read : buffers[other]) {
-          if (read.data == buffer.data) read.role = buffer.role = sim::Role::kInOut;
+          if (read.data != buffer.data) continue;
+          read.role = buffer.role = sim::Role::kInOut;
+          if (read.bytes == buffer.bytes) read.padding = buffer.padding;
         }
       }
       buffers[i].push_back(buffer);
+    }
+  }
+}
+
+// A caller may pack its tensors closely.
+void DenyPaddingThatOthersUse(Buffers& buffers) {
+  std::vector<sim::GlobalBuffer*> all;
+  for (auto& list : buffers) {
+    for (sim::GlobalBuffer& buffer : list) all.push_back(&buffer);
+  }
+  for (sim::GlobalBuffer* padded : all) {
+    const char* const end = static_cast<char*>(padded->data) + padded->bytes;
+    for (size_t i = 0; i < all.size() && padded->padding != 0; ++i) {
+      const char* const begin = static_cast<char*>(all[i]->data);
+      if (begin < end + padded->padding && end < begin + all[i]->bytes) padded->padding = 0;
     }
   }
 }
@@ -101,6 +119,7 @@ void PlannedLaunch::Run(void* workspace) {
   Buffers buffers(prototype.tensors.size());
   AddInputs(*this, base + Aligned(kernel_workspace_bytes), buffers);
   AddOutputs(*this, buffers);
+  DenyPaddingThatOthersUse(buffers);
 
   sim::Launch ready = launch;
   std::vector<std::vector<uint64_t>> descriptors(buffers.size());
@@ -112,8 +131,8 @@ void PlannedLaunch::Run(void* workspace) {
       ready.arguments.push_back(buffers[i].front());
     } else {
       auto& words = descriptors[i] = ListDescriptor(arguments.tensors[i], buffers[i]);
-      ready.arguments.push_back(
-          {"the list " + name, words.data(), words.size() * sizeof(uint64_t), sim::Role::kInput});
+      ready.arguments.push_back({"the list " + name, words.data(), words.size() * sizeof(uint64_t),
+                                 sim::Role::kInput, 0, buffers[i].size()});
       ready.other_buffers.insert(ready.other_buffers.end(), buffers[i].begin(), buffers[i].end());
     }
   }

@@ -38,6 +38,14 @@ uint64_t Extent(const Tensor& tensor) {
   return tensor.bytes_of(last + 1);
 }
 
+uint64_t PaddingAfter(const Tensor& tensor) {
+  constexpr uint64_t kBlockBytes = 32;
+  int64_t stored = 1;
+  for (const int64_t size : tensor.storage_shape) stored *= size;
+  const uint64_t end = tensor.bytes_of(tensor.offset) + Extent(tensor);
+  return tensor.elements() == 0 || end < tensor.bytes_of(stored) ? 0 : -end % kBlockBytes;
+}
+
 void GatherView(const Tensor& view, void* dense) {
   const int64_t bits = element_bits(view.dtype);
   const void* const data = view.data();

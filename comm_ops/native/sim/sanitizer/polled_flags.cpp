@@ -128,10 +128,11 @@ void PolledFlags::confirm(Core& core, const Reads& reads) {
   }
 }
 
-void PolledFlags::hold_back(const Access& earlier, const Access& later, std::string memory) {
+void PolledFlags::hold_back(const Access& earlier, const Access& later, std::string memory,
+                            const Region* region) {
   const Access& read = earlier.writes() ? later : earlier;
   if (!read.flag && ++held_counts_[{key_of(earlier), key_of(later)}] > kMostHeldOfTwoLines) return;
-  held_.push_back({earlier, later, std::move(memory)});
+  held_.push_back({earlier, later, std::move(memory), region});
 }
 
 bool PolledFlags::is_polling(const Access& read, uint32_t launch) {
@@ -148,7 +149,7 @@ void PolledFlags::report(Machine& machine, uint32_t launch, bool completed) {
     site->followers.clear();
     site->looks.clear();
   }
-  for (const auto& [earlier, later, memory] : held_) {
+  for (const auto& [earlier, later, memory, region] : held_) {
     const Access& read = earlier.writes() ? later : earlier;
     const FlagRead* flag = read.flag.get();
     // A launch that was cut short may have stopped a loop before it could show itself.
@@ -167,9 +168,10 @@ void PolledFlags::report(Machine& machine, uint32_t launch, bool completed) {
            format("the flag in %s still held its value from an earlier launch, so the core did not "
                   "wait for this launch's write: clear flags after use, or number them by launch",
                   memory.c_str()),
-           {place_of(read), place_of(later)}});
+           {place_of(read), place_of(later)},
+           {subject_of(region)}});
     } else {
-      machine.findings.add(describe_race(earlier, later, memory, machine.rank));
+      machine.findings.add(describe_race(earlier, later, memory, region, machine.rank));
     }
   }
 }

@@ -59,7 +59,8 @@ class PolledFlags {
   void note_copies(const Core& core, uintptr_t begin, uintptr_t end, const Reads& reads);
   void confirm(Core& core, const Reads& reads);
 
-  void hold_back(const Access& earlier, const Access& later, std::string memory);
+  void hold_back(const Access& earlier, const Access& later, std::string memory,
+                 const Region* region);
   void report(Machine& machine, uint32_t launch, bool completed);
 
   PastValues past;
@@ -71,6 +72,7 @@ class PolledFlags {
     Access earlier;
     Access later;
     std::string memory;
+    const Region* region;
   };
 
   struct Reader {

@@ -14,13 +14,32 @@ Place place_of(const Access& access) {
           access.call.site.line};
 }
 
+std::string subject_of(const Region* region) {
+  return region ? region->subject() : kCoreMemorySubject;
+}
+
 Finding describe_race(const Access& earlier, const Access& later, const std::string& memory,
-                      int rank) {
+                      const Region* region, int rank) {
+  if (earlier.is_after_free) {
+    return {
+        "use-after-free",
+        Severity::kError,
+        format("%s reads a tensor that was given back, and its next owner may overwrite %s first",
+               earlier.call.api, memory.c_str()),
+        {place_of(earlier), place_of(later)},
+        {subject_of(region)}};
+  }
   const bool later_leads = later.rank() == rank && (!later.by_server() || earlier.rank() != rank);
   const Access& first = later_leads ? later : earlier;
   const Access& second = later_leads ? earlier : later;
   const auto finding = [&](const char* rule, const std::string& message) {
-    return Finding{rule, Severity::kError, message, {place_of(first), place_of(second)}};
+    const char* doubt =
+        earlier.stands_for_many ? " (it was read too often to keep which bytes each read had)" : "";
+    return Finding{rule,
+                   Severity::kError,
+                   message + doubt,
+                   {place_of(first), place_of(second)},
+                   {subject_of(region)}};
   };
 
   if (second.by_server() && first.rank() == second.rank()) {

@@ -3,14 +3,16 @@
 
 #include <string>
 
-#include "core/findings.h"
+#include "core/regions.h"
 #include "sanitizer/shadow.h"
 
 namespace comm_ops::sim {
 
 Place place_of(const Access& access);
-// `memory` says which bytes. `rank` is the one that reports, whose side comes first.
+std::string subject_of(const Region* region);
+// `memory` says which bytes of `region`, which is null in a core's own memory. `rank` is the one
+// that reports, whose side comes first.
 Finding describe_race(const Access& earlier, const Access& later, const std::string& memory,
-                      int rank);
+                      const Region* region, int rank);
 
 }  // namespace comm_ops::sim

@@ -10,8 +10,6 @@
 namespace comm_ops::sim {
 namespace {
 
-// Bounds the memory that a long scalar loop over an input takes.
-constexpr size_t kMostDeferredReads = 1 << 16;
 // A rank does not poll for its own larger writes to an output or a peer, and they are most of all.
 constexpr size_t kLargestOutboundFlag = 512;
 
@@ -53,7 +51,8 @@ Sanitizer::Sanitizer(Machine& machine)
     : machine_(machine),
       launch_(++launches_so_far),
       first_tick_(ticks_so_far),
-      scalar_caches_(machine.findings) {
+      scalar_caches_(machine.findings),
+      repeated_values_(machine.findings) {
   Horizon known;
   for (RankGroup& group : machine.groups) {
     WindowHistory& history = group.windows.history;
@@ -138,19 +137,16 @@ void Sanitizer::check_pair(Core* core, const Access& earlier, const Access& late
       later.flag->writers.push_back(completion(earlier));
       later.flag->brought_news |= earlier.launch == later.launch;
     }
-    return flags_.hold_back(earlier, later, std::move(memory));
+    return flags_.hold_back(earlier, later, std::move(memory), overlap.region);
   }
-  Finding race = describe_race(earlier, later, memory, machine_.rank);
+  Finding race = describe_race(earlier, later, memory, overlap.region, machine_.rank);
+  if (earlier.kind != AccessKind::kWrite || later.kind != AccessKind::kWrite ||
+      earlier.by_server()) {
+    return machine_.findings.add(std::move(race));
+  }
   // Tails are often handled by overlapping stores, which is sound if they store the same.
-  const bool harmless = incoming && earlier.kind == AccessKind::kWrite &&
-                        later.kind == AccessKind::kWrite && !earlier.by_server() &&
-                        std::memcmp(incoming, reinterpret_cast<void*>(overlap.begin),
-                                    overlap.end - overlap.begin) == 0;
-  if (harmless) {
-    race.severity = Severity::kWarning;
-    race.message += "; both stored the same values this time";
-  }
-  machine_.findings.add(std::move(race));
+  repeated_values_.judge(std::move(race), "; both stored the same values this time", core, overlap,
+                         incoming);
 }
 
 template <class Inspect>
@@ -158,7 +154,7 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
                        const uint8_t* incoming, Inspect&& inspect) {
   const Region* region = range.region;
   if (region && region->role == Role::kInput) {
-    if (access.writes()) watch_input(region);
+    if (access.writes()) note_input_store(core, access, range, incoming);
     if (defer_input_read(access, range)) return;
   }
   if (region && access.writes() && !access.by_turn()) keep_old_bytes(access, range);
@@ -196,18 +192,10 @@ void Sanitizer::record_plainly(const Access& access, const Range& range) {
   record(nullptr, access, range, nullptr, [](uintptr_t, Segment&) {});
 }
 
-bool Sanitizer::defer_input_read(const Access& access, const Range& range) {
-  if (written_inputs_.count(range.region) != 0) return false;
-  std::vector<LoggedAccess>& reads = input_reads_[range.region];
-  if (reads.size() < kMostDeferredReads) reads.push_back({access, range});
-  return true;
-}
-
-void Sanitizer::watch_input(const Region* region) {
-  if (!written_inputs_.insert(region).second) return;
-  for (const auto& [access, range] : std::exchange(input_reads_[region], {})) {
-    record_plainly(access, range);
-  }
+void Sanitizer::store_made(const Core& core, const ComingStore& store) {
+  repeated_values_.store_made(core);
+  scalar_caches_.store_made(core.clock.agent(),
+                            hash_of_bytes(store.data, store.bytes) != store.old_hash);
 }
 
 void Sanitizer::touched(Issued& instruction, const Touch& touch) {
@@ -243,6 +231,7 @@ void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
   Dataflow& flow = instruction.flow;
   Access access = describe(instruction, range, AccessKind::kRead);
   if (range.region == nullptr) {
+    access.is_after_free = flow.reads_given_back;
     flags_.find_copies(core, range.begin, range.end, flow.flags);
   } else {
     look_for_flag(instruction, access, range);
@@ -259,7 +248,7 @@ void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
     source.has_other |= content.state != Content::kUnwritten;
     if (content.state == Content::kValues) return;
     if (flow.every_element_counts) {
-      return report_garbage(access, content,
+      return report_garbage(access, content, range.region,
                             format("%s uses %s, which ", access.call.api,
                                    name_range(access, begin, segment.end).c_str()));
     }
@@ -281,7 +270,7 @@ void Sanitizer::write(Issued& instruction, const Range& range, AccessKind kind,
   const Access access = describe(instruction, range, kind);
   record(&instruction.core, access, range, incoming, [&](uintptr_t begin, Segment& segment) {
     if (kind != AccessKind::kAtomic || segment.content.state != Content::kUnwritten) return;
-    report_garbage(access, segment.content,
+    report_garbage(access, segment.content, range.region,
                    format("%s accumulates into %s, which ", access.call.api,
                           name_range(access, begin, segment.end).c_str()));
     segment.content = {};
@@ -307,15 +296,17 @@ void Sanitizer::retired(Issued& instruction) {
     if (!source.has_unwritten || source.has_other) continue;
     const Access access =
         describe(instruction, {source.begin, source.end, nullptr}, AccessKind::kRead);
-    report_garbage(access, {Content::kUnwritten},
+    report_garbage(access, {Content::kUnwritten}, machine_.regions.holding(source.begin),
                    format("%s reads %s, which ", access.call.api,
                           name_range(access, source.begin, source.end).c_str()));
   }
 }
 
-void Sanitizer::report_garbage(const Access& user, const Content& content,
+void Sanitizer::report_garbage(const Access& user, const Content& content, const Region* region,
                                const std::string& message) {
-  Finding finding = {"uninitialized", Severity::kError, message, {place_of(user)}};
+  Finding finding = {
+      "uninitialized", Severity::kError, message, {place_of(user)}, {subject_of(region)}};
+  finding.steers = user.pipe == Pipe::kS && !user.by_server();
   if (content.state == Content::kUnwritten) {
     finding.message += "were never written";
   } else {
@@ -355,6 +346,7 @@ bool Sanitizer::server_access(const Call& call, AccessKind kind, Pipe pipe, cons
 
 void Sanitizer::report_unwritten_send(const Call& call, const Moment& moment, const Range& range) {
   report_garbage(describe(call, AccessKind::kRead, Pipe::kS, moment), {Content::kUnwritten},
+                 range.region,
                  format("%s sends %s, which ", call.api,
                         range.region->describe(range.begin, range.end).c_str()));
 }
@@ -365,7 +357,7 @@ void Sanitizer::check_results() {
     const Region* region = machine_.regions.holding(begin);
     if (!region->is_result()) continue;
     const Access& store = segment.write ? *segment.write : segment.sharers.front();
-    report_garbage(store, segment.content, region->describe(begin, segment.end) + ' ');
+    report_garbage(store, segment.content, nullptr, region->describe(begin, segment.end) + ' ');
   }
 }
 
@@ -390,6 +382,8 @@ void Sanitizer::save_history() {
 }
 
 void Sanitizer::finish(bool completed) {
+  repeated_values_.finish();
+  scalar_caches_.finish();
   flags_.report(machine_, launch_, completed);
   if (completed) check_results();
   if (machine_.uses_windows()) save_history();

@@ -8,6 +8,7 @@
 #include "core/packet.h"
 #include "sanitizer/history.h"
 #include "sanitizer/polled_flags.h"
+#include "sanitizer/repeated_values.h"
 #include "sanitizer/scalar_cache.h"
 
 namespace comm_ops::sim {
@@ -23,7 +24,10 @@ class Sanitizer : public Observer {
   void retired(Issued& instruction) override;
   void ordered(const Ordered& order) override;
   void discarded(Core& core, const Range& range) override;
+  // The kernel has made a store to GM that was announced.
+  void store_made(const Core& core, const ComingStore& store);
   void finish(bool completed);
+  bool saw_input_written() const { return !written_inputs_.empty(); }
 
   ScalarCaches& scalar_caches() { return scalar_caches_; }
 
@@ -49,6 +53,11 @@ class Sanitizer : public Observer {
     Range range;
   };
 
+  struct InputReads {
+    std::vector<LoggedAccess> first;
+    std::map<int, LoggedAccess> rest;  // one for each pipe of each core
+  };
+
   void read(Issued& instruction, const Range& range, int operand);
   void look_for_flag(Issued& instruction, Access& read, const Range& range);
   void write(Issued& instruction, const Range& range, AccessKind kind, const uint8_t* incoming);
@@ -66,9 +75,11 @@ class Sanitizer : public Observer {
   void check_pair(Core* core, const Access& earlier, const Access& later, const Range& overlap,
                   const uint8_t* incoming);
   bool defer_input_read(const Access& access, const Range& range);
-  void watch_input(const Region* region);
+  void note_input_store(const Core* core, const Access& store, const Range& range,
+                        const uint8_t* incoming);
   std::string name_range(const Access& access, uintptr_t begin, uintptr_t end) const;
-  void report_garbage(const Access& user, const Content& content, const std::string& message);
+  void report_garbage(const Access& user, const Content& content, const Region* region,
+                      const std::string& message);
   void check_results();
   void save_history();
 
@@ -79,12 +90,12 @@ class Sanitizer : public Observer {
   uint64_t landings_ = 0;
   Shadow global_;
   std::vector<std::array<Shadow, kSpaceCount>> local_{kAgentsPerRank};
-  // Inputs are hardly ever written, so their reads wait here until one is.
-  std::unordered_map<const Region*, std::vector<LoggedAccess>> input_reads_;
+  std::unordered_map<const Region*, InputReads> input_reads_;
   std::set<const Region*> written_inputs_;
   std::vector<LoggedAccess> window_logs_[kMostGroups];
   PolledFlags flags_;
   ScalarCaches scalar_caches_;
+  RepeatedValues repeated_values_;
 };
 
 }  // namespace comm_ops::sim

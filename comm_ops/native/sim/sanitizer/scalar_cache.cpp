@@ -1,5 +1,7 @@
 #include "sanitizer/scalar_cache.h"
 
+#include <utility>
+
 #include "sanitizer/polled_flags.h"
 #include "sanitizer/races.h"
 
@@ -8,6 +10,16 @@ namespace comm_ops::sim {
 namespace {
 
 uint64_t bit_of(uintptr_t address) { return uint64_t{1} << address % kCacheLineBytes; }
+
+uint64_t bits_in_line(const Range& range, uintptr_t line) {
+  const uintptr_t begin = std::max(range.begin, line * kCacheLineBytes);
+  const uintptr_t end = std::min(range.end, (line + 1) * kCacheLineBytes);
+  return ~uint64_t{0} >> (kCacheLineBytes - (end - begin)) << begin % kCacheLineBytes;
+}
+
+bool is_same_site(const Call& a, const Call& b) {
+  return a.site.file == b.site.file && a.site.line == b.site.line;
+}
 
 }  // namespace
 
@@ -51,6 +63,7 @@ void ScalarCaches::note_access(const Access& access, const Range& range) {
        address = round_up(address + 1, kCacheLineBytes)) {
     note_line(access, address);
   }
+  if (access.writes()) coming_stores_[access.moment.agent] = {access, range};
 }
 
 void ScalarCaches::note_line(const Access& access, uintptr_t address) {
@@ -63,16 +76,79 @@ void ScalarCaches::note_line(const Access& access, uintptr_t address) {
     return;
   }
   line.dirty = true;
-  Access& last = last_writers_.try_emplace(number, access).first->second;
-  if (last.moment.agent != access.moment.agent &&
-      access.moment.knows(last.moment.agent, kScalarLane) < last.tick) {
-    findings_.add({"shared-cache-line",
-                   Severity::kError,
-                   "two cores make scalar stores to one 64-byte line of GM, and each writes the "
-                   "whole line back over the other's: keep them 64 bytes apart, or use DataCopyPad",
-                   {place_of(access), place_of(last)}});
+}
+
+void ScalarCaches::store_made(int agent, bool changed_bytes) {
+  const auto coming = std::exchange(coming_stores_[agent], std::nullopt);
+  if (!coming) return;
+  const auto& [store, range] = *coming;
+  for (uintptr_t line = range.begin / kCacheLineBytes; line * kCacheLineBytes < range.end; ++line) {
+    note_store(store, range, line, changed_bytes);
   }
-  last = access;
+}
+
+void ScalarCaches::note_store(const Access& store, const Range& range, uintptr_t line,
+                              bool changed_bytes) {
+  std::vector<Stores>& all = stores_[line];
+  const uint64_t bytes = bits_in_line(range, line);
+  Stores mine = {store.moment.agent, store.block, store.call, store.tick, bytes};
+  const auto earlier = std::find_if(all.begin(), all.end(), [&](const Stores& each) {
+    return each.agent == mine.agent && is_same_site(each.call, mine.call);
+  });
+  if (earlier != all.end()) {
+    mine.bytes |= earlier->bytes;
+    all.erase(earlier);
+  }
+  for (const Stores& rival : all) {
+    if (rival.agent == mine.agent ||
+        store.moment.knows(rival.agent, kScalarLane) >= rival.last_tick)
+      continue;
+    Contest& contest = contests_[line];
+    contest.region = range.region;
+    contest.bytes[mine.agent] |= mine.bytes;
+    contest.bytes[rival.agent] |= rival.bytes;
+    contest.values_differ |= changed_bytes && (bytes & rival.bytes) != 0;
+    const bool is_known = std::any_of(contest.sides.begin(), contest.sides.end(), [&](auto& sides) {
+      return is_same_site(sides.first.call, mine.call) &&
+             is_same_site(sides.second.call, rival.call);
+    });
+    // The latest rival stands for the others.
+    if (!is_known && (&rival == &all.back() || contest.sides.empty()))
+      contest.sides.emplace_back(mine, rival);
+  }
+  all.push_back(mine);
+}
+
+void ScalarCaches::finish() {
+  const auto place = [](const Stores& stores) {
+    return place_of({stores.call,
+                     Pipe::kS,
+                     AccessKind::kWrite,
+                     true,
+                     stores.block,
+                     0,
+                     0,
+                     0,
+                     {stores.agent, {}, {}},
+                     nullptr});
+  };
+  for (const auto& [line, contest] : contests_) {
+    const uint64_t bytes = contest.bytes.begin()->second;
+    const bool is_harmless =
+        !contest.values_differ && std::all_of(contest.bytes.begin(), contest.bytes.end(),
+                                              [&](auto& each) { return each.second == bytes; });
+    std::string message =
+        "two cores make scalar stores to one 64-byte line of GM, and each writes the whole line "
+        "back over the other's: keep them 64 bytes apart, or use DataCopyPad";
+    if (is_harmless) message += "; all stored the same values to the same bytes this time";
+    for (const auto& [later, earlier] : contest.sides) {
+      findings_.add({"shared-cache-line",
+                     is_harmless ? Severity::kWarning : Severity::kError,
+                     message,
+                     {place(later), place(earlier)},
+                     {subject_of(contest.region)}});
+    }
+  }
 }
 
 void ScalarCaches::clean(int agent, uintptr_t address) {

@@ -24,6 +24,9 @@ struct Access {
   std::shared_ptr<FlagRead> flag;
   // For a read of GM. It tells apart the callers of a helper that reads both flags and data.
   uint32_t stack_depth = 0;
+  bool is_after_free = false;
+  // The last of a pipe's many reads of an input, entered for all the bytes that they span.
+  bool stands_for_many = false;
 
   Lane lane() const { return lane_of(pipe); }
   int rank() const { return moment.agent / kAgentsPerRank; }

@@ -148,7 +148,7 @@ KERNEL(stops) {
   switch (variant) {
     case 0: *nowhere = 1; break;  // <null pointer>
     case 1: recurse(0); break;
-    case 2: local<half>(pipe, 90000), local<half>(pipe, 9000); break;
+    case 2: local<half>(pipe, 90000), local<half>(pipe, 9000).SetValue(8999, 1); break;
     case 3: Trap();  // <trap>
     case 4: assert(GetBlockIdx() < 2); break;  // <assert>
     case 5: return;

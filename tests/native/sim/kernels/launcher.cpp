@@ -20,12 +20,13 @@ extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, c
     reinterpret_cast<Kernel>(arguments[4])(arguments[0], arguments[1], arguments[2], arguments[3],
                                            reinterpret_cast<intptr_t>(arguments[5]));
   };
-  launch.arguments = {{"x", data[0], bytes[0], Role::kInput},
-                      {"y", data[1], bytes[1], Role::kInput},
-                      {"out", data[2], bytes[2], output_has_values ? Role::kInOut : Role::kOutput},
-                      {"workspace", data[3], bytes[3], Role::kWorkspace},
-                      {"kernel", kernel, 0},
-                      {"variant", reinterpret_cast<void*>(variant), 0}};
+  launch.arguments = {
+      {"x", data[0], bytes[0], Role::kInput},
+      {"y", data[1], bytes[1], Role::kInput},
+      {"out", data[2], bytes[2], output_has_values ? Role::kInOut : Role::kOutput, -bytes[2] % 32},
+      {"workspace", data[3], bytes[3], Role::kWorkspace},
+      {"kernel", kernel, 0},
+      {"variant", reinterpret_cast<void*>(variant), 0}};
   launch.chip.facts = &chip_named(is_a3 ? "ascend910_93" : "ascend910b");
   if (test_observer != nullptr) launch.observers = {test_observer};
   launch.task_type = static_cast<TaskType>(task_type);

@@ -144,8 +144,8 @@ KERNEL(stores_to_one_line) {
 
 // On the scalar unit, volatile does not get past the cache.
 KERNEL(spin_without_a_clean) {
-  volatile __gm__ int32_t* flag = in_gm<int32_t>(x);
-  if (GetBlockIdx() == 0) return InitGlobalMemory(global<int32_t>(x), 8, 1);
+  volatile __gm__ int32_t* flag = in_gm<int32_t>(out);
+  if (GetBlockIdx() == 0) return InitGlobalMemory(global<int32_t>(out), 8, 1);
   while (*flag == 0) {  // <spin_without_a_clean>
     if (!variant) dcci(flag, SINGLE_CACHE_LINE);
   }

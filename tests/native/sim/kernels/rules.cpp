@@ -217,14 +217,6 @@ KERNEL(flag_in_gm) {
   }
 }
 
-KERNEL(input_as_scratch) {
-  Row row;
-  DataCopy(row.a, global<int32_t>(x), 64);
-  if (!variant) SyncAll();
-  sync<HardEvent::MTE2_MTE3>();
-  if (GetBlockIdx() == 1) DataCopy(global<int32_t>(x), row.a, 64);  // <input_as_scratch>
-}
-
 // The two lines race twice, and each comes second once.
 KERNEL(race_from_both_sides) {
   Row row;

@@ -11,10 +11,10 @@
 
 namespace AscendC {
 
-#define COMM_OPS_SIM_ADDRESSABLE(Name)                                    \
-  template <class T, auto... kOptions, class Result, class... Parameters> \
-  Result Name(const LocalTensor<T>& dst, Parameters... parameters) {      \
-    Name<T, kOptions...>(dst, parameters...);                             \
+#define COMM_OPS_SIM_ADDRESSABLE(Name)                                                        \
+  template <class T, auto... kOptions, class Result, class... Parameters>                     \
+  Result Name(const LocalTensor<T>& dst, Parameters... parameters) {                          \
+    Name<T, kOptions...>(dst, parameters..., sim::site_of_call(__builtin_return_address(0))); \
   }
 #define COMM_OPS_SIM_FOUR(a, b, c, d) \
   COMM_OPS_SIM_ADDRESSABLE(a)         \

@@ -69,7 +69,7 @@ void close_pipe(AscendC::TPipe* pipe);
 AscendC::TPipe* current_pipe();
 // Takes back everything that came from the arena. Unless it `drains` all pipes first, it waits only
 // as the next AllocTensor of each buffer would have.
-void reset_arena(const Call& call, Arena& arena, bool drains = true);
+void reset_arena(const Call& call, Arena& arena, bool drains);
 
 Arena carve_arena(const Call& call, Arena& parent, uint32_t bytes);
 Slot carve_buffer(const Call& call, Arena& arena, uint32_t bytes);
@@ -266,7 +266,7 @@ class BufferSource {
     pool.arena_ = carve_arena({"InitBufPool", site}, whole, bytes);
     return true;
   }
-  void Reset(Site site = Site()) { reset_arena({"Reset", site}, arena_); }
+  void Reset(Site site = Site()) { reset_arena({"Reset", site}, arena_, false); }
 
  protected:
   Arena arena_;

@@ -80,6 +80,8 @@ void* scalar_element(const Call& call, const View& element, ScalarUse use);
 void check_placement(const Call& call, Space space, uint64_t offset, uint64_t bytes);
 void clean_cache(const Call& call, const void* address, bool entire);
 bool allow_small_pointers(const void* in_library);
+// For a call that cannot pass its line.
+Site site_of_call(const void* return_address);
 
 }  // namespace comm_ops::sim
 
