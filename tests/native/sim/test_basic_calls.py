@@ -134,12 +134,9 @@ def test_gather_mask_with_a_count_of_zero_keeps_nothing():
     assert_starts_with(call("keep_none", a, b, d), [0], d)
 
 
-def test_reductions_leave_registers_and_scratch_as_on_the_chip():
+def test_reductions_leave_registers_as_on_the_chip():
     a, b, d = operands(np.float32)
     assert_starts_with(call("extreme_of_repeats", a, b, d), [a.min(), a.argmin()], d)
-    actual = call("scratch_is_overwritten", a, b, d)
-    assert actual[0] == a.max()
-    np.testing.assert_array_equal(actual[8:24:2], a.reshape(8, 64).max(axis=1))
 
 
 def test_the_counted_sum_adds_repeats_in_order_and_the_other_in_pairs():
@@ -191,7 +188,7 @@ MISTAKES = [
     "turns the mask 20 of Add into as many set bits",
     "this SoC has no Scatter",
     "Brcb does not take int8 on this SoC",
-    "Transpose writes bytes 0..3072 of a UB buffer that has 512",
+    "Transpose needs 3072 bytes of scratch here, but its buffer has 512",
     "this Transpose takes NCHW2NHWC",
     "Cast from int16 to int8 does not exist",
     "sets bit 53 of the control register",

@@ -15,7 +15,6 @@ ON_ONE_CORE = {
     "flag_of_another_id": "unpaired-flag",
     "cross_core_flag_left_set": "unpaired-flag",
     "shifted_in_place": "overlap",
-    "mask_too_long": "invalid-argument",
     "padding_in_a_sum": "uninitialized",
     "padding_in_a_running_sum": "uninitialized",
     "load_past_the_padding": "out-of-bounds",

@@ -112,6 +112,8 @@ ELEMENTWISE = {
 @pytest.mark.parametrize("name", ELEMENTWISE)
 def test_a_counted_call_computes_its_elements_and_leaves_the_rest(name):
     a, b, d = operands(TYPES[name.split("_", 1)[1]])
+    if name.startswith(("Asin_", "Acos", "Atanh")):  # they warn of inputs outside their range
+        a = np.copysign(np.abs(a) % 0.9 + 0.01, a) + 2 * name.startswith("Acosh")
     with np.errstate(invalid="ignore"):
         expected = ELEMENTWISE[name](a, b, d)
     actual = call(name, a, b, d)

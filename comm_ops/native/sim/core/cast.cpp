@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/elements.h"
+#include "core/scratch_space.h"
 #include "core/vector_walk.h"
 #include "sim/vector_cast.h"
 
@@ -83,9 +84,22 @@ void cast_nearest_floats(uint8_t* target, ElementType to, const uint8_t* source,
   }
 }
 
-long double scale_of_cast(const Core& core, ElementType to, ElementType from) {
-  const bool dequantizes = from == ElementType::kInt32 && to == ElementType::kHalf;
-  return dequantizes ? load(&core.vector.dequantize, ElementType::kHalf) : 1;
+uint64_t dequantize_register(Core& core, const Call& call) {
+  constexpr uint64_t kHalfOne = 0x3c00;
+  // Only ascend950 starts a kernel with the scale 1.
+  if (!core.vector.dequantize && !core.machine->is_a5()) {
+    core.report(Severity::kWarning, "uninitialized", call,
+                format("%s uses the scale of SetDeqScale, which this kernel has not set; it is 1 "
+                       "here, but on a chip it is what an earlier kernel left",
+                       call.api));
+  }
+  return core.vector.dequantize.value_or(kHalfOne);
+}
+
+long double scale_of_cast(Core& core, const Call& call, ElementType to, ElementType from) {
+  if (from != ElementType::kInt32 || to != ElementType::kHalf) return 1;
+  const uint64_t bits = dequantize_register(core, call);
+  return load(&bits, ElementType::kHalf);
 }
 
 // A repeat has 128 elements, which as int4 are two blocks.
@@ -102,6 +116,7 @@ void cast_int4(Instruction& instruction, RoundMode mode, const Extent& extent,
   constexpr size_t kPerBlock = 2 * kBlockBytes;
   instruction.require_aligned(nibbles.view, "operand");
   VectorWalk walk(instruction, extent, {&halves});
+  walk.check_strides(nibbles);
   walk.split_every(kPerBlock);
   walk.for_each([&](const Run& run) {
     const size_t block = extent.kind == Extent::kCount
@@ -146,7 +161,7 @@ void cast(const Call& call, RoundMode mode, const Extent& extent, const Operand&
     core.trap("invalid-argument", call,
               format("on this SoC, Cast from %s to %s %s", name_of(from), name_of(to), problem));
   }
-  const long double scale = scale_of_cast(core, to, from);
+  const long double scale = scale_of_cast(core, call, to, from);
 
   const VectorWalk walk(instruction, extent, {&target, &source});
   walk.for_each([&](const Run& run) {
@@ -170,12 +185,18 @@ void compute_and_cast(const Call& call, Operation operation, const Extent& exten
   if (core.is_cube) return;
   const ElementType to = target.view.type;
   const ElementType from = a.view.type;
-  const long double scale = scale_of_cast(core, to, from);
+  const long double scale = scale_of_cast(core, call, to, from);
+  // AddDeqRelu keeps its sums there.
+  const size_t sums = extent.kind == Extent::kCount ? extent.mask.first * sizeof(int32_t)
+                                                    : extent.repeats * kRepeatBytes;
+  const ReservedUb reserved(core, call, from == ElementType::kInt32 ? sums : 0);
   Instruction instruction(core, call, Pipe::kV);
   const VectorWalk walk(instruction, extent, {&target, &a, &b});
   walk.for_each([&](const Run& run) {
     const uint8_t* left = walk.read(a, run, 0);
     const uint8_t* right = walk.read(b, run, 1);
+    for (const uint8_t* source : {left, right})
+      reserved.require_outside(source, run.length * size_of(from));
     uint8_t* output = walk.write(target, run);
     for (size_t i = 0; i < run.length; ++i) {
       const long double x = load(left + i * size_of(from), from);
@@ -197,9 +218,9 @@ void quantize_to_half_blocks(const Call& call, const Extent& extent, const Opera
   constexpr size_t kLanes = kBlockBytes / 2;
   Instruction instruction(core, call, Pipe::kV);
   uint64_t lanes[kLanes];
-  std::fill_n(lanes, kLanes, core.vector.dequantize);
+  std::fill_n(lanes, kLanes, dequantize_register(core, call));
   if (scales_each_lane) {
-    const View table = ub_view<uint64_t>(core.vector.dequantize);
+    const View table = ub_view<uint64_t>(lanes[0]);
     std::memcpy(lanes, table.data, instruction.read(table, 0, sizeof lanes, 1));
   }
   Operand blocks = target;  // the target advances as the source does

@@ -2,12 +2,12 @@
 #include <cstring>
 
 #include "core/elements.h"
-#include "core/instruction.h"
+#include "core/narrowing.h"
+#include "core/scratch_space.h"
 
 namespace comm_ops::sim {
 namespace {
 
-constexpr uint64_t kMostBlocks = 4095;
 constexpr uint64_t kLongestPaddedBlock = (1 << 21) - 1;
 
 Pipe pipe_of_copy(Core& core, const Call& call, const View& target, const View& source) {
@@ -29,9 +29,7 @@ class Copy {
       : instruction_(core, call, pipe_of_copy(core, call, target, source)),
         target_(target),
         source_(source) {
-    if (blocks.count > kMostBlocks) {
-      core.trap("invalid-argument", call, format("blockCount is %lu, above 4095", blocks.count));
-    }
+    check_12_bits(call, "blockCount", blocks.count);
     instruction_.total_read_bytes = blocks.count * blocks.bytes;
     instruction_.require_aligned(target, "destination", target.is_global() ? 1 : kBlockBytes);
     instruction_.require_aligned(source, "source", source.is_global() ? 1 : kBlockBytes);
@@ -65,11 +63,28 @@ class Copy {
   const View& source_;
 };
 
-}  // namespace
+// False if the copy is not this core's.
+bool check_shape(const Call& call, const View& target, const View& source, const CopyShape& shape) {
+  if (is_for_other_kind(*running_core, target, source)) return false;
+  checked(call, "blockCount", shape.count, shape.length.given != 0);
+  checked(call, "blockLen", shape.length, shape.count.given != 0);
+  const bool has_gaps = shape.count > 1 && shape.length > 0;
+  checked(call, "srcStride", shape.source_gap, has_gaps);
+  checked(call, "dstStride", shape.target_gap, has_gaps);
+  return true;
+}
+
+// CANN fills as much free UB as it may with the value, however little it has to store.
+void take_ub_for_fill(Core& core, const Call& call, size_t most_bytes) {
+  if (core.pipe == nullptr || core.machine->is_a5()) return;
+  const FreeUb free = free_ub_of(core);
+  if (free.bytes == 0) return report_too_small(core, call, {}, kBlockBytes, 0, false);
+  spoil_taken_ub(core, call, free.address, std::min<size_t>(free.bytes, most_bytes));
+}
 
 void copy_blocks(const Call& call, const View& target, const View& source, const Blocks& blocks) {
   Core& core = enter(call);
-  if (is_for_other_kind(core, target, source) || blocks.bytes == 0) return;
+  if (is_for_other_kind(core, target, source) || blocks.count * blocks.bytes == 0) return;
   Copy copy(core, call, target, source, blocks);
   if (blocks.source_gap == 0 && blocks.target_gap == 0)
     return copy.move(0, 0, blocks.count * blocks.bytes);
@@ -77,6 +92,33 @@ void copy_blocks(const Call& call, const View& target, const View& source, const
     copy.move(block * (blocks.bytes + blocks.target_gap),
               block * (blocks.bytes + blocks.source_gap), blocks.bytes);
   }
+}
+
+}  // namespace
+
+void copy_aligned(const Call& call, const View& target, const View& source,
+                  const CopyShape& shape) {
+  check_shape(call, target, source, shape);
+  copy_blocks(call, target, source,
+              {shape.count, shape.length * kBlockBytes, shape.source_gap * kBlockBytes,
+               shape.target_gap * kBlockBytes});
+}
+
+void copy_unaligned(const Call& call, const View& target, const View& source,
+                    const CopyShape& shape, const Padding& padding) {
+  if (check_shape(call, target, source, shape)) {
+    checked(call, "leftPadding", padding.left, shape.count * shape.length > 0);
+    checked(call, "rightPadding", padding.right, shape.count * shape.length > 0);
+    if (shape.length.given == 0 && shape.length.bits == 16 && shape.count > 0 &&
+        has_room(target.is_global() ? source : target, shape.count << 16)) {
+      suspect_cast_to_zero(call, "blockLen", shape.length);
+    }
+  }
+  const auto unit = [](const View& view) { return view.is_global() ? 1 : kBlockBytes; };
+  copy_padded(
+      call, target, source,
+      {shape.count, shape.length, shape.source_gap * unit(source), shape.target_gap * unit(target)},
+      padding);
 }
 
 void copy_elements(const Call& call, const View& target, const View& source, uint32_t count) {
@@ -96,7 +138,7 @@ void copy_elements(const Call& call, const View& target, const View& source, uin
 void copy_padded(const Call& call, const View& target, const View& source, const Blocks& blocks,
                  const Padding& padding) {
   Core& core = enter(call);
-  if (is_for_other_kind(core, target, source) || blocks.bytes == 0) return;
+  if (is_for_other_kind(core, target, source) || blocks.count * blocks.bytes == 0) return;
   const size_t size = source.element_bytes;
   const size_t left = padding.left * size;
   const size_t right = padding.right * size;
@@ -136,26 +178,24 @@ void copy_padded(const Call& call, const View& target, const View& source, const
   }
 }
 
-void fill_global(const Call& call, const View& target, uint64_t count, uint64_t value) {
+void fill_global(const Call& call, const View& target, uint64_t count, uint64_t value,
+                 size_t most_ub_bytes) {
   Core& core = enter(call);
   if (core.is_cube) return;
   // CANN's fills go through UB and wait for their own stores.
   core.drain();
+  take_ub_for_fill(core, call, most_ub_bytes);
+  core.vector.reset_mask();
   Instruction instruction(core, call, Pipe::kMte3);
   const size_t size = target.element_bytes;
-  const size_t present = instruction.reach(target, 0, count * size, AccessKind::kWrite) / size;
+  const auto kind = core.atomic == Combine::kNone ? AccessKind::kWrite : AccessKind::kAtomic;
+  const size_t present = instruction.reach(target, 0, count * size, kind) / size;
   std::vector<uint8_t> values(present * size);
   fill(values.data(), &value, size, present);
-  std::memcpy(target.data, values.data(),
-              instruction.write(target, 0, values.size(), values.data()));
+  combine_into(target.data, values.data(),
+               instruction.write(target, 0, values.size(), values.data(), kind), core.atomic,
+               core.atomic_type);
   core.drain();
-}
-
-void set_atomic_type(ElementType type) { running_core->atomic_type = type; }
-
-void set_atomic(Combine combine, ElementType type) {
-  running_core->atomic = combine;
-  if (type != ElementType::kOther) running_core->atomic_type = type;
 }
 
 }  // namespace comm_ops::sim

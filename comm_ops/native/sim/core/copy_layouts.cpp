@@ -46,6 +46,17 @@ void copy_rows(const Call& call, const View& target, size_t target_pitch, const 
   }
 }
 
+void check_strips(const Call& call, const Strips& shape, size_t strip_columns) {
+  checked(call, "ndNum", shape.matrices);
+  checked(call, "nValue", shape.rows);
+  checked(call, "dValue", shape.columns);
+  checked(call, "the stride of matrices in GM", shape.gm_matrix, shape.matrices > 1);
+  checked(call, "the stride of matrices in UB", shape.ub_matrix, shape.matrices > 1);
+  checked(call, "the stride of rows in GM", shape.gm_row, shape.rows > 1);
+  checked(call, "the stride of rows in UB", shape.ub_row, shape.rows > 1);
+  checked(call, "the stride of strips", shape.ub_strip, shape.columns > strip_columns);
+}
+
 }  // namespace
 
 void copy_slices(const Call& call, const Slices& target, const Slices& source, uint32_t rank) {
@@ -80,38 +91,39 @@ void copy_slices(const Call& call, const Slices& target, const Slices& source, u
   }
 }
 
-void copy_to_strips(const Call& call, const View& target, const View& source,
-                    const AscendC::Nd2NzParams& shape) {
+void copy_to_strips(const Call& call, const View& target, const View& source, const Strips& shape) {
   Core& core = enter(call);
   if (core.is_cube && target.space == Space::kUb) return;
   const size_t size = source.element_bytes;
   // Into UB, the strips of floats are twice as wide as those of other types.
   const size_t columns = source.type == ElementType::kFloat ? kStripColumns : kBlockBytes / size;
-  if (shape.ndNum > 1 || shape.srcNdMatrixStride != 0 || shape.dstNzMatrixStride != 0 ||
-      shape.dstNzNStride * kBlockBytes != columns * size) {
+  check_strips(call, shape, columns);
+  if (shape.matrices > 1 || shape.gm_matrix != 0 || shape.ub_matrix != 0 ||
+      shape.ub_row * kBlockBytes != columns * size) {
     core.fail(
         "unsupported", call,
         "the simulator supports Nd2NzParams only for one matrix, with matrix strides of 0 and "
         "no gap between rows: for others, CANN's source and documents disagree");
   }
-  for (size_t first = 0; first < shape.ndNum * shape.dValue; first += columns) {
-    copy_rows(call, after(target, first / columns * shape.dstNzC0Stride * kBlockBytes / size),
-              columns * size, after(source, first), shape.srcDValue * size, shape.nValue,
-              std::min(columns, shape.dValue - first) * size);
+  for (size_t first = 0; first < shape.matrices * shape.columns; first += columns) {
+    copy_rows(call, after(target, first / columns * shape.ub_strip * kBlockBytes / size),
+              columns * size, after(source, first), shape.gm_row * size, shape.rows,
+              std::min(columns, shape.columns - first) * size);
   }
 }
 
 void copy_from_strips(const Call& call, const View& target, const View& source,
-                      const AscendC::Nz2NdParamsFull& shape) {
+                      const Strips& shape) {
+  if (enter(call).is_cube && source.space == Space::kUb) return;
+  check_strips(call, shape, kStripColumns);
   const size_t size = source.element_bytes;
-  for (size_t matrix = 0; matrix < shape.ndNum; ++matrix) {
-    const View strips =
-        after(source, matrix * shape.srcNdMatrixStride * kStripColumns * kStripColumns);
-    for (size_t first = 0; first < shape.dValue; first += kStripColumns) {
-      const size_t bytes = std::min(kStripColumns, shape.dValue - first) * size;
-      copy_rows(call, after(target, matrix * shape.dstNdMatrixStride + first),
-                shape.dstDStride * size, after(strips, first * shape.srcNStride),
-                round_up(bytes, kBlockBytes), shape.nValue, bytes);
+  for (size_t matrix = 0; matrix < shape.matrices; ++matrix) {
+    const View strips = after(source, matrix * shape.ub_matrix * kStripColumns * kStripColumns);
+    for (size_t first = 0; first < shape.columns; first += kStripColumns) {
+      const size_t bytes = std::min(kStripColumns, shape.columns - first) * size;
+      copy_rows(call, after(target, matrix * shape.gm_matrix + first), shape.gm_row * size,
+                after(strips, first * shape.ub_strip), round_up(bytes, kBlockBytes), shape.rows,
+                bytes);
     }
   }
 }

@@ -1,8 +1,9 @@
 #include "core/cross_core.h"
 
+#include <cstring>
 #include <utility>
 
-#include "core/instruction.h"
+#include "core/scratch_space.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -27,6 +28,32 @@ void barrier(Core& core, const Call& call, const Party& party) {
 }
 
 int block_flag_id(int block, int id) { return CrossCoreSync::kFirstBlockFlagId + block * 256 + id; }
+
+// On A2 and A3 an id keeps its lowest four bits.
+int flag_id_on_chip(Core& core, const Call& call, int id) {
+  if (id == (id & 15) || core.machine->is_a5()) return id;
+  core.report(Severity::kWarning, "narrowed", call,
+              format("%s is given %d for its id, which has 4 bits, so it becomes %d", call.api, id,
+                     id & 15));
+  return id & 15;
+}
+
+// CANN's calls copy their counters to UB and back. The waiting itself does not go through them
+// here.
+void use_counters(Instruction& instruction, const View& counters, const View& scratch, int count) {
+  instruction.flow.every_element_counts = true;
+  instruction.flow.may_poll = false;
+  spoil_if_it_fits(instruction, scratch, count * kBlockBytes);
+  instruction.reach(counters, 0, count * kBlockBytes, AccessKind::kRead);
+}
+
+// It must have been zeroed.
+int32_t read_counter(Instruction& instruction, const View& counters, int index) {
+  int32_t value = 0;
+  std::memcpy(&value, counters.data + index * kBlockBytes,
+              instruction.read(counters, index * kBlockBytes, sizeof value));
+  return value;
+}
 
 }  // namespace
 
@@ -123,11 +150,17 @@ void sync_all_through_gm(const Call& call, const View& counters, const View& scr
   core.drain();
   {
     Instruction instruction(core, call, Pipe::kMte2);
-    instruction.flow.every_element_counts = true;
-    instruction.reach(scratch, 0, cores * kBlockBytes, AccessKind::kWrite);
-    instruction.reach(counters, 0, cores * kBlockBytes, AccessKind::kWrite);
-    // The counters must have been zeroed. The barrier itself does not go through them.
-    instruction.read(counters, core.block * kBlockBytes, sizeof(int32_t));
+    use_counters(instruction, counters, scratch, cores);
+    const int32_t barriers = read_counter(instruction, counters, core.block) + 1u;
+    // The vendor's samples pass their counters as an input, which a check would find changed.
+    const Region* region =
+        core.machine->regions.holding(reinterpret_cast<uintptr_t>(counters.data));
+    if (region != nullptr && region->role != Role::kInput) {
+      const size_t own = core.block * kBlockBytes;
+      const auto* bytes = reinterpret_cast<const uint8_t*>(&barriers);
+      std::memcpy(counters.data + own, bytes,
+                  instruction.write(counters, own, sizeof barriers, bytes));
+    }
   }
   barrier(core, call, {0, 0, 0, cores});
 }
@@ -136,6 +169,7 @@ void set_cross_core_flag(const Call& call, int mode, Pipe pipe, int id) {
   Core& core = enter(call);
   Machine& machine = *core.machine;
   constexpr int kIds = 16;
+  id = flag_id_on_chip(core, call, id);
   if (id >= (mode == 4 && core.is_cube ? 2 * kIds : kIds)) {
     core.fail("invalid-argument", call, format("%d is no cross-core flag id; they end at 15", id));
   }
@@ -170,8 +204,34 @@ void set_cross_core_flag(const Call& call, int mode, Pipe pipe, int id) {
 
 void wait_cross_core_flag(const Call& call, int id) {
   Core& core = enter(call);
+  id = flag_id_on_chip(core, call, id);
   core.awaited = format("waits for cross-core flag %d", id);
   core.machine->cross_core.wait(core, id, WaitKind::kFlag);
+}
+
+void use_block_flag_memory(const Call& call, const View& flag, const View& scratch, bool sets) {
+  Core& core = enter(call);
+  if (core.is_cube) return;
+  core.drain();
+  Instruction instruction(core, call, Pipe::kMte2);
+  use_counters(instruction, flag, scratch, 1);
+  if (!sets) return;
+  int32_t unwritten;
+  poison(reinterpret_cast<uint8_t*>(&unwritten), sizeof unwritten);
+  if (const int32_t value = read_counter(instruction, flag, 0); value != 0 && value != unwritten) {
+    core.report(Severity::kError, "invalid-argument", call,
+                format("%s finds %d in its flag in GM, and a chip would wait for a 0 there; zero "
+                       "its workspace, and keep no other data in it",
+                       call.api, value));
+  }
+}
+
+void use_turn_memory(const Call& call, const View& counters, const View& scratch) {
+  Core& core = enter(call);
+  core.drain();
+  Instruction instruction(core, call, Pipe::kMte2);
+  use_counters(instruction, counters, scratch, core.identity.block_count);
+  core.drain();
 }
 
 void set_block_flag(const Call& call, int block, int id) {

@@ -3,6 +3,7 @@
 
 #include "core/element_operations.h"
 #include "core/elements.h"
+#include "core/narrowing.h"
 #include "core/vector_walk.h"
 
 namespace comm_ops::sim {
@@ -62,6 +63,9 @@ void elementwise(const Call& call, Operation operation, const Extent& extent, co
   const bool computes =
       is_floating(type) ? formula.on_floats != nullptr : formula.on_integers != nullptr;
   if (!keeps_bits && (!computes || type == ElementType::kOther)) refuse_type(call, type);
+
+  if (operation == Operation::kCopy && extent.repeats > 1)
+    check_12_bits(call, "a repeat stride", std::max<size_t>(target.repeat_stride, a.repeat_stride));
 
   Instruction instruction(core, call, Pipe::kV);
   const VectorWalk walk(instruction, extent, {&target, &a, &b}, operation == Operation::kCopy);

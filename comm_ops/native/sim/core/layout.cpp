@@ -16,16 +16,27 @@ void spread(Instruction& instruction, const View& target, size_t to, size_t coun
   fill(target.data + to, source.data + from, size, count);
 }
 
+// For the instructions that fill eight blocks a repeat.
+size_t count_blocks(const Call& call, const Operand& target, const Count& repeats) {
+  checked(call, "its repeat count", repeats);
+  checked(call, "dstBlkStride", target.block_stride, repeats > 0);
+  checked(call, "dstRepStride", target.repeat_stride, repeats > 1);
+  return repeats * 8;
+}
+
 }  // namespace
 
-void broadcast_to_blocks(const Call& call, const Operand& target, const View& source, int repeats) {
+void broadcast_to_blocks(const Call& call, const Operand& target, const View& source,
+                         const Count& repeats) {
   Core& core = enter(call);
   if (core.is_cube) return;
+  const size_t blocks = count_blocks(call, target, repeats);
+  if (blocks == 0) return;
   Instruction instruction(core, call, Pipe::kV);
   instruction.require_aligned(target.view, "destination");
   instruction.require_aligned(source, "source");
   const size_t size = source.element_bytes;
-  for (int i = 0; i < repeats * 8; ++i) {
+  for (size_t i = 0; i < blocks; ++i) {
     const size_t block = i / 8 * target.repeat_stride + i % 8 * target.block_stride;
     spread(instruction, target.view, block * kBlockBytes, kBlockBytes / size, source, i * size);
   }
@@ -60,13 +71,15 @@ void gather(const Call& call, const Extent& extent, const Operand& target, const
 }
 
 void gather_blocks(const Call& call, const Operand& target, const View& source, const View& offsets,
-                   int repeats) {
+                   const Count& repeats) {
   Core& core = enter(call);
   if (core.is_cube) return;
+  const size_t blocks = count_blocks(call, target, repeats);
+  if (blocks == 0) return;
   Instruction instruction(core, call, Pipe::kV);
   for (const View* view : {&target.view, &source, &offsets})
     instruction.require_aligned(*view, "operand");
-  for (int i = 0; i < repeats * 8; ++i) {
+  for (size_t i = 0; i < blocks; ++i) {
     instruction.read(offsets, i * sizeof(uint32_t), sizeof(uint32_t), 1);
     const size_t from = load(offsets.data + i * sizeof(uint32_t), ElementType::kUint32);
     if (from % kBlockBytes != 0) {
@@ -75,7 +88,8 @@ void gather_blocks(const Call& call, const Operand& target, const View& source, 
     }
     instruction.flow.forget();
     instruction.read(source, from, kBlockBytes);
-    const size_t block = i / 8 * target.repeat_stride + i % 8 * std::max(target.block_stride, 1u);
+    const size_t block =
+        i / 8 * target.repeat_stride + i % 8 * std::max<size_t>(target.block_stride, 1);
     instruction.write(target.view, block * kBlockBytes, kBlockBytes);
     std::memmove(target.view.data + block * kBlockBytes, source.data + from, kBlockBytes);
   }
@@ -86,8 +100,8 @@ void scatter(const Call& call, const Extent& extent, const View& target, const O
   Core& core = enter(call);
   if (core.is_cube) return;
   if (!core.machine->is_a5()) {
-    core.fail("invalid-argument", call,
-              "this SoC has no Scatter: CANN compiles the call, and it moves nothing");
+    return core.trap("invalid-argument", call,
+                     "this SoC has no Scatter: CANN compiles the call, and it moves nothing");
   }
   Instruction instruction(core, call, Pipe::kV);
   instruction.require_aligned(offsets, "offsets");

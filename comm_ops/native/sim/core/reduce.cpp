@@ -1,5 +1,6 @@
 // Reductions. Sums go pairwise and round to the element type at each level, as the chip's do.
 #include "core/elements.h"
+#include "core/scratch_space.h"
 #include "core/vector_walk.h"
 #include "sim/vector_reduce.h"
 
@@ -133,6 +134,28 @@ Result join_repeats(Core& core, const std::vector<Result>& repeats, Combine comb
   return result;
 }
 
+// CANN keeps each repeat's result in the scratch. To find an index, it keeps each later round too.
+size_t scratch_bytes(Combine combine, bool with_index, size_t repeats, size_t size) {
+  if (combine == Combine::kSum) return repeats * size;
+  if (!with_index) return repeats * 2 * size;
+  size_t earlier = 0, round = repeats * 2 * size;
+  for (; round > 2 * size; round = round_up(round, kRepeatBytes) / kRepeatBytes * 2 * size)
+    earlier += round_up(round, kBlockBytes);
+  return earlier + round;
+}
+
+// The scratch may be the source, as long as no repeat's result lands on a later repeat.
+void check_scratch_behind_source(Instruction& instruction, const VectorWalk& walk,
+                                 const Operand& source, const View& scratch, size_t result_bytes) {
+  walk.for_each([&](const Run& run) {
+    if (overlap(source.view.data + walk.offset(source, run.index),
+                run.length * source.view.element_bytes, scratch.data,
+                run.index / walk.per_repeat() * result_bytes)) {
+      report_scratch_on_operand(instruction.core, instruction.call);
+    }
+  });
+}
+
 }  // namespace
 
 void reduce_all(const Call& call, Combine combine, bool with_index, const Extent& extent,
@@ -154,16 +177,21 @@ void reduce_all(const Call& call, Combine combine, bool with_index, const Extent
     if (repeats.empty()) return;
 
     const Result result = join_repeats(core, repeats, combine, source.view.type, accumulates);
-    const auto order = with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE;
+    auto order = with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE;
     const auto garbage = instruction.flow.garbage;
     if (!is_a5 && !accumulates) {
-      // CANN keeps each repeat's result there, which overwrites whatever the kernel had.
-      const size_t bytes = combine == Combine::kSum ? size : 2 * size;
-      for (size_t i = 0; i < repeats.size(); ++i) {
-        const Result own = {repeats[i].first, repeats[i].second % walk.per_repeat()};
-        put(instruction, scratch, i * bytes, packed(own, ReduceOrder::ORDER_VALUE_INDEX, size),
-            bytes);
-      }
+      const size_t each = combine == Combine::kSum ? size : 2 * size;
+      check_scratch_behind_source(instruction, walk, source, scratch, each);
+      // The tail of a count is a call of its own, and one repeat with its index needs no scratch.
+      const size_t whole = extent.kind == Extent::kCount
+                               ? std::max<size_t>(extent.mask.first / walk.per_repeat(), 1)
+                               : repeats.size();
+      if (whole > 1) instruction.require_aligned(scratch, "scratch buffer");
+      if (repeats.size() > 1 || !with_index)
+        spoil_if_it_fits(instruction, scratch, scratch_bytes(combine, with_index, whole, size));
+      // So a destination that is the scratch too gets the index of a single repeat unasked.
+      if (repeats.size() == 1 && scratch.data == target.data && combine != Combine::kSum)
+        order = ReduceOrder::ORDER_VALUE_INDEX;
     }
     instruction.flow.garbage = garbage;
     put(instruction, target, 0, packed(result, order, size), bytes_of_result(order, size));
@@ -178,6 +206,7 @@ void reduce(const Call& call, const Reduction& reduction, const Extent& extent,
   if (core.is_cube) return;
   Instruction instruction(core, call, Pipe::kV);
   VectorWalk walk(instruction, extent, {&source});
+  if (reduction.grouping != Grouping::kAccumulator) walk.check_strides(target);
   const size_t length = group_length(reduction.grouping, walk.per_repeat());
   const size_t size = source.view.element_bytes;
   const bool sums = reduction.combine == Combine::kSum;

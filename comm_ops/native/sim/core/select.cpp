@@ -1,5 +1,6 @@
 // Compare, Select and GatherMask.
 #include "core/elements.h"
+#include "core/scratch_space.h"
 #include "core/vector_walk.h"
 #include "sim/vector_select.h"
 
@@ -50,7 +51,8 @@ void compare_run(CMPMODE mode, const Run& run, uint8_t* bits, const uint8_t* lef
 // An absent `bits` stands for the register that a comparison has filled.
 void select_elements(Core& core, const Call& call, bool repeats_bits, const Extent& extent,
                      const Operand& target, const View& bits, const Operand& a, const Operand& b,
-                     uint64_t scalar) {
+                     uint64_t scalar, size_t reserved_bytes = 0) {
+  const ReservedUb reserved(core, call, reserved_bytes);
   Instruction instruction(core, call, Pipe::kV);
   instruction.require_aligned(bits, "mask");
   VectorWalk walk(instruction, extent, {&target, &a, &b});
@@ -62,8 +64,13 @@ void select_elements(Core& core, const Call& call, bool repeats_bits, const Exte
     const size_t first_bit = repeats_bits ? run.index % walk.per_repeat() : run.index;
     const uint8_t* chosen = walk.read(a, run, 0);
     const uint8_t* other = b.present() ? walk.read(b, run, 1) : nullptr;
-    if (bits_are_in_ub)
-      instruction.read(bits, first_bit / 8, bytes_for_bits(first_bit, run.length), 2);
+    reserved.require_outside(chosen, run.length * size);
+    if (other) reserved.require_outside(other, run.length * size);
+    if (bits_are_in_ub) {
+      const size_t bytes = bytes_for_bits(first_bit, run.length);
+      instruction.read(bits, first_bit / 8, bytes, 2);
+      reserved.require_outside(bits.data + first_bit / 8, bytes);
+    }
     instruction.flow.forget();
     uint8_t* output = walk.write(target, run);
     for (size_t i = 0; i < run.length; ++i) {
@@ -136,11 +143,14 @@ void select(const Call& call, SELMODE mode, const Extent& extent, const Operand&
         "Select needs VSEL_TENSOR_SCALAR_MODE if its second source is a scalar, and another "
         "mode if that is a tensor");
   }
-  select_elements(core, call, mode == SELMODE::VSEL_CMPMASK_SPR, extent, target, bits, a, b,
-                  scalar);
+  // The scalar, or the address of the bits, reaches its register through 32 copies in UB.
+  const bool repeats_bits = mode == SELMODE::VSEL_CMPMASK_SPR;
+  const size_t copy_bytes = b.present() ? sizeof(uint32_t) : a.view.element_bytes;
+  select_elements(core, call, repeats_bits, extent, target, bits, a, b, scalar,
+                  repeats_bits ? 0 : 32 * copy_bytes);
 }
 
-void select_by_register(const Call& call, SELMODE mode, int repeats, const Operand& target,
+void select_by_register(const Call& call, SELMODE mode, const Count& repeats, const Operand& target,
                         const Operand& a, const Operand& b) {
   Core& core = enter(call);
   if (core.is_cube) return;
@@ -157,7 +167,7 @@ void select_by_register(const Call& call, SELMODE mode, int repeats, const Opera
 }
 
 void gather_by_mask(const Call& call, const View& target, const View& source, const View& bits,
-                    int fixed_pattern, const AscendC::GatherMaskParams& shape) {
+                    int fixed_pattern, const GatherShape& shape) {
   Core& core = enter(call);
   if (core.is_cube) return;
   const bool fixed = bits.element_bytes == 0;
@@ -169,15 +179,18 @@ void gather_by_mask(const Call& call, const View& target, const View& source, co
   const size_t per_repeat =
       core.vector.mask_counts ? static_cast<uint32_t>(core.vector.mask[0]) : kRepeatBytes / size;
   const size_t per_block = kBlockBytes / size;
+  checked(call, "repeatTimes", shape.repeats);
+  checked(call, "src0BlockStride", shape.block_stride, per_repeat > per_block);
+  checked(call, "src0RepeatStride", shape.repeat_stride, shape.repeats > 1);
+  checked(call, "src1RepeatStride", shape.pattern_stride, shape.repeats > 1 && !fixed);
   std::vector<uint8_t> kept;
   Instruction instruction(core, call, Pipe::kV);
   for (const View* view : {&target, &source, &bits}) instruction.require_aligned(*view, "operand");
-  for (size_t repeat = 0; repeat < shape.repeatTimes; ++repeat) {
-    const size_t pattern = repeat * shape.src1RepeatStride * kBlockBytes;
+  for (size_t repeat = 0; repeat < shape.repeats; ++repeat) {
+    const size_t pattern = repeat * shape.pattern_stride * kBlockBytes;
     if (!fixed) instruction.read(bits, pattern, bytes_for_bits(0, per_repeat), 1);
     for (size_t first = 0; first < per_repeat; first += per_block) {
-      const size_t block =
-          repeat * shape.src0RepeatStride + first / per_block * shape.src0BlockStride;
+      const size_t block = repeat * shape.repeat_stride + first / per_block * shape.block_stride;
       for (size_t i = first; i < std::min(first + per_block, per_repeat); ++i) {
         if (!(fixed ? fixed_pattern_keeps(fixed_pattern, i) : bit_at(bits.data + pattern, i)))
           continue;

@@ -1,6 +1,7 @@
 // Sort32, Sort, MrgSort and Extract.
 #include "core/elements.h"
 #include "core/instruction.h"
+#include "core/narrowing.h"
 #include "sim/vector_sort.h"
 
 namespace comm_ops::sim {
@@ -39,9 +40,11 @@ void write_records(Instruction& instruction, const View& view, const std::vector
 }  // namespace
 
 void sort_runs(const Call& call, const View& records, const View& scores, const View& indices,
-               uint32_t count, uint32_t run) {
+               const Count& repeats, bool sorts_all) {
   Core& core = enter(call);
   if (core.is_cube) return;
+  const size_t count = checked(call, "its repeat count", repeats) * kRecordsPerRepeat;
+  const size_t run = sorts_all ? count : kRecordsPerRepeat;
   Instruction instruction(core, call, Pipe::kV);
   instruction.require_aligned(scores, "source");
   instruction.require_aligned(indices, "indices");
@@ -69,13 +72,17 @@ void merge_sorted(const Call& call, const View& records, const SortedLists& sour
   }
   const int count = __builtin_popcount(bits);
   size_t total = 0;
-  for (int list = 0; list < count; ++list) total += sources.lengths[list];
+  for (int list = 0; list < count; ++list) {
+    check_12_bits(call, "a list's length", sources.lengths[list]);
+    total += sources.lengths[list];
+  }
+  const size_t repeats = checked(call, "repeatTimes", sources.repeats);
 
   Instruction instruction(core, call, Pipe::kV);
   const ComesFirst comes_first{records.type};
   std::array<uint16_t, 4>& taken = core.vector.merged;
   std::vector<Record> merged;
-  for (int repeat = 0; repeat < sources.repeats; ++repeat) {
+  for (size_t repeat = 0; repeat < repeats; ++repeat) {
     std::vector<Record> lists[4];
     for (int list = 0; list < count; ++list) {
       lists[list] =

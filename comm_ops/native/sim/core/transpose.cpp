@@ -1,5 +1,5 @@
 // Transpose and TransDataTo5HD.
-#include "core/instruction.h"
+#include "core/scratch_space.h"
 #include "sim/vector_transpose.h"
 
 namespace comm_ops::sim {
@@ -38,9 +38,12 @@ void transpose_16x16(const Call& call, const View& target, const View& source) {
 }
 
 void transpose_blocks(const Call& call, const BlockList& targets, const BlockList& sources,
-                      const AscendC::TransDataTo5HDParams& shape) {
+                      const BlockSteps& shape) {
   Core& core = enter(call);
   if (core.is_cube) return;
+  if (checked(call, "repeatTimes", shape.repeats) == 0) return;
+  checked(call, "dstRepStride", shape.target_stride);
+  checked(call, "srcRepStride", shape.source_stride);
   Instruction instruction(core, call, Pipe::kV);
   for (int i = 0; i < kTransposedBlocks; ++i) {
     instruction.require_aligned(targets[i], "destination");
@@ -49,13 +52,13 @@ void transpose_blocks(const Call& call, const BlockList& targets, const BlockLis
   // With 8-bit elements, only one half of each block takes part.
   const size_t size = sources[0].element_bytes;
   const size_t bytes = size == 1 ? kBlockBytes / 2 : kBlockBytes;
-  const size_t source_half = size == 1 && shape.srcHighHalf ? bytes : 0;
-  const size_t target_half = size == 1 && shape.dstHighHalf ? bytes : 0;
-  for (size_t repeat = 0; repeat < shape.repeatTimes; ++repeat) {
+  const size_t source_half = size == 1 && shape.from_high_half ? bytes : 0;
+  const size_t target_half = size == 1 && shape.to_high_half ? bytes : 0;
+  for (size_t repeat = 0; repeat < shape.repeats; ++repeat) {
     // A single repeat starts one stride in.
-    const size_t step = (shape.repeatTimes == 1 ? 1 : repeat) * kBlockBytes;
-    const size_t from = step * shape.srcRepStride + source_half;
-    const size_t to = step * shape.dstRepStride + target_half;
+    const size_t step = (shape.repeats == 1 ? 1 : repeat) * kBlockBytes;
+    const size_t from = step * shape.source_stride + source_half;
+    const size_t to = step * shape.target_stride + target_half;
     uint8_t rows[kTransposedBlocks * kBlockBytes], columns[sizeof rows];
     for (int i = 0; i < kTransposedBlocks; ++i) {
       instruction.read(sources[i], from, bytes);
@@ -71,18 +74,18 @@ void transpose_blocks(const Call& call, const BlockList& targets, const BlockLis
 }
 
 void transpose_images(const Call& call, const View& target, const View& source, const View& scratch,
-                      const AscendC::TransposeParamsExt& shape) {
+                      const Images& shape) {
   Core& core = enter(call);
-  if (core.is_cube || shape.transposeType == TransposeType::TRANSPOSE_TYPE_NONE) return;
-  const bool channels_go_last = shape.transposeType == TransposeType::TRANSPOSE_NCHW2NHWC;
-  if (!channels_go_last && shape.transposeType != TransposeType::TRANSPOSE_NHWC2NCHW) {
+  if (core.is_cube || shape.type == TransposeType::TRANSPOSE_TYPE_NONE) return;
+  const bool channels_go_last = shape.type == TransposeType::TRANSPOSE_NCHW2NHWC;
+  if (!channels_go_last && shape.type != TransposeType::TRANSPOSE_NHWC2NCHW) {
     core.fail("invalid-argument", call,
               "this Transpose takes NCHW2NHWC, NHWC2NCHW, or ND2ND_B16 with hSize and wSize of 16");
   }
   const size_t size = source.element_bytes;
-  const size_t channels = shape.cSize;
-  const size_t pixels = size_t{shape.hSize} * shape.wSize;
-  if (shape.nSize * channels * pixels == 0) return;
+  const size_t channels = checked(call, "cSize", shape.channels);
+  const size_t pixels = checked(call, "hSize", shape.height) * checked(call, "wSize", shape.width);
+  if (checked(call, "nSize", shape.count) * channels * pixels == 0) return;
   if (pixels * size % kBlockBytes != 0 || std::max(pixels, channels) > 4095) {
     core.trap("invalid-argument", call,
               format("cSize is %zu and hSize * wSize is %zu; each may be at most 4095, and the "
@@ -93,12 +96,17 @@ void transpose_images(const Call& call, const View& target, const View& source, 
     core.report(Severity::kError, "overlap", call, "this Transpose cannot work in place");
 
   Instruction instruction(core, call, Pipe::kV);
-  transpose_matrices(instruction, target, source, shape.nSize, channels_go_last ? channels : pixels,
+  transpose_matrices(instruction, target, source, shape.count, channels_go_last ? channels : pixels,
                      channels_go_last ? pixels : channels);
   if (channels == 1) return;  // CANN only copies
   const size_t squares = channels_go_last ? channels + 2 : 2 * channels + 1;
   const size_t scratch_bytes = squares * (size == 1 ? 32 : 16) * kBlockBytes;
-  core.discard(scratch.data, instruction.write(scratch, 0, scratch_bytes));
+  const size_t bytes = shape.count * channels * pixels * size;
+  if (overlap(scratch.data, scratch_bytes, source.data, bytes) ||
+      overlap(scratch.data, scratch_bytes, target.data, bytes)) {
+    return report_scratch_on_operand(core, call);
+  }
+  spoil_if_it_fits(instruction, scratch, scratch_bytes);
 }
 
 }  // namespace comm_ops::sim

@@ -16,30 +16,6 @@ const VectorRegisters& results() {
 
 }  // namespace
 
-void set_mask_counts(bool counts) { running_core->vector.mask_counts = counts; }
-
-void set_mask(const Mask& mask) {
-  uint64_t* words = running_core->vector.mask;
-  for (const int word : {0, 1}) {
-    words[word] =
-        mask.bits ? mask.bits[word] : low_bits(static_cast<int64_t>(mask.first) - 64 * word);
-  }
-}
-
-uint64_t control_register() { return running_core->vector.control; }
-
-void set_control_register(const Call& call, uint64_t bits) {
-  Core& core = enter(call);
-  const uint64_t others = bits & ~(VectorRegisters::kKeepsInfinities | VectorRegisters::kCastsWrap);
-  if (others != 0) {
-    core.fail(
-        "unsupported", call,
-        format("%s sets bit %d of the control register; the simulator supports only 48 and 59",
-               call.api, __builtin_ctzll(others)));
-  }
-  core.vector.control = bits;
-}
-
 void saturate_if_set(const Core& core, uint8_t* data, ElementType type, size_t count) {
   if (core.vector.control & VectorRegisters::kKeepsInfinities) return;
   if (type != ElementType::kHalf && type != ElementType::kBfloat16) return;

@@ -1,6 +1,27 @@
 #include "core/vector_walk.h"
 
+#include <cstring>
+
+#include "core/narrowing.h"
+
 namespace comm_ops::sim {
+namespace {
+
+// Whether the operands have 256 repeats, of which the last source's hold values.
+bool could_take_256_repeats(std::initializer_list<const Operand*> operands) {
+  const uint8_t* last_repeat = nullptr;
+  for (const Operand* operand : operands) {
+    if (!operand->present()) continue;
+    const size_t start = 255 * operand->repeat_stride * kBlockBytes;
+    if (!has_room(operand->view, std::max(start, 255 * kBlockBytes) + kBlockBytes)) return false;
+    last_repeat = operand->view.data + start;
+  }
+  alignas(2) uint8_t unwritten[2];
+  poison(unwritten, sizeof unwritten);
+  return last_repeat != nullptr && std::memcmp(last_repeat, unwritten, sizeof unwritten) != 0;
+}
+
+}  // namespace
 
 VectorWalk::VectorWalk(Instruction& instruction, const Extent& extent,
                        std::initializer_list<const Operand*> operands, bool counts_each_repeat)
@@ -10,14 +31,37 @@ VectorWalk::VectorWalk(Instruction& instruction, const Extent& extent,
     widest = std::max<size_t>(widest, operand->view.element_bytes);
   per_repeat_ = kRepeatBytes / widest;
   apply_mask(extent, counts_each_repeat);
+  if (!ignores_strides_) check_repeats(extent, operands, counts_each_repeat);
+  if (total_ == 0) return;
   for (const Operand* operand : operands) {
     if (!operand->present()) continue;
     instruction.require_aligned(operand->view, "operand");
     if (ignores_strides_) continue;
+    check_strides(*operand);
     const size_t size = operand->view.element_bytes;
     if (operand->block_stride != 1) split_every(kBlockBytes / size);
     if (operand->repeat_stride * kBlockBytes != per_repeat_ * size) split_every(per_repeat_);
   }
+}
+
+void VectorWalk::check_repeats(const Extent& extent, std::initializer_list<const Operand*> operands,
+                               bool counts_each_repeat) const {
+  const Count& repeats = extent.repeats;
+  const bool matters = counts_each_repeat || !instruction_.core.vector.mask_counts;
+  checked(instruction_.call, "its repeat count", repeats, matters);
+  if (matters && repeats.given == 0 && repeats.bits == 8 && could_take_256_repeats(operands))
+    suspect_cast_to_zero(instruction_.call, "its repeat count", repeats);
+}
+
+void VectorWalk::check_strides(const Operand& operand) const {
+  const Call& call = instruction_.call;
+  checked(call, "a repeat stride", operand.repeat_stride, total_ > per_repeat_);
+  if (!operand.block_stride.is_cut()) return;
+  bool leaves_first_block = false;
+  for (size_t i = kBlockBytes * 8 / operand.view.element_bits; i < std::min(total_, per_repeat_);
+       ++i)
+    leaves_first_block |= all_take_part_ || takes_part(i);
+  checked(call, "a block stride", operand.block_stride, leaves_first_block);
 }
 
 void VectorWalk::apply_mask(const Extent& extent, bool counts_each_repeat) {
@@ -30,15 +74,15 @@ void VectorWalk::apply_mask(const Extent& extent, bool counts_each_repeat) {
       core.fail("invalid-argument", call, format("%s has a count of %ld", call.api, count));
     total_ = count;
     // CANN's counted calls go through counter mode, and leave the mask at its default.
-    registers.mask_counts = false;
-    registers.mask[0] = registers.mask[1] = ~uint64_t{0};
-    return;
+    return registers.reset_mask();
   }
   if (extent.kind == Extent::kMask) {
     if (!registers.mask_counts && extent.mask.first > per_repeat_) {
-      core.trap("invalid-argument", call,
-                format("the mask of %s is %lu, but a repeat has %zu elements of this type",
-                       call.api, extent.mask.first, per_repeat_));
+      // CANN makes a full mask of any that is too long.
+      const bool is_negative = static_cast<int32_t>(extent.mask.first) < 0;
+      core.report(is_negative ? Severity::kError : Severity::kWarning, "invalid-argument", call,
+                  format("the mask of %s is %ld, but a repeat has %zu elements of this type",
+                         call.api, extent.mask.first, per_repeat_));
     }
     set_mask(extent.mask);
     if (registers.mask_counts && extent.mask.first > 1) {
@@ -58,10 +102,10 @@ void VectorWalk::apply_mask(const Extent& extent, bool counts_each_repeat) {
     counted_per_repeat_ = total_;
     per_repeat_ = round_up(total_, per_repeat_ * kBlockBytes / kRepeatBytes);
     all_take_part_ = per_repeat_ == counted_per_repeat_;
-    total_ = std::max(extent.repeats, 0) * per_repeat_;
+    total_ = std::max<int64_t>(extent.repeats.kept, 0) * per_repeat_;
     return;
   }
-  total_ = std::max(extent.repeats, 0) * per_repeat_;
+  total_ = std::max<int64_t>(extent.repeats.kept, 0) * per_repeat_;
   for (const int word : {0, 1}) {
     const uint64_t possible = low_bits(static_cast<int64_t>(per_repeat_) - 64 * word);
     bits_[word] = registers.mask[word] & possible;

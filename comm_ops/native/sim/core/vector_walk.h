@@ -30,6 +30,8 @@ class VectorWalk {
   size_t per_repeat() const { return per_repeat_; }
   // Where the element with this index lies, in bytes from the operand's start.
   size_t offset(const Operand& operand, size_t index) const;
+  // Reports strides that were cut. The constructor does so for the operands that it is given.
+  void check_strides(const Operand& operand) const;
   // Makes runs end at multiples of this many elements.
   void split_every(size_t elements) { piece_ = std::min(piece_, elements); }
 
@@ -52,6 +54,8 @@ class VectorWalk {
 
  private:
   void apply_mask(const Extent& extent, bool counts_each_repeat);
+  void check_repeats(const Extent& extent, std::initializer_list<const Operand*> operands,
+                     bool counts_each_repeat) const;
   bool takes_part(size_t index) const {
     if (counted_per_repeat_ > 0) return index % per_repeat_ < counted_per_repeat_;
     const size_t bit = index % per_repeat_ % 128;

@@ -164,6 +164,47 @@ void check_early_store(Routine& routine, const Recipe& recipe, const FunctionCal
   }
 }
 
+// The documents call the result invalid for inputs outside these magnitudes.
+struct Domain {
+  Function function;
+  const char* range;
+  // Beyond it, CANN's range reduction loses digits. The others are formulas that hold anywhere.
+  Severity severity;
+  bool (*holds)(float x);
+};
+
+constexpr bool fits_half(float x) { return -65504 <= x && x <= 65504; }
+constexpr bool is_sine(float x) { return -1 <= x && x <= 1; }
+
+const Domain kDomains[] = {
+    {Function::kSin, "[-65504, 65504]", Severity::kError, fits_half},
+    {Function::kCos, "[-65504, 65504]", Severity::kError, fits_half},
+    {Function::kTan, "[-65504, 65504]", Severity::kError, fits_half},
+    {Function::kAsin, "[-1, 1]", Severity::kWarning, is_sine},
+    {Function::kAcos, "[-1, 1]", Severity::kWarning, is_sine},
+    {Function::kAsinh, "[-65504, 65504]", Severity::kWarning, fits_half},
+    {Function::kAcosh, "[1, 65504]", Severity::kWarning,
+     [](float x) { return x >= 1 && fits_half(x); }},
+    {Function::kAtanh, "magnitudes of 0.001 to 0.99", Severity::kWarning,
+     [](float x) { return x == 0 || (std::fabs(x) > 0.001f && std::fabs(x) < 0.99f); }},
+};
+
+// Padding does not count, and neither does what is not finite, whose result is no number anyway.
+void check_domain(Routine& routine, Function function, const Reals& values) {
+  for (const Domain& domain : kDomains) {
+    if (domain.function != function) continue;
+    const auto stray = std::find_if(values.begin(), values.end(), [&](const Real& each) {
+      return each.garbage == 0 && std::isfinite(each.value) && !domain.holds(each.value);
+    });
+    if (stray == values.end()) return;
+    routine.core.report(
+        domain.severity, "out-of-range", routine.call,
+        format("element %td of the source of %s is %g, but CANN's result is valid "
+               "only for %s",
+               stray - values.begin(), routine.call.api, stray->value, domain.range));
+  }
+}
+
 void apply_to_integers(Routine& routine, const FunctionCall& what) {
   const Grid all = flat(what.count);
   Words a = routine.load_words(what.a, all);
@@ -193,6 +234,12 @@ void apply_function(const Call& call, const FunctionCall& what) {
 
   const Grid all = flat(what.count);
   Reals a = routine.load(what.a, all);
+  // These have read their source for the last time when they first write to the scratch.
+  if (what.function == Function::kSigmoid ||
+      (what.function == Function::kTanh && what.a.type == ElementType::kFloat)) {
+    routine.let_scratch_be_last_operand();
+  }
+  check_domain(routine, what.function, a);
   const Reals b = what.b.present() ? routine.load(what.b, all) : Reals(a.size());
   for (size_t i = 0; i < a.size(); ++i) {
     a[i] = {recipe.compute(a[i].value, b[i].value, what.scalar), garbage_of(a[i], b[i])};

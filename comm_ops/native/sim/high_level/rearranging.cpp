@@ -132,9 +132,14 @@ void unpad_rows(const Call& call, const Local& target, const Local& source, uint
                 const UnPadTiling& tiling) {
   if (this_core().is_cube) return;
   Routine routine(call);
-  routine.require(dropped < tiling.srcWidth && tiling.srcWidth % per_block(source) == 0,
-                  "rows of %u elements must fill whole blocks, and be longer than the %u to drop",
-                  tiling.srcWidth, dropped);
+  if (dropped >= tiling.srcWidth || tiling.srcWidth % per_block(source) != 0) {
+    const std::string rule =
+        format("rows of %u elements must fill whole blocks, and be longer than the %u to drop",
+               tiling.srcWidth, dropped);
+    // Whole blocks only say where the next row starts.
+    routine.require(dropped < tiling.srcWidth && tiling.srcHeight <= 1, "%s", rule.c_str());
+    routine.core.report(Severity::kWarning, "invalid-argument", call, rule);
+  }
   const Words kept =
       routine.load_words(source, {tiling.srcHeight, tiling.srcWidth - dropped, tiling.srcWidth});
   routine.store_words(target, flat(kept.size()), kept);

@@ -72,9 +72,13 @@ void sum_rows(const Call& call, const Local& target, const Local& source, const 
     const std::string rule =
         format("n is %u and inner %u; inner must be at least n and fill whole 32-byte blocks",
                grid.length, grid.pitch);
-    // It only says where the next row starts, and where a widened row ends.
-    routine.require(grid.length > 0 && grid.rows <= 1 && !widens, "%s", rule.c_str());
+    // It only says where the next row starts, and where a widened row ends. A chip stops if either
+    // is inside a block.
+    const bool finds_rows = grid.rows <= 1 || grid.pitch % per_block(source) == 0;
+    const bool finds_end = !widens || (grid.pitch % 8 == 0 && grid.pitch >= grid.length);
+    routine.require(finds_rows && finds_end, "%s", rule.c_str());
     routine.core.report(Severity::kWarning, "invalid-argument", call, rule);
+    if (grid.length == 0) return;
   }
   // The scratch holds the sum of each repeat of a row, after the widened row if there is one.
   const ElementType type = widens ? ElementType::kFloat : source.type;
@@ -83,12 +87,14 @@ void sum_rows(const Call& call, const Local& target, const Local& source, const 
     routine.use_scratch(scratch, (repeats + (widens ? grid.pitch : 0)) * size_of(type));
   }
   const Reals values = routine.load(source, grid);
+  if (!widens) routine.let_scratch_be_last_operand();
   const Real factor = fold == Fold::kMean ? rounded(1.0f / grid.length, type) : 1;
   Reals sums;
   for (size_t row = 0; row < grid.rows; ++row) {
     sums.push_back(sum_of(&values[row * grid.length], grid.length, type) * factor);
   }
   routine.store(target, flat(grid.rows), sums);
+  if (grid.rows == 1) routine.let_scratch_be_last_operand();
 }
 
 void fold_matrix(const Call& call, const Local& target, const Local& source, const Scratch& scratch,

@@ -1,23 +1,11 @@
 #include "high_level/routine.h"
 
 #include <cstdarg>
-#include <set>
+
+#include "core/scratch_space.h"
 
 namespace comm_ops::sim {
 namespace {
-
-// CANN keeps the end of UB for one message to the cube core.
-constexpr size_t kMessageBytes = 128;
-
-struct PipeContents : BufferSource {
-  static const Arena& arena_of(const BufferSource& pipe) { return pipe.*&PipeContents::arena_; }
-};
-
-FreeUb free_ub_of(const Core& core) {
-  const uint32_t taken = PipeContents::arena_of(*core.pipe).next;
-  const uint32_t end = core.ub_bytes - kMessageBytes;
-  return {taken, taken < end ? end - taken : 0};
-}
 
 // CANN's versions have barriers between their steps, and most have one at each end.
 Core& enter_after_barrier(const Call& call) {
@@ -35,12 +23,6 @@ Grid joined(const Grid& grid) {
   return grid.length == grid.pitch ? flat(size_t{grid.rows} * grid.length) : grid;
 }
 
-// Findings keep the pointer, so the text must last.
-const char* scratch_name(const char* api) {
-  static thread_local auto& names = *new std::set<std::string>;
-  return names.insert(format("%s's scratch space", api)).first->c_str();
-}
-
 }  // namespace
 
 Routine::Routine(const Call& call)
@@ -48,11 +30,10 @@ Routine::Routine(const Call& call)
 
 Routine::~Routine() {
   overwrite_pending();
-  warn_of_overlap();
+  check_overlap();
   order_pipes(Pipe::kV, Pipe::kV);
   // CANN's versions work in counter mode, and leave the mask as a kernel first finds it.
-  AscendC::SetMaskNorm();
-  AscendC::ResetMask();
+  core.vector.reset_mask();
 }
 
 void Routine::require(bool condition, const char* format, ...) {
@@ -191,14 +172,7 @@ size_t Routine::size_of_scratch(const Scratch& scratch) {
 }
 
 void Routine::report_too_small(const Scratch& scratch, size_t needed, size_t present) {
-  std::vector<Place> related;
-  if (scratch.view.buffer) related = {core.place({"InitBuffer", scratch.view.buffer->declared})};
-  core.trap("scratch-too-small", call,
-            format(scratch.is_given ? "%s needs %zu bytes of scratch here, but its buffer has %zu"
-                                    : "%s needs %zu bytes of scratch here and is given no buffer, "
-                                      "but InitBuffer has left only %zu bytes of UB free",
-                   call.api, needed, present),
-            related);
+  sim::report_too_small(core, call, scratch.view, needed, present, scratch.is_given);
 }
 
 void Routine::use_scratch(const Scratch& given, size_t bytes) {
@@ -235,6 +209,10 @@ void Routine::use_scratch_slices(const Scratch& given, const Slicing& slicing, s
   }
 }
 
+void Routine::let_scratch_be_last_operand() {
+  if (!operands_.empty()) operands_.back().may_be_scratch = true;
+}
+
 void Routine::reuse(const View& source, size_t bytes) {
   if (bytes > 0) scratch_.push_back({source, 0, bytes, true});
 }
@@ -243,26 +221,23 @@ void Routine::overwrite_pending() {
   for (; overwritten_ < scratch_.size(); ++overwritten_) {
     const Stretch& stretch = scratch_[overwritten_];
     instruction_.require_aligned(stretch.view, "scratch buffer");
-    instruction_.flow.garbage = {{0, stretch.bytes, {scratch_name(call.api), call.site}}};
-    instruction_.write(stretch.view, stretch.offset, stretch.bytes);
-    instruction_.flow.forget();
-    poison(stretch.view.data + stretch.offset, stretch.bytes);
+    spoil(instruction_, stretch.view, stretch.offset, stretch.bytes);
   }
 }
 
-// The documents forbid it. Whether a chip then goes wrong depends on the order of CANN's steps.
-void Routine::warn_of_overlap() {
+void Routine::check_overlap() {
   for (const Stretch& scratch : scratch_) {
     const uint8_t* begin = scratch.view.data + scratch.offset;
     for (const Stretch& operand : operands_) {
-      if (scratch.may_be_operand || begin >= operand.view.data + operand.bytes ||
-          operand.view.data >= begin + scratch.bytes) {
+      if (scratch.may_be_operand ||
+          !overlap(begin, scratch.bytes, operand.view.data, operand.bytes))
         continue;
-      }
-      return core.report(Severity::kWarning, "overlap", call,
-                         format("the scratch space of %s overlaps one of its operands; the result "
-                                "is right here, but may not be on a chip",
-                                call.api));
+      if (!operand.may_be_scratch || begin != operand.view.data)
+        return report_scratch_on_operand(core, call);
+      core.report(Severity::kWarning, "overlap", call,
+                  format("the scratch space of %s is one of its operands. The documents forbid "
+                         "that, though the order of CANN's steps keeps the result right",
+                         call.api));
     }
   }
 }
@@ -272,12 +247,6 @@ void overwrite_scratch(const Call& call, const Scratch& scratch, size_t bytes) {
   const VectorRegisters kept = running_core->vector;
   Routine(call).use_scratch(scratch, bytes);
   running_core->vector = kept;
-}
-
-FreeUb free_ub(const Call& call) {
-  Core& core = enter(call);
-  if (core.pipe == nullptr) core.fail("queue-misuse", call, "PopStackBuffer needs a TPipe");
-  return free_ub_of(core);
 }
 
 }  // namespace comm_ops::sim

@@ -48,6 +48,8 @@ class Routine {
   void use_scratch_slices(const Scratch& scratch, const Slicing& slicing, size_t count);
   // For isReuseSource: the source serves as scratch.
   void reuse(const View& source, size_t bytes);
+  // CANN's version gives the right result if its scratch starts at what was just loaded or stored.
+  void let_scratch_be_last_operand();
 
   // Ends the launch unless the condition holds.
   void require(bool condition, const char* format, ...) __attribute__((format(printf, 3, 4)));
@@ -63,6 +65,7 @@ class Routine {
     size_t offset;
     size_t bytes;
     bool may_be_operand = false;
+    bool may_be_scratch = false;
   };
 
   template <class Number>
@@ -76,7 +79,7 @@ class Routine {
   bool locate(Scratch& scratch);
   void report_too_small(const Scratch& scratch, size_t needed, size_t present);
   void overwrite_pending();
-  void warn_of_overlap();
+  void check_overlap();
 
   Instruction instruction_;
   std::vector<Call> origins_;

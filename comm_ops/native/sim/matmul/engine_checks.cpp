@@ -2,6 +2,7 @@
 #include <string>
 #include <utility>
 
+#include "core/findings.h"
 #include "matmul/fixpipe.h"
 #include "matmul/matrix.h"
 #include "matmul/tiling_rules.h"
@@ -38,17 +39,22 @@ void MatmulEngine::check_ready(const Call& call) const {
                                                 b_.transposed, cube_memory(traits_.on_a5));
   if (!broken.empty()) fail_core(call, kTilingRule, "%s", broken.c_str());
 
-  const auto require_row = [&](const char* matrix, const char* part, int used, int length) {
+  const auto require_row = [&](const char* matrix, int rows, const char* part, int used,
+                               int length) {
+    std::string rule;
     if (used > length) {
-      fail_core(call, kTilingRule, "%s is %d, but the rows of %s have only %d elements", part, used,
-                matrix, length);
+      rule =
+          format("%s is %d, but the rows of %s have only %d elements", part, used, matrix, length);
+    } else if (length > kLongestPlainRow && matrix[0] != 'C' && !traits_.long_rows &&
+               !traits_.on_a5) {
+      rule = format(
+          "the rows of %s have %d elements; above 65535 the MatmulConfig needs intrinsicsCheck",
+          matrix, length);
     }
-    if (length > kLongestPlainRow && matrix[0] != 'C' && !traits_.long_rows && !traits_.on_a5) {
-      fail_core(call, kTilingRule,
-                "the rows of %s have %d elements; above 65535 the MatmulConfig needs "
-                "intrinsicsCheck",
-                matrix, length);
-    }
+    if (rule.empty()) return;
+    // The length of a row only says where the next one starts.
+    if (rows > 1) fail_core(call, kTilingRule, "%s", rule.c_str());
+    report_on_core(call, false, kTilingRule, "%s", rule.c_str());
   };
   // A part that is taller than its NZ matrix would run into the next strip.
   const auto require_strip = [&](const char* matrix, const char* part, int used, int rows) {
@@ -62,14 +68,14 @@ void MatmulEngine::check_ready(const Call& call) const {
     if (transposed) std::swap(down, across);
     if (is_nz)
       return require_strip(matrix, down.part, down.used, round_up(down.whole, kFractalRows));
-    require_row(matrix, across.part, across.used, across.whole);
+    require_row(matrix, down.used, across.part, across.used, across.whole);
   };
   const TCubeTiling& t = tiling_;
   const Axis m{"singleCoreM", t.singleCoreM, t.M}, n{"singleCoreN", t.singleCoreN, t.N};
   require_input("A", traits_.a.is_nz, a_.transposed, m, {"singleCoreK", t.singleCoreK, t.Ka});
   require_input("B", traits_.b.is_nz, b_.transposed, {"singleCoreK", t.singleCoreK, t.Kb}, n);
   if (traits_.c_format >= MatmulOutputFormat::kNz) return require_strip("C", m.part, m.used, t.M);
-  require_row("C", n.part, n.used, c_columns_ != 0 ? c_columns_ : t.N);
+  require_row("C", m.used, n.part, n.used, c_columns_ != 0 ? c_columns_ : t.N);
 }
 
 void MatmulEngine::check_quant(const Call& call, const Tile& tile) const {

@@ -94,3 +94,11 @@ def test_the_pitch_of_a_single_row_cannot_matter():
     assert single.rules == {("warning", "invalid-argument")}
     assert single.unchecked(0, np.float32, 1) == 3
     assert run("elementary.Sum_float", x, 2, 3, 3).rules == {("fatal", "invalid-argument")}
+
+
+def test_rows_of_a_sum_may_overlap_or_be_empty():
+    x = {1: np.arange(32, dtype=np.float32)}
+    overlapping = run("elementary.Sum_float", x, 2, 8, 10)
+    assert overlapping.rules == {("warning", "invalid-argument")}
+    assert overlapping.unchecked(0, np.float32, 2).tolist() == [45, 125]
+    assert run("elementary.Sum_float", x, 2, 8, 0).rules == {("warning", "invalid-argument")}

@@ -72,7 +72,7 @@ def test_scratch_races_like_any_other_memory():
 def test_overlaps():
     assert run("elementary.silu_in_place", X, 1).rules == {("error", "overlap")}
     assert not run("elementary.silu_in_place", X, 0).rules
-    assert run("elementary.scratch_on_result", X).rules == {("warning", "overlap")}
+    assert run("elementary.scratch_on_result", X).rules == {("error", "overlap")}
 
 
 def test_sort_needs_room_for_its_records():

@@ -54,11 +54,11 @@ CALL(scalar_type_spelled_out, float, Muls<float, float>(d, a, 3, kSize))
 CALL(and_counts_words, int32_t, And(d, a, b, 200))
 CALL(shift_right_rounded, int16_t, ShiftRight(d, a, 5, 128, 4, {}, true))
 CALL(count_before_mode, float, SetVectorMask<float, MaskMode::COUNTER>(100); SetMaskCount();
-     Compare(bits, a, b, CMPMODE::LT, 64); Add<float, false>(d, a, b, MASK_PLACEHOLDER, 1, {}))
+     Compare(bits, a, b, CMPMODE::LT, 64); Add<float, false>(d, a, b, MASK_PLACEHOLDER, 1, {}); InitSocState())
 CALL(saturating_halves, half, SetSaturationFlag<SaturationMode::FLOAT>(true); Div(d, a, b, 256);
      SetCtrlSpr<48, 48>(1); Div(d[256], a, b, 256))
 CONVERTING(wrapping_cast, int16_t, int32_t, SetSaturationFlag<SaturationMode::CAST>(false);
-           Cast(d, a, RoundMode::CAST_NONE, kSize))
+           Cast(d, a, RoundMode::CAST_NONE, kSize); SetSaturationFlag<SaturationMode::CAST>(true))
 
 CALL(blocks_half, half, transpose_rows(d, a, bits, {false, false, 2, 16, 1}, variant))
 CALL(blocks_float, float, transpose_rows(d, a, bits, {false, false, 2, 16, 1}, variant))
@@ -92,13 +92,12 @@ CALL(keep_none, float, uint64_t kept; GatherMask(d, a, 7, true, 0, {1, 1, 8, 0},
 CALL(extreme_of_repeats, float, ReduceRepeat<ReduceType::MIN>(b, a, 64, 8, 1, 1, 8); float value, index;
      GetReduceMaxMinCount(value, index); d(0) = value; d(1) = GetScalarBitcodeValue<float, uint32_t>(index))
 CALL(sum_in_order, half, ReduceSum(d, a, b, kSize); ReduceSum(d[16], a, b, 128, 4, 8))
-CALL(scratch_is_overwritten, float, ReduceMax(d, a, d[8], kSize))
 CALL(scalar_bits, int32_t, d(0) = CountBitsCntSameAsSignBit(0x0100000000000020); d(1) = GetSFFValue<0>(7);
      d(2) = GetBitCount<1>(0x33); d(3) = Cast<float, int32_t, RoundMode::CAST_FLOOR>(-2.5f); d(4) = GetScalarBitcodeValue(half(1)))
 
 CALL(builtins, float, set_mask_count(); set_vector_mask(0, 300); vector_dup(pointer(d), 2, 1, 1, 1, 8, 0);
      vmadd(pointer(d), pointer(a), pointer(b), 1, 1, 1, 1, 8, 8, 8); vconv_f322f32f(pointer(d), pointer(d), 1, 1, 1, 8, 8);
-     set_vector_mask(0, 200); vcadd(pointer(b), pointer(d), 1, 1, 1, 8, true); d(511) = GetAccVal<float>())
+     set_vector_mask(0, 200); vcadd(pointer(b), pointer(d), 1, 1, 1, 8, true); d(511) = GetAccVal<float>(); InitSocState())
 
 CALL(pad_from_register, half, PipeBarrier<PIPE_ALL>(); SetPadValue(half(7));
      DataCopyPad(d, global<half>(x), DataCopyExtParams{2, 20, 0, 0, 0}, {false, 2, 1, 0}))
@@ -112,7 +111,7 @@ CALL(mistakes, int32_t, const auto f = d.ReinterpretCast<float>(); const auto by
      if (variant == 0) Compare(bits, a, b, CMPMODE::LT, 64);
      if (variant == 1) Select(d, bits, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, 64);
      if (variant == 2) Select(f, a, f, f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64);
-     if (variant == 3) (SetMaskCount(), Add(d, a, b, 20, 1, {}));
+     if (variant == 3) (SetMaskCount(), Add(d, a, b, 20, 1, {}), SetMaskNorm());
      if (variant == 4) Scatter(d, a, b.ReinterpretCast<uint32_t>(), 0, 8);
      if (variant == 5) Brcb(bytes, bytes, 1, {});
      if (variant == 6) Transpose(d, a, bits, {1, 4, 1, 8, TransposeType::TRANSPOSE_NCHW2NHWC});

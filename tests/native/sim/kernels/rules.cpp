@@ -102,11 +102,6 @@ KERNEL(shifted_in_place) {
   Adds(row.a, row.a[8 * variant], 1, 32);  // <shifted_in_place>
 }
 
-KERNEL(mask_too_long) {
-  Row row;
-  Duplicate(row.a, 1, 64 + variant, 1, 1, 8);  // <mask_too_long>
-}
-
 // Computing on a tail's padding is fine until the result is used.
 KERNEL(padding_in_a_sum) {
   Row row;

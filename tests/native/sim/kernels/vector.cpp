@@ -34,13 +34,13 @@ CALL(strided_blocks, float, Adds(d, a, 0, 64, 2, {1, 2, 8, 16}))
 CALL(accumulating_repeats, int32_t, Add(d, d, a, 64, 8, {1, 1, 1, 0, 0, 8}))
 CALL(counter_mode, float, SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(100);
      Mul<float, false>(d, a, b, MASK_PLACEHOLDER, 1, {}); SetMaskNorm(); ResetMask())
-CALL(mask_register, float, SetVectorMask<float>(3); Duplicate<float, false>(d, 7, 0, 2, 1, 8))
+CALL(mask_register, float, SetVectorMask<float>(3); Duplicate<float, false>(d, 7, 0, 2, 1, 8); ResetMask())
 CALL(copy_counts_each_repeat, float, SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(100);
      Copy<float, false>(d, a, MASK_PLACEHOLDER, 3, {1, 1, 16, 20}); SetMaskNorm(); ResetMask())
 CALL(copy_counts_strided_blocks, half, SetMaskCount(); uint64_t mask[] = {20, 0}; Copy(d, a, mask, 2, {1, 3, 2, 8}); SetMaskNorm())
 CALL(internal_mask, half, AscendCUtils::SetMask<half>(70); Duplicate<half, false>(d, 7, 0, 1, 1, 8);
      AscendCUtils::SetMask<half>(0, 6); AscendCUtils::SetMask<half, false>(128);
-     Duplicate<half, false>(d[128], 7, 0, 1, 1, 8))
+     Duplicate<half, false>(d[128], 7, 0, 1, 1, 8); AscendCUtils::ResetMask())
 CONVERTING(widening_repeats, float, half, Cast(d, a, RoundMode::CAST_NONE, 64, 3, {1, 1, 8, 4}))
 CALL(copy_in_ub, half, DataCopy(d, a, {2, 1, 1, 0}))
 

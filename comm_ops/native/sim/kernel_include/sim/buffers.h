@@ -1,6 +1,7 @@
 // TPipe and what it carves out of UB: queues, plain buffers and pools.
 #pragma once
 
+#include "sim/narrow.h"
 #include "sim/sync.h"
 
 namespace AscendC {
@@ -247,8 +248,10 @@ namespace comm_ops::sim {
 class BufferSource {
  public:
   template <class AnyQueue>
-  bool InitBuffer(AnyQueue& queue, uint8_t count, uint32_t bytes, Site site = Site()) {
-    queue.queue_ = carve_queue({"InitBuffer", site}, arena_, AnyQueue::kShape, count, bytes);
+  bool InitBuffer(AnyQueue& queue, Narrow8 count, uint32_t bytes, Site site = Site()) {
+    const Call call = {"InitBuffer", site};
+    queue.queue_ = carve_queue(call, arena_, AnyQueue::kShape,
+                               checked(call, "its number of buffers", count), bytes);
     return true;
   }
   template <TPosition kPosition>
@@ -281,7 +284,10 @@ class TBufPool : public sim::BufferSource {};
 
 class TPipe : public sim::BufferSource {
  public:
-  TPipe(sim::Site site = sim::Site()) { Init(site); }
+  TPipe(sim::Site site = sim::Site()) {
+    sim::reset_modes();
+    Init(site);
+  }
   TPipe(const TPipe&) = delete;
   ~TPipe() {
     if (is_open_) sim::order_pipes(sim::Pipe::kAll, sim::Pipe::kAll);
@@ -291,6 +297,10 @@ class TPipe : public sim::BufferSource {
   void Init(sim::Site site = sim::Site()) {
     sim::open_pipe({"TPipe", site}, this);
     is_open_ = true;
+  }
+  void Reset(sim::Site site = sim::Site()) {
+    BufferSource::Reset(site);
+    sim::reset_modes();
   }
   void Destroy(sim::Site site = sim::Site()) { close({"Destroy", site}, true); }
   void DestroyWithoutPipeAll(sim::Site site = sim::Site()) {

@@ -1,6 +1,7 @@
 // DataCopy and DataCopyPad, and the atomic modes of stores to GM.
 #pragma once
 
+#include "sim/narrow.h"
 #include "sim/tensors.h"
 
 #pragma GCC visibility push(default)
@@ -14,23 +15,37 @@ struct Blocks {
   uint64_t target_gap;
 };
 
+// The same as the kernel gives it, in units that depend on the call.
+struct CopyShape {
+  Count count;
+  Count length;
+  Count source_gap;
+  Count target_gap;
+};
+
 struct Padding {
-  bool has_value;
-  uint8_t left;
-  uint8_t right;
-  uint64_t value;  // the bits of one element
+  bool has_value = false;
+  Count left = 0;
+  Count right = 0;
+  uint64_t value = 0;  // the bits of one element
 };
 
 enum class Combine : uint8_t { kNone, kSum, kMax, kMin };
 
 void copy_elements(const Call& call, const View& target, const View& source, uint32_t count);
-void copy_blocks(const Call& call, const View& target, const View& source, const Blocks& blocks);
+// The length and the gaps count 32-byte blocks.
+void copy_aligned(const Call& call, const View& target, const View& source, const CopyShape& shape);
+// The length counts bytes. Gaps count bytes in GM and 32-byte blocks in UB.
+void copy_unaligned(const Call& call, const View& target, const View& source,
+                    const CopyShape& shape, const Padding& padding);
 void copy_padded(const Call& call, const View& target, const View& source, const Blocks& blocks,
                  const Padding& padding);
-void fill_global(const Call& call, const View& target, uint64_t count, uint64_t value);
+// The values go through free UB, of which the call takes up to `most_ub_bytes`.
+void fill_global(const Call& call, const View& target, uint64_t count, uint64_t value,
+                 size_t most_ub_bytes);
 // kOther keeps the type that was set last.
-void set_atomic(Combine combine, ElementType type);
-void set_atomic_type(ElementType type);
+void set_atomic(const Call& call, Combine combine, ElementType type);
+void set_atomic_type(const Call& call, ElementType type);
 void set_pad_value(uint64_t bits);
 
 template <class T>
@@ -42,10 +57,10 @@ uint64_t bits_of(const T& value) {
 }
 
 template <class T>
-void fill_tensor(const Call& call, const AscendC::GlobalTensor<T>& target, uint64_t count,
-                 T value) {
+void fill_tensor(const Call& call, const AscendC::GlobalTensor<T>& target, uint64_t count, T value,
+                 size_t most_ub_bytes = 255 * 256) {
   static_assert(kElementsPerUnit<T> == 1, "fills do not take int4b_t; ReinterpretCast to bytes");
-  fill_global(call, target.view(), count, bits_of(value));
+  fill_global(call, target.view(), count, bits_of(value), most_ub_bytes);
 }
 
 }  // namespace comm_ops::sim
@@ -56,29 +71,33 @@ namespace AscendC {
 template <class Length>
 struct CopyParamsOf {
   CopyParamsOf() {}
-  CopyParamsOf(uint16_t count, Length length, Length sourceGap, Length targetGap)
+  template <class Given>
+  CopyParamsOf(sim::Narrow16 count, Given length, Given sourceGap, Given targetGap)
       : blockCount(count), blockLen(length), srcStride(sourceGap), dstStride(targetGap) {}
 
-  uint16_t blockCount = 1;
-  Length blockLen = 0;
+  sim::Field16 blockCount{1};
+  Length blockLen{};
   union {
-    Length srcStride = 0;
+    Length srcStride{};
     Length srcGap;
   };
   union {
-    Length dstStride = 0;
+    Length dstStride{};
     Length dstGap;
   };
   uint32_t rsv = 0;
 };
 
-struct DataCopyParams : CopyParamsOf<uint16_t> {
-  using CopyParamsOf::CopyParamsOf;
+struct DataCopyParams : CopyParamsOf<sim::Field16> {
+  DataCopyParams() {}
+  DataCopyParams(sim::Narrow16 count, sim::Narrow16 length, sim::Narrow16 sourceGap,
+                 sim::Narrow16 targetGap)
+      : CopyParamsOf(count, length, sourceGap, targetGap) {}
 };
 
 struct DataCopyExtParams : CopyParamsOf<uint32_t> {
   DataCopyExtParams() {}
-  DataCopyExtParams(uint16_t count, uint32_t length, uint32_t sourceGap, uint32_t targetGap,
+  DataCopyExtParams(sim::Narrow16 count, uint32_t length, uint32_t sourceGap, uint32_t targetGap,
                     uint32_t)
       : CopyParamsOf(count, length, sourceGap, targetGap) {}
 };
@@ -86,12 +105,12 @@ struct DataCopyExtParams : CopyParamsOf<uint32_t> {
 template <class T>
 struct DataCopyPadExtParams {
   DataCopyPadExtParams() {}
-  DataCopyPadExtParams(bool pad, uint8_t left, uint8_t right, T value)
+  DataCopyPadExtParams(bool pad, sim::Narrow8 left, sim::Narrow8 right, T value)
       : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
 
   bool isPad = false;
-  uint8_t leftPadding = 0;
-  uint8_t rightPadding = 0;
+  sim::Field8 leftPadding{0};
+  sim::Field8 rightPadding{0};
   T paddingValue = T();
 };
 
@@ -100,41 +119,39 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
   using DataCopyPadExtParams::DataCopyPadExtParams;
 };
 
-#define COMM_OPS_SIM_DATA_COPY(Target, Source)                                            \
-  template <class T>                                                                      \
-  void DataCopy(const Target<T>& dst, const Source<T>& src, uint32_t count,               \
-                sim::Site site = sim::Site()) {                                           \
-    sim::copy_elements({"DataCopy", site}, dst.view(), src.view(),                        \
-                       count / sim::kElementsPerUnit<T>);                                 \
-  }                                                                                       \
-  template <class T>                                                                      \
-  void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& params, \
-                sim::Site site = sim::Site()) {                                           \
-    sim::copy_blocks({"DataCopy", site}, dst.view(), src.view(),                          \
-                     {params.blockCount, params.blockLen * 32ul, params.srcStride * 32ul, \
-                      params.dstStride * 32ul});                                          \
+#define COMM_OPS_SIM_DATA_COPY(Target, Source)                                                   \
+  template <class T>                                                                             \
+  void DataCopy(const Target<T>& dst, const Source<T>& src, uint32_t count,                      \
+                sim::Site site = sim::Site()) {                                                  \
+    sim::copy_elements({"DataCopy", site}, dst.view(), src.view(),                               \
+                       count / sim::kElementsPerUnit<T>);                                        \
+  }                                                                                              \
+  template <class T>                                                                             \
+  void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& params,        \
+                sim::Site site = sim::Site()) {                                                  \
+    sim::copy_aligned({"DataCopy", site}, dst.view(), src.view(),                                \
+                      {params.blockCount, params.blockLen, params.srcStride, params.dstStride}); \
   }
 COMM_OPS_SIM_DATA_COPY(LocalTensor, GlobalTensor)
 COMM_OPS_SIM_DATA_COPY(GlobalTensor, LocalTensor)
 COMM_OPS_SIM_DATA_COPY(LocalTensor, LocalTensor)
 #undef COMM_OPS_SIM_DATA_COPY
 
-// Gaps count bytes in GM and 32-byte blocks in UB.
-#define COMM_OPS_SIM_DATA_COPY_PAD(Params, PadParams)                                           \
-  template <class T>                                                                            \
-  void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& params, \
-                   const PadParams& pad, sim::Site site = sim::Site()) {                        \
-    sim::copy_padded(                                                                           \
-        {"DataCopyPad", site}, dst.view(), src.view(),                                          \
-        {params.blockCount, params.blockLen, params.srcStride, params.dstStride * 32ul},        \
-        {pad.isPad, pad.leftPadding, pad.rightPadding, sim::bits_of(pad.paddingValue)});        \
-  }                                                                                             \
-  template <class T>                                                                            \
-  void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& params, \
-                   sim::Site site = sim::Site()) {                                              \
-    sim::copy_padded(                                                                           \
-        {"DataCopyPad", site}, dst.view(), src.view(),                                          \
-        {params.blockCount, params.blockLen, params.srcStride * 32ul, params.dstStride}, {});   \
+#define COMM_OPS_SIM_DATA_COPY_PAD(Params, PadParams)                                             \
+  template <class T>                                                                              \
+  void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& params,   \
+                   const PadParams& pad, sim::Site site = sim::Site()) {                          \
+    sim::copy_unaligned(                                                                          \
+        {"DataCopyPad", site}, dst.view(), src.view(),                                            \
+        {params.blockCount, params.blockLen, params.srcStride, params.dstStride},                 \
+        {pad.isPad, pad.leftPadding, pad.rightPadding, sim::bits_of(pad.paddingValue)});          \
+  }                                                                                               \
+  template <class T>                                                                              \
+  void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& params,   \
+                   sim::Site site = sim::Site()) {                                                \
+    sim::copy_unaligned({"DataCopyPad", site}, dst.view(), src.view(),                            \
+                        {params.blockCount, params.blockLen, params.srcStride, params.dstStride}, \
+                        {});                                                                      \
   }
 COMM_OPS_SIM_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>)
 COMM_OPS_SIM_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams)
@@ -148,9 +165,9 @@ void SetPadValue(T value) {
 
 #define COMM_OPS_SIM_ATOMIC(Name, combine)                                                  \
   template <class T>                                                                        \
-  void Name() {                                                                             \
+  void Name(sim::Site site = sim::Site()) {                                                 \
     COMM_OPS_SIM_REQUIRE(Name, T, sim::kArithmeticTypes | sim::kTypes<int8_t, bfloat16_t>); \
-    sim::set_atomic(sim::Combine::combine, sim::element_type_of<T>);                        \
+    sim::set_atomic({#Name, site}, sim::Combine::combine, sim::element_type_of<T>);         \
   }
 COMM_OPS_SIM_ATOMIC(SetAtomicAdd, kSum)
 COMM_OPS_SIM_ATOMIC(SetAtomicMax, kMax)
@@ -158,12 +175,14 @@ COMM_OPS_SIM_ATOMIC(SetAtomicMin, kMin)
 #undef COMM_OPS_SIM_ATOMIC
 
 template <class T>
-void SetAtomicType() {
+void SetAtomicType(sim::Site site = sim::Site()) {
   COMM_OPS_SIM_REQUIRE(SetAtomicType, T, sim::kArithmeticTypes | sim::kTypes<int8_t, bfloat16_t>);
-  sim::set_atomic_type(sim::element_type_of<T>);
+  sim::set_atomic_type({"SetAtomicType", site}, sim::element_type_of<T>);
 }
 
-inline void SetAtomicNone() { sim::set_atomic(sim::Combine::kNone, sim::ElementType::kOther); }
+inline void SetAtomicNone() {
+  sim::set_atomic({"SetAtomicNone", sim::Site()}, sim::Combine::kNone, sim::ElementType::kOther);
+}
 inline void DisableDmaAtomic() { SetAtomicNone(); }
 
 template <class T>
@@ -181,7 +200,7 @@ void Fill(const GlobalTensor<T>& dst, uint64_t count, sim::Same<T> value,
 template <class T>
 void InitOutput(const GlobalTensor<T>& dst, uint32_t count, sim::Same<T> value = 0,
                 sim::Site site = sim::Site()) {
-  sim::fill_tensor({"InitOutput", site}, dst, count, value);
+  sim::fill_tensor({"InitOutput", site}, dst, count, value, 255 * 32);
 }
 
 }  // namespace AscendC

@@ -22,9 +22,16 @@ struct SliceInfo {
 };
 
 struct Nd2NzParams {
+  // ascend950 has more bits for some.
+  template <class Wider>
+  using Given = std::conditional_t<sim::kIsA5, Wider, sim::Narrow16>;
+  template <class Wider>
+  using Kept = std::conditional_t<sim::kIsA5, Wider, sim::Field16>;
+
   Nd2NzParams() {}
-  Nd2NzParams(uint16_t matrices, uint16_t rows, uint16_t columns, uint16_t srcMatrix,
-              uint16_t srcRow, uint16_t dstStrip, uint16_t dstRow, uint16_t dstMatrix)
+  Nd2NzParams(sim::Narrow16 matrices, sim::Narrow16 rows, Given<uint32_t> columns,
+              Given<uint64_t> srcMatrix, Given<uint64_t> srcRow, sim::Narrow16 dstStrip,
+              sim::Narrow16 dstRow, Given<uint32_t> dstMatrix)
       : ndNum(matrices),
         nValue(rows),
         dValue(columns),
@@ -34,14 +41,18 @@ struct Nd2NzParams {
         dstNzNStride(dstRow),
         dstNzMatrixStride(dstMatrix) {}
 
-  uint16_t ndNum = 0, nValue = 0, dValue = 0, srcNdMatrixStride = 0, srcDValue = 0;
-  uint16_t dstNzC0Stride = 0, dstNzNStride = 0, dstNzMatrixStride = 0;
+  sim::Field16 ndNum{}, nValue{};
+  Kept<uint32_t> dValue{};
+  Kept<uint64_t> srcNdMatrixStride{}, srcDValue{};
+  sim::Field16 dstNzC0Stride{}, dstNzNStride{};
+  Kept<uint32_t> dstNzMatrixStride{};
 };
 
 struct Nz2NdParamsFull {
   Nz2NdParamsFull() {}
-  Nz2NdParamsFull(uint16_t matrices, uint16_t rows, uint16_t columns, uint16_t srcMatrix,
-                  uint16_t srcStrip, uint16_t dstRow, uint16_t dstMatrix)
+  Nz2NdParamsFull(sim::Narrow16 matrices, sim::Narrow16 rows, sim::Narrow16 columns,
+                  sim::Narrow16 srcMatrix, sim::Narrow16 srcStrip, sim::Narrow16 dstRow,
+                  sim::Narrow16 dstMatrix)
       : ndNum(matrices),
         nValue(rows),
         dValue(columns),
@@ -50,8 +61,8 @@ struct Nz2NdParamsFull {
         dstDStride(dstRow),
         dstNdMatrixStride(dstMatrix) {}
 
-  uint16_t ndNum = 1, nValue = 0, dValue = 0, srcNdMatrixStride = 1, srcNStride = 0;
-  uint16_t dstDStride = 0, dstNdMatrixStride = 1;
+  sim::Field16 ndNum{1}, nValue{0}, dValue{0}, srcNdMatrixStride{1}, srcNStride{0};
+  sim::Field16 dstDStride{0}, dstNdMatrixStride{1};
 };
 
 enum class BlockMode : uint8_t {
@@ -96,11 +107,17 @@ struct Slices {
   AscendC::ShapeInfo shape;  // for slices that give no sizes
 };
 
+// `matrices` of `rows` and `columns`, as rows in GM and as strips in UB. The rest are strides.
+struct Strips {
+  Count matrices, rows, columns;
+  Count gm_matrix, gm_row;
+  Count ub_matrix, ub_strip, ub_row = 0;
+};
+
 void copy_slices(const Call& call, const Slices& target, const Slices& source, uint32_t rank);
-void copy_to_strips(const Call& call, const View& target, const View& source,
-                    const AscendC::Nd2NzParams& shape);
+void copy_to_strips(const Call& call, const View& target, const View& source, const Strips& shape);
 void copy_from_strips(const Call& call, const View& target, const View& source,
-                      const AscendC::Nz2NdParamsFull& shape);
+                      const Strips& shape);
 
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
@@ -128,13 +145,18 @@ void DataCopy(const Target& dst, const Source& src, const DataCopyParams& params
 template <class T>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& shape,
               sim::Site site = sim::Site()) {
-  sim::copy_to_strips({"DataCopy", site}, dst.view(), src.view(), shape);
+  sim::copy_to_strips(
+      {"DataCopy", site}, dst.view(), src.view(),
+      {shape.ndNum, shape.nValue, shape.dValue, shape.srcNdMatrixStride, shape.srcDValue,
+       shape.dstNzMatrixStride, shape.dstNzC0Stride, shape.dstNzNStride});
 }
 
 template <class T>
 void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Nz2NdParamsFull& shape,
               sim::Site site = sim::Site()) {
-  sim::copy_from_strips({"DataCopy", site}, dst.view(), src.view(), shape);
+  sim::copy_from_strips({"DataCopy", site}, dst.view(), src.view(),
+                        {shape.ndNum, shape.nValue, shape.dValue, shape.dstNdMatrixStride,
+                         shape.dstDStride, shape.srcNdMatrixStride, shape.srcNStride});
 }
 
 }  // namespace AscendC

@@ -3,6 +3,7 @@
 
 #include "kernel_tiling/kernel_tiling.h"
 #include "sim/language.h"
+#include "sim/narrow.h"
 
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
@@ -35,6 +36,8 @@ struct Transfer {
   UnevenBlocks uneven_send = {};
   UnevenBlocks uneven_receive = {};
 };
+
+inline int hccl_repeat(const Call& call, Narrow8 repeat) { return checked(call, "repeat", repeat); }
 
 // The state of one core's Hccl object.
 struct HcclClient;
@@ -171,37 +174,42 @@ class Hccl {
 
   template <bool kCommit = false>
   HcclHandle AllGather(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type,
-                       uint64_t stride, uint8_t repeat = 1, sim::Site site = sim::Site()) {
-    return sim::hccl_prepare(
-        {"AllGather", site}, client_,
-        {sim::Collective::kAllGather, send, receive, count, type, 0, stride, repeat}, kCommit);
+                       uint64_t stride, sim::Narrow8 repeat = 1, sim::Site site = sim::Site()) {
+    return sim::hccl_prepare({"AllGather", site}, client_,
+                             {sim::Collective::kAllGather, send, receive, count, type, 0, stride,
+                              sim::hccl_repeat({"AllGather", site}, repeat)},
+                             kCommit);
   }
   template <bool kCommit = false>
   HcclHandle ReduceScatter(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type,
-                           HcclReduceOp op, uint64_t stride, uint8_t repeat = 1,
+                           HcclReduceOp op, uint64_t stride, sim::Narrow8 repeat = 1,
                            sim::Site site = sim::Site()) {
-    return sim::hccl_prepare(
-        {"ReduceScatter", site}, client_,
-        {sim::Collective::kReduceScatter, send, receive, count, type, op, stride, repeat}, kCommit);
+    return sim::hccl_prepare({"ReduceScatter", site}, client_,
+                             {sim::Collective::kReduceScatter, send, receive, count, type, op,
+                              stride, sim::hccl_repeat({"ReduceScatter", site}, repeat)},
+                             kCommit);
   }
   template <bool kCommit = false>
   HcclHandle AllReduce(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type,
-                       HcclReduceOp op, uint8_t repeat = 1, sim::Site site = sim::Site()) {
-    return sim::hccl_prepare(
-        {"AllReduce", site}, client_,
-        {sim::Collective::kAllReduce, send, receive, count, type, op, 0, repeat}, kCommit);
+                       HcclReduceOp op, sim::Narrow8 repeat = 1, sim::Site site = sim::Site()) {
+    return sim::hccl_prepare({"AllReduce", site}, client_,
+                             {sim::Collective::kAllReduce, send, receive, count, type, op, 0,
+                              sim::hccl_repeat({"AllReduce", site}, repeat)},
+                             kCommit);
   }
   template <bool kCommit = false>
   HcclHandle AlltoAll(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type,
-                      uint64_t stride = 0, uint8_t repeat = 1, sim::Site site = sim::Site()) {
-    return sim::hccl_prepare(
-        {"AlltoAll", site}, client_,
-        {sim::Collective::kAlltoAll, send, receive, count, type, 0, stride, repeat}, kCommit);
+                      uint64_t stride = 0, sim::Narrow8 repeat = 1, sim::Site site = sim::Site()) {
+    return sim::hccl_prepare({"AlltoAll", site}, client_,
+                             {sim::Collective::kAlltoAll, send, receive, count, type, 0, stride,
+                              sim::hccl_repeat({"AlltoAll", site}, repeat)},
+                             kCommit);
   }
   template <bool kCommit = false>
   HcclHandle AlltoAllV(GM_ADDR send, void* sendCounts, void* sendOffsets, HcclDataType sendType,
                        GM_ADDR receive, void* receiveCounts, void* receiveOffsets,
-                       HcclDataType receiveType, uint8_t repeat = 1, sim::Site site = sim::Site()) {
+                       HcclDataType receiveType, sim::Narrow8 repeat = 1,
+                       sim::Site site = sim::Site()) {
     const sim::Call call = {"AlltoAllV", site};
     if (sendType != receiveType || !sendCounts || !sendOffsets || !receiveCounts ||
         !receiveOffsets) {
@@ -217,7 +225,7 @@ class Hccl {
                               sendType,
                               0,
                               0,
-                              repeat,
+                              sim::hccl_repeat(call, repeat),
                               {Array(sendCounts), Array(sendOffsets)},
                               {Array(receiveCounts), Array(receiveOffsets)}},
                              kCommit);

@@ -11,7 +11,7 @@
 
 namespace comm_ops::sim {
 
-inline Extent under_mask(int32_t repeats) { return repeated(false, 0, repeats); }
+inline Extent under_mask(const Count& repeats) { return repeated(false, 0, repeats); }
 
 template <class T>
 AscendC::LocalTensor<T> tensor_at(const T* data, Site site) {
@@ -28,20 +28,20 @@ AscendC::GlobalTensor<T> global_tensor_at(const T* data) {
 
 // The padded copies take the size of an element from their name.
 template <class Element>
-void copy_in_padded(const Call& call, const void* target, const void* source, const Blocks& blocks,
-                    uint8_t left, uint8_t right) {
-  copy_padded(call, ub_view((const Element*)target), view_of((Element*)source, Space::kGm), blocks,
-              {false, left, right, 0});
+void copy_in_padded(const Call& call, const void* target, const void* source,
+                    const CopyShape& shape, Narrow8 left, Narrow8 right) {
+  copy_unaligned(call, ub_view((const Element*)target), view_of((Element*)source, Space::kGm),
+                 shape, {false, left, right, 0});
 }
 
 }  // namespace comm_ops::sim
 
 #define COMM_OPS_SIM_HERE AscendC::sim::Site site = AscendC::sim::Site()
 
-inline void set_mask_count() { AscendC::SetMaskCount(); }
+inline void set_mask_count(COMM_OPS_SIM_HERE) { AscendC::SetMaskCount(site); }
 inline void set_mask_norm() { AscendC::SetMaskNorm(); }
-inline void set_vector_mask(uint64_t high, uint64_t low) {
-  AscendC::SetVectorMask<half>(high, low);
+inline void set_vector_mask(uint64_t high, uint64_t low, COMM_OPS_SIM_HERE) {
+  AscendC::SetVectorMask<half>(high, low, site);
 }
 inline void set_mov_pad_val(uint64_t bits) { AscendC::sim::set_pad_value(bits); }
 inline void set_deqscale(half scale) { AscendC::SetDeqScale(scale); }
@@ -62,26 +62,29 @@ inline void get_cmpmask(void* bits, COMM_OPS_SIM_HERE) {
                                  AscendC::sim::ub_view((const uint8_t*)bits));
 }
 
-#define COMM_OPS_SIM_UNARY(name, operation)                                                  \
-  template <class T>                                                                         \
-  void name(T* dst, const T* src, uint8_t repeats, uint16_t dstBlock, uint16_t srcBlock,     \
-            uint16_t dstRepeat, uint16_t srcRepeat, COMM_OPS_SIM_HERE) {                     \
-    AscendC::sim::elementwise({#name, site}, AscendC::sim::Operation::operation,             \
-                              AscendC::sim::under_mask(repeats), {dst, dstBlock, dstRepeat}, \
-                              {src, srcBlock, srcRepeat});                                   \
+#define COMM_OPS_SIM_UNARY(name, operation)                                                       \
+  template <class T>                                                                              \
+  void name(T* dst, const T* src, AscendC::sim::Narrow8 repeats, AscendC::sim::Narrow16 dstBlock, \
+            AscendC::sim::Narrow16 srcBlock, AscendC::sim::Narrow16 dstRepeat,                    \
+            AscendC::sim::Narrow16 srcRepeat, COMM_OPS_SIM_HERE) {                                \
+    AscendC::sim::elementwise({#name, site}, AscendC::sim::Operation::operation,                  \
+                              AscendC::sim::under_mask(repeats), {dst, dstBlock, dstRepeat},      \
+                              {src, srcBlock, srcRepeat});                                        \
   }
-#define COMM_OPS_SIM_WITH_SCALAR(name, operation)                                             \
-  template <class T, class U>                                                                 \
-  void name(T* dst, const U* src, AscendC::sim::Same<U> scalar, uint8_t repeats,              \
-            uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat, uint16_t srcRepeat,     \
-            COMM_OPS_SIM_HERE) {                                                              \
-    AscendC::sim::elementwise({#name, site}, AscendC::sim::Operation::operation,              \
-                              AscendC::sim::under_mask(repeats), {dst, dstBlock, dstRepeat},  \
-                              {src, srcBlock, srcRepeat}, {}, AscendC::sim::bits_of(scalar)); \
+#define COMM_OPS_SIM_WITH_SCALAR(name, operation)                                              \
+  template <class T, class U>                                                                  \
+  void name(T* dst, const U* src, AscendC::sim::Same<U> scalar, AscendC::sim::Narrow8 repeats, \
+            AscendC::sim::Narrow16 dstBlock, AscendC::sim::Narrow16 srcBlock,                  \
+            AscendC::sim::Narrow16 dstRepeat, AscendC::sim::Narrow16 srcRepeat,                \
+            COMM_OPS_SIM_HERE) {                                                               \
+    AscendC::sim::elementwise({#name, site}, AscendC::sim::Operation::operation,               \
+                              AscendC::sim::under_mask(repeats), {dst, dstBlock, dstRepeat},   \
+                              {src, srcBlock, srcRepeat}, {}, AscendC::sim::bits_of(scalar));  \
   }
-#define COMM_OPS_SIM_BINARY_STRIDES                                                     \
-  uint8_t repeats, uint8_t dstBlock, uint8_t aBlock, uint8_t bBlock, uint8_t dstRepeat, \
-      uint8_t aRepeat, uint8_t bRepeat
+#define COMM_OPS_SIM_BINARY_STRIDES                                                            \
+  AscendC::sim::Narrow8 repeats, AscendC::sim::Narrow8 dstBlock, AscendC::sim::Narrow8 aBlock, \
+      AscendC::sim::Narrow8 bBlock, AscendC::sim::Narrow8 dstRepeat,                           \
+      AscendC::sim::Narrow8 aRepeat, AscendC::sim::Narrow8 bRepeat
 #define COMM_OPS_SIM_BINARY(name, operation)                                                  \
   template <class T, class U>                                                                 \
   void name(T* dst, const U* a, const U* b, COMM_OPS_SIM_BINARY_STRIDES, COMM_OPS_SIM_HERE) { \
@@ -111,20 +114,21 @@ COMM_OPS_SIM_BINARY(vaddrelu, kAddRelu) COMM_OPS_SIM_BINARY(vsubrelu, kSubRelu)
                                                         template <class T>
                                                         void vshr(T* dst, const T* src,
                                                                   AscendC::sim::Same<T> bits,
-                                                                  uint8_t repeats,
-                                                                  uint16_t dstBlock,
-                                                                  uint16_t srcBlock,
-                                                                  uint16_t dstRepeat,
-                                                                  uint16_t srcRepeat, bool rounds,
-                                                                  COMM_OPS_SIM_HERE) {
+                                                                  AscendC::sim::Narrow8 repeats,
+                                                                  AscendC::sim::Narrow16 dstBlock,
+                                                                  AscendC::sim::Narrow16 srcBlock,
+                                                                  AscendC::sim::Narrow16 dstRepeat,
+                                                                  AscendC::sim::Narrow16 srcRepeat,
+                                                                  bool rounds, COMM_OPS_SIM_HERE) {
   namespace sim = AscendC::sim;
   sim::elementwise({"vshr", site}, sim::right_shift<T>(rounds), sim::under_mask(repeats),
                    {dst, dstBlock, dstRepeat}, {src, srcBlock, srcRepeat}, {}, sim::bits_of(bits));
 }
 
 template <class T>
-void vector_dup(T* dst, AscendC::sim::Same<T> value, uint8_t repeats, uint16_t block, uint16_t,
-                uint16_t repeat, uint16_t, COMM_OPS_SIM_HERE) {
+void vector_dup(T* dst, AscendC::sim::Same<T> value, AscendC::sim::Narrow8 repeats,
+                AscendC::sim::Narrow16 block, uint16_t, AscendC::sim::Narrow16 repeat, uint16_t,
+                COMM_OPS_SIM_HERE) {
   namespace sim = AscendC::sim;
   sim::elementwise({"vector_dup", site}, sim::Operation::kDuplicate, sim::under_mask(repeats),
                    {dst, block, repeat}, {}, {}, sim::bits_of(value));
@@ -132,8 +136,10 @@ void vector_dup(T* dst, AscendC::sim::Same<T> value, uint8_t repeats, uint16_t b
 
 #define COMM_OPS_SIM_CONVERT(name, To, From, mode)                                                 \
   template <class = void>                                                                          \
-  void name(To* dst, const From* src, uint8_t repeats, uint16_t dstBlock, uint16_t srcBlock,       \
-            uint16_t dstRepeat, uint16_t srcRepeat, COMM_OPS_SIM_HERE) {                           \
+  void name(To* dst, const From* src, AscendC::sim::Narrow8 repeats,                               \
+            AscendC::sim::Narrow16 dstBlock, AscendC::sim::Narrow16 srcBlock,                      \
+            AscendC::sim::Narrow16 dstRepeat, AscendC::sim::Narrow16 srcRepeat,                    \
+            COMM_OPS_SIM_HERE) {                                                                   \
     AscendC::sim::cast({#name, site}, AscendC::RoundMode::mode, AscendC::sim::under_mask(repeats), \
                        {dst, dstBlock, dstRepeat}, {src, srcBlock, srcRepeat});                    \
   }
@@ -168,22 +174,24 @@ COMM_OPS_SIM_ROUNDED(s642f32, float, int64_t)
 
 #define COMM_OPS_SIM_COMPARE(suffix, mode)                                                         \
   template <class T>                                                                               \
-  void vcmp_##suffix(const T* a, const T* b, uint8_t, uint8_t, uint8_t aBlock, uint8_t bBlock,     \
-                     uint8_t, uint8_t, uint8_t, COMM_OPS_SIM_HERE) {                               \
+  void vcmp_##suffix(const T* a, const T* b, uint8_t, uint8_t, AscendC::sim::Narrow8 aBlock,       \
+                     AscendC::sim::Narrow8 bBlock, uint8_t, uint8_t, uint8_t, COMM_OPS_SIM_HERE) { \
     AscendC::sim::compare_to_register({"vcmp_" #suffix, site}, AscendC::CMPMODE::mode,             \
                                       AscendC::sim::under_mask(1), {a, aBlock}, {b, bBlock});      \
   }                                                                                                \
   template <class T>                                                                               \
-  void vcmpv_##suffix(uint8_t* bits, const T* a, const T* b, uint8_t repeats, uint8_t,             \
-                      uint8_t aBlock, uint8_t bBlock, uint8_t, uint8_t aRepeat, uint8_t bRepeat,   \
+  void vcmpv_##suffix(uint8_t* bits, const T* a, const T* b, AscendC::sim::Narrow8 repeats,        \
+                      uint8_t, AscendC::sim::Narrow8 aBlock, AscendC::sim::Narrow8 bBlock,         \
+                      uint8_t, AscendC::sim::Narrow8 aRepeat, AscendC::sim::Narrow8 bRepeat,       \
                       COMM_OPS_SIM_HERE) {                                                         \
     AscendC::sim::compare({"vcmpv_" #suffix, site}, AscendC::CMPMODE::mode,                        \
                           AscendC::sim::under_mask(repeats), AscendC::sim::ub_view(bits),          \
                           {a, aBlock, aRepeat}, {b, bBlock, bRepeat}, 0);                          \
   }                                                                                                \
   template <class T>                                                                               \
-  void vcmpvs_##suffix(uint8_t* bits, const T* a, AscendC::sim::Same<T> b, uint8_t repeats,        \
-                       uint16_t, uint16_t aBlock, uint16_t, uint16_t aRepeat, COMM_OPS_SIM_HERE) { \
+  void vcmpvs_##suffix(uint8_t* bits, const T* a, AscendC::sim::Same<T> b,                         \
+                       AscendC::sim::Narrow8 repeats, uint16_t, AscendC::sim::Narrow16 aBlock,     \
+                       uint16_t, AscendC::sim::Narrow16 aRepeat, COMM_OPS_SIM_HERE) {              \
     AscendC::sim::compare({"vcmpvs_" #suffix, site}, AscendC::CMPMODE::mode,                       \
                           AscendC::sim::under_mask(repeats), AscendC::sim::ub_view(bits),          \
                           {a, aBlock, aRepeat}, {}, AscendC::sim::bits_of(b));                     \
@@ -205,8 +213,9 @@ void vsel(T* dst, const T* a, const U* b, COMM_OPS_SIM_BINARY_STRIDES, uint8_t m
 #undef COMM_OPS_SIM_BINARY_STRIDES
 
 template <class T>
-void vreducev2(T* dst, const T* src, const T* bits, uint16_t repeats, uint8_t block,
-               uint8_t pattern, uint16_t repeat, uint8_t bitsRepeat, COMM_OPS_SIM_HERE) {
+void vreducev2(T* dst, const T* src, const T* bits, AscendC::sim::Narrow16 repeats,
+               AscendC::sim::Narrow8 block, uint8_t pattern, AscendC::sim::Narrow16 repeat,
+               AscendC::sim::Narrow8 bitsRepeat, COMM_OPS_SIM_HERE) {
   namespace sim = AscendC::sim;
   sim::gather_by_mask({"vreducev2", site}, sim::ub_view(dst), sim::ub_view(src),
                       pattern == 0 ? sim::ub_view(bits) : sim::View(), pattern,
@@ -216,13 +225,14 @@ void vreducev2(T* dst, const T* src, const T* bits, uint16_t repeats, uint8_t bl
 enum Order_t { VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX };
 
 // The macro's last argument, if any, is a parameter that `order` may name.
-#define COMM_OPS_SIM_REDUCE(name, combine, grouping, order, ...)                               \
-  template <class T>                                                                           \
-  void name(T* dst, const T* src, uint8_t repeats, uint16_t dstRepeat, uint16_t srcBlock,      \
-            uint16_t srcRepeat, ##__VA_ARGS__, COMM_OPS_SIM_HERE) {                            \
-    namespace sim = AscendC::sim;                                                              \
-    sim::reduce({#name, site}, {sim::Combine::combine, grouping, AscendC::ReduceOrder(order)}, \
-                sim::under_mask(repeats), {dst, 1, dstRepeat}, {src, srcBlock, srcRepeat});    \
+#define COMM_OPS_SIM_REDUCE(name, combine, grouping, order, ...)                                   \
+  template <class T>                                                                               \
+  void name(T* dst, const T* src, AscendC::sim::Narrow8 repeats, AscendC::sim::Narrow16 dstRepeat, \
+            AscendC::sim::Narrow16 srcBlock, AscendC::sim::Narrow16 srcRepeat, ##__VA_ARGS__,      \
+            COMM_OPS_SIM_HERE) {                                                                   \
+    namespace sim = AscendC::sim;                                                                  \
+    sim::reduce({#name, site}, {sim::Combine::combine, grouping, AscendC::ReduceOrder(order)},     \
+                sim::under_mask(repeats), {dst, 1, dstRepeat}, {src, srcBlock, srcRepeat});        \
   }
 COMM_OPS_SIM_REDUCE(vcadd, kSum, accumulates ? sim::Grouping::kAccumulator : sim::Grouping::kRepeat,
                     ONLY_VALUE, bool accumulates = false)
@@ -235,15 +245,15 @@ COMM_OPS_SIM_REDUCE(vcpadd, kSum, sim::Grouping::kPair, ONLY_VALUE)
 #undef COMM_OPS_SIM_REDUCE
 
 template <class T>
-void vbrcb(T* dst, const T* src, uint16_t block, uint16_t repeat, uint8_t repeats,
-           COMM_OPS_SIM_HERE) {
+void vbrcb(T* dst, const T* src, AscendC::sim::Narrow16 block, AscendC::sim::Narrow16 repeat,
+           AscendC::sim::Narrow8 repeats, COMM_OPS_SIM_HERE) {
   AscendC::sim::broadcast_to_blocks({"vbrcb", site}, {dst, block, repeat},
                                     AscendC::sim::ub_view(src), repeats);
 }
 
 template <class T>
-void vgather(T* dst, const uint32_t* offsets, uint32_t base, uint16_t repeat, uint8_t repeats,
-             COMM_OPS_SIM_HERE) {
+void vgather(T* dst, const uint32_t* offsets, uint32_t base, AscendC::sim::Narrow16 repeat,
+             AscendC::sim::Narrow8 repeats, COMM_OPS_SIM_HERE) {
   namespace sim = AscendC::sim;
   sim::gather({"vgather", site}, sim::under_mask(repeats), {dst, 1, repeat},
               sim::ub_view<T>(uint64_t{base}), offsets, 0);
@@ -256,12 +266,12 @@ void vtranspose(T* dst, const T* src, COMM_OPS_SIM_HERE) {
 }
 
 // Lengths and gaps count 32-byte blocks.
-#define COMM_OPS_SIM_COPY(name, target, source)                                                \
-  inline void name(const void* dst, const void* src, uint8_t, uint16_t count, uint16_t length, \
-                   uint16_t srcGap, uint16_t dstGap, COMM_OPS_SIM_HERE) {                      \
-    namespace sim = AscendC::sim;                                                              \
-    sim::copy_blocks({#name, site}, target, source,                                            \
-                     {count, length * 32ul, srcGap * 32ul, dstGap * 32ul});                    \
+#define COMM_OPS_SIM_COPY(name, target, source)                                             \
+  inline void name(const void* dst, const void* src, uint8_t, AscendC::sim::Narrow16 count, \
+                   AscendC::sim::Narrow16 length, AscendC::sim::Narrow16 srcGap,            \
+                   AscendC::sim::Narrow16 dstGap, COMM_OPS_SIM_HERE) {                      \
+    namespace sim = AscendC::sim;                                                           \
+    sim::copy_aligned({#name, site}, target, source, {count, length, srcGap, dstGap});      \
   }
 COMM_OPS_SIM_COPY(copy_gm_to_ubuf, sim::ub_view((const uint8_t*)dst),
                   sim::view_of((uint8_t*)src, sim::Space::kGm))
@@ -274,20 +284,21 @@ COMM_OPS_SIM_COPY(copy_ubuf_to_ubuf, sim::ub_view((const uint8_t*)dst),
 // Lengths count bytes. Gaps count bytes in GM and 32-byte blocks in UB.
 #define COMM_OPS_SIM_COPY_PADDED(bits)                                                             \
   inline void copy_gm_to_ubuf_align_b##bits(                                                       \
-      const void* dst, const void* src, uint8_t, uint16_t count, uint32_t length, uint8_t left,    \
-      uint8_t right, uint32_t srcGap, uint32_t dstGap, COMM_OPS_SIM_HERE) {                        \
+      const void* dst, const void* src, uint8_t, AscendC::sim::Narrow16 count, uint32_t length,    \
+      AscendC::sim::Narrow8 left, AscendC::sim::Narrow8 right, uint32_t srcGap, uint32_t dstGap,   \
+      COMM_OPS_SIM_HERE) {                                                                         \
     AscendC::sim::copy_in_padded<uint##bits##_t>({"copy_gm_to_ubuf_align_b" #bits, site}, dst,     \
-                                                 src, {count, length, srcGap, dstGap * 32ul},      \
-                                                 left, right);                                     \
+                                                 src, {count, length, srcGap, dstGap}, left,       \
+                                                 right);                                           \
   }                                                                                                \
-  inline void copy_ubuf_to_gm_align_b##bits(const void* dst, const void* src, uint8_t,             \
-                                            uint16_t count, uint32_t length, uint8_t, uint8_t,     \
-                                            uint32_t srcGap, uint32_t dstGap, COMM_OPS_SIM_HERE) { \
+  inline void copy_ubuf_to_gm_align_b##bits(                                                       \
+      const void* dst, const void* src, uint8_t, AscendC::sim::Narrow16 count, uint32_t length,    \
+      uint8_t, uint8_t, uint32_t srcGap, uint32_t dstGap, COMM_OPS_SIM_HERE) {                     \
     namespace sim = AscendC::sim;                                                                  \
-    sim::copy_padded({"copy_ubuf_to_gm_align_b" #bits, site},                                      \
-                     sim::view_of((uint##bits##_t*)dst, sim::Space::kGm),                          \
-                     sim::ub_view((const uint##bits##_t*)src),                                     \
-                     {count, length, srcGap * 32ul, dstGap}, {});                                  \
+    sim::copy_unaligned({"copy_ubuf_to_gm_align_b" #bits, site},                                   \
+                        sim::view_of((uint##bits##_t*)dst, sim::Space::kGm),                       \
+                        sim::ub_view((const uint##bits##_t*)src), {count, length, srcGap, dstGap}, \
+                        {});                                                                       \
   }
 COMM_OPS_SIM_COPY_PADDED(8)
 COMM_OPS_SIM_COPY_PADDED(16)
@@ -326,8 +337,9 @@ inline int64_t GetBlockIdxImpl() { return GetBlockIdx(); }
 inline int64_t GetTaskRationImpl() { return GetTaskRation(); }
 
 template <class T>
-void DuplicateIntrinsicsImpl(T* dst, sim::Same<T> value, uint8_t repeats, uint16_t blockStride,
-                             uint8_t repeatStride, COMM_OPS_SIM_HERE) {
+void DuplicateIntrinsicsImpl(T* dst, sim::Same<T> value, AscendC::sim::Narrow8 repeats,
+                             AscendC::sim::Narrow16 blockStride, AscendC::sim::Narrow8 repeatStride,
+                             COMM_OPS_SIM_HERE) {
   vector_dup(dst, value, repeats, blockStride, 1, repeatStride, 0, site);
 }
 

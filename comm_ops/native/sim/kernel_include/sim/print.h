@@ -3,6 +3,7 @@
 
 #include <cstdio>
 
+#include "sim/narrow.h"
 #include "sim/tensors.h"
 
 #pragma GCC visibility push(default)
@@ -23,6 +24,9 @@ struct PrintArgument {
       real = value;
     }
   }
+
+  template <class T>
+  PrintArgument(Field<T> field) : PrintArgument(field.value) {}
 
   int64_t integer = 0;
   double real = 0;
@@ -77,6 +81,10 @@ inline int64_t GetSystemCycle() { return sim::calls_made(); }
 }
 
 namespace comm_ops::sim {
+
+namespace field_lookup {
+using AscendC::printf;
+}
 
 template <class... Values>
 [[noreturn]] void fail_assertion(Site site, const char* condition, const char* format = "",

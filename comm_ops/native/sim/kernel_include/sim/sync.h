@@ -10,6 +10,9 @@ void set_flag(const Call& call, Pipe from, Pipe to, int id);
 void wait_flag(const Call& call, Pipe from, Pipe to, int id);
 void pipe_barrier(const Call& call, Pipe pipe);
 
+// What InitSocState does, and so a TPipe when it is made or Reset.
+void reset_modes();
+
 // The lowest id that is not reserved.
 int next_event_id(const Call& call, Pipe from, Pipe to, bool reserve);
 void release_event_id(const Call& call, Pipe from, Pipe to, int id);
@@ -20,6 +23,10 @@ void set_cross_core_flag(const Call& call, int mode, Pipe pipe, int id);
 void wait_cross_core_flag(const Call& call, int id);
 void set_block_flag(const Call& call, int block, int id);
 void wait_block_flag(const Call& call, int block, int id);
+// CANN passes a block's flag through 32 bytes of GM, which must start as zero, and of UB.
+void use_block_flag_memory(const Call& call, const View& flag, const View& scratch, bool sets);
+// And the turns of all blocks through as many for each.
+void use_turn_memory(const Call& call, const View& counters, const View& scratch);
 
 // The id of set_block_flag that passes the turn on. The last of these is never waited for.
 constexpr int kNextBlockEvent = 255;
@@ -114,17 +121,17 @@ void SyncAll(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>& 
   sim::sync_all_through_gm({"SyncAll", site}, counters.view(), scratch.view(), usedCores);
 }
 
-template <bool kVectorCoresOnly = true>
-void IBSet(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t block, int32_t id,
-           sim::Site site = sim::Site()) {
-  sim::set_block_flag({"IBSet", site}, block, id);
-}
-
-template <bool kVectorCoresOnly = true>
-void IBWait(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t block, int32_t id,
-            sim::Site site = sim::Site()) {
-  sim::wait_block_flag({"IBWait", site}, block, id);
-}
+#define COMM_OPS_SIM_BLOCK_FLAG(Name, sets, function)                                      \
+  template <bool kVectorCoresOnly = true>                                                  \
+  void Name(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& scratch,       \
+            int32_t block, int32_t id, sim::Site site = sim::Site()) {                     \
+    const int64_t flag = GetBlockNum() * (kVectorCoresOnly ? 1 : 2) * id + block;          \
+    sim::use_block_flag_memory({#Name, site}, flags.view(8 * flag), scratch.view(), sets); \
+    sim::function({#Name, site}, block, id);                                               \
+  }
+COMM_OPS_SIM_BLOCK_FLAG(IBSet, true, set_block_flag)
+COMM_OPS_SIM_BLOCK_FLAG(IBWait, false, wait_block_flag)
+#undef COMM_OPS_SIM_BLOCK_FLAG
 
 // Between WaitPreBlock and NotifyNextBlock, the blocks take turns in order. As in CANN, the number
 // of the round is kept in UB after a block of 32 bytes for each core.
@@ -136,10 +143,10 @@ inline void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>&,
   scratch.SetValue(8 * GetBlockNum(), 1, site);
 }
 
-inline void WaitPreBlock(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>& scratch,
+inline void WaitPreBlock(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>& scratch,
                          sim::Site site = sim::Site()) {
   if (sim::this_core().is_cube) return;
-  PipeBarrier<PIPE_ALL>(site);
+  sim::use_turn_memory({"WaitPreBlock", site}, counters.view(), scratch.view());
   if (scratch.GetValue(8 * GetBlockNum(), site) == 1 && GetBlockIdx() == 0) return;
   sim::wait_block_flag({"WaitPreBlock", site}, (GetBlockIdx() + GetBlockNum() - 1) % GetBlockNum(),
                        sim::kNextBlockEvent);

@@ -13,23 +13,24 @@ namespace AscendC {
   std::enable_if_t<!sim::chip_takes<T>(__VA_ARGS__)> Name
 #define COMM_OPS_SIM_TAKEN(Name, T, ...) std::enable_if_t<sim::chip_takes<T>(__VA_ARGS__)> Name
 
-#define COMM_OPS_SIM_UNARY(Name, operation, ...)                                                   \
-  template <class T>                                                                               \
-  COMM_OPS_SIM_REFUSED(Name, T, __VA_ARGS__)(const LocalTensor<T>&, const LocalTensor<T>&,         \
-                                             int32_t);                                             \
-  template <class T>                                                                               \
-  COMM_OPS_SIM_TAKEN(Name, T, __VA_ARGS__)(const LocalTensor<T>& dst, const LocalTensor<T>& src,   \
-                                           int32_t count, sim::Site site = sim::Site()) {          \
-    sim::elementwise({#Name, site}, sim::Operation::operation, sim::counted(count), dst, src);     \
-  }                                                                                                \
-  template <class T, bool kSetsMask = true>                                                        \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Mask mask, uint8_t repeats, \
-            const UnaryRepeatParams& strides, sim::Site site = sim::Site()) {                      \
-    COMM_OPS_SIM_REQUIRE(Name, T, __VA_ARGS__);                                                    \
-    sim::elementwise({#Name, site}, sim::Operation::operation,                                     \
-                     sim::repeated(kSetsMask, mask, repeats),                                      \
-                     {dst, strides.dstBlkStride, strides.dstRepStride},                            \
-                     {src, strides.srcBlkStride, strides.srcRepStride});                           \
+#define COMM_OPS_SIM_UNARY(Name, operation, ...)                                                 \
+  template <class T>                                                                             \
+  COMM_OPS_SIM_REFUSED(Name, T, __VA_ARGS__)(const LocalTensor<T>&, const LocalTensor<T>&,       \
+                                             int32_t);                                           \
+  template <class T>                                                                             \
+  COMM_OPS_SIM_TAKEN(Name, T, __VA_ARGS__)(const LocalTensor<T>& dst, const LocalTensor<T>& src, \
+                                           int32_t count, sim::Site site = sim::Site()) {        \
+    sim::elementwise({#Name, site}, sim::Operation::operation, sim::counted(count), dst, src);   \
+  }                                                                                              \
+  template <class T, bool kSetsMask = true>                                                      \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Mask mask,                \
+            sim::Narrow8 repeats, const UnaryRepeatParams& strides,                              \
+            sim::Site site = sim::Site()) {                                                      \
+    COMM_OPS_SIM_REQUIRE(Name, T, __VA_ARGS__);                                                  \
+    sim::elementwise({#Name, site}, sim::Operation::operation,                                   \
+                     sim::repeated(kSetsMask, mask, repeats),                                    \
+                     {dst, strides.dstBlkStride, strides.dstRepStride},                          \
+                     {src, strides.srcBlkStride, strides.srcRepStride});                         \
   }
 
 // `Source` is T, or U where the sources may be narrower than the destination.
@@ -46,17 +47,17 @@ namespace AscendC {
   }                                                                                                \
   COMM_OPS_SIM_REPEATED_BINARY(COMM_OPS_SIM_LIST(Parameters), Source, Name, operation, __VA_ARGS__)
 #define COMM_OPS_SIM_LIST(...) __VA_ARGS__
-#define COMM_OPS_SIM_REPEATED_BINARY(Parameters, Source, Name, operation, ...) \
-  template <Parameters, bool kSetsMask = true>                                 \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src0,        \
-            const LocalTensor<Source>& src1, sim::Mask mask, uint8_t repeats,  \
-            const BinaryRepeatParams& strides, sim::Site site = sim::Site()) { \
-    COMM_OPS_SIM_REQUIRE(Name, Source, __VA_ARGS__);                           \
-    sim::elementwise({#Name, site}, sim::Operation::operation,                 \
-                     sim::repeated(kSetsMask, mask, repeats),                  \
-                     {dst, strides.dstBlkStride, strides.dstRepStride},        \
-                     {src0, strides.src0BlkStride, strides.src0RepStride},     \
-                     {src1, strides.src1BlkStride, strides.src1RepStride});    \
+#define COMM_OPS_SIM_REPEATED_BINARY(Parameters, Source, Name, operation, ...)     \
+  template <Parameters, bool kSetsMask = true>                                     \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src0,            \
+            const LocalTensor<Source>& src1, sim::Mask mask, sim::Narrow8 repeats, \
+            const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {     \
+    COMM_OPS_SIM_REQUIRE(Name, Source, __VA_ARGS__);                               \
+    sim::elementwise({#Name, site}, sim::Operation::operation,                     \
+                     sim::repeated(kSetsMask, mask, repeats),                      \
+                     {dst, strides.dstBlkStride, strides.dstRepStride},            \
+                     {src0, strides.src0BlkStride, strides.src0RepStride},         \
+                     {src1, strides.src1BlkStride, strides.src1RepStride});        \
   }
 
 #define COMM_OPS_SIM_WITH_SCALAR_OF(Parameters, Source, Name, operation, ...)                      \
@@ -70,7 +71,7 @@ namespace AscendC {
   }                                                                                                \
   template <Parameters, bool kSetsMask = true>                                                     \
   void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src, sim::Same<Source> scalar,   \
-            sim::Mask mask, uint8_t repeats, const UnaryRepeatParams& strides,                     \
+            sim::Mask mask, sim::Narrow8 repeats, const UnaryRepeatParams& strides,                \
             sim::Site site = sim::Site()) {                                                        \
     COMM_OPS_SIM_REQUIRE(Name, Source, __VA_ARGS__);                                               \
     sim::elementwise({#Name, site}, sim::Operation::operation,                                     \
@@ -91,7 +92,7 @@ namespace AscendC {
   }                                                                                         \
   template <class T, class Scalar, bool kSetsMask = true>                                   \
   void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Same<Scalar> scalar, \
-            sim::Mask mask, uint8_t repeats, const UnaryRepeatParams& strides,              \
+            sim::Mask mask, sim::Narrow8 repeats, const UnaryRepeatParams& strides,         \
             sim::Site site = sim::Site()) {                                                 \
     Name<T, kSetsMask>(dst, src, scalar, mask, repeats, strides, site);                     \
   }
@@ -161,7 +162,7 @@ COMM_OPS_SIM_BITWISE(Or, kOr)
 
 template <class T, bool kSetsMask = true>
 void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Same<T> bits,
-                sim::Mask mask, uint8_t repeats, const UnaryRepeatParams& strides, bool rounds,
+                sim::Mask mask, sim::Narrow8 repeats, const UnaryRepeatParams& strides, bool rounds,
                 sim::Site site = sim::Site()) {
   COMM_OPS_SIM_REQUIRE(ShiftRight, T, sim::kIntegers16And32);
   sim::elementwise({"ShiftRight", site}, sim::right_shift<T>(rounds),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/copy.h"
+#include "sim/sync.h"
 #include "sim/traits.h"
 
 #pragma GCC visibility push(default)
@@ -11,6 +12,8 @@ namespace comm_ops::sim {
 struct Mask {
   template <class T, std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>, int> = 0>
   Mask(T first) : first(static_cast<uint64_t>(first)) {}
+  template <class T>
+  Mask(const Field<T>& first) : first(first.value) {}
   Mask(const uint64_t* bits) : bits(bits) {}
 
   uint64_t first = 0;
@@ -22,11 +25,11 @@ struct Extent {
 
   Kind kind;
   Mask mask;  // for kCount, `first` is the count
-  int32_t repeats;
+  Count repeats;
 };
 
 inline Extent counted(int64_t count) { return {Extent::kCount, count, 0}; }
-inline Extent repeated(bool sets_mask, const Mask& mask, int32_t repeats) {
+inline Extent repeated(bool sets_mask, const Mask& mask, const Count& repeats) {
   return {sets_mask ? Extent::kMask : Extent::kMaskRegister, mask, repeats};
 }
 
@@ -50,18 +53,18 @@ View ub_view(uint64_t address) {
 struct Operand {
   Operand() = default;
   template <class T>
-  Operand(const AscendC::LocalTensor<T>& tensor, uint32_t block_stride = 1,
-          uint32_t repeat_stride = 8)
+  Operand(const AscendC::LocalTensor<T>& tensor, const Count& block_stride = 1,
+          const Count& repeat_stride = 8)
       : view(tensor.view()), block_stride(block_stride), repeat_stride(repeat_stride) {}
   template <class T>
-  Operand(const T* data, uint32_t block_stride = 1, uint32_t repeat_stride = 8)
+  Operand(const T* data, const Count& block_stride = 1, const Count& repeat_stride = 8)
       : view(ub_view(data)), block_stride(block_stride), repeat_stride(repeat_stride) {}
 
   bool present() const { return view.element_bytes != 0; }
 
   View view;
-  uint32_t block_stride = 1;
-  uint32_t repeat_stride = 8;
+  Count block_stride = 1;
+  Count repeat_stride = 8;
 };
 
 // core/element_operations.cpp says what each computes.
@@ -111,8 +114,12 @@ constexpr Operation right_shift(bool rounds) {
   return rounds && std::is_signed_v<T> ? Operation::kShiftRightRounded : Operation::kShiftRight;
 }
 
-void set_mask_counts(bool counts);
+void set_mask_counts(const Call& call, bool counts);
+// As a call that takes a mask does. CANN's own calls leave theirs behind.
 void set_mask(const Mask& mask);
+// As SetVectorMask does. The kernel has to reset this one.
+void set_lasting_mask(const Call& call, const Mask& mask);
+void note_hf32(const Call& call, bool is_on);
 uint64_t control_register();
 void set_control_register(const Call& call, uint64_t bits);
 
@@ -136,28 +143,29 @@ struct ReservedRepeatParams {
 
 struct UnaryRepeatParams : ReservedRepeatParams {
   UnaryRepeatParams() {}
-  UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat)
+  UnaryRepeatParams(sim::Narrow16 dstBlock, sim::Narrow16 srcBlock, sim::Narrow8 dstRepeat,
+                    sim::Narrow8 srcRepeat)
       : dstBlkStride(dstBlock),
         srcBlkStride(srcBlock),
         dstRepStride(dstRepeat),
         srcRepStride(srcRepeat) {}
-  UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat,
-                    bool half)
+  UnaryRepeatParams(sim::Narrow16 dstBlock, sim::Narrow16 srcBlock, sim::Narrow8 dstRepeat,
+                    sim::Narrow8 srcRepeat, bool half)
       : UnaryRepeatParams(dstBlock, srcBlock, dstRepeat, srcRepeat) {
     halfBlock = half;
   }
 
   bool halfBlock = false;  // CANN does not read it
-  uint16_t dstBlkStride = 1;
-  uint16_t srcBlkStride = 1;
-  uint8_t dstRepStride = 8;
-  uint8_t srcRepStride = 8;
+  sim::Field16 dstBlkStride{1};
+  sim::Field16 srcBlkStride{1};
+  sim::Field8 dstRepStride{8};
+  sim::Field8 srcRepStride{8};
 };
 
 struct BinaryRepeatParams : ReservedRepeatParams {
   BinaryRepeatParams() {}
-  BinaryRepeatParams(uint8_t dstBlock, uint8_t src0Block, uint8_t src1Block, uint8_t dstRepeat,
-                     uint8_t src0Repeat, uint8_t src1Repeat)
+  BinaryRepeatParams(sim::Narrow8 dstBlock, sim::Narrow8 src0Block, sim::Narrow8 src1Block,
+                     sim::Narrow8 dstRepeat, sim::Narrow8 src0Repeat, sim::Narrow8 src1Repeat)
       : dstBlkStride(dstBlock),
         src0BlkStride(src0Block),
         src1BlkStride(src1Block),
@@ -165,28 +173,30 @@ struct BinaryRepeatParams : ReservedRepeatParams {
         src0RepStride(src0Repeat),
         src1RepStride(src1Repeat) {}
 
-  uint8_t dstBlkStride = 1;
-  uint8_t src0BlkStride = 1;
-  uint8_t src1BlkStride = 1;
-  uint8_t dstRepStride = 8;
-  uint8_t src0RepStride = 8;
-  uint8_t src1RepStride = 8;
+  sim::Field8 dstBlkStride{1};
+  sim::Field8 src0BlkStride{1};
+  sim::Field8 src1BlkStride{1};
+  sim::Field8 dstRepStride{8};
+  sim::Field8 src0RepStride{8};
+  sim::Field8 src1RepStride{8};
 };
 
-inline void SetMaskCount() { sim::set_mask_counts(true); }
-inline void SetMaskNorm() { sim::set_mask_counts(false); }
+inline void SetMaskCount(sim::Site site = sim::Site()) {
+  sim::set_mask_counts({"SetMaskCount", site}, true);
+}
+inline void SetMaskNorm() { sim::set_mask_counts({"SetMaskNorm", sim::Site()}, false); }
 
 template <class T, MaskMode = MaskMode::NORMAL>
-void SetVectorMask(uint64_t high, uint64_t low) {
+void SetVectorMask(uint64_t high, uint64_t low, sim::Site site = sim::Site()) {
   const uint64_t bits[2] = {low, high};
-  sim::set_mask(bits);
+  sim::set_lasting_mask({"SetVectorMask", site}, bits);
 }
 
 // As in CANN, kMode alone says what `count` means, whichever mode the core is in.
 template <class T, MaskMode kMode = MaskMode::NORMAL>
-void SetVectorMask(int32_t count) {
-  if (kMode == MaskMode::COUNTER) return SetVectorMask<T>(0, count);
-  sim::set_mask(count);
+void SetVectorMask(int32_t count, sim::Site site = sim::Site()) {
+  if (kMode == MaskMode::COUNTER) return SetVectorMask<T>(0, count, site);
+  sim::set_lasting_mask({"SetVectorMask", site}, count);
 }
 
 inline void ResetMask() { SetVectorMask<half>(FULL_MASK, FULL_MASK); }
@@ -217,26 +227,22 @@ void SetSaturationFlag(bool saturates, sim::Site site = sim::Site()) {
   sim::set_control_register({"SetSaturationFlag", site}, sim::control_register() ^ change);
 }
 
-inline void InitSocState() {
-  SetAtomicNone();
-  SetMaskNorm();
-  ResetMask();
-}
+inline void InitSocState() { sim::reset_modes(); }
 
 // CANN's internal spelling of the same, which some operators call.
 struct AscendCUtils {
   template <class T, bool kSetsMask = true>
-  static void SetMask(uint64_t high, uint64_t low) {
-    if (kSetsMask) SetVectorMask<T>(high, low);
+  static void SetMask(uint64_t high, uint64_t low, sim::Site site = sim::Site()) {
+    if (kSetsMask) SetVectorMask<T>(high, low, site);
   }
   // Sets the first `count` bits, even in counter mode.
   template <class T, bool kSetsMask = true>
-  static void SetMask(int32_t count) {
-    if (kSetsMask) SetVectorMask<T>(count);
+  static void SetMask(int32_t count, sim::Site site = sim::Site()) {
+    if (kSetsMask) SetVectorMask<T>(count, site);
   }
   template <class T>
-  static void SetMaskCount() {
-    AscendC::SetMaskCount();
+  static void SetMaskCount(sim::Site site = sim::Site()) {
+    AscendC::SetMaskCount(site);
   }
   template <class T>
   static void SetMaskNorm() {

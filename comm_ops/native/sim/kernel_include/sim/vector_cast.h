@@ -79,7 +79,7 @@ namespace AscendC {
 
 template <class To, class From, bool kSetsMask = true>
 void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, sim::Mask mask,
-          uint8_t repeats, const UnaryRepeatParams& strides, sim::Site site = sim::Site()) {
+          sim::Narrow8 repeats, const UnaryRepeatParams& strides, sim::Site site = sim::Site()) {
   static_assert(sim::can_cast<To, From>(), "this SoC has no Cast between these two types");
   sim::cast({"Cast", site}, mode, sim::repeated(kSetsMask, mask, repeats),
             {dst, strides.dstBlkStride, strides.dstRepStride},
@@ -103,7 +103,7 @@ void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mo
   }                                                                                           \
   template <class To, class From, bool kSetsMask = true>                                      \
   void Name(const LocalTensor<To>& dst, const LocalTensor<From>& src0,                        \
-            const LocalTensor<From>& src1, sim::Mask mask, uint8_t repeats,                   \
+            const LocalTensor<From>& src1, sim::Mask mask, sim::Narrow8 repeats,              \
             const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {                \
     static_assert(sim::takes<To, From>, #Name " does not take this pair of types");           \
     sim::compute_and_cast({#Name, site}, sim::Operation::operation,                           \
@@ -120,7 +120,7 @@ COMM_OPS_SIM_COMPUTE_AND_CAST(AddDeqRelu, kAddRelu, kDequantizes)
 
 template <bool kSetsMask>
 void AddDeqRelu(const LocalTensor<half>& dst, const LocalTensor<int32_t>& src0,
-                const LocalTensor<int32_t>& src1, sim::Mask mask, uint8_t repeats,
+                const LocalTensor<int32_t>& src1, sim::Mask mask, sim::Narrow8 repeats,
                 const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {
   AddDeqRelu<half, int32_t, kSetsMask>(dst, src0, src1, mask, repeats, strides, site);
 }
@@ -135,7 +135,8 @@ void AddDeqRelu(const LocalTensor<half>& dst, const LocalTensor<int32_t>& src0,
   template <class To, class From, bool kSetsMask = true, bool kScalesEachLane = true,              \
             bool kFillsSecondHalf = true>                                                          \
   void Name(const LocalTensor<To>& dst, const LocalTensor<From>& src, sim::Mask mask,              \
-            uint8_t repeats, const UnaryRepeatParams& strides, sim::Site site = sim::Site()) {     \
+            sim::Narrow8 repeats, const UnaryRepeatParams& strides,                                \
+            sim::Site site = sim::Site()) {                                                        \
     sim::cast_dequantized<To, From>({#Name, site}, sim::repeated(kSetsMask, mask, repeats),        \
                                     {dst, strides.dstBlkStride, strides.dstRepStride},             \
                                     {src, strides.srcBlkStride, strides.srcRepStride},             \

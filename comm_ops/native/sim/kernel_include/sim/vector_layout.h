@@ -1,13 +1,15 @@
 // Instructions that fill a tensor or move its elements about.
 #pragma once
 
+#include "sim/high_level/scratch.h"
 #include "sim/vector_call.h"
 
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
 
 // Each element of `source` fills one block of `target`, eight to a repeat.
-void broadcast_to_blocks(const Call& call, const Operand& target, const View& source, int repeats);
+void broadcast_to_blocks(const Call& call, const Operand& target, const View& source,
+                         const Count& repeats);
 // Offsets count bytes from `source` plus `base`.
 void gather(const Call& call, const Extent& extent, const Operand& target, const View& source,
             const Operand& offsets, uint32_t base);
@@ -15,7 +17,7 @@ void scatter(const Call& call, const Extent& extent, const View& target, const O
              const View& offsets, uint32_t base);
 // Each offset names a whole block, eight to a repeat.
 void gather_blocks(const Call& call, const Operand& target, const View& source, const View& offsets,
-                   int repeats);
+                   const Count& repeats);
 
 }  // namespace comm_ops::sim
 #pragma GCC visibility pop
@@ -31,8 +33,8 @@ void Duplicate(const LocalTensor<T>& dst, sim::Same<T> value, int32_t count,
 }
 
 template <class T, bool kSetsMask = true>
-void Duplicate(const LocalTensor<T>& dst, sim::Same<T> value, sim::Mask mask, uint8_t repeats,
-               uint16_t blockStride, uint8_t repeatStride, sim::Site site = sim::Site()) {
+void Duplicate(const LocalTensor<T>& dst, sim::Same<T> value, sim::Mask mask, sim::Narrow8 repeats,
+               sim::Narrow16 blockStride, sim::Narrow8 repeatStride, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_REQUIRE(Duplicate, T, sim::kTypes16And32);
   sim::elementwise({"Duplicate", site}, sim::Operation::kDuplicate,
                    sim::repeated(kSetsMask, mask, repeats), {dst, blockStride, repeatStride}, {},
@@ -48,8 +50,9 @@ void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, uint32_t coun
 }
 
 template <class T>
-void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, sim::Mask mask, uint8_t repeats,
-                    uint16_t blockStride, uint8_t repeatStride, sim::Site site = sim::Site()) {
+void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, sim::Mask mask,
+                    sim::Narrow8 repeats, sim::Narrow16 blockStride, sim::Narrow8 repeatStride,
+                    sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(CreateVecIndex, T, sim::kArithmeticTypes);
   sim::elementwise({"CreateVecIndex", site}, sim::Operation::kIndex,
                    sim::repeated(true, mask, repeats), {dst, blockStride, repeatStride}, {}, {},
@@ -58,13 +61,14 @@ void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, sim::Mask mas
 
 struct CopyRepeatParams {
   // CANN's defaults, with which every block of a repeat is the same one.
-  uint16_t dstStride = 0;
-  uint16_t srcStride = 0;
-  uint16_t dstRepeatSize = 8;
-  uint16_t srcRepeatSize = 8;
+  sim::Field16 dstStride{0};
+  sim::Field16 srcStride{0};
+  sim::Field16 dstRepeatSize{8};
+  sim::Field16 srcRepeatSize{8};
 
   CopyRepeatParams() {}
-  CopyRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat, uint16_t srcRepeat)
+  CopyRepeatParams(sim::Narrow16 dstBlock, sim::Narrow16 srcBlock, sim::Narrow16 dstRepeat,
+                   sim::Narrow16 srcRepeat)
       : dstStride(dstBlock),
         srcStride(srcBlock),
         dstRepeatSize(dstRepeat),
@@ -72,8 +76,8 @@ struct CopyRepeatParams {
 };
 
 template <class T, bool kSetsMask = true>
-void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Mask mask, uint8_t repeats,
-          const CopyRepeatParams& strides, sim::Site site = sim::Site()) {
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Mask mask,
+          sim::Narrow8 repeats, const CopyRepeatParams& strides, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(Copy, T, sim::kTypes16And32);
   sim::elementwise({"Copy", site}, sim::Operation::kCopy, sim::repeated(kSetsMask, mask, repeats),
                    {dst, strides.dstStride, strides.dstRepeatSize},
@@ -82,14 +86,15 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Mask mask, 
 
 struct BrcbRepeatParams : ReservedRepeatParams {
   BrcbRepeatParams() {}
-  BrcbRepeatParams(uint16_t block, uint16_t repeat) : dstBlkStride(block), dstRepStride(repeat) {}
+  BrcbRepeatParams(sim::Narrow16 block, sim::Narrow16 repeat)
+      : dstBlkStride(block), dstRepStride(repeat) {}
 
-  uint16_t dstBlkStride = 1;
-  uint16_t dstRepStride = 8;
+  sim::Field16 dstBlkStride{1};
+  sim::Field16 dstRepStride{8};
 };
 
 template <class T>
-void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats,
+void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Narrow8 repeats,
           const BrcbRepeatParams& strides, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(Brcb, T, sim::kTypes16And32, sim::kAllNumbers);
   sim::broadcast_to_blocks({"Brcb", site}, {dst, strides.dstBlkStride, strides.dstRepStride},
@@ -106,8 +111,8 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 
 template <class T>
 void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-            const LocalTensor<uint32_t>& offsets, uint32_t base, sim::Mask mask, uint8_t repeats,
-            uint16_t repeatStride, sim::Site site = sim::Site()) {
+            const LocalTensor<uint32_t>& offsets, uint32_t base, sim::Mask mask,
+            sim::Narrow8 repeats, sim::Narrow16 repeatStride, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(Gather, T, sim::kTypes16And32);
   sim::gather({"Gather", site}, sim::repeated(true, mask, repeats), {dst, 1, repeatStride},
               src.view(), offsets, base);
@@ -115,15 +120,16 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 
 struct GatherRepeatParams : ReservedRepeatParams {
   GatherRepeatParams() {}
-  GatherRepeatParams(uint8_t block, uint8_t repeat) : dstBlkStride(block), dstRepStride(repeat) {}
+  GatherRepeatParams(sim::Narrow8 block, sim::Narrow8 repeat)
+      : dstBlkStride(block), dstRepStride(repeat) {}
 
-  uint8_t dstBlkStride = 1;
-  uint16_t dstRepStride = 8;
+  sim::Field8 dstBlkStride{1};
+  sim::Field16 dstRepStride{8};
 };
 
 template <class T>
 void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-             const LocalTensor<uint32_t>& offsets, uint8_t repeats,
+             const LocalTensor<uint32_t>& offsets, sim::Narrow8 repeats,
              const GatherRepeatParams& strides, sim::Site site = sim::Site()) {
   ResetMask();
   sim::gather_blocks({"Gatherb", site}, {dst, strides.dstBlkStride, strides.dstRepStride},
@@ -139,8 +145,8 @@ void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 
 template <class T>
 void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-             const LocalTensor<uint32_t>& offsets, uint32_t base, sim::Mask mask, uint8_t repeats,
-             uint8_t repeatStride, sim::Site site = sim::Site()) {
+             const LocalTensor<uint32_t>& offsets, uint32_t base, sim::Mask mask,
+             sim::Narrow8 repeats, sim::Narrow8 repeatStride, sim::Site site = sim::Site()) {
   sim::scatter({"Scatter", site}, sim::repeated(true, mask, repeats), dst.view(),
                {src, 1, repeatStride}, offsets.view(), base);
 }
@@ -150,13 +156,15 @@ void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 template <class T>
 void BilinearInterpolation(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                            const LocalTensor<uint32_t>& offsets, const LocalTensor<T>& weights,
-                           sim::Mask mask, uint8_t terms, bool weighsEachBlock,
-                           uint16_t blockStride, uint16_t rowPitch, uint8_t rows,
+                           sim::Mask mask, sim::Narrow8 terms, bool weighsEachBlock,
+                           sim::Narrow16 blockStride, sim::Narrow16 rowPitch, sim::Narrow8 rows,
                            const LocalTensor<uint8_t>& scratch, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(BilinearInterpolation, T, sim::kTypes<half>);
   constexpr uint32_t kPerRepeat = ONE_REPEAT_BYTE_SIZE / sizeof(T);
+  if (ASCEND_IS_AIC) return;
   const sim::Call call = {"BilinearInterpolation", site};
-  const uint8_t repeats = terms * rows;
+  const size_t repeats =
+      sim::checked(call, "hRepeat * vRepeat", sim::Narrow8(terms.given * rows.given));
   const LocalTensor<T> products = scratch.template ReinterpretCast<T>();
   const LocalTensor<T> spread = products[repeats * kPerRepeat];
   const auto step = [&](sim::Operation operation, const sim::Extent& extent, const sim::Operand& to,
@@ -164,9 +172,9 @@ void BilinearInterpolation(const LocalTensor<T>& dst, const LocalTensor<T>& src,
     sim::order_pipes(sim::Pipe::kV, sim::Pipe::kV);
     sim::elementwise(call, operation, extent, to, a, b);
   };
+  const size_t weight_repeats = weighsEachBlock ? repeats : (repeats + 7) / 8;
   sim::gather_blocks(call, products, src.view(), offsets.view(), repeats);
-  sim::broadcast_to_blocks(call, spread, weights.view(),
-                           weighsEachBlock ? repeats : (repeats + 7) / 8);
+  sim::broadcast_to_blocks(call, spread, weights.view(), weight_repeats);
   step(sim::Operation::kMul, sim::repeated(true, kPerRepeat, repeats), products, products,
        weighsEachBlock ? sim::Operand(spread) : sim::Operand(spread, 0, 1));
   for (uint32_t row = 0; row < rows; ++row) {
@@ -175,8 +183,10 @@ void BilinearInterpolation(const LocalTensor<T>& dst, const LocalTensor<T>& src,
          products[(row * terms + 1) * kPerRepeat]);
   }
   step(sim::Operation::kCopy, sim::repeated(true, mask, rows),
-       sim::Operand(dst, blockStride, rowPitch * sizeof(T) / ONE_BLK_SIZE),
+       sim::Operand(dst, blockStride,
+                    sim::checked(call, "vROffset", rowPitch, rows > 1) * sizeof(T) / ONE_BLK_SIZE),
        sim::Operand(products, 1, terms * DEFAULT_REPEAT_STRIDE), {});
+  sim::overwrite_scratch(call, scratch, (repeats + weight_repeats) * ONE_REPEAT_BYTE_SIZE);
 }
 
 }  // namespace AscendC

@@ -12,6 +12,10 @@ enum class ReduceType { NONE = -1, SUM, MAX, MIN };
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
 
+// CANN declares these as int32_t, and hands them to an instruction that has fewer bits.
+using ReduceRepeats = std::conditional_t<kIsA5, Narrow16, Narrow8>;
+using ReduceStride = Narrow16;
+
 // kAccumulator sums all repeats into the register, and writes nothing.
 enum class Grouping : uint8_t { kRepeat, kBlock, kPair, kAccumulator };
 
@@ -52,8 +56,8 @@ namespace AscendC {
   }                                                                                              \
   template <class T>                                                                             \
   void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& scratch, \
-            sim::Mask mask, int32_t repeats, int32_t srcRepStride, bool withIndex = false,       \
-            sim::Site site = sim::Site()) {                                                      \
+            sim::Mask mask, int32_t repeats, sim::ReduceStride srcRepStride,                     \
+            bool withIndex = false, sim::Site site = sim::Site()) {                              \
     COMM_OPS_SIM_EXPECT(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                     \
     sim::reduce_all({#Name, site}, sim::Combine::combine, withIndex,                             \
                     sim::repeated(true, mask, repeats), dst.view(),                              \
@@ -74,7 +78,7 @@ void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Local
 
 template <class T>
 void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& scratch,
-               sim::Mask mask, int32_t repeats, int32_t srcRepStride,
+               sim::Mask mask, int32_t repeats, sim::ReduceStride srcRepStride,
                sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(ReduceSum, T, sim::kHalfAndFloat);
   sim::reduce_all({"ReduceSum", site}, sim::Combine::kSum, false,
@@ -103,17 +107,18 @@ void GetReduceRepeatMaxMinSpr(T& value, T& index) {
   GetReduceMaxMinCount(value, index);
 }
 
-#define COMM_OPS_SIM_REDUCE_BY_TYPE(Name, grouping, default_order)                                 \
-  template <ReduceType kType, class T, class U = T, bool kSetsMask = true>                         \
-  void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, sim::Mask mask, int32_t repeats, \
-            int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride,                      \
-            ReduceOrder order = ReduceOrder::default_order, sim::Site site = sim::Site()) {        \
-    static_assert(std::is_same_v<T, U> && kType != ReduceType::NONE,                               \
-                  #Name " takes SUM, MAX or MIN, and one element type");                           \
-    COMM_OPS_SIM_EXPECT(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                       \
-    sim::reduce({#Name, site}, {sim::combine_of(kType), sim::Grouping::grouping, order},           \
-                sim::repeated(kSetsMask, mask, repeats), sim::Operand(dst, 1, dstRepStride),       \
-                sim::Operand(src, srcBlkStride, srcRepStride));                                    \
+#define COMM_OPS_SIM_REDUCE_BY_TYPE(Name, grouping, default_order)                           \
+  template <ReduceType kType, class T, class U = T, bool kSetsMask = true>                   \
+  void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, sim::Mask mask,            \
+            sim::ReduceRepeats repeats, sim::ReduceStride dstRepStride,                      \
+            sim::ReduceStride srcBlkStride, sim::ReduceStride srcRepStride,                  \
+            ReduceOrder order = ReduceOrder::default_order, sim::Site site = sim::Site()) {  \
+    static_assert(std::is_same_v<T, U> && kType != ReduceType::NONE,                         \
+                  #Name " takes SUM, MAX or MIN, and one element type");                     \
+    COMM_OPS_SIM_EXPECT(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                 \
+    sim::reduce({#Name, site}, {sim::combine_of(kType), sim::Grouping::grouping, order},     \
+                sim::repeated(kSetsMask, mask, repeats), sim::Operand(dst, 1, dstRepStride), \
+                sim::Operand(src, srcBlkStride, srcRepStride));                              \
   }
 COMM_OPS_SIM_REDUCE_BY_TYPE(ReduceRepeat, kRepeat, ORDER_VALUE_INDEX)
 COMM_OPS_SIM_REDUCE_BY_TYPE(ReduceDataBlock, kBlock, ORDER_ONLY_VALUE)
@@ -124,28 +129,30 @@ COMM_OPS_SIM_REDUCE_BY_TYPE(ReducePairElem, kPair, ORDER_ONLY_VALUE)
 #define COMM_OPS_SIM_REDUCE(Name, combine, grouping, default_order, ...)                     \
   template <class T, bool kSetsMask = true>                                                  \
   void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, __VA_ARGS__,               \
-            int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride,                \
-            ReduceOrder order = ReduceOrder::default_order, sim::Site site = sim::Site()) {  \
+            sim::ReduceStride dstRepStride, sim::ReduceStride srcBlkStride,                  \
+            sim::ReduceStride srcRepStride, ReduceOrder order = ReduceOrder::default_order,  \
+            sim::Site site = sim::Site()) {                                                  \
     COMM_OPS_SIM_EXPECT(Name, T, sim::kHalfAndFloat, sim::kIntegers16And32);                 \
     sim::reduce({#Name, site}, {sim::Combine::combine, sim::Grouping::grouping, order},      \
                 sim::repeated(kSetsMask, mask, repeats), sim::Operand(dst, 1, dstRepStride), \
                 sim::Operand(src, srcBlkStride, srcRepStride));                              \
   }
 // clang-format off
-COMM_OPS_SIM_REDUCE(WholeReduceSum, kSum, kRepeat, ORDER_ONLY_VALUE, sim::Mask mask, int32_t repeats)
-COMM_OPS_SIM_REDUCE(WholeReduceMax, kMax, kRepeat, ORDER_VALUE_INDEX, sim::Mask mask, int32_t repeats)
-COMM_OPS_SIM_REDUCE(WholeReduceMin, kMin, kRepeat, ORDER_VALUE_INDEX, sim::Mask mask, int32_t repeats)
-COMM_OPS_SIM_REDUCE(BlockReduceSum, kSum, kBlock, ORDER_ONLY_VALUE, int32_t repeats, sim::Mask mask)
-COMM_OPS_SIM_REDUCE(BlockReduceMax, kMax, kBlock, ORDER_ONLY_VALUE, int32_t repeats, sim::Mask mask)
-COMM_OPS_SIM_REDUCE(BlockReduceMin, kMin, kBlock, ORDER_ONLY_VALUE, int32_t repeats, sim::Mask mask)
-COMM_OPS_SIM_REDUCE(PairReduceSum, kSum, kPair, ORDER_ONLY_VALUE, int32_t repeats, sim::Mask mask)
+COMM_OPS_SIM_REDUCE(WholeReduceSum, kSum, kRepeat, ORDER_ONLY_VALUE, sim::Mask mask, sim::ReduceRepeats repeats)
+COMM_OPS_SIM_REDUCE(WholeReduceMax, kMax, kRepeat, ORDER_VALUE_INDEX, sim::Mask mask, sim::ReduceRepeats repeats)
+COMM_OPS_SIM_REDUCE(WholeReduceMin, kMin, kRepeat, ORDER_VALUE_INDEX, sim::Mask mask, sim::ReduceRepeats repeats)
+COMM_OPS_SIM_REDUCE(BlockReduceSum, kSum, kBlock, ORDER_ONLY_VALUE, sim::ReduceRepeats repeats, sim::Mask mask)
+COMM_OPS_SIM_REDUCE(BlockReduceMax, kMax, kBlock, ORDER_ONLY_VALUE, sim::ReduceRepeats repeats, sim::Mask mask)
+COMM_OPS_SIM_REDUCE(BlockReduceMin, kMin, kBlock, ORDER_ONLY_VALUE, sim::ReduceRepeats repeats, sim::Mask mask)
+COMM_OPS_SIM_REDUCE(PairReduceSum, kSum, kPair, ORDER_ONLY_VALUE, sim::ReduceRepeats repeats, sim::Mask mask)
 // clang-format on
 #undef COMM_OPS_SIM_REDUCE
 
 template <class T, bool kSetsMask = true>
-void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats,
-                     int32_t mask, int32_t, int32_t srcBlkStride, int32_t dstRepStride,
-                     int32_t srcRepStride, sim::Site site = sim::Site()) {
+void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                     sim::ReduceRepeats repeats, int32_t mask, int32_t,
+                     sim::ReduceStride srcBlkStride, sim::ReduceStride dstRepStride,
+                     sim::ReduceStride srcRepStride, sim::Site site = sim::Site()) {
   WholeReduceSum<T, kSetsMask>(dst, src, mask, repeats, dstRepStride, srcBlkStride, srcRepStride,
                                ReduceOrder::ORDER_ONLY_VALUE, site);
 }

@@ -12,17 +12,17 @@ enum class GatherMaskMode : uint8_t { VERSION_V1, VERSION_V2 };
 
 struct GatherMaskParams {
   GatherMaskParams() {}
-  GatherMaskParams(uint8_t blockStride, uint16_t repeats, uint16_t sourceStride,
-                   uint8_t patternStride)
+  GatherMaskParams(sim::Narrow8 blockStride, sim::Narrow16 repeats, sim::Narrow16 sourceStride,
+                   sim::Narrow8 patternStride)
       : src0BlockStride(blockStride),
         repeatTimes(repeats),
         src0RepeatStride(sourceStride),
         src1RepeatStride(patternStride) {}
 
-  uint8_t src0BlockStride = 1;
-  uint16_t repeatTimes = 0;
-  uint16_t src0RepeatStride = 8;
-  uint8_t src1RepeatStride = 8;
+  sim::Field8 src0BlockStride{1};
+  sim::Field16 repeatTimes{0};
+  sim::Field16 src0RepeatStride{8};
+  sim::Field8 src1RepeatStride{8};
 };
 
 }  // namespace AscendC
@@ -40,15 +40,19 @@ void select(const Call& call, AscendC::SELMODE mode, const Extent& extent, const
 // then the bits), or in mode 2 the address of the bits.
 void compare_to_register(const Call& call, AscendC::CMPMODE mode, const Extent& extent,
                          const Operand& a, const Operand& b);
-void select_by_register(const Call& call, AscendC::SELMODE mode, int repeats, const Operand& target,
-                        const Operand& a, const Operand& b);
+void select_by_register(const Call& call, AscendC::SELMODE mode, const Count& repeats,
+                        const Operand& target, const Operand& a, const Operand& b);
 void set_compare_mask(const Call& call, const View& bits);
 void get_compare_mask(const Call& call, const View& bits);
+
+struct GatherShape {
+  Count block_stride, repeats, repeat_stride, pattern_stride;
+};
 
 // Packs the chosen elements. An absent `bits` stands for `fixed_pattern`. In counter mode, the
 // count is that of each repeat.
 void gather_by_mask(const Call& call, const View& target, const View& source, const View& bits,
-                    int fixed_pattern, const AscendC::GatherMaskParams& shape);
+                    int fixed_pattern, const GatherShape& shape);
 // How many that has packed.
 uint64_t kept_count();
 
@@ -57,11 +61,15 @@ template <class Word, class T>
 uint64_t gather_words(Site site, const AscendC::LocalTensor<T>& dst,
                       const AscendC::LocalTensor<T>& src, const View& bits, int fixed_pattern,
                       bool counts, uint32_t mask, const AscendC::GatherMaskParams& shape) {
-  set_mask_counts(counts);
-  AscendC::SetVectorMask<T>(0, mask);
-  gather_by_mask({"GatherMask", site}, dst.template ReinterpretCast<Word>().view(),
-                 src.template ReinterpretCast<Word>().view(), bits, fixed_pattern, shape);
-  set_mask_counts(false);
+  const Call call = {"GatherMask", site};
+  const uint64_t mask_words[2] = {mask, 0};
+  set_mask_counts(call, counts);
+  set_mask(mask_words);
+  gather_by_mask(
+      call, dst.template ReinterpretCast<Word>().view(),
+      src.template ReinterpretCast<Word>().view(), bits, fixed_pattern,
+      {shape.src0BlockStride, shape.repeatTimes, shape.src0RepeatStride, shape.src1RepeatStride});
+  set_mask_counts(call, false);
   return kept_count();
 }
 
@@ -79,7 +87,7 @@ void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalT
 
 template <class T, class U, bool kSetsMask = true>
 void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-             CMPMODE mode, sim::Mask mask, uint8_t repeats, const BinaryRepeatParams& strides,
+             CMPMODE mode, sim::Mask mask, sim::Narrow8 repeats, const BinaryRepeatParams& strides,
              sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(Compare, T, sim::kTypes<half, float, int32_t>, sim::kAllNumbers);
   sim::compare({"Compare", site}, mode, sim::repeated(kSetsMask, mask, repeats), dst.view(),
@@ -87,21 +95,21 @@ void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalT
                {src1, strides.src1BlkStride, strides.src1RepStride}, 0);
 }
 
-#define COMM_OPS_SIM_COMPARE_SCALAR(Name)                                                      \
-  template <class T, class U>                                                                  \
-  void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, sim::Same<T> scalar,         \
-            CMPMODE mode, uint32_t count, sim::Site site = sim::Site()) {                      \
-    COMM_OPS_SIM_EXPECT(Name, T, sim::kTypes<half, float, int32_t>, sim::kAllNumbers);         \
-    sim::compare({#Name, site}, mode, sim::counted(count), dst.view(), src, {},                \
-                 sim::bits_of(scalar));                                                        \
-  }                                                                                            \
-  template <class T, class U, bool kSetsMask = true>                                           \
-  void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, sim::Same<T> scalar,         \
-            CMPMODE mode, sim::Mask mask, uint8_t repeats, const UnaryRepeatParams& strides,   \
-            sim::Site site = sim::Site()) {                                                    \
-    COMM_OPS_SIM_EXPECT(Name, T, sim::kTypes<half, float, int32_t>, sim::kAllNumbers);         \
-    sim::compare({#Name, site}, mode, sim::repeated(kSetsMask, mask, repeats), dst.view(),     \
-                 {src, strides.srcBlkStride, strides.srcRepStride}, {}, sim::bits_of(scalar)); \
+#define COMM_OPS_SIM_COMPARE_SCALAR(Name)                                                         \
+  template <class T, class U>                                                                     \
+  void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, sim::Same<T> scalar,            \
+            CMPMODE mode, uint32_t count, sim::Site site = sim::Site()) {                         \
+    COMM_OPS_SIM_EXPECT(Name, T, sim::kTypes<half, float, int32_t>, sim::kAllNumbers);            \
+    sim::compare({#Name, site}, mode, sim::counted(count), dst.view(), src, {},                   \
+                 sim::bits_of(scalar));                                                           \
+  }                                                                                               \
+  template <class T, class U, bool kSetsMask = true>                                              \
+  void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, sim::Same<T> scalar,            \
+            CMPMODE mode, sim::Mask mask, sim::Narrow8 repeats, const UnaryRepeatParams& strides, \
+            sim::Site site = sim::Site()) {                                                       \
+    COMM_OPS_SIM_EXPECT(Name, T, sim::kTypes<half, float, int32_t>, sim::kAllNumbers);            \
+    sim::compare({#Name, site}, mode, sim::repeated(kSetsMask, mask, repeats), dst.view(),        \
+                 {src, strides.srcBlkStride, strides.srcRepStride}, {}, sim::bits_of(scalar));    \
   }
 COMM_OPS_SIM_COMPARE_SCALAR(CompareScalar)
 COMM_OPS_SIM_COMPARE_SCALAR(Compares)
@@ -126,7 +134,7 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
 // These two set the mask whatever their last template argument says, as in CANN.
 template <class T, class U, bool = true>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-            const LocalTensor<T>& src1, SELMODE mode, sim::Mask mask, uint8_t repeats,
+            const LocalTensor<T>& src1, SELMODE mode, sim::Mask mask, sim::Narrow8 repeats,
             const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(Select, T, sim::kHalfAndFloat, sim::kAllNumbers);
   sim::select({"Select", site}, mode, sim::repeated(true, mask, repeats),
@@ -137,7 +145,7 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
 
 template <class T, class U, bool = true>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-            sim::Same<T> src1, SELMODE mode, sim::Mask mask, uint8_t repeats,
+            sim::Same<T> src1, SELMODE mode, sim::Mask mask, sim::Narrow8 repeats,
             const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(Select, T, sim::kHalfAndFloat, sim::kAllNumbers);
   sim::select({"Select", site}, mode, sim::repeated(true, mask, repeats),
@@ -165,7 +173,7 @@ void SetCmpMask(const LocalTensor<T>& src, sim::Site site = sim::Site()) {
 
 template <class T, SELMODE kMode>
 void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-            uint8_t repeats, const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {
+            sim::Narrow8 repeats, const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {
   static_assert(kMode != SELMODE::VSEL_TENSOR_SCALAR_MODE, "this Select takes two tensors");
   COMM_OPS_SIM_EXPECT(Select, T, sim::kHalfAndFloat, sim::kTypes16And32);
   sim::select_by_register({"Select", site}, kMode, repeats,
@@ -176,7 +184,7 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTe
 
 template <class T, class U>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-            uint8_t repeats, const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {
+            sim::Narrow8 repeats, const BinaryRepeatParams& strides, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(Select, T, sim::kHalfAndFloat, sim::kTypes16And32);
   sim::select_by_register({"Select", site}, SELMODE::VSEL_TENSOR_SCALAR_MODE, repeats,
                           {dst, strides.dstBlkStride, strides.dstRepStride},

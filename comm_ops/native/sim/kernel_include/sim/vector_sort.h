@@ -15,12 +15,15 @@ struct SortedLists {
   const uint16_t* lengths;
   uint16_t valid_bits;
   bool stops_when_one_ends;
-  int repeats;
+  Count repeats;
 };
 
-// Sorts each `run` adjacent scores of `count`.
+// CANN declares it as int32_t, and hands it to an instruction that has fewer bits.
+using SortRepeats = Narrow8;
+
+// Sorts the 32 scores of each repeat, or all together.
 void sort_runs(const Call& call, const View& records, const View& scores, const View& indices,
-               uint32_t count, uint32_t run);
+               const Count& repeats, bool sorts_all);
 void merge_sorted(const Call& call, const View& records, const SortedLists& sources);
 // How many records the last merge took from each list.
 const uint16_t* merged_counts();
@@ -44,7 +47,7 @@ struct MrgSortSrcList {
 
 struct MrgSort4Info {
   MrgSort4Info() {}
-  MrgSort4Info(const uint16_t* lengths, bool stops, uint16_t valid, uint16_t repeats)
+  MrgSort4Info(const uint16_t* lengths, bool stops, uint16_t valid, sim::Narrow8 repeats)
       : elementLengths{lengths[0], lengths[1], lengths[2], lengths[3]},
         ifExhaustedSuspension(stops),
         validBit(valid),
@@ -53,7 +56,7 @@ struct MrgSort4Info {
   uint16_t elementLengths[4] = {};
   bool ifExhaustedSuspension = false;
   uint16_t validBit = 0;
-  uint8_t repeatTimes = 1;
+  sim::Field8 repeatTimes{1};
 };
 
 template <class T>
@@ -68,10 +71,10 @@ constexpr uint32_t GetSortOffset(uint32_t offset) {
 
 template <class T>
 void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores,
-            const LocalTensor<uint32_t>& indices, int32_t repeats, sim::Site site = sim::Site()) {
+            const LocalTensor<uint32_t>& indices, sim::SortRepeats repeats,
+            sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(Sort32, T, sim::kHalfAndFloat);
-  sim::sort_runs({"Sort32", site}, dst.view(), scores.view(), indices.view(),
-                 repeats * sim::kRecordsPerRepeat, sim::kRecordsPerRepeat);
+  sim::sort_runs({"Sort32", site}, dst.view(), scores.view(), indices.view(), repeats, false);
 }
 
 // These chips sort scores as they lie.

@@ -24,20 +24,21 @@ enum class TransposeType : uint8_t {
 
 struct TransposeParamsExt {
   constexpr TransposeParamsExt() = default;
-  constexpr TransposeParamsExt(uint16_t n, uint16_t c, uint16_t h, uint16_t w, TransposeType type)
+  constexpr TransposeParamsExt(sim::Narrow16 n, sim::Narrow16 c, sim::Narrow16 h, sim::Narrow16 w,
+                               TransposeType type)
       : nSize(n), cSize(c), hSize(h), wSize(w), transposeType(type) {}
 
-  uint16_t nSize = 0;
-  uint16_t cSize = 0;
-  uint16_t hSize = 0;
-  uint16_t wSize = 0;
+  sim::Field16 nSize{0};
+  sim::Field16 cSize{0};
+  sim::Field16 hSize{0};
+  sim::Field16 wSize{0};
   TransposeType transposeType = TransposeType::TRANSPOSE_ND2ND_B16;
 };
 
 struct TransDataTo5HDParams {
   constexpr TransDataTo5HDParams() = default;
-  constexpr TransDataTo5HDParams(bool dstHigh, bool srcHigh, uint8_t repeats, uint16_t dstStride,
-                                 uint16_t srcStride)
+  constexpr TransDataTo5HDParams(bool dstHigh, bool srcHigh, sim::Narrow8 repeats,
+                                 sim::Narrow16 dstStride, sim::Narrow16 srcStride)
       : dstHighHalf(dstHigh),
         srcHighHalf(srcHigh),
         repeatTimes(repeats),
@@ -46,9 +47,9 @@ struct TransDataTo5HDParams {
 
   bool dstHighHalf = false;
   bool srcHighHalf = false;
-  uint8_t repeatTimes = 1;
-  uint16_t dstRepStride = 0;
-  uint16_t srcRepStride = 0;
+  sim::Field8 repeatTimes{1};
+  sim::Field16 dstRepStride{0};
+  sim::Field16 srcRepStride{0};
 };
 
 }  // namespace AscendC
@@ -59,11 +60,21 @@ namespace comm_ops::sim {
 constexpr int kTransposedBlocks = 16;
 using BlockList = View[kTransposedBlocks];
 
+struct BlockSteps {
+  bool to_high_half, from_high_half;
+  Count repeats, target_stride, source_stride;
+};
+
+struct Images {
+  Count count, channels, height, width;
+  AscendC::TransposeType type;
+};
+
 void transpose_16x16(const Call& call, const View& target, const View& source);
 void transpose_blocks(const Call& call, const BlockList& targets, const BlockList& sources,
-                      const AscendC::TransDataTo5HDParams& shape);
+                      const BlockSteps& shape);
 void transpose_images(const Call& call, const View& target, const View& source, const View& scratch,
-                      const AscendC::TransposeParamsExt& shape);
+                      const Images& shape);
 
 // `view_at(list, i)` gives a block of either list.
 template <class T, class List, class ViewAt>
@@ -76,7 +87,9 @@ void transpose_listed_blocks(Site site, const List& dst, const List& src,
     targets[i] = view_at(dst, i);
     sources[i] = view_at(src, i);
   }
-  transpose_blocks({"TransDataTo5HD", site}, targets, sources, shape);
+  transpose_blocks({"TransDataTo5HD", site}, targets, sources,
+                   {shape.dstHighHalf, shape.srcHighHalf, shape.repeatTimes, shape.dstRepStride,
+                    shape.srcRepStride});
 }
 
 }  // namespace comm_ops::sim
@@ -99,7 +112,8 @@ void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
     return Transpose(dst, src, site);
   }
   COMM_OPS_SIM_EXPECT(Transpose, T, sim::kTypes16And32 | sim::kTypes<int8_t, uint8_t>);
-  sim::transpose_images({"Transpose", site}, dst.view(), src.view(), scratch.view(), shape);
+  sim::transpose_images({"Transpose", site}, dst.view(), src.view(), scratch.view(),
+                        {shape.nSize, shape.cSize, shape.hSize, shape.wSize, shape.transposeType});
 }
 
 template <class T>

@@ -58,12 +58,11 @@ COMM_OPS_SIM_WITH_AND_WITHOUT_SCRATCH(COMM_OPS_SIM_TOP_K)
 
 template <class T, bool kSortsAll>
 void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores,
-          const LocalTensor<uint32_t>& indices, const LocalTensor<T>& scratch, int32_t repeats,
-          sim::Site site = sim::Site()) {
+          const LocalTensor<uint32_t>& indices, const LocalTensor<T>& scratch,
+          sim::SortRepeats repeats, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_REQUIRE(Sort, T, sim::kHalfAndFloat);
   const uint32_t count = repeats * sim::kRecordsPerRepeat;
-  sim::sort_runs({"Sort", site}, dst.view(), scores.view(), indices.view(), count,
-                 kSortsAll ? count : sim::kRecordsPerRepeat);
+  sim::sort_runs({"Sort", site}, dst.view(), scores.view(), indices.view(), repeats, kSortsAll);
   if (!kSortsAll) return;
   // The runs are merged from a copy of the records.
   sim::overwrite_scratch({"Sort", site}, scratch.template ReinterpretCast<uint8_t>(),

@@ -124,7 +124,10 @@ class MatmulObject {
 
   void SetQuantScalar(uint64_t word) { engine_.set_quant_scalar(word); }
   void SetQuantVector(const Global<uint64_t>& words) { engine_.set_quant_vector(words.data_); }
-  void SetHF32(bool enabled = false, int32_t /*rounding*/ = 0) { engine_.set_hf32(enabled); }
+  void SetHF32(bool enabled = false, int32_t /*rounding*/ = 0, Site site = Site()) {
+    engine_.set_hf32(enabled);
+    note_hf32({"SetHF32", site}, enabled);
+  }
 
   template <bool kSync = true>
   bool Iterate(bool partialSum = false, Site site = Site()) {
