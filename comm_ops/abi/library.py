@@ -15,6 +15,7 @@ from ctypes import (
 )
 from typing import Any
 
+from comm_ops.abi.interrupts import InterruptCheck, interruption_behind
 from comm_ops.errors import DeviceError, UsageError
 
 CANN_LIBRARIES = ("libascendcl.so", "libnnopbase.so", "libhccl.so")
@@ -33,6 +34,28 @@ ROOT_INFO_BYTES = 4108
 COMM_NAME_BYTES = 128
 
 EngineCollective = ctypes.CFUNCTYPE(c_int32, c_void_p, c_void_p, c_uint64, c_double)
+StoringCollective = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_uint64, POINTER(c_int32))
+PostNotice = ctypes.CFUNCTYPE(None, c_char_p)
+
+
+class EngineFunctions(ctypes.Structure):
+    """CommOpsEngine."""
+
+    _fields_ = (
+        ("all_gather", StoringCollective),
+        ("all_to_all", StoringCollective),
+        ("post_notice", PostNotice),
+        ("allow_shared_memory", c_int32),
+        ("timeout_seconds", c_double),
+        ("timeout_setting", c_char_p),
+    )
+
+
+class CallNotes(ctypes.Structure):
+    """CommOpsCallNotes."""
+
+    _fields_ = (("call_number", c_uint64), ("place", c_uint64), ("thread", c_uint64))
+
 
 _HANDLE = POINTER(c_void_p)
 _DIMS = POINTER(c_int64)
@@ -98,6 +121,15 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     ),
     "commOpsRunCall": (c_int32, c_void_p, c_void_p),
     "commOpsDestroyCall": (None, c_void_p),
+    # comm_ops/group_control.h
+    "commOpsCommRefuse": (c_int32, c_void_p, c_char_p),
+    "commOpsCommCountRefusals": (c_int32, c_void_p, c_int32),
+    "commOpsCommAbort": (c_int32, c_void_p, c_char_p),
+    "commOpsCommGetNotes": (c_int32, c_void_p, _HANDLE),
+    "commOpsCommSetTimeout": (c_int32, c_void_p, c_double, c_char_p),
+    "commOpsSetInterruptCheck": (None, InterruptCheck),
+    "commOpsCommJoin": (c_int32, c_uint32, c_uint32, POINTER(EngineFunctions), _HANDLE),
+    "commOpsEnginePoll": (c_int32, c_char_p),
 }
 
 
@@ -127,7 +159,8 @@ class Acl:
     def call(self, name: str, *arguments: Any) -> None:
         code = getattr(self, name)(*arguments)
         if code:
-            raise DeviceError(name, code, self.recent_error())
+            error = DeviceError(name, code, self.recent_error())
+            raise interruption_behind(error) or error
 
     def new_handle(self, name: str, *arguments: Any) -> int:
         """Call a function whose last parameter receives a handle."""

@@ -18,7 +18,7 @@ from comm_ops.build.cpu_header import (
 from comm_ops.build.cpu_rules import c_string, c_vector, forms_table, rules_table, symbols_of
 from comm_ops.declaration.agreement import agreement_of
 from comm_ops.declaration.operator import Operator
-from comm_ops.declaration.parameters import Attribute, Tensor
+from comm_ops.declaration.parameters import Attribute, FromCommunicator, Tensor
 
 _SIGNATURE_FIELDS = {bool: "integer", int: "integer", float: "real", str: "text"}
 _OWN_CHECK = """
@@ -74,7 +74,7 @@ extern "C" __attribute__((visibility("default"))) const int {gemm_flag_name(oper
         *(["require_gemm();"] if uses_gemm else []),
         *_executor(operator),
     ]
-    includes = [header_name(operator), "arguments.h", "checks.h", "comm_ops/executor.h"]
+    includes = [header_name(operator), "arguments.h", "checks.h", "comm_ops/refusal.h"]
     includes += ["matmul/product.h"] if uses_gemm else []
     tables = f"static const Rules kRules = {rules_table(operator)};"
     if is_general(operator):
@@ -91,15 +91,30 @@ static_assert({len(symbols_of(operator))} <= kMaxSymbols, "op.py has too many si
 {tables}
 {gemm_flag if uses_gemm else ""}
 {stage_one_prototype(operator)} {{
-  return guarded([&] {{
-{_lines(stage_one, 4)}
-  }});
+{_stage_one_body(operator, stage_one)}
 }}
 
 {stage_two_prototype(operator)} {{
-  return launch(workspace, workspaceSize, executor, stream);
+  return launch{"_collective" * operator.communicates}(workspace, workspaceSize, executor, stream);
 }}
 """
+
+
+def _stage_one_body(operator: Operator, lines: list[str]) -> str:
+    checked = f"guarded([&] {{\n{_lines(lines, 4)}\n  }})"
+    if not operator.communicates:
+        return f"  return {checked};"
+    places = [group.name for group in operator.groups]
+    names = sorted(
+        (places.index(scalar.group) if scalar.group else 0, scalar.aclnn_name)
+        for scalar in operator.scalars
+        if scalar.value is FromCommunicator.NAME
+    )
+    groups = ", ".join(name for _, name in names)
+    return f"""\
+  const StageOne stage_one_;
+  const aclnnStatus status_ = {checked};
+  return stage_one_.end(status_, {c_string(operator.op_type)}, {{{groups}}});"""
 
 
 def _field_type(parameter: Tensor | Attribute) -> str:
@@ -124,6 +139,11 @@ def _signature(operator: Operator) -> list[str]:
         elif agreed.free_axes:
             words.append(str(sum(1 << ~axis for axis in set(agreed.free_axes))))
         lines.append(f'signature_.tensor("{tensor.name}", {", ".join(words)});')
+    # With rows of dtypes, the inputs may not settle the type in which partial results travel.
+    for output in operator.outputs if is_general(operator) else ():
+        if not output.optional and output.count is None:
+            name = output.name
+            lines.append(f'signature_.tensor("{name}", &args_.{name}, Signature::kAnyShape);')
     for each in (each for each in operator.attributes if each.name in agreement.values):
         if each.is_list:
             lines.append(f'cpu::add_list(signature_, "{each.name}", args_.{each.name});')
@@ -134,8 +154,12 @@ def _signature(operator: Operator) -> list[str]:
 
 def _executor(operator: Operator) -> list[str]:
     lines, kernel = [], "[args_ = std::move(args_)](void*) { cpu::run(args_); }"
+    make = f"make_executor({c_string(operator.op_type)}, 0"
     if operator.communicates:
+        fields = ", ".join(f"args_.{field}" for field in communicator_fields(operator))
         lines = _signature(operator)
+        lines.append(f"const std::vector<std::shared_ptr<Communicator>> groups_ = {{{fields}}};")
+        make = f"make_collective_executor({c_string(operator.op_type)}, 0, groups_"
         body = ["Call call(*args_.communicator, signature_);", "cpu::run(args_, call);"]
         if len(operator.groups) > 1:
             pairs = zip(operator.groups, communicator_fields(operator), strict=True)
@@ -150,7 +174,7 @@ def _executor(operator: Operator) -> list[str]:
     return [
         *lines,
         "*workspaceSize = 0;",
-        f"*executor = make_executor({c_string(operator.op_type)}, 0, {kernel});",
+        f"*executor = {make}, {kernel});",
         f"if (profiling()) describe_executor(*executor, {profiled_tensors(operator)});",
     ]
 

@@ -1,10 +1,12 @@
 """The communicator under test, and what the runtime knows when it fails."""
 
+import contextlib
 import ctypes
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
+from comm_ops.abi.interrupts import hold, interruption_behind
 from comm_ops.abi.library import (
     COMM_NAME_BYTES,
     ENGINE_FAILURE,
@@ -13,7 +15,10 @@ from comm_ops.abi.library import (
     ROOT_INFO_BYTES,
     SYNC_TIMEOUT,
     Acl,
-    EngineCollective,
+    CallNotes,
+    EngineFunctions,
+    PostNotice,
+    StoringCollective,
 )
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Facts, PeerError
@@ -23,6 +28,8 @@ from comm_ops.errors import DeviceError
 SHARED_MEMORY = "shared memory"
 _ENGINE_FAILED = 1
 _ENGINE_TIMEOUT = 2
+_ENGINE_INTERRUPTED = 3
+_KINDS_WITH_CULPRITS = ("disagreement", "refusal", "abort", "interrupt")
 
 _LIVE: dict[str, "Communicator"] = {}
 
@@ -40,8 +47,29 @@ class Engine(Protocol):
     def all_to_all_bytes(self, send: memoryview, receive: memoryview) -> None: ...
 
 
+@runtime_checkable
+class WatchfulEngine(Engine, Protocol):
+    """An engine whose waits the runtime can end, and which passes notices between ranks."""
+
+    timeout: float
+    timeout_setting: str
+    poll: Callable[[bytes | None], None]
+
+    def post_notice(self, notice: bytes) -> None: ...
+
+    def joined(self, *, shares_memory: bool) -> None: ...
+
+
+class WaitEnded(Exception):
+    """The runtime has told an engine to stop waiting."""
+
+    def __init__(self, result: int) -> None:
+        super().__init__("timed out" if result == _ENGINE_TIMEOUT else "interrupted")
+        self.result = result
+
+
 class CommunicatorFault(PeerError):
-    """A call failed because ranks disagreed, or one of them died or never came."""
+    """A call failed because ranks disagreed, or one of them refused it, died or never came."""
 
     def __init__(self, error: DeviceError, kind: str, culprits: Sequence[int] = ()) -> None:
         super().__init__(str(error), culprits)
@@ -62,7 +90,22 @@ class Communicator:
         name = ctypes.create_string_buffer(COMM_NAME_BYTES)
         acl.call("HcclGetCommName", handle, name)
         self.name = name.value.decode()
+        self.notes = CallNotes()
+        """What the ranks compare besides the arguments; see CommOpsCallNotes."""
         _LIVE[self.name] = self
+
+    def refuse(self, reason: str) -> None:
+        """This rank will not make its next call. Peers that make it get an error. Never waits."""
+        self._tell("commOpsCommRefuse", reason)
+
+    def abort(self, reason: str) -> None:
+        """Break the communicator for all ranks. Any thread may."""
+        self._tell("commOpsCommAbort", reason)
+
+    def _tell(self, function: str, reason: str) -> None:
+        # The caller is on its way out with an error of its own, and the group may be gone by now.
+        with contextlib.suppress(DeviceError):
+            self._acl.call(function, self.handle, reason.encode(errors="replace"))
 
     def status(self) -> dict[str, Any]:
         """This communicator's entry in commOpsStatus; empty under CANN. Any thread may ask."""
@@ -86,32 +129,55 @@ def connect_by_root_info(acl: Acl, group: Group) -> Communicator:
 
 
 def connect_by_engine(acl: Acl, engine: Engine, *, share_memory: bool = True) -> Communicator:
-    """The runtime may use `engine` from its stream's thread, so nothing else should."""
-    gather = _callback(acl, engine.all_gather_bytes, 1, engine.size)
-    scatter = _callback(acl, engine.all_to_all_bytes, engine.size, engine.size)
+    """The runtime may use `engine` from its stream's thread, so nothing else should.
+
+    The caller has checks of its own, so it counts refusals itself: with Communicator.refuse, or
+    by having the ranks agree before stage two.
+    """
+    functions = EngineFunctions(
+        _callback(acl, engine.all_gather_bytes, 1, engine.size),
+        _callback(acl, engine.all_to_all_bytes, engine.size, engine.size),
+        allow_shared_memory=share_memory,
+    )
+    if isinstance(engine, WatchfulEngine):
+        _watch(acl, engine, functions)
     try:
-        handle = acl.new_handle(
-            "commOpsCommInitEngine", engine.size, engine.rank, gather, scatter, share_memory
-        )
+        handle = acl.new_handle("commOpsCommJoin", engine.size, engine.rank, functions)
     except DeviceError as error:
         raise explain(error) from None
+    acl.call("commOpsCommCountRefusals", handle, False)
     shared = acl.commOpsCommSharesMemory(handle) == 1
     communicator = Communicator(acl, handle, engine, SHARED_MEMORY if shared else engine.engine)
+    communicator.notes = CallNotes.from_address(acl.new_handle("commOpsCommGetNotes", handle))
     if not shared:
-        communicator.callbacks = (gather, scatter)
+        communicator.callbacks = (functions,)
+    if isinstance(engine, WatchfulEngine):
+        try:
+            engine.joined(shares_memory=shared)
+        except BaseException:
+            communicator.destroy()
+            raise
     return communicator
 
 
-def explain(error: DeviceError) -> Exception:
-    """A CommunicatorFault if other ranks caused `error`, else `error` itself."""
-    if error.code == PARAM_INVALID:
+def explain(error: DeviceError) -> BaseException:
+    """A CommunicatorFault if other ranks caused `error`, else `error` itself.
+
+    If a signal handler raised during the wait, it is that exception, with the fault as its cause.
+    """
+    explained = _fault_behind(error) or error
+    return interruption_behind(explained) or explained
+
+
+def _fault_behind(error: DeviceError) -> CommunicatorFault | None:
+    if error.code in (PARAM_INVALID, PEER_FAILURE):
         for communicator in list(_LIVE.values()):
             fault = communicator.status().get("fault") or {}
-            if fault.get("kind") == "disagreement" and fault["message"] in error.detail:
+            if fault.get("kind") in _KINDS_WITH_CULPRITS and fault["message"] in error.detail:
                 culprits = [communicator.members[rank] for rank in fault["culprits"]]
-                return CommunicatorFault(error, "disagreement", culprits)
+                return CommunicatorFault(error, fault["kind"], culprits)
     kinds = {SYNC_TIMEOUT: "timeout", ENGINE_FAILURE: "link", PEER_FAILURE: "death"}
-    return CommunicatorFault(error, kinds[error.code]) if error.code in kinds else error
+    return CommunicatorFault(error, kinds[error.code]) if error.code in kinds else None
 
 
 def runtime_facts() -> Facts:
@@ -127,16 +193,36 @@ def runtime_facts() -> Facts:
     return facts
 
 
+def _watch(acl: Acl, engine: WatchfulEngine, functions: EngineFunctions) -> None:
+    def poll(notice: bytes | None) -> None:
+        if result := acl.commOpsEnginePoll(notice):
+            raise WaitEnded(result)
+
+    def post(notice: bytes) -> None:
+        # Without it, peers still learn of a refusal in the next call, and of a fault in time.
+        with contextlib.suppress(RuntimeError):
+            engine.post_notice(notice)
+
+    engine.poll = poll
+    functions.post_notice = PostNotice(post)
+    functions.timeout_seconds = engine.timeout
+    functions.timeout_setting = engine.timeout_setting.encode()
+
+
 def _callback(
     acl: Acl, move: Callable[[memoryview, memoryview], None], sent: int, received: int
 ) -> Any:
-    # The engine keeps its own deadline: a process group has one, and a job has its supervisors.
-    def collective(send: int, receive: int, block: int, _timeout: float) -> int:
+    def collective(send: int, receive: int, block: int, result: Any) -> None:
         try:
             move(host_array(send, sent * block).data, host_array(receive, received * block).data)
-        except BaseException as error:  # An exception cannot cross the C frames.
+            result[0] = 0
+        except WaitEnded as ended:
+            result[0] = ended.result
+        except Exception as error:  # An exception cannot cross the C frames.
             acl.commOpsRecordError(f"{type(error).__name__}: {error}".encode(errors="replace"))
-            return _ENGINE_TIMEOUT if "timed out" in str(error).lower() else _ENGINE_FAILED
-        return 0
+            result[0] = _ENGINE_TIMEOUT if "timed out" in str(error).lower() else _ENGINE_FAILED
+        except BaseException as interruption:
+            hold(interruption)
+            result[0] = _ENGINE_INTERRUPTED
 
-    return EngineCollective(collective)
+    return StoringCollective(collective)

@@ -4,6 +4,7 @@ import ctypes
 import functools
 from pathlib import Path
 
+from comm_ops.abi.interrupts import CHECK
 from comm_ops.abi.library import Acl
 from comm_ops.build.runtime import runtime_library
 from comm_ops.devices.cann import initialise
@@ -21,6 +22,7 @@ def load_runtime() -> Acl:
         )
     acl = Acl([ctypes.CDLL(str(runtime_library()))])
     initialise(acl)
+    acl.commOpsSetInterruptCheck(CHECK)
     if under_debugger():
         acl.call("commOpsSetTimeout", 0)
     return acl

@@ -1,5 +1,6 @@
 // ACL's events: points in a stream that can be timed and waited for.
 #include "handles.h"
+#include "interrupts.h"
 #include "stream.h"
 #include "system.h"
 
@@ -19,7 +20,12 @@ class Mark {
   // Bounded by the deadlines of the work before it.
   void wait() {
     std::unique_lock lock(mutex_);
-    reached_.wait(lock, [&] { return seconds_ > 0; });
+    while (!reached_.wait_for(lock, std::chrono::milliseconds(kInterruptMilliseconds),
+                              [&] { return seconds_ > 0; })) {
+      lock.unlock();
+      fail_if_interrupted("it waited for an event");
+      lock.lock();
+    }
   }
 
   // 0 until it is reached.
@@ -72,7 +78,7 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   return entry_point(__func__, [&] {
     const auto recorded = events.get(event);
     const auto mark = std::make_shared<Mark>();
-    find_stream(stream)->submit([mark] { mark->reach(); }, /*despite_failure=*/true);
+    find_stream(stream)->submit([mark] { mark->reach(); }, {}, /*despite_failure=*/true);
     const std::lock_guard lock(recorded->mutex);
     recorded->latest = mark;
   });

@@ -7,6 +7,7 @@
 #include "context.h"
 #include "heap.h"
 #include "settings.h"
+#include "stream.h"
 #include "text.h"
 
 using namespace comm_ops;
@@ -16,19 +17,10 @@ namespace {
 // NaN in every floating-point type.
 constexpr int kPoison = 0xff;
 
-// Ordinary host memory may stand in for device memory, but has no bounds that we know.
 void check_range(const void* address, size_t bytes, const char* argument) {
   if (bytes == 0) return;
   require(address, argument);
-  Heap* const heap = Heap::existing();
-  if (heap == nullptr || !heap->contains(address)) return;
-  const auto block = heap->find(address);
-  if (!block)
-    fail(ACL_ERROR_RT_PARAM_INVALID, "%s points at device memory that is not allocated", argument);
-  const size_t room = block->start + block->bytes - static_cast<const char*>(address);
-  if (bytes > room)
-    fail(ACL_ERROR_RT_PARAM_INVALID, "%zu bytes at %s overrun its allocation by %zu", bytes,
-         argument, bytes - room);
+  check_device_range(address, bytes, argument, ACL_ERROR_RT_PARAM_INVALID);
 }
 
 void check_destination(const void* address, size_t room, size_t count, const char* argument) {
@@ -75,7 +67,10 @@ aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy) {
 aclError aclrtFree(void* devPtr) {
   return entry_point(__func__, [&] {
     require(devPtr, "devPtr");
-    Heap::instance().release(devPtr);
+    if (Heap::is_inherited(devPtr)) return;
+    const auto release = [devPtr] { Heap::instance().release(devPtr); };
+    // A kernel that outlived Ctrl-C must not write into the block's next use.
+    if (!Heap::instance().contains(devPtr) || !after_cancelled_work(release)) release();
   });
 }
 

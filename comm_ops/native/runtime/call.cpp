@@ -18,7 +18,7 @@ Call::Call(Communicator& communicator, const Signature& signature)
 }
 
 Call::~Call() {
-  if (!over_) endpoint_.abort("its kernel failed");
+  if (!over_) endpoint_.abandon_call();
   endpoint_.end_call();
 }
 
@@ -52,11 +52,17 @@ Turn Call::step(const Message& message, uint64_t offset, uint64_t bytes) {
          bytes, window_bytes_);
   }
   const uint64_t rest = message.bytes - offset;
-  const uint64_t position = mix(mix(signature_.hash(), endpoint_.call_number()), exchanges_);
+  const uint64_t history = mix(
+      mix(mix(0, endpoint_.call_number()), endpoint_.refusals_before_call()), endpoint_.place());
+  const uint64_t position = mix(mix(signature_.hash(), history), exchanges_);
   const uint64_t agreement =
       mix(mix(position, rest), 2 * bytes + (bytes > 0 && message.stride != 0));
-  const Offer offer{agreement, static_cast<const char*>(message.data) + offset, bytes,
-                    message.stride, message.may_lend ? rest : 0};
+  const Offer offer{agreement,
+                    static_cast<const char*>(message.data) + offset,
+                    bytes,
+                    message.stride,
+                    message.may_lend ? rest : 0,
+                    endpoint_.named_thread()};
 
   const uint64_t start = profiling() ? profile_clock() : 0;
   const Outcome outcome = endpoint_.transport().exchange(offer, endpoint_.parts(), endpoint_);
@@ -65,7 +71,8 @@ Turn Call::step(const Message& message, uint64_t offset, uint64_t bytes) {
     over_ = true;
     Account::Fields fields = signature_.fields();
     fields.insert(fields.begin() + 1,
-                  {"call number", formatted("%" PRIu64, endpoint_.call_number())});
+                  {{"call number", formatted("%" PRIu64, endpoint_.call_number())},
+                   {kPlaceField, formatted("%" PRIu64, endpoint_.place())}});
     fields.emplace_back("number of exchanges so far", formatted("%" PRIu64, exchanges_));
     fields.emplace_back("bytes to exchange", formatted("%" PRIu64, rest));
     endpoint_.refuse(Account(endpoint_.name(), endpoint_.call_number(), exchanges_, fields));

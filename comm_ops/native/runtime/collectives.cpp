@@ -88,6 +88,29 @@ bool apart(const void* first, uint64_t first_bytes, const void* second, uint64_t
   return left + first_bytes <= right || right + second_bytes <= left;
 }
 
+// What to send. A turn is read before it is written, so buffers may overlap if their blocks
+// coincide. In any other overlap one turn would overwrite another's input, so that is copied.
+class Source {
+ public:
+  Source(const void* send, uint64_t send_extent, const void* receive, uint64_t receive_extent,
+         uint64_t stride)
+      : data_(send), unchanged_(apart(send, send_extent, receive, receive_extent)) {
+    if (unchanged_) return;
+    const auto distance = reinterpret_cast<intptr_t>(send) - reinterpret_cast<intptr_t>(receive);
+    if (stride == 0 ? distance == 0 : distance % static_cast<intptr_t>(stride) == 0) return;
+    copy_.assign(static_cast<const char*>(send), static_cast<const char*>(send) + send_extent);
+    data_ = copy_.data();
+  }
+
+  const void* data() const { return data_; }
+  bool unchanged() const { return unchanged_; }
+
+ private:
+  const void* data_;
+  const bool unchanged_;
+  std::vector<char> copy_;
+};
+
 void place(const Turn& turn, uint32_t rank_count, void* receive, uint64_t stride) {
   for (uint32_t rank = 0; rank < rank_count; ++rank) {
     char* const destination = static_cast<char*>(receive) + rank * stride + turn.offset;
@@ -139,15 +162,15 @@ void check_reduction(HcclDataType type, HcclReduceOp operation) {
 
 void Call::all_gather(const void* send, void* receive, uint64_t bytes, uint64_t receive_stride) {
   const bool in_own_place = send == static_cast<char*>(receive) + rank_ * receive_stride;
-  const bool unchanged =
-      in_own_place || apart(send, bytes, receive, (size_ - 1) * receive_stride + bytes);
-  in_turns({send, bytes, 0, 1, unchanged},
+  const Source source(send, bytes, receive, (size_ - 1) * receive_stride + bytes, receive_stride);
+  in_turns({source.data(), bytes, 0, 1, in_own_place || source.unchanged()},
            [&](const Turn& turn) { place(turn, size_, receive, receive_stride); });
 }
 
 void Call::all_to_all(const void* send, void* receive, uint64_t block_bytes, uint64_t stride) {
   const uint64_t extent = (size_ - 1) * stride + block_bytes;
-  in_turns({send, block_bytes, stride, 1, apart(send, extent, receive, extent)},
+  const Source source(send, extent, receive, extent, stride);
+  in_turns({source.data(), block_bytes, stride, 1, source.unchanged()},
            [&](const Turn& turn) { place(turn, size_, receive, stride); });
 }
 
@@ -160,8 +183,8 @@ void Call::reduce_scatter(const void* send, void* receive, uint64_t count, HcclD
                           HcclReduceOp operation, uint64_t send_stride) {
   const Reducer reducer = reducer_for(type, operation);
   const uint64_t bytes = count * element_bytes(type);
-  const bool unchanged = apart(send, (size_ - 1) * send_stride + bytes, receive, bytes);
-  in_turns({send, bytes, send_stride, element_bytes(type), unchanged},
+  const Source source(send, (size_ - 1) * send_stride + bytes, receive, bytes, send_stride);
+  in_turns({source.data(), bytes, send_stride, element_bytes(type), source.unchanged()},
            [&](const Turn& turn) { reducer(turn, size_, operation, receive); });
 }
 

@@ -52,7 +52,13 @@ Fault fault_of(const std::string& field, const std::vector<Camp>& camps,
     const char* const verb = __builtin_popcountll(camp.ranks) == 1 ? " has " : " have ";
     message += std::exchange(separator, "; ") + ranks_text(camp.ranks) + verb + camp.value;
   }
+  if (field == kPlaceField) message += ". They make their calls in different orders";
   return {FaultKind::kDisagreement, leads ? everyone & ~largest : everyone, field, message};
+}
+
+std::string call_of(const Account& account) {
+  return formatted("call %" PRIu64 " (%s)", account.call_number,
+                   value_of(account.fields(), "operator").c_str());
 }
 
 }  // namespace
@@ -77,6 +83,31 @@ Account::Fields Account::fields() const {
     next = value + std::strlen(value) + 1;
   }
   return fields;
+}
+
+std::optional<Fault> explain_lost_step(const std::vector<Account>& accounts) {
+  const RankSet everyone = all_ranks(static_cast<uint32_t>(accounts.size()));
+  const Account& fewest = *std::min_element(
+      accounts.begin(), accounts.end(),
+      [](const Account& left, const Account& right) { return left.refusals < right.refusals; });
+  RankSet refusers = 0;
+  ThreadMatch threads;
+  bool threads_match = true;
+  for (uint32_t rank = 0; rank < accounts.size(); ++rank) {
+    // A rank that called another group has not come this far in this one.
+    if (std::strcmp(accounts[rank].group, fewest.group) != 0) return std::nullopt;
+    if (accounts[rank].refusals > fewest.refusals) refusers |= only(rank);
+    threads_match = threads.add(accounts[rank].thread) && threads_match;
+  }
+  if (refusers != 0) {
+    return refusal_fault(refusers, everyone & ~refusers, call_of(fewest),
+                         accounts[lowest(refusers)].refusal_reason);
+  }
+  if (threads_match) return std::nullopt;
+  return Fault{FaultKind::kDisagreement, everyone, "calling thread",
+               "ranks disagree about the calling thread in " + call_of(fewest) +
+                   ": several threads use this group, and their calls pair up wrongly; give each "
+                   "thread a group of its own"};
 }
 
 Fault explain_disagreement(const std::vector<Account>& accounts) {

@@ -21,9 +21,18 @@ struct Account {
   bool waits_in_group = false;            // if that is another one
   uint64_t call_number;
   uint64_t exchange_index;  // within the call
+  uint64_t refusals = 0;    // of earlier calls
+  uint64_t thread = 0;      // as in CommOpsCallNotes
+  char refusal_reason[kReasonBytes] = {};
   char packed_fields[3072] = {};
 };
 
+// The name of the field that holds CommOpsCallNotes::place.
+constexpr const char* kPlaceField = "place in program order";
+
+// Why the ranks cannot be brought back into step, if that is so: some have refused a call that the
+// others made, or their threads have crossed.
+std::optional<Fault> explain_lost_step(const std::vector<Account>& accounts);
 // The culprits are those outside the majority, or all ranks if there is none.
 Fault explain_disagreement(const std::vector<Account>& accounts);
 

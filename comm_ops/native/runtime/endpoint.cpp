@@ -1,6 +1,7 @@
 #include "endpoint.h"
 
 #include <cinttypes>
+#include <deque>
 #include <map>
 
 #include "comm_ops/call.h"
@@ -8,26 +9,47 @@
 #include "hash.h"
 
 namespace comm_ops {
+namespace {
+
+struct AbandonedCall {
+  std::shared_ptr<Endpoint> endpoint;
+  std::string call;
+};
+thread_local std::vector<AbandonedCall> abandoned_calls;
+
+}  // namespace
 
 Endpoint::Endpoint(std::unique_ptr<Transport> transport, int32_t device)
-    : transport_(std::move(transport)), device_(device), caller_(thread_context().caller) {
+    : transport_(std::move(transport)),
+      device_(device),
+      refusals_(*transport_),
+      caller_(thread_context().caller) {
   transport_->set_calling_thread(caller_);
 }
 
 void Endpoint::begin_call(const Signature& signature) {
   if (closed_)
     fail(ACLNN_ERR_PARAM_INVALID, "the communicator %s has been destroyed", name().c_str());
+  if (inherited())
+    fail(ACL_ERROR_RT_INVALID_HANDLE, "a forked process cannot use its parent's communicator");
   const ThreadContext& thread = thread_context();
+  if (thread.abandoned_call) explain_abandoned_calls("its kernel failed");
   if (depth_.fetch_add(1) > 0) {
+    if (thread.in_interrupt_check) refuse_second_caller("a signal handler made a call meanwhile");
     // A kernel's own helper threads are outside stream work, and may make calls inside its call.
     if (!thread.in_stream_work || owner_ == &thread) return;
-    --depth_;
-    fail(ACLNN_ERR_PARAM_INVALID,
-         "another thread or stream is inside %s; a communicator takes one call at a time",
-         describe_call().c_str());
+    refuse_second_caller("another thread or stream made a call meanwhile");
   }
   owner_.store(&thread, std::memory_order_relaxed);
+  if (thread.ticket != kRunsAtOnce && thread.ticket < std::exchange(latest_ticket_, thread.ticket))
+    refuse_second_caller("that call overtook an earlier one on another stream");
   call_number_.store(call_number() + 1, std::memory_order_relaxed);
+  refusals_before_call_ = refusals_.through(thread.ticket);
+  if (CommOpsCallNotes* const notes = notes_.load(std::memory_order_acquire)) {
+    notes->callNumber = call_number();
+    place_ = notes->place;
+    named_thread_ = notes->thread;
+  }
   if (caller_ != thread.caller) {
     caller_ = thread.caller;
     transport_->set_calling_thread(thread.caller);
@@ -39,7 +61,55 @@ void Endpoint::begin_call(const Signature& signature) {
   }
 }
 
-void Endpoint::end_call() { --depth_; }
+// Which of the two came first may differ between ranks, so the one that is running must fail too.
+void Endpoint::refuse_second_caller(const std::string& reason) {
+  const std::string advice =
+      "; a communicator takes one call at a time, so give each thread or stream its own";
+  abort(reason + advice);
+  --depth_;
+  fail(ACLNN_ERR_PARAM_INVALID, "%s. The communicator is broken; make a new one",
+       (formatted("rank %u gave up in %s: ", rank(), describe_call().c_str()) + reason + advice)
+           .c_str());
+}
+
+void Endpoint::end_call() {
+  // Or this thread's next call could take itself for one inside another thread's.
+  if (depth_.load(std::memory_order_relaxed) == 1) owner_.store(nullptr, std::memory_order_relaxed);
+  --depth_;
+}
+
+void Endpoint::abandon_call() {
+  ThreadContext& thread = thread_context();
+  if (std::uncaught_exceptions() == 0) return abort("its kernel did not finish the call");
+  if (!thread.in_stream_work) return abort("its kernel failed");
+  abandoned_calls.push_back({shared_from_this(), describe_call()});
+  thread.abandoned_call = true;
+}
+
+void Endpoint::explain_abandoned_calls(const std::string& reason) {
+  thread_context().abandoned_call = false;
+  for (const auto& [endpoint, call] : std::exchange(abandoned_calls, {}))
+    endpoint->give_up(" in " + call, reason);
+}
+
+CommOpsCallNotes* Endpoint::share_notes() {
+  // Never freed, since the caller writes to them with no check that we are still there.
+  static auto& all_notes = *new std::deque<CommOpsCallNotes>;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (notes_ == nullptr) notes_ = &all_notes.emplace_back(CommOpsCallNotes{call_number(), 0, 0});
+  return notes_;
+}
+
+void Endpoint::set_timeout(const Timeout& timeout) {
+  const std::lock_guard lock(status_mutex_);
+  timeout_ = timeout;
+}
+
+Timeout Endpoint::timeout() const {
+  const std::lock_guard lock(status_mutex_);
+  return timeout_in_force(timeout_);
+}
 
 void Endpoint::set_next_call_number(uint64_t number) {
   if (depth_ > 0) fail(ACLNN_ERR_PARAM_INVALID, "%s is still running", describe_call().c_str());
@@ -59,6 +129,7 @@ std::vector<Account> Endpoint::settle(const Account& mine) {
     call_number_ = std::max(call_number(), accounts[member].call_number);
     data_has_moved = data_has_moved || accounts[member].exchange_index > 0;
   }
+  if (const auto lost = explain_lost_step(accounts)) transport_->break_with(*lost);
   const Fault fault = explain_disagreement(accounts);
   if (data_has_moved) transport_->break_with(fault);
   noted_signature_ = 0;
@@ -67,8 +138,12 @@ std::vector<Account> Endpoint::settle(const Account& mine) {
   return accounts;
 }
 
-void Endpoint::refuse(const Account& mine) {
+void Endpoint::refuse(Account mine) {
+  mine.refusals = refusals_before_call_;
+  mine.thread = named_thread_;
+  refusals_.latest_reason().copy(mine.refusal_reason, sizeof mine.refusal_reason - 1);
   const std::vector<Account> accounts = settle(mine);
+  thread_context().disagreed = true;
   // Ranks that named another group are still waiting there for this one.
   std::map<std::string, std::shared_ptr<Endpoint>> others;
   for (const Account& account : accounts) {
@@ -85,6 +160,7 @@ void Endpoint::refuse(const Account& mine) {
 void Endpoint::dissent(const std::string& intended_group, bool waits_there) {
   uint32_t idle = 0;
   if (!depth_.compare_exchange_strong(idle, 1)) return;
+  refusals_before_call_ = refusals_.through(thread_context().ticket);
   try {
     const uint64_t agreement = mix_bytes(rank(), intended_group.data(), intended_group.size());
     transport_->exchange({agreement, nullptr, 0, 0, 0}, parts_, *this);
@@ -110,7 +186,13 @@ void Endpoint::still_waiting_for(const std::vector<Caller>& callers) {
 }
 
 void Endpoint::abort(const std::string& reason) {
-  const std::string where = depth_ > 0 ? " in " + describe_call() : "";
+  give_up(depth_ > 0 ? " in " + describe_call() : "", reason);
+}
+
+void Endpoint::interrupt() { transport_->raise(transport_->interruption(describe_call())); }
+
+void Endpoint::give_up(const std::string& where, const std::string& reason) {
+  if (inherited()) return;
   transport_->raise({FaultKind::kAbort, only(rank()), "",
                      formatted("rank %u gave up%s: %s", rank(), where.c_str(), reason.c_str())});
 }

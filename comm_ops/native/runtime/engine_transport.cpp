@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "comm_ops/profile.h"
+#include "engine_wait.h"
 #include "rendezvous.h"
 #include "settings.h"
 
@@ -12,21 +13,11 @@ namespace {
 // Large, since every turn costs two round trips.
 constexpr uint64_t kTurnBytes = 4 * kMebibyte;
 
-// Empty if it went well.
-std::optional<Fault> run(CommOpsCollective collective, const void* send, void* receive,
-                         uint64_t bytes, double seconds) {
-  const std::string earlier = take_recent_error();
-  const int32_t status = collective(send, receive, bytes, seconds);
-  std::string reason = take_recent_error();
-  if (!earlier.empty()) record_error(ACL_ERROR_FAILURE, earlier);
-  if (status == 0) return std::nullopt;
-  if (!reason.empty()) reason = " (" + reason + ")";
-  if (status == COMM_OPS_ENGINE_TIMEOUT) {
-    return Fault{FaultKind::kTimeout, 0, "",
-                 formatted("some rank did not arrive within %g s%s", seconds, reason.c_str())};
-  }
-  return Fault{FaultKind::kLink, 0, "", "the connection between hosts failed" + reason};
-}
+// What ranks compare before data moves.
+struct Header {
+  uint64_t agreement;
+  uint64_t thread;
+};
 
 class EngineTransport final : public Transport {
  public:
@@ -39,7 +30,7 @@ class EngineTransport final : public Transport {
         window_bytes_(buffer_bytes / size / 4096 * 4096),
         buffers_(make_memory_file("comm-ops buffers", (3 + size) * window_bytes_), 0,
                  (3 + size) * window_bytes_, Mapping::Access::kReadWrite),
-        agreements_(size) {}
+        headers_(size) {}
 
   bool shares_memory() const override { return false; }
   uint64_t window_bytes() const override { return window_bytes_; }
@@ -54,11 +45,14 @@ class EngineTransport final : public Transport {
     {
       // An engine given unequal sizes aborts or corrupts, so the ranks compare first.
       const Span span(Activity::kWait, "wait for peers");
-      move(engine_.all_gather, &offer.agreement, agreements_.data(), sizeof offer.agreement,
-           waiter);
+      const Header mine{offer.agreement, offer.thread};
+      move(engine_.all_gather, &mine, headers_.data(), sizeof mine, waiter);
     }
-    if (std::count(agreements_.begin(), agreements_.end(), offer.agreement) != size)
-      return {false, false, false};
+    ThreadMatch threads;
+    for (const Header& header : headers_) {
+      if (header.agreement != offer.agreement || !threads.add(header.thread))
+        return {false, false, false};
+    }
 
     // The engine cannot send from the buffer that it receives into, as when Parts are passed on.
     char* const packed = buffers_.start() + 2 * window_bytes_;
@@ -77,8 +71,14 @@ class EngineTransport final : public Transport {
   }
 
   void raise(const Fault& fault) override {
-    const std::lock_guard lock(mutex_);
-    if (!fault_) fault_ = fault;
+    if (keep_if_first(fault) && engine_.post_notice != nullptr)
+      engine_.post_notice(notice_of(fault).c_str());
+  }
+
+  void show_refusals(uint64_t count, const std::string& latest_reason) override {
+    // It would replace the notice of the fault.
+    if (engine_.post_notice == nullptr || fault()) return;
+    engine_.post_notice(notice_of_refusals(rank, entered_, count, latest_reason).c_str());
   }
 
   std::optional<Fault> fault() const override {
@@ -87,13 +87,17 @@ class EngineTransport final : public Transport {
   }
 
  private:
-  void move(CommOpsCollective collective, const void* send, void* receive, uint64_t bytes,
+  bool keep_if_first(const Fault& fault) {
+    const std::lock_guard lock(mutex_);
+    if (fault_) return false;
+    fault_ = fault;
+    return true;
+  }
+
+  void move(const Engine::Collective& collective, const void* send, void* receive, uint64_t bytes,
             const Waiter& waiter) {
-    if (auto fault = run(collective, send, receive, bytes, timeout_seconds())) {
-      fault->message +=
-          formatted(", while rank %u waited in %s", rank, waiter.describe_call().c_str());
+    if (const auto fault = EngineWait(*this, waiter).run(collective, send, receive, bytes))
       break_with(*fault);
-    }
   }
 
   const Engine engine_;
@@ -101,7 +105,7 @@ class EngineTransport final : public Transport {
   const uint64_t window_bytes_;
   // Two windows, one for packing, and one per rank to receive into.
   const Mapping buffers_;
-  std::vector<uint64_t> agreements_;
+  std::vector<Header> headers_;
   std::atomic<uint64_t> entered_{0};
   mutable std::mutex mutex_;
   std::optional<Fault> fault_;
@@ -110,9 +114,10 @@ class EngineTransport final : public Transport {
 template <class Record>
 std::vector<Record> gather(const Engine& engine, const Record& mine, uint32_t size) {
   std::vector<Record> all(size);
-  const double seconds =
-      timeout_seconds() == 0 ? 0 : std::max(timeout_seconds(), connect_timeout_seconds());
-  if (const auto fault = run(engine.all_gather, &mine, all.data(), sizeof mine, seconds))
+  Timeout limit = timeout_in_force(engine.timeout);
+  if (!engine.timeout && limit.seconds != 0 && limit.seconds < connect_timeout_seconds())
+    limit = {connect_timeout_seconds(), "HCCL_CONNECT_TIMEOUT"};
+  if (const auto fault = EngineWait(limit).run(engine.all_gather, &mine, all.data(), sizeof mine))
     throw Error(fault->code(), fault->message);
   return all;
 }

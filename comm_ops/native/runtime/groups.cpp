@@ -28,6 +28,14 @@ void check_new_group(uint32_t size, uint32_t rank, const HcclComm* result) {
   timeout_seconds();
 }
 
+Engine::Collective returning_its_result(CommOpsEngineCollective collective) {
+  return [collective](const void* send, void* receive, uint64_t bytes, double) {
+    int32_t result = COMM_OPS_ENGINE_INTERRUPTED;
+    collective(send, receive, bytes, &result);
+    return result;
+  };
+}
+
 template <class Value, class Read>
 HcclResult get_property(const char* function, HcclComm comm, Value* result, Read&& read) {
   return hccl_entry_point(function, [&] {
@@ -45,6 +53,11 @@ std::shared_ptr<Endpoint> find_endpoint(HcclComm handle) {
 
 std::vector<std::shared_ptr<Endpoint>> groups_of_caller(uint64_t caller) {
   return endpoints.select([&](const Endpoint& endpoint) { return endpoint.caller() == caller; });
+}
+
+std::vector<std::shared_ptr<Endpoint>> groups_of_this_rank() {
+  const int32_t device = current_device();
+  return endpoints.select([&](const Endpoint& endpoint) { return endpoint.device() == device; });
 }
 
 std::shared_ptr<Communicator> find_communicator(const char* group) {
@@ -161,6 +174,24 @@ aclError commOpsCommInitEngine(uint32_t rankCount, uint32_t rank, CommOpsCollect
   });
 }
 
+aclError commOpsCommJoin(uint32_t rankCount, uint32_t rank, const CommOpsEngine* engine,
+                         HcclComm* comm) {
+  return entry_point(__func__, [&] {
+    check_new_group(rankCount, rank, comm);
+    require(engine, "engine");
+    require(engine->allGather, "allGather");
+    require(engine->allToAll, "allToAll");
+    const int32_t device = require_device();
+    Engine ours{returning_its_result(engine->allGather), returning_its_result(engine->allToAll),
+                engine->postNotice};
+    if (engine->timeoutSetting != nullptr)
+      ours.timeout = {checked_timeout(engine->timeoutSeconds), engine->timeoutSetting};
+    *comm = add_endpoint(
+        connect_through_engine(ours, rank, rankCount, engine->allowSharedMemory != 0), device);
+    if (ours.timeout) find_endpoint(*comm)->set_timeout(*ours.timeout);
+  });
+}
+
 HcclResult HcclCommDestroy(HcclComm comm) {
   return hccl_entry_point(__func__, [&] {
     require(comm, "comm", ACLNN_ERR_PARAM_NULLPTR);
@@ -209,7 +240,7 @@ const char* HcclGetErrorString(HcclResult code) {
     case HCCL_E_NETWORK:
       return "the connection between hosts failed";
     case HCCL_E_REMOTE:
-      return "another rank died or gave up";
+      return "another rank died, gave up or refused the call";
     default:
       return "internal error";
   }

@@ -1,6 +1,8 @@
 // The objects behind C handles. A stale or foreign handle is an error, not a crash.
 #pragma once
 
+#include <pthread.h>
+
 #include <map>
 #include <memory>
 #include <mutex>
@@ -13,9 +15,14 @@ namespace comm_ops {
 template <class Object>
 class Handles {
  public:
-  // Tables are never destroyed: other threads may still use them while the process exits.
+  // One for each type. Tables are never destroyed: other threads may still use them while the
+  // process exits.
   static Handles& make(const char* kind, int32_t error_code) {
-    return *new Handles(kind, error_code);
+    static Handles* const table = new Handles(kind, error_code);
+    // A forked child must not inherit the lock from a thread that it does not have.
+    const auto unlock = [] { table->mutex_.unlock(); };
+    pthread_atfork([] { table->mutex_.lock(); }, unlock, unlock);
+    return *table;
   }
 
   void* add(std::shared_ptr<Object> object) {

@@ -5,7 +5,9 @@
 #include "comm_ops/executor.h"
 #include "endpoint.h"
 #include "groups.h"
+#include "heap.h"
 #include "recorder.h"
+#include "stream.h"
 
 using namespace comm_ops;
 
@@ -19,14 +21,18 @@ const char* type_name(HcclDataType type) {
   return kNames[type];
 }
 
+// How many times `count` elements a buffer holds.
+enum class Blocks { kOne, kPerRank };
+
 // A collective whose arguments are being checked and added to its signature.
 class Collective {
  public:
-  Collective(const char* function, HcclComm comm)
-      : function_(function), endpoint_(find_endpoint(comm)), signature_(function) {}
+  Collective(const char* function, std::shared_ptr<Endpoint> endpoint)
+      : function_(function), endpoint_(std::move(endpoint)), signature_(function) {}
 
   // Returns the bytes of `count` elements.
-  uint64_t moves(const void* send, const void* receive, uint64_t count, HcclDataType type) {
+  uint64_t moves(const void* send, const void* receive, uint64_t count, HcclDataType type,
+                 Blocks sent = Blocks::kOne, Blocks received = Blocks::kOne) {
     const uint64_t bytes = element_bytes(type);
     if (bytes == 0) fail(ACLNN_ERR_PARAM_INVALID, "%d is no HcclDataType", type);
     if (count > INT64_MAX / bytes / kMaxRanks)
@@ -35,6 +41,11 @@ class Collective {
       require(send, "the send buffer", ACLNN_ERR_PARAM_NULLPTR);
       require(receive, "the receive buffer", ACLNN_ERR_PARAM_NULLPTR);
     }
+    const auto extent = [&](Blocks blocks) {
+      return count * bytes * (blocks == Blocks::kOne ? 1 : endpoint_->size());
+    };
+    check_device_range(send, extent(sent), "the send buffer", ACLNN_ERR_PARAM_INVALID);
+    check_device_range(receive, extent(received), "the receive buffer", ACLNN_ERR_PARAM_INVALID);
     signature_.integer("count", static_cast<int64_t>(count)).text("dtype", type_name(type));
     if (profiling())
       operands_ = formatted(R"({"inputs": [["%)" PRIu64 R"(", "%s"]], "outputs": [], "blocks": 0})",
@@ -55,13 +66,15 @@ class Collective {
   }
 
   template <class Body>
-  void submit(aclrtStream stream, Body body) const {
-    enqueue(stream, [self = *this, body] {
-      const KernelSpan span(self.function_, self.operands_.c_str());
-      Call call(*self.endpoint_, self.signature_);
-      body(call);
-      call.finish();
-    });
+  void submit(Stream& stream, const Endpoints& groups, Body body) const {
+    stream.submit(
+        [self = *this, body] {
+          const KernelSpan span(self.function_, self.operands_.c_str());
+          Call call(*self.endpoint_, self.signature_);
+          body(call);
+          call.finish();
+        },
+        groups);
   }
 
  private:
@@ -74,11 +87,19 @@ class Collective {
 template <class Prepare>
 HcclResult run_collective(const char* function, HcclComm comm, aclrtStream stream,
                           Prepare&& prepare) {
-  return hccl_entry_point(function, [&] {
-    Collective collective(function, comm);
+  Endpoints groups;
+  bool submitted = false;
+  const HcclResult result = hccl_entry_point(function, [&] {
+    Collective collective(function, groups.emplace_back(find_endpoint(comm)));
     const auto body = prepare(collective);
-    collective.submit(stream, body);
+    const std::shared_ptr<Stream> found = find_stream(stream);
+    submitted = true;
+    collective.submit(*found, groups, body);
   });
+  // A bad handle could stand for any group.
+  if (!submitted)
+    note_refusal(groups.empty() ? groups_of_this_rank() : groups, latest_recorded_error());
+  return result;
 }
 
 }  // namespace
@@ -107,7 +128,8 @@ HcclResult HcclBroadcast(void* buf, uint64_t count, HcclDataType dataType, uint3
 HcclResult HcclAllGather(void* sendBuf, void* recvBuf, uint64_t sendCount, HcclDataType dataType,
                          HcclComm comm, aclrtStream stream) {
   return run_collective(__func__, comm, stream, [&](Collective& collective) {
-    const uint64_t bytes = collective.moves(sendBuf, recvBuf, sendCount, dataType);
+    const uint64_t bytes =
+        collective.moves(sendBuf, recvBuf, sendCount, dataType, Blocks::kOne, Blocks::kPerRank);
     return [=](Call& call) { call.all_gather(sendBuf, recvBuf, bytes, bytes); };
   });
 }
@@ -125,7 +147,8 @@ HcclResult HcclReduceScatter(void* sendBuf, void* recvBuf, uint64_t recvCount,
                              HcclDataType dataType, HcclReduceOp op, HcclComm comm,
                              aclrtStream stream) {
   return run_collective(__func__, comm, stream, [&](Collective& collective) {
-    const uint64_t bytes = collective.moves(sendBuf, recvBuf, recvCount, dataType);
+    const uint64_t bytes =
+        collective.moves(sendBuf, recvBuf, recvCount, dataType, Blocks::kPerRank);
     collective.reduces(dataType, op);
     return
         [=](Call& call) { call.reduce_scatter(sendBuf, recvBuf, recvCount, dataType, op, bytes); };
@@ -138,7 +161,8 @@ HcclResult HcclAlltoAll(const void* sendBuf, uint64_t sendCount, HcclDataType se
   return run_collective(__func__, comm, stream, [&](Collective& collective) {
     if (sendCount != recvCount || sendType != recvType)
       fail(ACLNN_ERR_PARAM_INVALID, "the counts and types of both sides must be equal");
-    const uint64_t bytes = collective.moves(sendBuf, recvBuf, sendCount, sendType);
+    const uint64_t bytes =
+        collective.moves(sendBuf, recvBuf, sendCount, sendType, Blocks::kPerRank, Blocks::kPerRank);
     return [=](Call& call) { call.all_to_all(sendBuf, const_cast<void*>(recvBuf), bytes, bytes); };
   });
 }

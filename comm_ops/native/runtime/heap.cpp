@@ -38,15 +38,48 @@ uint64_t usable_bytes() {
 }  // namespace
 
 std::atomic<Heap*> Heap::current_{nullptr};
+std::mutex Heap::making_mutex_;
+Heap* Heap::inherited_ = nullptr;
 
 Heap& Heap::instance() {
   if (Heap* const heap = existing()) return *heap;
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
   [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { current_ = nullptr; });
+      pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+  const std::lock_guard lock(making_mutex_);
   if (existing() == nullptr) current_ = new Heap;
   return *existing();
+}
+
+void Heap::before_fork() {
+  making_mutex_.lock();
+  if (Heap* const heap = existing()) {
+    heap->mutex_.lock();
+    heap->snapshot_ = std::make_unique<HeapSnapshot>(heap->file_, heap->start(), heap->live_);
+  }
+}
+
+void Heap::after_fork_in_parent() {
+  if (Heap* const heap = existing()) {
+    heap->snapshot_.reset();
+    heap->mutex_.unlock();
+  }
+  making_mutex_.unlock();
+}
+
+void Heap::after_fork_in_child() {
+  if (Heap* const heap = current_.exchange(nullptr)) {
+    heap->snapshot_->replace_shared_mapping(heap->file_, heap->mapping_.bytes());
+    heap->snapshot_.reset();
+    heap->inherited_earlier_ = std::exchange(inherited_, heap);
+    heap->mutex_.unlock();
+  }
+  making_mutex_.unlock();
+}
+
+bool Heap::is_inherited(const void* address) {
+  const Heap* heap = inherited_;
+  while (heap != nullptr && !heap->contains(address)) heap = heap->inherited_earlier_;
+  return heap != nullptr;
 }
 
 Heap::Heap() : capacity_(usable_bytes()) {
@@ -141,6 +174,18 @@ void Heap::beat() {
 std::optional<Allocation> find_allocation(const void* address) {
   Heap* const heap = Heap::existing();
   return heap == nullptr ? std::nullopt : heap->find(address);
+}
+
+void check_device_range(const void* address, uint64_t bytes, const char* argument, int32_t code) {
+  Heap* const heap = Heap::existing();
+  if (bytes == 0 || heap == nullptr || !heap->contains(address)) return;
+  const auto block = heap->find(address);
+  if (!block) fail(code, "%s points at device memory that is not allocated", argument);
+  const uint64_t room = block->start + block->bytes - static_cast<const char*>(address);
+  if (bytes > room) {
+    fail(code, "%" PRIu64 " bytes at %s overrun its allocation by %" PRIu64, bytes, argument,
+         bytes - room);
+  }
 }
 
 std::shared_ptr<PeerHeap> PeerHeap::adopt(uint64_t id, Descriptor file) {

@@ -9,15 +9,19 @@
 #include <vector>
 
 #include "comm_ops/device.h"
+#include "heap_snapshot.h"
 #include "system.h"
 
 namespace comm_ops {
 
 class Heap {
  public:
-  // This process's heap. A forked child gets a new one and leaves its parent's alone.
+  // This process's heap. A forked child gets a new one. To the child, its parent's blocks are
+  // ordinary memory of its own, which is never freed.
   static Heap& instance();
   static Heap* existing() { return current_.load(std::memory_order_acquire); }
+
+  static bool is_inherited(const void* address);
 
   // Random, so it names the process even across PID namespaces.
   uint64_t id() const { return id_; }
@@ -43,7 +47,16 @@ class Heap {
   Heap();
   void return_idle_pages();
 
+  static void before_fork();
+  static void after_fork_in_parent();
+  static void after_fork_in_child();
+
   static std::atomic<Heap*> current_;
+  static std::mutex making_mutex_;
+  // Those of the parent and its forebears form a list.
+  static Heap* inherited_;
+  Heap* inherited_earlier_ = nullptr;
+  std::unique_ptr<HeapSnapshot> snapshot_;  // during a fork
 
   const uint64_t id_ = random_word();
   uint64_t capacity_;
@@ -56,6 +69,10 @@ class Heap {
   uint64_t used_bytes_ = 0;
   uint64_t idle_bytes_ = 0;  // freed, but probably still resident
 };
+
+// Throws `code` if the bytes start in device memory, but do not lie in one live block. Ordinary
+// memory may stand in for device memory, and has no bounds that we know.
+void check_device_range(const void* address, uint64_t bytes, const char* argument, int32_t code);
 
 // The heap of a rank's process, which may be this one. Communicators share these objects.
 class PeerHeap {

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "comm_ops/communicator.h"
+#include "interrupts.h"
 #include "text.h"
 
 namespace comm_ops {
@@ -91,10 +92,12 @@ std::vector<size_t> wait_readable(const std::vector<int>& sockets, double deadli
   for (const int socket : sockets) watched.push_back({socket, POLLIN, 0});
   std::vector<size_t> ready;
   for (double left; ready.empty() && (left = deadline - monotonic_seconds()) > 0;) {
-    if (poll(watched.data(), watched.size(), static_cast<int>(std::min(left, 60.0) * 1000) + 1) <
-        0) {
-      if (errno == EINTR) continue;
-      fail_system_call("wait on a local socket");
+    const double nap = std::min<double>(left * 1000 + 1, kInterruptMilliseconds);
+    const int count = poll(watched.data(), watched.size(), static_cast<int>(nap));
+    if (count < 0 && errno != EINTR) fail_system_call("wait on a local socket");
+    if (count <= 0) {
+      fail_if_interrupted("the communicator was being made");
+      continue;
     }
     for (size_t index = 0; index < watched.size(); ++index) {
       if (watched[index].revents != 0) ready.push_back(index);

@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "hash.h"
+#include "interrupts.h"
 #include "local_socket.h"
 #include "settings.h"
 
@@ -64,7 +65,7 @@ class Host {
       return {invitation_.name(), 0, segment, heaps_};
     } catch (const Error& error) {
       Welcome refusal{error.code(), {}, {}};
-      std::snprintf(refusal.error, sizeof refusal.error, "%s", error.what());
+      std::snprintf(refusal.error, sizeof refusal.error, "%s (says rank 0)", error.what());
       for (const Descriptor& socket : ranks_) {
         if (socket) send_message(socket, &refusal, sizeof refusal);
       }
@@ -232,6 +233,7 @@ Membership rendezvous(const Invitation& invitation, uint32_t rank, uint32_t size
            seconds);
     }
     usleep(pause);
+    fail_if_interrupted("the communicator was being made");
   }
 }
 

@@ -13,13 +13,14 @@ namespace comm_ops {
 
 // Ranks built from different layouts refuse each other. Raise it with any change here or in the
 // rendezvous messages.
-constexpr uint32_t kProtocolVersion = 2;
+constexpr uint32_t kProtocolVersion = 3;
 
 // What a rank shows for one exchange. Its two mailboxes and windows alternate: nobody can start
 // exchange n + 2 before everybody has entered n + 1, and so is done with n.
 struct alignas(128) Mailbox {
   std::atomic<uint64_t> step;
   uint64_t agreement;
+  uint64_t thread;
   uint64_t offset;  // in the rank's heap if lent, else in the segment
   uint64_t stride;
   uint64_t lent_end;  // 0 if the data is in the window
@@ -37,6 +38,9 @@ struct RankSlot {
   RankSet fault_culprits;
   char fault_field[64];
   char fault_message[1024];
+  // Only a rank that has waited long reads these.
+  std::atomic<uint64_t> refusals;
+  std::atomic<char> refusal_reason[kReasonBytes];
 };
 
 struct ControlBlock {

@@ -64,12 +64,23 @@ double connect_timeout_seconds() {
   return number_variable("HCCL_CONNECT_TIMEOUT", kDefaultConnectSeconds, 1, 7200);
 }
 
-double timeout_seconds() {
-  if (debugging()) return 0;
-  const double chosen = chosen_timeout.load(std::memory_order_relaxed);
-  return chosen != kUnset
-             ? chosen
-             : number_variable("HCCL_EXEC_TIMEOUT", kDefaultTimeoutSeconds, 0, INT32_MAX);
+Timeout timeout_in_force(const std::optional<Timeout>& of_communicator) {
+  if (debugging()) return {0, "COMM_OPS_DEBUGGER"};
+  if (const double chosen = chosen_timeout.load(std::memory_order_relaxed); chosen != kUnset)
+    return {chosen, "what commOpsSetTimeout set"};
+  const double set = number_variable("HCCL_EXEC_TIMEOUT", kUnset, 0, INT32_MAX);
+  if (set != kUnset) return {set, "HCCL_EXEC_TIMEOUT"};
+  if (!of_communicator) return {kDefaultTimeoutSeconds, "the default of HCCL_EXEC_TIMEOUT"};
+  return {of_communicator->seconds,
+          of_communicator->setting + ", which HCCL_EXEC_TIMEOUT would override"};
+}
+
+double timeout_seconds() { return timeout_in_force(std::nullopt).seconds; }
+
+double checked_timeout(double seconds) {
+  if (!(seconds >= 0))
+    fail(ACL_ERROR_INVALID_PARAM, "the timeout is %g s, but must be 0 or more", seconds);
+  return std::isinf(seconds) ? 0 : seconds;
 }
 
 std::string soc_name() {
@@ -115,11 +126,7 @@ const char* aclrtGetSocName() {
 }
 
 aclError commOpsSetTimeout(double seconds) {
-  return entry_point(__func__, [&] {
-    if (!(seconds >= 0))
-      fail(ACL_ERROR_INVALID_PARAM, "the timeout is %g s, but must be 0 or more", seconds);
-    chosen_timeout = std::isinf(seconds) ? 0 : seconds;
-  });
+  return entry_point(__func__, [&] { chosen_timeout = checked_timeout(seconds); });
 }
 
 void commOpsSetGemm(CommOpsGemm gemm) { registered_gemm = gemm; }

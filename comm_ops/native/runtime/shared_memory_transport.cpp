@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "comm_ops/profile.h"
+#include "interrupts.h"
 #include "segment.h"
 
 namespace comm_ops {
@@ -68,8 +69,6 @@ class SharedMemoryTransport final : public Transport {
   }
 
   Outcome exchange(const Offer& offer, const void** parts, Waiter& waiter) override {
-    if (in_forked_child())
-      fail(ACL_ERROR_RT_INVALID_HANDLE, "a forked process cannot use its parent's communicator");
     check_fault();
     const void* const own_part = post(offer);
     if (const RankSet missing = still_missing(peers_)) wait_for(missing, waiter);
@@ -79,7 +78,7 @@ class SharedMemoryTransport final : public Transport {
     if (const uint32_t first = control_.first_fault;
         first != 0 && control_.slots[first - 1].fault_after_step < step())
       throw_if_broken();
-    const Outcome outcome = collect(offer.agreement, parts);
+    const Outcome outcome = collect(offer, parts);
     parts[rank] = own_part;
     return outcome;
   }
@@ -107,6 +106,16 @@ class SharedMemoryTransport final : public Transport {
 
   uint64_t exchanges_entered() const override { return step() - kFirstStep; }
   RankSet waiting_for() const override { return step() == kFirstStep ? 0 : still_missing(peers_); }
+
+  void show_refusals(uint64_t count, const std::string& latest_reason) override {
+    const size_t length = std::min(latest_reason.size(), kReasonBytes - 1);
+    for (size_t index = 0; index <= length; ++index) {
+      mine_.refusal_reason[index].store(index < length ? latest_reason[index] : '\0',
+                                        std::memory_order_relaxed);
+    }
+    mine_.refusals = count;
+    ring_bell();
+  }
 
   void check_peers() override {
     const RankSet dead = ranks_where(peers_, [&](uint32_t peer) {
@@ -195,6 +204,7 @@ class SharedMemoryTransport final : public Transport {
     step_.store(next, std::memory_order_relaxed);
     Mailbox& box = mailbox(rank, next);
     box.agreement = offer.agreement;
+    box.thread = offer.thread;
     box.offset = offset;
     box.stride = stride;
     box.lent_end = lent_end;
@@ -204,12 +214,15 @@ class SharedMemoryTransport final : public Transport {
     return own_part;
   }
 
-  Outcome collect(uint64_t agreement, const void** parts) {
+  Outcome collect(const Offer& offer, const void** parts) {
     Outcome outcome{true, lent_, lent_};
+    ThreadMatch threads;
+    threads.add(offer.thread);
     for (RankSet rest = peers_; rest != 0; rest &= rest - 1) {
       const uint32_t peer = lowest(rest);
       const Mailbox& box = mailbox(peer, step());
-      if (box.agreement != agreement) return {false, false, false};
+      if (box.agreement != offer.agreement || !threads.add(box.thread))
+        return {false, false, false};
       const char* start = segment_->start();
       if (box.lent_end != 0) {
         if (views_[peer].bytes < box.lent_end) views_[peer] = heaps_[peer]->view(box.lent_end);
@@ -265,10 +278,15 @@ class SharedMemoryTransport final : public Transport {
       const RankSet left = ranks_where(missing | only(rank), [&](uint32_t member) {
         return control_.slots[member].has_left != 0;
       });
+      const RankSet refusers = ranks_where(missing, [&](uint32_t peer) {
+        return control_.slots[peer].refusals > waiter.refusals_before_call();
+      });
       const bool broken = control_.first_fault != 0;
+      // Last, since a peer may have arrived, and only then left or refused its next call.
       missing = still_missing(missing);
       if (missing == 0) return;
       if (broken) throw_if_broken();
+      blame_refusal(refusers & missing, waiter);
       blame(FaultKind::kDeath, left & (missing | only(rank)), "destroyed the communicator", waiter);
 
       const timespec nap{0, static_cast<long>(kWatchSeconds * 1e9)};
@@ -280,6 +298,8 @@ class SharedMemoryTransport final : public Transport {
           ranks_where(missing, [&](uint32_t peer) { return !heaps_[peer]->alive(); });
       missing = still_missing(missing);
       if (missing == 0) return;
+      // The application's own signal comes first: Ctrl-C may have killed the peer as well.
+      if (wait_is_interrupted()) break_with(interruption(waiter.describe_call()));
       blame(FaultKind::kDeath, dead & missing, "died", waiter);
 
       // Time that the whole job spent suspended (Ctrl-Z) is nobody's fault.
@@ -287,8 +307,10 @@ class SharedMemoryTransport final : public Transport {
       watched = now;
       const uint64_t sign = sign_of_progress(missing);
       if (std::exchange(last_sign_of_progress, sign) != sign) silent_seconds = 0;
-      if (const double limit = timeout_seconds(); limit > 0 && silent_seconds >= limit) {
-        blame(FaultKind::kTimeout, missing, formatted("did not arrive within %g s", limit), waiter);
+      if (const Timeout limit = waiter.timeout();
+          limit.seconds > 0 && silent_seconds >= limit.seconds) {
+        blame(FaultKind::kTimeout, still_missing(missing),
+              formatted("did not arrive within %g s", limit.seconds), waiter, limit.origin());
       }
       if (now - began >= kLongWaitSeconds) waiter.still_waiting_for(callers_of(missing));
     }
@@ -309,13 +331,24 @@ class SharedMemoryTransport final : public Transport {
     return callers;
   }
 
-  void blame(FaultKind kind, RankSet culprits, const std::string& deed, const Waiter& waiter) {
+  void blame(FaultKind kind, RankSet culprits, const std::string& deed, const Waiter& waiter,
+             const std::string& ending = "") {
     if (culprits == 0) return;
     const RankSet waiting = all_ranks(size) & ~still_missing(peers_);
     break_with(
         {kind, culprits, "",
          formatted("%s %s, while %s waited in %s", ranks_text(culprits).c_str(), deed.c_str(),
-                   ranks_text(waiting).c_str(), waiter.describe_call().c_str())});
+                   ranks_text(waiting).c_str(), waiter.describe_call().c_str()) +
+             ending});
+  }
+
+  void blame_refusal(RankSet refusers, const Waiter& waiter) {
+    if (refusers == 0) return;
+    std::string reason;
+    for (const std::atomic<char>& letter : control_.slots[lowest(refusers)].refusal_reason)
+      reason += letter.load(std::memory_order_relaxed);
+    const RankSet callers = all_ranks(size) & ~still_missing(peers_) & ~refusers;
+    break_with(refusal_fault(refusers, callers, waiter.describe_call(), reason.c_str()));
   }
 
   void ring_bell() {

@@ -15,6 +15,8 @@ namespace {
 constexpr size_t kMaxUnreadBytes = 16384;
 
 thread_local std::string unread_error;
+thread_local std::string latest_error;
+thread_local uint64_t error_count = 0;
 
 std::string format_list(const char* format, va_list arguments) {
   va_list again;
@@ -85,8 +87,13 @@ std::string json_ranks(RankSet ranks) {
 int32_t record_error(int32_t code, const std::string& message) {
   if (unread_error.size() > kMaxUnreadBytes) unread_error.clear();
   unread_error += unread_error.empty() ? message : "\n" + message;
+  latest_error = message;
+  ++error_count;
   return code;
 }
+
+uint64_t recorded_error_count() { return error_count; }
+const std::string& latest_recorded_error() { return latest_error; }
 
 std::string take_recent_error() { return std::exchange(unread_error, {}); }
 

@@ -26,6 +26,9 @@ std::string json_ranks(RankSet ranks);
 
 // The message that aclGetRecentErrMsg would give, which is then cleared.
 std::string take_recent_error();
+// How many this thread has recorded, and the last of them, read or not.
+uint64_t recorded_error_count();
+const std::string& latest_recorded_error();
 
 template <class Pointer>
 void require(Pointer pointer, const char* argument, int32_t code = ACL_ERROR_INVALID_PARAM) {

@@ -5,7 +5,8 @@
 namespace comm_ops {
 
 const char* Fault::kind_name() const {
-  constexpr const char* kNames[] = {"disagreement", "timeout", "death", "abort", "link"};
+  constexpr const char* kNames[] = {"disagreement", "timeout", "death",    "abort",
+                                    "link",         "refusal", "interrupt"};
   return kNames[static_cast<uint32_t>(kind)];
 }
 
@@ -20,6 +21,20 @@ int32_t Fault::code() const {
     default:
       return ACL_ERROR_RT_SUSPECT_REMOTE_ERROR;
   }
+}
+
+Fault refusal_fault(RankSet refusers, RankSet callers, const std::string& call,
+                    const std::string& reason) {
+  const bool several = __builtin_popcountll(refusers) > 1;
+  const std::string whose = several ? formatted("on rank %u, ", lowest(refusers)) : "";
+  return {FaultKind::kRefusal, refusers, "",
+          formatted("%s refused %s, which %s made: %s%s", ranks_text(refusers).c_str(),
+                    call.c_str(), ranks_text(callers).c_str(), whose.c_str(), reason.c_str())};
+}
+
+Fault Transport::interruption(const std::string& call) const {
+  return {FaultKind::kInterrupt, only(rank), "",
+          formatted("rank %u was interrupted in %s", rank, call.c_str())};
 }
 
 void Transport::throw_if_broken() const {

@@ -1,17 +1,27 @@
 // How bytes get between ranks. There are two ways: shared memory, and an engine's callbacks.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "comm_ops/extensions.h"
+#include "comm_ops/group_control.h"
+#include "settings.h"
 #include "text.h"
 
 namespace comm_ops {
 
-enum class FaultKind : uint32_t { kDisagreement, kTimeout, kDeath, kAbort, kLink };
+enum class FaultKind : uint32_t {
+  kDisagreement,
+  kTimeout,
+  kDeath,
+  kAbort,
+  kLink,
+  kRefusal,
+  kInterrupt
+};
 
 struct Fault {
   FaultKind kind;
@@ -23,6 +33,24 @@ struct Fault {
   int32_t code() const;
 };
 
+// `call` is as Waiter::describe_call() gives it.
+Fault refusal_fault(RankSet refusers, RankSet callers, const std::string& call,
+                    const std::string& reason);
+// The most of a refusal's reason that reaches peers.
+constexpr size_t kReasonBytes = 512;
+
+// Whether ranks' names for their calling threads fit together. 0 fits any.
+class ThreadMatch {
+ public:
+  bool add(uint64_t thread) {
+    if (named_ == 0) named_ = thread;
+    return thread == 0 || thread == named_;
+  }
+
+ private:
+  uint64_t named_ = 0;
+};
+
 // This rank's side of one exchange.
 struct Offer {
   uint64_t agreement;  // nothing is read unless this is the same on all ranks
@@ -30,6 +58,7 @@ struct Offer {
   uint64_t bytes;           // per receiver
   uint64_t stride;          // between receivers' blocks; 0 if they get the same
   uint64_t lendable_bytes;  // per receiver, what peers may read in place; 0 forces a copy
+  uint64_t thread = 0;      // must pass ThreadMatch too
 };
 
 struct Outcome {
@@ -49,6 +78,9 @@ class Waiter {
  public:
   // "call 7 (AllGatherAdd)"
   virtual std::string describe_call() const = 0;
+  virtual Timeout timeout() const = 0;
+  // How many calls this rank had refused before this one.
+  virtual uint64_t refusals_before_call() const = 0;
   // Called repeatedly once a wait has gone on for a second.
   virtual void still_waiting_for(const std::vector<Caller>& callers) = 0;
 
@@ -75,11 +107,13 @@ class Transport {
   // Fills parts[0..size) if the ranks agree. Throws the fault if there is or comes one.
   virtual Outcome exchange(const Offer& offer, const void** parts, Waiter& waiter) = 0;
 
-  // These four are safe from any thread. The first fault is kept.
+  // These five are safe from any thread. The first fault is kept.
   virtual void raise(const Fault& fault) = 0;
   virtual std::optional<Fault> fault() const = 0;
   virtual uint64_t exchanges_entered() const = 0;
   virtual RankSet waiting_for() const { return 0; }
+  // Lets peers that wait for this rank see its count of refused calls. It does not wait for them.
+  virtual void show_refusals(uint64_t count, const std::string& latest_reason) = 0;
 
   // The rest has meaning only where memory is shared.
   virtual void check_peers() {}
@@ -88,6 +122,7 @@ class Transport {
   // Whether `caller` sits in an exchange that this rank has not entered.
   virtual bool keeps_waiting(const Caller&) const { return false; }
 
+  Fault interruption(const std::string& call) const;
   void throw_if_broken() const;
   [[noreturn]] void break_with(const Fault& fault);
 };
@@ -97,8 +132,13 @@ void pack_blocks(const Offer& offer, char* destination, uint64_t pitch, uint32_t
                  uint32_t skipped);
 
 struct Engine {
-  CommOpsCollective all_gather;
-  CommOpsCollective all_to_all;
+  // As CommOpsCollective.
+  using Collective = std::function<int32_t(const void*, void*, uint64_t, double)>;
+
+  Collective all_gather;
+  Collective all_to_all;
+  void (*post_notice)(const char*) = nullptr;
+  std::optional<Timeout> timeout = {};
 };
 
 // Collective. Gives shared memory if that is allowed and works for all ranks.

@@ -11,6 +11,7 @@
 
 #include "comm_ops/device.h"
 #include "comm_ops/float16.h"
+#include "comm_ops/group_control.h"
 #include "rig.h"
 
 using namespace comm_ops;
@@ -65,6 +66,23 @@ void check_collective(const rig::Rank& self, Collective kind, uint64_t call, uin
   CHECK(receive[received] == beyond);
 }
 
+// Each rank turns the call down in a way of its own.
+void refuse_call(const rig::Rank& self, uint64_t way) {
+  if (way % 2 == 0) return OK(commOpsCommRefuse(self.comm, "planted"));
+  REFUSED(HcclBroadcast(nullptr, 1, HCCL_DATA_TYPE_INT32, 0, self.comm, self.stream), HCCL_E_PTR,
+          "is NULL");
+}
+
+// One rank refuses a call and goes on to a like one. Nobody may get a result.
+void check_lone_refusal(rig::Rank& self, uint32_t refuser, uint64_t way, int32_t* data) {
+  if (self.rank == refuser) refuse_call(self, way);
+  *data = 1;
+  CHECK(0 != self.complete(HcclAllReduce(data, data, 1, HCCL_DATA_TYPE_INT32, HCCL_REDUCE_SUM,
+                                         self.comm, self.stream)));
+  CHECK(*data == 1 && std::strstr(aclGetRecentErrMsg(),
+                                  ("rank " + std::to_string(refuser) + " refused").c_str()));
+}
+
 uint64_t kibibytes_of(const std::string& key) {
   std::ifstream status("/proc/self/status");
   for (std::string word; status >> word;) {
@@ -95,6 +113,16 @@ SCENARIO(collectives) {
     }
   }
   OK(self.complete(HcclBarrier(self.comm, self.stream)));
+}
+
+// The sizes take several turns, so that one turn's output could land on the next one's input.
+SCENARIO(overlapping_buffers) {
+  constexpr uint64_t kCount = 150'000, kShift = 1000;
+  for (const bool on_device : {false, true}) {
+    const auto memory = rig::buffer<int32_t>(kCount * self.size + kShift, on_device);
+    for (const Collective kind : {kGather, kReduce, kScatter, kAllToAll})
+      check_collective(self, kind, kind, kCount, memory.get(), memory.get() + kShift);
+  }
 }
 
 // Needs 3 ranks.
@@ -174,7 +202,8 @@ SCENARIO(call_number_passes_32_bits) {
   CHECK(rig::status_has(R"("call": 4294967395,)"));
 }
 
-// Back-to-back calls of random kind, size, placement and skew; every element is checked.
+// Back-to-back calls of random kind, size, placement and skew; every element is checked. Now and
+// then all ranks refuse a call, or just one does, on a communicator made for that.
 SCENARIO(soak) {
   constexpr uint64_t kLargest = 80'000;
   const std::shared_ptr<int32_t[]> sends[] = {rig::buffer<int32_t>(kLargest * self.size, false),
@@ -195,6 +224,16 @@ SCENARIO(soak) {
   for (uint32_t root = 0; root < self.size; ++root) {
     check_collective(self, kBroadcast, root, kLargest, receive.get(), receive.get());
   }
+  const auto lone_refusal = [&] {
+    const HcclComm kept = std::exchange(self.comm, self.connect());
+    const auto refuser = static_cast<uint32_t>(common() % self.size);
+    check_collective(self, kReduce, 0, 1, sends[0].get(), receive.get());
+    check_lone_refusal(self, refuser, own(), receive.get());
+    self.meet();
+    OK(HcclCommDestroy(std::exchange(self.comm, kept)));
+  };
+  refuse_call(self, 1);
+  lone_refusal();
   resident_kibibytes();
   const uint64_t before = resident_kibibytes();
   for (uint64_t call = 1; call <= self.repeats; ++call) {
@@ -204,6 +243,8 @@ SCENARIO(soak) {
     const auto until = std::chrono::steady_clock::now() + std::chrono::nanoseconds(own() % 3000);
     while (std::chrono::steady_clock::now() < until) {
     }
+    while (common() % 50 == 0) refuse_call(self, own());
+    if (common() % 2000 == 0) lone_refusal();
     check_collective(self, static_cast<Collective>(common() % kCollectiveCount), call, count,
                      sends[own() % 2].get(), receive.get());
   }

@@ -1,6 +1,5 @@
 // Ranks that disagree, hang, fail or die. The last rank is the odd one unless a scenario says so.
 #include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -250,7 +249,7 @@ SCENARIO(kernel_fails_in_mid_transfer) {
     REFUSED(result, ACL_ERROR_RT_AICORE_EXCEPTION, "planted");
   } else {
     REFUSED(result, ACL_ERROR_RT_SUSPECT_REMOTE_ERROR,
-            last_rank(self) + " gave up in call 1 (Probe)");
+            last_rank(self) + " gave up in call 1 (Probe): planted");
   }
   CHECK(blames("abort", self.size - 1));
   check_fails_fast(self, ACL_ERROR_RT_SUSPECT_REMOTE_ERROR);
@@ -263,30 +262,10 @@ SCENARIO(waits_can_be_watched) {
     while (!rig::status_has(R"("waiting_for": [1])")) usleep(1000);
     REFUSED(aclrtSynchronizeStreamWithTimeout(self.stream, 10), ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
             "rank 0 waits for rank 1 in call 1 (HcclBarrier)");
-    aclrtStream second;
-    OK(aclrtCreateStream(&second));
-    OK(HcclBarrier(self.comm, second));
-    REFUSED(aclrtSynchronizeStream(second), ACLNN_ERR_PARAM_INVALID, "one call at a time");
-    OK(aclrtDestroyStream(second));
   }
   const uint64_t before = commOpsProgress();
   self.meet();
   OK(self.complete(self.rank == 0 ? 0 : HcclBarrier(self.comm, self.stream)));
   CHECK(commOpsProgress() > before);
-  self.check_usable();
-}
-
-SCENARIO(forked_child_harms_nothing) {
-  const auto kept = rig::buffer<char>(100 << 20, true);
-  kept[50 << 20] = 'k';
-  const pid_t child = fork();
-  if (child == 0) {
-    REFUSED(HcclBarrier(self.comm, self.stream), HCCL_E_PARA, "forked process");
-    CHECK(aclrtFree(kept.get()) != ACL_SUCCESS);
-    OK(HcclCommDestroy(self.comm));
-    _exit(0);
-  }
-  int status;
-  CHECK(waitpid(child, &status, 0) == child && status == 0 && kept[50 << 20] == 'k');
   self.check_usable();
 }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "comm_ops/interruption.h"
 #include "core/causes.h"
 #include "core/crashes.h"
 #include "core/machine.h"
@@ -113,6 +114,8 @@ LaunchOutcome simulate(const Launch& given, Job& job) {
     if (!machine.sanitizer) group.windows.history = {};
   }
   if (separated) separated->write_back(machine.sanitizer->saw_input_written());
+  // The kernel was stopped from outside, so it did not hang.
+  if (work_is_cancelled()) throw Error(ACLNN_ERR_RUNTIME_ERROR, "the launch was interrupted");
   return conclude(machine, settings);
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "comm_ops/device.h"
+#include "comm_ops/interruption.h"
 #include "core/machine.h"
 #include "core/stack.h"
 
@@ -120,7 +121,12 @@ void Scheduler::watch() {
   if (progress != progress_seen_ || limit != 0) comm_ops::note_progress();
   // Time in which the whole process was suspended is not the kernel's.
   stalled_milliseconds_ += std::min(now - std::exchange(last_watched_, now), kGraceMilliseconds);
-  if (progress != progress_seen_ || limit == 0) stalled_milliseconds_ = 0;
+  if (work_is_cancelled()) {
+    // Ctrl-C stops a kernel in the way that its deadline would.
+    stalled_milliseconds_ = std::max(stalled_milliseconds_, limit + 1);
+  } else if (progress != progress_seen_ || limit == 0) {
+    stalled_milliseconds_ = 0;
+  }
   progress_seen_ = progress;
   const bool was_overdue = overdue_.exchange(stalled_milliseconds_ > limit);
   // A signal may strike inside malloc, so it is only for a core that ignores `overdue_`.

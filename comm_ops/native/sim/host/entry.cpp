@@ -5,6 +5,7 @@
 #include "comm_ops/device.h"
 #include "comm_ops/executor.h"
 #include "comm_ops/profile.h"
+#include "comm_ops/refusal.h"
 #include "host/kernel_choice.h"
 #include "host/planned_launch.h"
 #include "host/platform.h"
@@ -119,6 +120,41 @@ bool HasWork(const PlannedLaunch& plan) {
                      [](const Tensor* tensor) { return tensor->elements() != 0; });
 }
 
+// The inputs may not settle the type in which partial results travel.
+void AgreeOnOutputTypes(PlannedLaunch& plan) {
+  for (size_t i = plan.prototype.input_count; i < plan.prototype.tensors.size(); ++i) {
+    const ops::OpParamDef& output = plan.prototype.tensors[i];
+    if (output.presence != ops::REQUIRED || plan.arguments.tensors[i].empty()) continue;
+    plan.arguments.signature.tensor(output.name, &plan.arguments.tensors[i].front(),
+                                    Signature::kAnyShape);
+  }
+}
+
+// The values of the attributes in HcclGroup, before any check.
+std::vector<const char*> GroupNames(const Registry& registry, const Given& given) try {
+  const ops::OpDef& definition = registry.definitions.at(registry.package->op_type)();
+  const auto& groups = definition.mc2.groups;
+  std::vector<const char*> names(groups.size());
+  const void* const* value = given.attributes.begin();
+  for (const ops::OpAttrDef& attribute : definition.attributes) {
+    const size_t place = std::find(groups.begin(), groups.end(), attribute.name) - groups.begin();
+    const auto* const name = static_cast<const char*>(*value++);
+    if (place < groups.size()) names[place] = name == nullptr && place > 0 ? "" : name;
+  }
+  return names;
+} catch (const std::exception&) {
+  // An OpDef that cannot be had fails alike on every rank.
+  return {};
+}
+
+std::vector<std::shared_ptr<Communicator>> Communicators(const PlannedLaunch& plan) {
+  std::vector<std::shared_ptr<Communicator>> found;
+  for (const std::string& name : plan.arguments.groups) {
+    if (!name.empty()) found.push_back(find_communicator(name.c_str()));
+  }
+  return found;
+}
+
 std::shared_ptr<PlannedLaunch> Plan(const Registry& registry, const Given& given) {
   const Package& package = *registry.package;
   RequireSoc(package);
@@ -129,6 +165,7 @@ std::shared_ptr<PlannedLaunch> Plan(const Registry& registry, const Given& given
   auto plan = std::make_shared<PlannedLaunch>(
       PlannedLaunch{std::move(prototype), std::move(arguments), std::move(groups), {}, {}, 0, {}});
   plan->filled_outputs = package.filled_outputs;
+  AgreeOnOutputTypes(*plan);
   if (HasWork(*plan) || definition.ai_core.launches_for_empty_outputs)
     Tile(registry, definition, *plan);
   return plan;
@@ -141,24 +178,29 @@ aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const voi
                              uint64_t* workspace_bytes, aclOpExecutor** executor,
                              bool arrays_are_tensors) {
   const char* op_type = registry->package->op_type;
-  return guarded([&] {
+  const Given given{tensors, attributes, arrays_are_tensors};
+  const StageOne stage_one;
+  const aclnnStatus status = guarded([&] {
     Span span(Activity::kStageOne, op_type);
     std::shared_ptr<PlannedLaunch> plan;
     try {
       if (workspace_bytes == nullptr || executor == nullptr) {
         throw Error(ACLNN_ERR_PARAM_NULLPTR, "workspaceSize and executor must not be null");
       }
-      plan = Plan(*registry, {tensors, attributes, arrays_are_tensors});
+      plan = Plan(*registry, given);
     } catch (const Error& error) {
       throw Error(error.code(), std::string("aclnn") + op_type + ": " + error.what());
     }
     *workspace_bytes = plan->WorkspaceBytes();
-    *executor =
-        make_executor(op_type, *workspace_bytes, [plan](void* workspace) { plan->Run(workspace); });
+    *executor = make_collective_executor(op_type, *workspace_bytes, Communicators(*plan),
+                                         [plan](void* workspace) { plan->Run(workspace); });
     if (profiling()) {
       describe_executor(*executor, InputsOf(*plan), OutputsOf(*plan), plan->launch.block_dim);
     }
   });
+  if (status == ACLNN_SUCCESS) return status;
+  const auto groups = GroupNames(*registry, given);
+  return stage_one.end(status, op_type, groups.data(), groups.size());
 }
 
 aclnnStatus Run(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor,
