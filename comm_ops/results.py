@@ -10,6 +10,9 @@ from comm_ops.records import OMITTED_IF_EMPTY
 
 Verdict = Literal["pass", "fail", "error", "skip"]
 
+WARNING = "warning: "
+"""What a note of a `RunPlan` starts with if it is one."""
+
 MAP_ROWS = 64
 MAP_COLUMNS = 32
 

@@ -71,6 +71,8 @@ class BenchResult:
     machine: dict[str, str]
     """The processor and the versions of what was timed."""
     rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """About what was timed: a stale package, say."""
 
     @property
     def wrong(self) -> int:

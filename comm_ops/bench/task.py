@@ -57,8 +57,9 @@ def bench_rank(options: RunOptions, group: Group, progress: Progress) -> int:
     )
     loaded = load_contender(operator, options, group, progress)
     notes_by_rank = group.all_gather(list(loaded.notes))
+    notes = list(dict.fromkeys(note for each in notes_by_rank for note in each))
     if leads:
-        for note in dict.fromkeys(note for notes in notes_by_rank for note in notes):
+        for note in notes:
             print(f"# {note}", flush=True)
 
     # Only now may torch be imported.
@@ -66,6 +67,7 @@ def bench_rank(options: RunOptions, group: Group, progress: Progress) -> int:
 
     sweep = Sweep(loaded, options, settings, group, progress)
     result = sweep.result
+    result.notes.extend(notes)
     old = load_result(settings.baseline) if leads and settings.baseline else None
     if old and settings.baseline:
         require_comparable(old, result, cases, settings.baseline)

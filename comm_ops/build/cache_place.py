@@ -11,7 +11,7 @@ from comm_ops.errors import NO_ROOM, DiskFull, UsageError
 CACHE_FORMAT = 2
 LIMIT_VARIABLE = "COMM_OPS_CACHE_LIMIT"
 DEFAULT_LIMIT = "10G"
-_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([KMGT])(?:I?B)?|B)?", re.IGNORECASE)
+_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([KMGT])I?)?B?", re.IGNORECASE)
 
 
 class CacheError(UsageError):

@@ -11,26 +11,33 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from comm_ops.build.cache import cached_folder, digest
+from comm_ops.build.cache_users import scratch_folder_in
 from comm_ops.build.cann_toolkit import CMAKE_MODULES, Toolkit
-from comm_ops.build.compiler import BuildError
+from comm_ops.build.compiler import BuildError, find_compiler, lack_of_room
+from comm_ops.build.digests import content_of
+from comm_ops.build.installed_files import InstalledFiles
+from comm_ops.build.reached_files import SOURCES, Reach, contents, files_below
 from comm_ops.build.settings import BuildSettings
 from comm_ops.build.source_hash import (
     HEADER_SUFFIXES,
+    SOURCE_SUFFIXES,
     include_dirs,
     includes_hash,
     source_files,
     source_hash,
 )
+from comm_ops.build.tree_copy import copy_tree
 from comm_ops.declaration import Operator
-from comm_ops.errors import UsageError
+from comm_ops.errors import NO_ROOM, DiskFull, UsageError
 
 log = logging.getLogger("comm_ops.build")
 
 _PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)
+_CMAKE_VARIABLES = ("CC", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_TOOLCHAIN_FILE")
 _PROJECT = """\
 cmake_minimum_required(VERSION 3.19)
 project(opp)
@@ -88,23 +95,46 @@ def build_with_cann(
     def fill(folder: Path) -> None:
         # CANN's scripts split paths at spaces, so they get a copy of the sources under a plain one.
         parent = tempfile.gettempdir()
-        with tempfile.TemporaryDirectory(dir=parent if _is_plain(parent) else "/tmp") as scratch:
-            project = Path(scratch)
-            write_project(project, operators, settings)
-            for command in cmake_commands(project, settings, toolkit, package):
-                _run(command)
+        with scratch_folder_in(Path(parent if _is_plain(parent) else "/tmp")) as project:
+            try:
+                write_project(project, operators, settings)
+                if _key(operators, settings, toolkit, package) != key:
+                    raise UsageError("the sources changed meanwhile: build them again")
+                for command in cmake_commands(project, settings, toolkit, package):
+                    _run(command, project)
+            except OSError as error:
+                if error.errno not in NO_ROOM:
+                    raise
+                raise _no_room(project, str(error.strerror)) from None
             made = project / "build/installed/packages/vendors" / package
             if not (made / "op_api/lib/libcust_opapi.so").is_file():
                 raise UsageError(f"CANN's build succeeded but made no libcust_opapi.so in {made}")
-            shutil.copytree(made, folder / package, symlinks=True)
+            copy_tree(made, folder / package)
 
-    key = digest(
+    key = _key(operators, settings, toolkit, package)
+    return cached_folder("cann", key, fill) / package
+
+
+def _key(
+    operators: Sequence[Operator], settings: BuildSettings, toolkit: Toolkit, package: str
+) -> str:
+    sources = [
+        (
+            (each.name, each.op_type, source_hash(each, "npu"), includes_hash(each)),
+            contents(Reach(each, "npu", settings.soc).files()),
+        )
+        for each in operators
+    ]
+    # The toolkit's headers and libraries are known by its version files.
+    tools = [toolkit.compiler, *toolkit.home.glob("version.*"), *toolkit.home.glob("*/version.*")]
+    tools += files_below(toolkit.home / CMAKE_MODULES, (".cmake", ".py", ".sh"))
+    return digest(
         _PROJECT,
-        [(each.op_type, source_hash(each, "npu"), includes_hash(each)) for each in operators],
-        (toolkit.compiler.resolve(), toolkit.compiler.stat().st_mtime_ns),
+        sources,
+        (toolkit.compiler.resolve(), InstalledFiles().state(sorted(map(str, tools)))),
+        (find_compiler().linker_identity(()), [os.environ.get(name) for name in _CMAKE_VARIABLES]),
         (settings.soc, settings.debug, package),
     )
-    return cached_folder("cann", key, fill) / package
 
 
 def write_project(project: Path, operators: Sequence[Operator], settings: BuildSettings) -> None:
@@ -120,12 +150,15 @@ def write_project(project: Path, operators: Sequence[Operator], settings: BuildS
     for operator in operators:
         home = Path("src", operator.name)
         for name in ("op_host", "op_kernel"):
-            _copy(source_files(operator.source_dir / name), operator.source_dir, project / home)
+            files = files_below(operator.source_dir / name, SOURCE_SUFFIXES)
+            _copy(files, operator.source_dir, project / home)
         compiled = source_files(project / home / "op_host", (".cpp", ".cc"))
         host_sources += [path.relative_to(project) for path in compiled]
         host_includes += [home / "op_host", home / "op_kernel"]
         includes = [shared[folder] for folder in include_dirs(operator)]
         kernel_lines += _kernel_lines(operator, includes, settings)
+        places = {SOURCES: home} | {f"include{n}": copy for n, copy in enumerate(includes)}
+        _copy_included(Reach(operator, "npu", settings.soc), places, project)
     text = _PROJECT.format(
         modules=CMAKE_MODULES,
         host_sources=_source_list(host_sources),
@@ -187,6 +220,22 @@ def _copy(files: Sequence[Path], origin: Path, destination: Path) -> None:
         shutil.copyfile(path, destination / relative)
 
 
+def _copy_included(reach: Reach, places: Mapping[str, Path], project: Path) -> None:
+    """Adds those that have another suffix, or that "../" leads to."""
+    for name, file in reach.files().items():
+        label, _, rest = name.partition("/")
+        copy = Path(os.path.normpath(project / places.get(label, "/") / rest))
+        if label not in places or not copy.is_relative_to(project) or not _is_plain(rest):
+            continue
+        if copy.exists() and content_of(copy) != file.content:
+            raise UsageError(
+                f"CANN's build would find two files at {copy.relative_to(project)}. One is "
+                f"{file.path}: rename it, or build its operator alone"
+            )
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file.path, copy)
+
+
 def _source_list(paths: Sequence[Path]) -> str:
     return "".join(f"\n    ${{CMAKE_SOURCE_DIR}}/{path}" for path in paths)
 
@@ -199,11 +248,22 @@ def _is_plain(path: str) -> bool:
     return _PLAIN_PATH.fullmatch(path) is not None
 
 
-def _run(command: list[str]) -> None:
+def _no_room(project: Path, reason: str) -> DiskFull:
+    return DiskFull(f"cannot build in {project.parent}: {reason}. Make room, or set TMPDIR.")
+
+
+def _run(command: list[str], project: Path) -> None:
     log.info("%s", shlex.join(command))
+    (project / "tmp").mkdir(exist_ok=True)
     done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=os.environ | {"TMPDIR": str(project / "tmp")},
     )
     if done.returncode != 0:
         output = done.stdout.decode(errors="replace")
+        if reason := lack_of_room(output):
+            raise _no_room(project, reason)
         raise BuildError(f"CANN's build failed in `{shlex.join(command)}`", output)

@@ -15,6 +15,8 @@ from comm_ops.build.inputs import Inputs, grouped
 _NAME = r'(?:"([^"\n]+)"|<([^>\n]+)>)'
 _INCLUDED = re.compile(rf"#[ \t]*(?:include|include_next|import|embed)[ \t]*{_NAME}")
 _PROBED = re.compile(rf"__has_(?:include|include_next|embed)\s*\(\s*(?:{_NAME}|(\w))")
+_DEFINED = re.compile(rf"#[ \t]*define[ \t]+\w+[ \t]+{_NAME}")
+_COMPUTED = re.compile(r"#[ \t]*include[ \t]+\w")
 _ASSEMBLED = re.compile(r'\.inc(?:bin|lude)\s*\\?"([^"\\\n]+)')
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _PATH_LIKE = re.compile(r"[\w./+-]+")
@@ -88,8 +90,8 @@ def list_dependencies(
     names = {path[len(start) :] for path in read for start in starts if path.startswith(start)}
     names |= {path for path in read if not os.path.isabs(path)}
 
-    texts = [_text_of(path) for path in own]
-    for text in (*texts, *map(_text_of, installed)):
+    texts = [text_of(path) for path in own]
+    for text in (*texts, *map(text_of, installed)):
         names |= {quoted or angled for quoted, angled, _ in _PROBED.findall(text)}
     names |= {quoted or angled for text in texts for quoted, angled in _INCLUDED.findall(text)}
     if any(macro for text in texts for *_, macro in _PROBED.findall(text)):
@@ -111,7 +113,19 @@ def list_dependencies(
     return Listing(sorted(files), portable_folders, groups, installed, installed_folders)
 
 
-def _text_of(path: str) -> str:
+def names_in(text: str) -> set[str]:
+    """Of what this text may include or ask for, under any #if, or name for another to include."""
+    found = [*_INCLUDED.findall(text), *_PROBED.findall(text)]
+    names = {quoted or angled for quoted, angled, *_ in found} | {*_ASSEMBLED.findall(text)}
+    guessed = {quoted or angled for quoted, angled in _DEFINED.findall(text)}
+    if "" in names or _COMPUTED.search(text):
+        guessed |= {word for line in _DIRECTIVE.findall(text) for word in _PATH_LIKE.findall(line)}
+    # A macro for an absolute path more likely names what the code opens, such as /proc/cpuinfo.
+    names |= {name for name in guessed if not os.path.isabs(name)}
+    return {name for name in names if name and "\0" not in name}
+
+
+def text_of(path: str) -> str:
     try:
         with open(path, "rb") as file:
             return os.fsdecode(file.read()).replace("\\\r\n", "").replace("\\\n", "")

@@ -1,13 +1,13 @@
 """Builds the runtime library that serves the `cpu` and `sim` devices."""
 
 import functools
-import shutil
 from pathlib import Path
 
 from comm_ops.abi.library import CANN_LIBRARIES
 from comm_ops.build.cache import cached_folder, digest, link_to
 from comm_ops.build.cache_place import name_in_cache
 from comm_ops.build.toolchain import NATIVE_DIR, Target, build
+from comm_ops.build.tree_copy import copy_tree
 
 RUNTIME_NAME = "libcomm_ops_runtime.so"
 
@@ -42,7 +42,7 @@ def runtime_as_cann_install() -> Path:
     headers = sorted(runtime_include_dir().rglob("*.h"))
 
     def fill(folder: Path) -> None:
-        shutil.copytree(runtime_include_dir(), folder / "include")
+        copy_tree(runtime_include_dir(), folder / "include")
         (folder / "lib64").mkdir()
         for name in (RUNTIME_NAME, *CANN_LIBRARIES):
             link_to(library, folder / "lib64" / name, depth=1)

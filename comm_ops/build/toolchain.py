@@ -117,6 +117,13 @@ def compile_failures(target: Target, jobs: int | None = None) -> list[BuildError
         return [error for error in pool.map(failure, target.sources) if error]
 
 
+def sources_of_built(built: Path) -> list[Path]:
+    """The source files of a result of `build`, apart from those in movable folders."""
+    stamp = built.parent / _STAMP_NAME
+    names = json.loads(stamp.read_bytes())["inputs"]["files"] if stamp.exists() else []
+    return [Path(name) for name in names if name.startswith("/") and name.endswith((".cpp", ".cc"))]
+
+
 def export_prebuilt(built: Path, prebuilt_dir: Path, subfolder: str = "") -> None:
     """Copies a result of `build` to what will be a wheel's PREBUILT_DIR.
 

@@ -5,11 +5,12 @@ import logging
 import os
 import re
 import sys
-import tempfile
 from pathlib import Path
 from typing import NoReturn
 
 from comm_ops import __version__
+from comm_ops.build.cache import scratch_folder
+from comm_ops.build.cache_place import writing_cache
 from comm_ops.build.cache_space import clean
 from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import require_toolkit
@@ -26,7 +27,7 @@ from comm_ops.options import checked, positive_int
 from comm_ops.packaging.environment import FULL_TESTS, activated, prepare_environment
 from comm_ops.packaging.example import run_example
 from comm_ops.packaging.installed import package_name
-from comm_ops.packaging.providers import remember_local_build
+from comm_ops.packaging.providers import has_bundled_namesake, remember_local_build
 from comm_ops.packaging.run_file import run_file_name, write_run_file
 from comm_ops.packaging.selection import choose_device, choose_operators
 from comm_ops.packaging.vendor_folder import make_vendor_folder
@@ -157,16 +158,22 @@ def _build_locally(operators: list[Operator], settings: BuildSettings) -> None:
 
 
 def _pack(operators: list[Operator], settings: BuildSettings, out: Path, *, full: bool) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, record = make_vendor_folder(
-            Path(scratch), operators, settings, full=full, version=__version__
-        )
+    with scratch_folder() as scratch:
+        with writing_cache(only_if_full=True):
+            folder, record = make_vendor_folder(
+                scratch, operators, settings, full=full, version=__version__
+            )
         path = out / run_file_name(record)
-        write_run_file(path, folder, record)
+        try:
+            write_run_file(path, folder, record)
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from error
     if out.parent != CHECKOUT and not (out / ".gitignore").exists():
         write_atomically(out / ".gitignore", "*\n")
     print(f'Self-extractable archive "{path.name}" successfully created.')
     print(f"It is in {_shown(out)}/. Run it to install.")
+    for name in (each.name for each in operators if has_bundled_namesake(each)):
+        print(f"Once installed, its {name} hides the bundled operator of that name.")
 
 
 def _run_example(arguments: argparse.Namespace, project: Path | None) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from comm_ops.build.cache import CacheError
 from comm_ops.build.sim_check import CheckResult, check_operator
 from comm_ops.build.sim_gaps import Gap
 from comm_ops.build.sim_library import simulator_library
@@ -81,6 +82,8 @@ def _checked(name: str, arguments: argparse.Namespace, soc: str | None, jobs: in
     try:
         operator = find_operator(name, arguments.project)
         return check_operator(operator, soc, declared_only=arguments.declared, jobs=jobs)
+    except CacheError:
+        raise
     except UsageError as error:
         failed.add_error("declaration", str(error))
     except Exception:

@@ -4,7 +4,7 @@ import importlib.util
 import re
 import shutil
 
-from comm_ops.build.cache import cache_root
+from comm_ops.build.cache_place import LIMIT_VARIABLE, cache_root, size_limit
 from comm_ops.build.compiler import find_compiler
 from comm_ops.doctor.finding import Finding
 from comm_ops.doctor.programs import ask, ask_python
@@ -47,6 +47,10 @@ def check_cache() -> list[Finding]:
     except UsageError as error:
         remedy = "set COMM_OPS_CACHE to a folder that you may write"
         return [Finding("build cache", "PROBLEM", str(error).partition(": ")[2], remedy)]
+    try:
+        size_limit()
+    except UsageError as error:
+        return [Finding("build cache", "PROBLEM", str(error), f"correct or unset {LIMIT_VARIABLE}")]
     return [Finding("build cache", "ok", str(cache_root()))]
 
 

@@ -12,6 +12,7 @@ from comm_ops.declaration.chains import steps_of
 from comm_ops.declaration.functions import parameter_names, takes_any_keyword
 from comm_ops.declaration.shapes import parse_dim
 from comm_ops.options import RunOptions
+from comm_ops.packaging.providers import has_bundled_namesake
 
 
 def run_notes(operator: Operator, options: RunOptions, standard: Standard) -> list[str]:
@@ -28,6 +29,8 @@ def run_notes(operator: Operator, options: RunOptions, standard: Standard) -> li
     if len(steps) > 1:
         notes.append(f"each call ran the chain {', then '.join(step.name for step in steps)}")
     for step in steps:
+        if has_bundled_namesake(step):
+            notes.append(f"{step.directory} hides the bundled operator {step.name}")
         notes += _how_outputs_are_judged(step, standard)
         notes += [f"{step.written_at}: {text}" for text in _idle_fields(step)]
         notes += _idle_functions(step)

@@ -25,7 +25,7 @@ from comm_ops.harness.aclnn_caller import AclnnCaller, Buffers, Communicators
 from comm_ops.harness.caller import Caller
 from comm_ops.harness.python_function import python_function
 from comm_ops.options import BUILTIN_IMPLS, RunOptions
-from comm_ops.packaging.provider import PackageWarning, Provider, require_same_binaries
+from comm_ops.packaging.provider import WARNING, PackageWarning, Provider, require_same_binaries
 from comm_ops.packaging.providers import find_provider
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def load_subject(
         for step in steps_of(operator)[:-1] if earlier else ():
             own = _options_for(step, operator, options)
             subject.earlier[step.name] = _load(step, earlier[step.name], own, shared)
-            subject.notes += [f"for {step.name}, {n}" for n in subject.earlier[step.name].notes]
+            subject.notes += [_about(step, note) for note in subject.earlier[step.name].notes]
         wait_for_debugger()
     for step in steps_of(operator) if options.standard == "dual" else ():
         subject.of(step).baseline = _torch_caller(load_unfused(step), options, group.local_rank)
@@ -128,6 +128,11 @@ def load_subject(
     if operator.communicates:
         subject.transport = _transport(subject.caller, options)
     return subject
+
+
+def _about(step: Operator, note: str) -> str:
+    kind = WARNING if note.startswith(WARNING) else ""
+    return f"{kind}for {step.name}, {note.removeprefix(kind)}"
 
 
 def _transport(caller: Caller, options: RunOptions) -> str | None:

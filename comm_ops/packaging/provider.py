@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from comm_ops import results
 from comm_ops.build.cache import digest, file_sha256
 from comm_ops.declaration import Operator
 from comm_ops.errors import UsageError
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from comm_ops.build.sim_first_use import KernelsOnFirstUse
 
 Origin = Literal["project", "package", "local", "builtin"]
-WARNING = "warning: "
+WARNING = results.WARNING
 
 
 class PackageWarning(UserWarning):
@@ -36,6 +37,7 @@ class Provider:
     socs: tuple[str, ...] = ()  # what it was built for; empty if unknown or irrelevant
     vendor: str | None = None
     source_hash: str | None = None
+    files_hash: str | None = None  # of a local build: it also covers what the sources include
     notes: tuple[str, ...] = ()  # for the user: hidden providers, stale packages
     stale: bool = False  # a package that was built from other sources than those at hand
     kernels: "KernelsOnFirstUse | None" = None  # those that `code` lacks
@@ -72,7 +74,8 @@ class Provider:
         sha256 = {path: file_sha256(path) for path in (self.library, self.code)}
         # Each host compiles for itself, and its paths end up in the binary.
         compiled_here = self.origin in ("project", "local")
-        content = (self.source_hash, self.socs) if compiled_here else list(sha256.values())
+        sources = self.source_hash, self.files_hash, self.socs
+        content = sources if compiled_here else list(sha256.values())
         return {
             "origin": self.origin,
             "description": self.description,

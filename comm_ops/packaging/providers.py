@@ -11,16 +11,18 @@ from comm_ops.build.cache_space import LOCAL_BUILDS, earlier_root
 from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import find_toolkit
 from comm_ops.build.operators import build_operator, why_not_buildable
+from comm_ops.build.reached_files import Reach, contents
 from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor
-from comm_ops.build.source_hash import ASCENDC_FOLDERS, runtime_serves, source_files, source_hash
+from comm_ops.build.source_hash import runtime_serves, source_hash
 from comm_ops.declaration import Operator, list_operators
-from comm_ops.declaration.catalog import companion_file
+from comm_ops.declaration.catalog import companion_file, operator_files
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
 from comm_ops.packaging import installed
 from comm_ops.packaging.elf import read_interface
 from comm_ops.packaging.installed import InstalledPackage, stage_one_name
 from comm_ops.packaging.provider import WARNING, Origin, Provider
+from comm_ops.packaging.staleness import package_warnings, staleness_of
 
 _KINDS = {"sim": "a simulator package", "cpu": "a CPU package", "npu": "an NPU package"}
 
@@ -66,7 +68,7 @@ def find_provider(
         chosen = (outranking or usable)[0]
         provider = package_provider(operator, device, chosen)
         hidden = [f"the package {package}" for package in usable if package != chosen]
-        hidden += [] if no_sources else [f"the sources in {operator.source_dir}"]
+        hidden += _own_kernels(operator, device, chosen)
     elif device == "npu" and not vendor and (builtin := builtin_provider(operator)):
         provider, hidden = builtin, []
     else:
@@ -82,6 +84,10 @@ def find_provider(
     ]
     notes += [f"{WARNING}{problem}" for problem in installed.config_problems()]
     return replace(provider, notes=(*provider.notes, *notes))
+
+
+def has_bundled_namesake(operator: Operator) -> bool:
+    return not operator.bundled and operator.name in operator_files()
 
 
 def remember_local_build(operator: Operator, vendor: str) -> None:
@@ -121,6 +127,16 @@ def _why_no_local_build(operator: Operator, device: str, vendor: str | None) -> 
     return None
 
 
+def _own_kernels(operator: Operator, device: str, package: InstalledPackage) -> list[str]:
+    """What a package hides, other than packages."""
+    bundled = f"the bundled operator {operator.name}"
+    if not why_not_buildable(operator, device):
+        return [f"the sources in {operator.source_dir}" + f" ({bundled})" * operator.bundled]
+    if not operator.bundled or (package.record and package.record.full):
+        return []
+    return [bundled + ", which CANN has built in" * (device == "npu" and operator.builtin)]
+
+
 def _ranks_as_builtin(package: InstalledPackage) -> bool:
     activated = installed.CUSTOM_PATH in package.found_by.split()
     return package.record is not None and package.record.full and not activated
@@ -150,6 +166,7 @@ def _from_sources(operator: Operator, settings: BuildSettings, origin: Origin) -
         socs=() if settings.device == "cpu" else (settings.soc,),
         vendor=settings.vendor,
         source_hash=source_hash(operator, settings.device),
+        files_hash=digest(contents(Reach(operator, settings.device, settings.soc).files())),
         kernels=kernels,
         notes=notes,
     )
@@ -179,7 +196,7 @@ def package_provider(operator: Operator, device: str, package: InstalledPackage)
     if device == "npu":
         installed.activate(package.folder)
     packed = record.operators[operator.name] if record else None
-    stale = _is_stale(operator, package)
+    staleness = staleness_of(operator, package)
     return Provider(
         operator=operator,
         device=device,
@@ -191,8 +208,8 @@ def package_provider(operator: Operator, device: str, package: InstalledPackage)
         socs=tuple(package.socs),
         vendor=record.vendor if record else package.folder.name,
         source_hash=packed.source_hash if packed else None,
-        notes=tuple(_package_warnings(operator, package, stale)),
-        stale=stale,
+        notes=tuple(package_warnings(operator, package, staleness)),
+        stale=staleness.stale,
     )
 
 
@@ -200,34 +217,6 @@ def _existing(library: Path, remedy: str) -> Path:
     if not library.is_file():
         raise UsageError(f"no library: {library} is missing. {remedy}")
     return library
-
-
-def _package_warnings(operator: Operator, package: InstalledPackage, stale: bool) -> list[str]:
-    """What makes a package's result say little about the sources at hand."""
-    record = package.record
-    warnings = []
-    if stale:
-        warnings.append(
-            f"{WARNING}the package {package.folder} is stale: it is older than the sources in "
-            f"{operator.source_dir}, and the old code is what runs. Rebuild and reinstall it."
-        )
-    if changed := record and record.changed_files(package.folder):
-        warnings.append(
-            f"{WARNING}files of the package {package.folder} changed after it was built: "
-            + ", ".join(changed)
-        )
-    return warnings
-
-
-def _is_stale(operator: Operator, package: InstalledPackage) -> bool:
-    if record := package.record:
-        has_sources = operator.has_cpu_kernel if record.device == "cpu" else operator.has_ascendc
-        packed = record.operators[operator.name]
-        return has_sources and packed.source_hash != source_hash(operator, record.device)
-    # With no record there are only the times, and they say nothing of the operators that we ship.
-    folders = [] if operator.bundled else [operator.source_dir / name for name in ASCENDC_FOLDERS]
-    built = package.library.stat().st_mtime
-    return any(path.stat().st_mtime > built for top in folders for path in source_files(top))
 
 
 def _cann_folders() -> list[Path]:

@@ -1,7 +1,7 @@
 """What a package says about itself: comm_ops_package.json at the top of its vendor folder."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 from comm_ops.build.cache import file_sha256
@@ -17,6 +17,15 @@ class PackagedOperator:
     library: str  # from the vendor folder
 
 
+@dataclass(frozen=True)
+class SourceRecord:
+    """What an operator was built from. The names are those of `Reach`."""
+
+    bundled: bool
+    files: dict[str, str]  # SHA-256 by name
+    shared_sources: list[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class PackageRecord:
     vendor: str
@@ -29,6 +38,8 @@ class PackageRecord:
     runtime_abi: str  # empty for an NPU package
     operators: dict[str, PackagedOperator]
     files: dict[str, str]  # SHA-256 by path from the vendor folder
+    # By operator. Earlier releases wrote none, and ignore it.
+    sources: dict[str, SourceRecord] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
         text = json.dumps({"format": RECORD_FORMAT, **asdict(self)}, indent=2)
@@ -54,7 +65,13 @@ def read_record(folder: Path) -> PackageRecord | None:
             )
         values["files"] = dict(values["files"])
         values["operators"] = {k: PackagedOperator(**v) for k, v in values["operators"].items()}
-        return PackageRecord(**{field.name: values[field.name] for field in fields(PackageRecord)})
+        values["sources"] = {
+            name: SourceRecord(
+                bool(each["bundled"]), dict(each["files"]), list(each["shared_sources"])
+            )
+            for name, each in values.get("sources", {}).items()
+        }
+        return PackageRecord(**{each.name: values[each.name] for each in fields(PackageRecord)})
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -4,9 +4,9 @@ import importlib.util
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
+from comm_ops.build.cache import scratch_folder
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.operators import build_operator, device_libraries
 from comm_ops.build.settings import BuildSettings
@@ -21,12 +21,12 @@ _WITH_SETUPTOOLS = "import sys, setuptools.build_meta as backend; backend.build_
 
 def build_wheel(checkout: Path, destination: Path, pip_options: list[str]) -> Path:
     require_writable(destination / "wheel", "--wheel")
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         # pip would fetch a setuptools of its own, which takes a network.
         if not unmet(declared_requirements(checkout, "requires")):
-            command = [sys.executable, "-c", _WITH_SETUPTOOLS, scratch]
+            command = [sys.executable, "-c", _WITH_SETUPTOOLS, str(scratch)]
         elif importlib.util.find_spec("pip"):
-            command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", scratch, "."]
+            command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", str(scratch), "."]
             command += pip_options
         else:
             raise BuildError("cannot build a wheel", "install pip, or a current setuptools")
@@ -35,7 +35,7 @@ def build_wheel(checkout: Path, destination: Path, pip_options: list[str]) -> Pa
         )
         if done.returncode != 0:
             raise BuildError("the wheel did not build", "\n".join(done.stdout.splitlines()[-40:]))
-        (made,) = Path(scratch).glob("*.whl")
+        (made,) = scratch.glob("*.whl")
         write_atomically(destination / made.name, made.read_bytes())
     return destination / made.name
 

@@ -39,7 +39,7 @@ class Jobs:
             self._case_ids.setdefault(node.batch.key, []).append(node.case_id)
 
     def check(self, node: Node, properties: list[tuple[str, object]]) -> None:
-        """Pass, fail or skip the calling test. Remarks on findings go to its `properties`."""
+        """Pass, fail or skip the calling test. Warnings and findings go to its `properties`."""
         __tracebackhide__ = True
         batch = node.batch
         if batch.missing:
@@ -91,7 +91,8 @@ def _outcomes(saved: SavedReport, case_ids: list[str], printed: str) -> dict[str
         else:
             skip = wording.skip_reason(case) if case.verdict == "skip" else None
             outcomes[case.id] = Outcome(skip=skip)
-        remarks = (*findings.accepted_in(case, result), *complaints)
+        warnings = wording.warnings_on(case, result)
+        remarks = (*warnings, *findings.accepted_in(case, result), *complaints)
         outcomes[case.id] = dataclasses.replace(outcomes[case.id], remarks=remarks)
     ran = [case.id for case in result.cases if case.verdict != "skip"]
     broke_outside_a_case = result.verdict == "error" and not result.count("error")

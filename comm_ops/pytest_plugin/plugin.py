@@ -101,16 +101,25 @@ def hold_back_soaks(
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
-    """A pass with accepted findings must not look like a clean one."""
-    remarks = Counter(
+    """A pass with warnings or accepted findings must not look like a clean one."""
+    texts = [
         text
         for outcome in ("passed", "failed")
         for report in terminalreporter.stats.get(outcome, [])
         for name, text in getattr(report, "user_properties", [])
         if name == REMARK
+    ]
+    if not texts:
+        return
+    from comm_ops.reports.wording import gist_of
+    from comm_ops.results import WARNING
+
+    first: dict[str, str] = {}
+    remarks = Counter(
+        first.setdefault(gist_of(text), text) if text.startswith(WARNING) else text
+        for text in texts
     )
-    if remarks:
-        terminalreporter.section("comm-ops findings")
+    terminalreporter.section("comm-ops findings")
     for text, count in remarks.items():
         terminalreporter.line(f"{text} ({count} test{'s' * (count > 1)})")
 

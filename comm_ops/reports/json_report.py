@@ -35,6 +35,8 @@ def render_json(
     # Every rank plans the same cases, so one copy of the list is enough.
     for plan in report["plans"][1:]:
         plan.update(case_ids=[], cases=[], entries=[])
+    report["warnings"] = wording.job_warnings(result)
+    report["notes"] = wording.job_notes(result)
     report["not_run"] = result.not_run()
     report["accepted_findings"] = records.to_json(findings.entry_outcomes(result))
     report["provider"] = records.to_json(result.plan.provider) if result.plan else None

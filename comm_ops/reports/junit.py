@@ -20,11 +20,16 @@ def render_junit(result: JobResult, replays: Mapping[str, str], seconds: float) 
         _add(properties, "property", name=key, value=str(getattr(result, key)))
     accepted = findings.accepted_lines(result)
     _add(properties, "property", name="accepted_findings", value=str(len(accepted)))
+    warnings = [f"warning: {warning}" for warning in wording.job_warnings(result)]
+    _add(properties, "property", name="warnings", value=str(len(warnings)))
     notes = wording.case_notes(result)
     for case in result.cases:
         test = _add(suite, "testcase", classname=name, name=case.id, time=f"{case.seconds:.3f}")
         _add_outcome(test, case, result.message, replays.get(case.id))
-        if remarks := [*filter(None, [notes.get(case.id)]), *findings.accepted_in(case, result)]:
+        noted = [notes.get(case.id), *(rank.note for rank in case.ranks)]
+        remarks = [*dict.fromkeys(filter(None, noted))]
+        remarks += [*wording.warnings_on(case, result), *findings.accepted_in(case, result)]
+        if remarks:
             _add(test, "system-out", "\n".join(remarks))
     for case_id in result.not_run():
         test = _add(suite, "testcase", classname=name, name=case_id, time="0")
@@ -34,8 +39,7 @@ def render_junit(result: JobResult, replays: Mapping[str, str], seconds: float) 
         message = result.message or wording.tally(result)
         test = _add(suite, "testcase", classname=name, name="job", time="0")
         _add(test, "error", message, message=message.partition("\n")[0])
-    warnings = [f"warning: {warning}" for warning in wording.job_warnings(result)]
-    if remarks := [*warnings, *accepted, *findings.complaints(result)]:
+    if remarks := [*warnings, *accepted, *findings.complaints(result), *wording.job_notes(result)]:
         _add(suite, "system-out", "\n".join(remarks))
     for attribute, tag in _COUNTED.items():
         for element in (root, suite):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from comm_ops.results import CaseResult, JobResult, Mismatch, RankResult
+from comm_ops.results import WARNING, CaseResult, JobResult, Mismatch, RankResult
 
 # Control characters drive terminals and are illegal in XML; direction marks reorder what is shown.
 _UNPRINTABLE = re.compile(
@@ -56,7 +56,7 @@ def tally(result: JobResult) -> str:
 
 def job_notes(result: JobResult) -> list[str]:
     """Each rank's remarks about the kernel and the transport, once."""
-    notes = [note for plan in result.plans for note in plan.notes]
+    notes = [note for plan in result.plans for note in plan.notes if not note.startswith(WARNING)]
     notes += [f"transport: {plan.transport}" for plan in result.plans if plan.transport]
     unjudged = [set(r.unjudged) for case in result.cases for r in case.ranks if r.verdict != "skip"]
     if never := sorted(set.intersection(*unjudged) if unjudged else ()):
@@ -65,12 +65,33 @@ def job_notes(result: JobResult) -> list[str]:
 
 
 def job_warnings(result: JobResult) -> list[str]:
+    """Those about the run as a whole, such as a stale package, then those of its cases."""
+    return [*_run_warnings(result), *_case_warnings(result.cases)]
+
+
+def _run_warnings(result: JobResult) -> list[str]:
+    notes = (note for plan in result.plans for note in plan.notes if note.startswith(WARNING))
+    return [note.removeprefix(WARNING) for note in dict.fromkeys(notes)]
+
+
+def warnings_on(case: CaseResult, result: JobResult) -> list[str]:
+    """The warnings that bear on one case, for readers that see no more than that."""
+    if case.verdict == "skip":
+        return []
+    return [f"{WARNING}{each}" for each in (*_run_warnings(result), *_case_warnings([case]))]
+
+
+def gist_of(warning: str) -> str:
     """Every case and rank repeats a warning with other numbers, so only a :line tells two apart."""
+    words = _NUMBERS.sub("", warning.partition("\n")[0])
+    return f"{words} {sorted(set(_SOURCE_LINES.findall(warning)))}"
+
+
+def _case_warnings(cases: Iterable[CaseResult]) -> list[str]:
     first: dict[str, str] = {}
-    for rank in (rank for case in result.cases for rank in case.ranks):
+    for rank in (rank for case in cases for rank in case.ranks):
         for warning in rank.warnings:
-            gist = _NUMBERS.sub("", warning.partition("\n")[0])
-            first.setdefault(f"{gist} {sorted(set(_SOURCE_LINES.findall(warning)))}", warning)
+            first.setdefault(gist_of(warning), warning)
     return list(first.values())
 
 

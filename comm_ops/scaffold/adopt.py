@@ -1,12 +1,12 @@
 """Drafts an operator whose sources stay where they are."""
 
-import contextlib
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from comm_ops.abi.binding import plain
+from comm_ops.build.cache import CacheError
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.sim_host import HostFiles
 from comm_ops.build.sim_op_api import OpApi, choose_op_api, own_headers
@@ -46,6 +46,8 @@ def adopted_files(
     given = OperatorSources(sources, list(include_dirs), op_type=op_type, own_api=own_api)
     try:
         needs = find_needs_alone(given)
+    except CacheError:
+        raise
     except UsageError as error:
         return _from_header_alone(name, project, sources, include_dirs, error)
     if not needs.by_soc:
@@ -58,10 +60,13 @@ def drafted_files(
 ) -> dict[str, str]:
     usual, opdef = next(iter(needs.by_soc.values())), needs.opdef
     draft, op_api = _draft_of_entry(usual, opdef)
-    first = []
-    # The build says why a kernel cannot be read.
-    with contextlib.suppress(UsageError):
+    try:
         first = find_first_headers(usual, opdef) if usual.op_type else []
+    except CacheError:
+        raise
+    except UsageError:
+        # The build says why a kernel cannot be read.
+        first = []
     build = source_fields(needs, first, project, repository)
     advice = _comment(f"TODO: the simulator cannot build this operator yet: {needs.problem}")
     advice *= bool(needs.problem)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+from comm_ops.build.cache import CacheError
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.runtime import runtime_library
 from comm_ops.build.sim_entry import AclnnEntry
@@ -31,6 +32,8 @@ def find_needs_alone(given: OperatorSources) -> BuildNeeds:
         trial = _TrialLink(finder, usual, needs.opdef)
         try:
             trial.run()
+        except CacheError:
+            raise
         except UsageError as error:
             needs.problem = error.summary if isinstance(error, BuildError) else str(error)
         for soc, sources in needs.by_soc.items():

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from comm_ops.build.cache import CacheError
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.sim_gaps import gaps_in
 from comm_ops.build.sim_library import simulator_library
@@ -89,6 +90,8 @@ class Adoption:
                 path: text for path, text in files.items() if not (self._project / path).exists()
             }
             add_operator(self._project, name, new)
+        except CacheError:
+            raise
         except BuildError as error:
             gaps = gaps_in(error.output).text(most_others=5)
             return Outcome(operator, "failed", f"its OpDef cannot be read\n{gaps}")

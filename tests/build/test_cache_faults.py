@@ -1,13 +1,16 @@
 """Damage, copies, the size limit, killed builds and full disks."""
 
+import json
 import logging
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
+from support.packages import CHECKOUT, execute
 from support.small_builds import (
     RETURNS_VALUE,
     defining,
@@ -26,6 +29,7 @@ from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.errors import UsageError
 
 MEBIBYTE = 1 << 20
+ADOPTED = CHECKOUT / "tests/scaffold/checkout/math/scaled"
 
 
 @pytest.fixture(autouse=True)
@@ -174,7 +178,14 @@ def test_concurrent_builds_survive_a_limit_of_nothing(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "size"),
-    [("", 10 << 30), ("0", None), ("512", 512), (" 1.5 GiB", 3 << 29), ("20mb", 20 << 20)],
+    [
+        ("", 10 << 30),
+        ("0", None),
+        ("512", 512),
+        (" 1.5 GiB", 3 << 29),
+        ("20mb", 20 << 20),
+        ("2Gi", 2 << 30),
+    ],
 )
 def test_the_limit_is_a_size(monkeypatch, text, size):
     monkeypatch.setenv("COMM_OPS_CACHE_LIMIT", text)
@@ -255,12 +266,42 @@ print(refusals > 3, ctypes.CDLL(library).value())
 """
 
 
-def test_a_full_disk_is_named_at_every_step_and_spoils_nothing(tmp_path, cache):
+def on_a_small_disk(cache, size):
+    """The start of a command whose cache has that much room."""
     cache.mkdir()
-    mount = f'mount -t tmpfs -o size=1m none "{cache}" && exec "$@"'
+    mount = f'mount -t tmpfs -o size={size} none "{cache}" && exec "$@"'
     mounted = ["unshare", "-rm", "sh", "-c", mount, "sh"]
     if not shutil.which("unshare") or subprocess.run([*mounted, "true"]).returncode:
         pytest.skip("a small file system needs user namespaces")
+    return mounted
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        pytest.param(
+            "run all_gather_add --device=cpu --nproc=2 --launcher=mpi --report=r.json",
+            marks=pytest.mark.multidevice,
+        ),
+        "build --pkg --soc=cpu --ops=all_gather_add",
+        f"check all_gather_add --project={shlex.quote(str(CHECKOUT))}",
+        f"new scaled --project=p --from={shlex.quote(str(ADOPTED))}",
+    ],
+    ids=lambda words: words.split()[0],
+)
+def test_a_command_on_a_full_disk_says_so_once_and_blames_no_one(tmp_path, cache, words):
+    command = [*on_a_small_disk(cache, "32k"), sys.executable, "-m", "comm_ops"]
+    done = execute([*command, *shlex.split(words)], os.environ, cwd=tmp_path)
+    assert done.returncode == 2 and "Traceback" not in done.stdout, done.stdout
+    assert done.stdout.count(f"cannot write the build cache {cache}: No space left") == 1
+    if "--report" in words:
+        report = json.loads((tmp_path / "r.json").read_text())
+        assert (report["verdict"], report["culprits"]) == ("error", [])
+    assert not list(tmp_path.rglob("op.py"))
+
+
+def test_a_full_disk_is_named_at_every_step_and_spoils_nothing(tmp_path, cache):
+    mounted = on_a_small_disk(cache, "1m")
     filler = f"open('{cache}/filler', 'wb')"
     free = f"os.statvfs('{cache}').f_bavail * 4096"
     fill = f"f = {filler}; f.write(bytes({free} - room)); f.close()"

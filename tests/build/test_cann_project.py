@@ -9,7 +9,11 @@ from pathlib import Path
 import pytest
 from support.packages import AWKWARD, CHECKOUT, execute, succeed, without_packages
 
+from comm_ops.build import cann_project
+from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import CMAKE_MODULES, find_toolkit
+from comm_ops.build.compiler import BuildError
+from comm_ops.build.settings import BuildSettings
 from comm_ops.build.sim_library import HOST_INCLUDES
 from comm_ops.build.source_hash import includes_hash, source_hash
 from comm_ops.declaration import find_operator
@@ -128,3 +132,33 @@ def test_canns_complaint_is_shown_and_nothing_is_packed(project, env):
     done = execute(build_command(project, "--pkg"), env)
     assert (done.returncode, "#error planted" in done.stdout) == (2, True)
     assert not (project / "build_out").exists()
+
+
+@pytest.mark.needs("cmake")
+def test_whatever_canns_build_reads_is_in_its_key(tmp_path, project, env, monkeypatch):
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    host = project / "experimental/twice/op_host"
+    (host / "twice.cpp").write_text('#include "../beside/x.inl"\n')
+    host.symlink_to(host.rename(tmp_path / "linked_op_host"))
+    header = tmp_path / "beside/x.inl"
+    header.parent.mkdir()
+    header.touch()
+    operators = [find_operator("twice", project)]
+    settings, toolkit = BuildSettings("npu"), find_toolkit()
+    first = build_with_cann(operators, settings, toolkit, "acme")
+    # From here on any build fails, so only a hit can succeed.
+    monkeypatch.setattr(cann_project, "cmake_commands", lambda *_: [["false"]])
+    assert build_with_cann(operators, settings, toolkit, "acme") == first
+    (tmp_path / "ascend/compiler/version.info").touch()
+    changes = [
+        lambda: None,
+        lambda: ((tmp_path / "ascend/compiler/version.info").unlink(), header.write_text("//")),
+        lambda: (header.write_text(""), monkeypatch.setenv("CXXFLAGS", "-DMORE")),
+    ]
+    for change in changes:
+        change()
+        with pytest.raises(BuildError):
+            build_with_cann(operators, settings, toolkit, "acme")
+    monkeypatch.delenv("CXXFLAGS")
+    assert build_with_cann(operators, settings, toolkit, "acme") == first

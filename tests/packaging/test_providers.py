@@ -199,3 +199,14 @@ def test_builtins_come_from_the_library_that_exports_them(tmp_path):
 def test_an_operator_with_no_kernel_says_what_can_be_run_instead():
     with pytest.raises(UsageError, match=r"(?s)--impl unfused.*--from SOURCES"):
         find_provider(find_operator("moe_distribute_dispatch_v2"), "cpu")
+
+
+def test_a_package_says_that_it_hides_an_operator_that_has_no_kernel_here(tmp_path):
+    built_in = find_operator("matmul_all_reduce")
+    compile_library(tmp_path / "a" / OPAPI_LIBRARY, "MatmulAllReduce", 1)
+    (tmp_path / "a/op_api/include").mkdir()
+    (tmp_path / "a/op_api/include/aclnn_matmul_all_reduce.h").touch()
+    source(tmp_path / "a")
+    for device, ending in (("sim", ""), ("npu", ", which CANN has built in")):
+        (note,) = find_provider(built_in, device).notes
+        assert note.endswith(f"hides the bundled operator matmul_all_reduce{ending}")

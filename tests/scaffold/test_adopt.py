@@ -7,7 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support.mock_repository import make_repository, opdef, write_files
+from support.mock_repository import kernel, make_repository, opdef, tiling, write_files
 from support.packages import snapshot
 from support.sim_calls import edited, simulated
 
@@ -106,6 +106,19 @@ def test_a_run_says_that_the_op_api_is_passed_over(project):
 
 def test_auto_sync_off_shows_the_race_beside_an_operator_that_does_not_build(project):
     assert call(find_operator("racy_custom", project)) == (4 + 5, {"race-between-pipes"})
+
+
+def test_an_operator_adopted_alone_keeps_auto_sync_off(tmp_path):
+    files = {
+        "op_host/CMakeLists.txt": "add_ops_compile_options(\n"
+        "  OP_NAME Alone OPTIONS --cce-auto-sync=off\n  -Werror)",
+        "op_host/alone_def.cpp": opdef("Alone"),
+        "op_host/alone_tiling.cpp": tiling("Alone", "5"),
+        "op_kernel/alone.cpp": kernel("alone", "4"),
+    }
+    sources = write_files(tmp_path / "source", files)
+    assert command("new", "alone", "--project", tmp_path / "p", "--from", sources)[0] == 0
+    assert call(find_operator("alone", tmp_path / "p")) == (4 + 5, {"race-between-pipes"})
 
 
 def test_options_come_from_the_repositorys_table_too(project):
