@@ -24,4 +24,5 @@ def with_errors_restored(output: str) -> str:
 
 def may_need_plain_fields(errors: str) -> bool:
     """The fields of parameter structures are classes here, and integers in CANN (sim/narrow.h)."""
-    return bool(re.search(r"sim::Field<|sizeof ?\(.*Params", errors))
+    # An assertion on a field's size or type need not name the class.
+    return "sim::Field<" in errors or "static assertion failed" in errors

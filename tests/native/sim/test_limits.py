@@ -45,7 +45,17 @@ def test_a_count_past_8_bits_is_named_with_what_it_became(kernel):
 
 
 @pytest.mark.parametrize(
-    "kernel", ["copy_length", "copied_params", "copy_count", "copy_gap", "strip_rows"]
+    "kernel",
+    [
+        "copy_length",
+        "copied_params",
+        "copy_count",
+        "copy_gap",
+        "strip_rows",
+        "list_length",
+        "filled_columns",
+        "dropped_columns",
+    ],
 )
 def test_a_count_past_16_bits_is_named_with_what_it_became(kernel):
     assert run(kernel, 2048).texts == []
@@ -113,10 +123,30 @@ def test_a_source_that_needs_fields_to_be_integers_compiles(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "statement",
+    [
+        "static_assert(sizeof(shape.nSize) == 2);",
+        # A class would be cut to the type of the other operand. No assertion hides that here.
+        "int fits[(true ? shape.nSize : uint8_t(0)) == 300 ? 1 : -1];",
+    ],
+)
+def test_a_field_means_what_an_integer_would(tmp_path, statement):
+    source = tmp_path / "field.cpp"
+    source.write_text(f"""
+        #include "kernel_operator.h"
+        using namespace AscendC;
+        constexpr TransposeParamsExt shape(300, 1, 1, 1, TransposeType::TRANSPOSE_NCHW2NHWC);
+        {statement}
+    """)
+    assert build(kernel_target([source])).exists()
+
+
+@pytest.mark.parametrize(
     ("kernel", "setter"),
     [
         ("atomic_add", "SetAtomicAdd"),
         ("atomic_max", "SetAtomicMax"),
+        ("atomic_by_pointer", "SetAtomicMin"),
         ("atomic_type", "SetAtomicType"),
         ("counter_mode", "SetMaskCount"),
         ("builtin_counter_mode", "SetMaskCount"),

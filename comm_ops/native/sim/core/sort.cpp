@@ -73,7 +73,7 @@ void merge_sorted(const Call& call, const View& records, const SortedLists& sour
   const int count = __builtin_popcount(bits);
   size_t total = 0;
   for (int list = 0; list < count; ++list) {
-    check_12_bits(call, "a list's length", sources.lengths[list]);
+    check_12_bits(call, "a list's length", checked(call, "a list's length", sources.lengths[list]));
     total += sources.lengths[list];
   }
   const size_t repeats = checked(call, "repeatTimes", sources.repeats);

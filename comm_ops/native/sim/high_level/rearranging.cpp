@@ -101,19 +101,21 @@ void transpose_by_tiling(const Call& call, const Local& target, const Local& sou
 }
 
 void pad_rows(const Call& call, const Local& target, const Local& source, const Scratch& scratch,
-              const AscendC::PadParams& padding, uint64_t filler, const PadTiling& tiling) {
+              const Count& left_pad, const Count& right_pad, uint64_t filler,
+              const PadTiling& tiling) {
   if (this_core().is_cube) return;
   Routine routine(call);
   const Grid from = dense(tiling.srcHeight, tiling.srcWidth);
   // Rows of whole blocks keep their width, and the filler replaces what follows the data.
   const bool is_aligned = from.length % per_block(source) == 0;
-  const size_t left = is_aligned ? 0 : padding.leftPad;
+  checked(call, "leftPad", left_pad, !is_aligned);
+  const size_t left = is_aligned ? 0 : left_pad.kept;
+  const uint32_t right = checked(call, "rightPad", right_pad);
   const size_t end = is_aligned ? tiling.srcOriWidth : left + from.length;
-  const size_t width = is_aligned ? from.length : end + padding.rightPad;
-  routine.require(
-      from.rows > 0 && end + padding.rightPad <= round_up(from.length, per_block(source)),
-      "%u rows of %zu elements and %u of padding reach past their last block", from.rows, end,
-      padding.rightPad);
+  const size_t width = is_aligned ? from.length : end + right;
+  routine.require(from.rows > 0 && end + right <= round_up(from.length, per_block(source)),
+                  "%u rows of %zu elements and %u of padding reach past their last block",
+                  from.rows, end, right);
   if (!is_aligned) {
     routine.require(tiling.tmpBuffer2Offset > 0, "its tiling was made for too little scratch");
     routine.use_scratch(scratch, 2 * size_t{tiling.tmpBuffer2Offset} * source.element_bytes);
@@ -122,23 +124,25 @@ void pad_rows(const Call& call, const Local& target, const Local& source, const 
   Words padded;
   for (size_t i = 0; i < from.rows * width; ++i) {
     const size_t column = i % width;
-    const bool is_filler = column < left || (column >= end && column < end + padding.rightPad);
+    const bool is_filler = column < left || (column >= end && column < end + right);
     padded.push_back(is_filler ? Word(filler) : values[i / width * from.length + column - left]);
   }
   routine.store_words(target, flat(padded.size()), padded);
 }
 
-void unpad_rows(const Call& call, const Local& target, const Local& source, uint32_t dropped,
+void unpad_rows(const Call& call, const Local& target, const Local& source, const Count& right_pad,
                 const UnPadTiling& tiling) {
   if (this_core().is_cube) return;
   Routine routine(call);
+  const uint32_t dropped = checked(call, "rightPad", right_pad);
   if (dropped >= tiling.srcWidth || tiling.srcWidth % per_block(source) != 0) {
     const std::string rule =
         format("rows of %u elements must fill whole blocks, and be longer than the %u to drop",
                tiling.srcWidth, dropped);
     // Whole blocks only say where the next row starts.
     routine.require(dropped < tiling.srcWidth && tiling.srcHeight <= 1, "%s", rule.c_str());
-    routine.core.report(Severity::kWarning, "invalid-argument", call, rule);
+    routine.core.report(Severity::kWarning, "invalid-argument", call,
+                        rule + ", though CANN's source gives the plain result here");
   }
   const Words kept =
       routine.load_words(source, {tiling.srcHeight, tiling.srcWidth - dropped, tiling.srcWidth});

@@ -77,7 +77,8 @@ void sum_rows(const Call& call, const Local& target, const Local& source, const 
     const bool finds_rows = grid.rows <= 1 || grid.pitch % per_block(source) == 0;
     const bool finds_end = !widens || (grid.pitch % 8 == 0 && grid.pitch >= grid.length);
     routine.require(finds_rows && finds_end, "%s", rule.c_str());
-    routine.core.report(Severity::kWarning, "invalid-argument", call, rule);
+    routine.core.report(Severity::kWarning, "invalid-argument", call,
+                        rule + ", though CANN's source gives the plain result here");
     if (grid.length == 0) return;
   }
   // The scratch holds the sum of each repeat of a row, after the widened row if there is one.

@@ -49,6 +49,9 @@ ON_TILE(copied_params, DataCopyParams p, q; p.blockLen = n; q = p; DataCopyPad(a
 ON_TILE(copy_count, DataCopyExtParams p(1, 4, 0, 0, 0); p.blockCount = n; DataCopyPad(a, gm, p, {}))  // <copy_count>
 ON_TILE(copy_gap, DataCopyParams p{2, 1, 0, 0}; p.dstGap = n; DataCopy(a, gm, p))  // <copy_gap>
 ON_TILE(strip_rows, DataCopy(a, gm, Nd2NzParams(1, 2, 16, 0, n, 4, 2, 0)))  // <strip_rows>
+ON_TILE(list_length, MrgSort4Info p; p.validBit = 3; p.elementLengths[0] = 1; p.elementLengths[1] = n; MrgSort(a[8192], {b, a, a, a}, p))  // <list_length>
+ON_TILE(filled_columns, PadTiling t; t.srcHeight = 1; t.srcWidth = 4096; t.srcOriWidth = 8; Pad(a[8192], a, {0, n, 0}, t))  // <filled_columns>
+ON_TILE(dropped_columns, UnPadTiling t; t.srcHeight = 1; t.srcWidth = 4096; UnPad(a[8192], a, {0, n}, t))  // <dropped_columns>
 
 ON_TILE(unused_gap, DataCopy(a, gm, {1, 1, -n, 0}))
 ON_TILE(unused_repeat_stride, Abs(b, a, 64, 1, {1, 1, n, 8}))
@@ -63,6 +66,7 @@ ON_TILE(copy_stride, Copy(a, a[64], 8, 2, {1, 1, 8, uint16_t(n)}))
 
 ON_TILE(atomic_add, SetAtomicAdd<float>(); if (!n) SetAtomicNone())  // <atomic_add>
 ON_TILE(atomic_max, SetAtomicMax<half>(); if (!n) InitSocState())  // <atomic_max>
+ON_TILE(atomic_by_pointer, void (*set)() = SetAtomicMin<float>; set(); if (!n) SetAtomicNone())  // <atomic_by_pointer>
 ON_TILE(atomic_type, SetAtomicType<half>(); if (!n) tile.pipe.Reset())  // <atomic_type>
 ON_TILE(counter_mode, SetMaskCount(); if (!n) SetMaskNorm())  // <counter_mode>
 ON_TILE(builtin_counter_mode, set_mask_count(); if (!n) Abs(b, b, 8))  // <builtin_counter_mode>

@@ -1,4 +1,5 @@
-// Lets a kernel take the address of an element-wise call, as in `Kernel<float, Exp<float>>`.
+// Lets a kernel take the address of an element-wise call, as in `Kernel<float, Exp<float>>`, or
+// of one that sets an atomic mode.
 //
 // Our functions have one more parameter than CANN's, the caller's line, so their addresses have
 // another type. Each name therefore gets a second template that takes any parameters. Its result
@@ -37,6 +38,16 @@ COMM_OPS_SIM_FOUR(Floor, Ceil, Round, Trunc)
 COMM_OPS_SIM_FOUR(Sigmoid, Gelu, Silu, Swish)
 
 #undef COMM_OPS_SIM_FOUR
+#undef COMM_OPS_SIM_ADDRESSABLE
+
+#define COMM_OPS_SIM_ADDRESSABLE(Name)                       \
+  template <class T, class Result>                           \
+  Result Name() {                                            \
+    Name<T>(sim::site_of_call(__builtin_return_address(0))); \
+  }
+COMM_OPS_SIM_ADDRESSABLE(SetAtomicAdd)
+COMM_OPS_SIM_ADDRESSABLE(SetAtomicMax)
+COMM_OPS_SIM_ADDRESSABLE(SetAtomicMin)
 #undef COMM_OPS_SIM_ADDRESSABLE
 
 }  // namespace AscendC

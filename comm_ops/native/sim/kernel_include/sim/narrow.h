@@ -41,12 +41,19 @@ namespace field_lookup {
 struct Base {};
 }  // namespace field_lookup
 
-// A member of a parameter structure. Nothing converts to it, so `c ? field : 0` is a number.
+template <class Number, class T>
+constexpr bool kIsSmaller =
+    std::is_integral_v<Number> && sizeof(Number) <= sizeof(T) && !std::is_same_v<Number, T>;
+
+// A member of a parameter structure. No int converts to it, so `c ? field : 0` is a number.
 template <class T>
 struct Field : field_lookup::Base {
   constexpr Field() = default;
   COMM_OPS_SIM_ANNOUNCED explicit constexpr Field(const Narrow<T>& number)
       : given(number.given), value(number.kept), stored(number.kept) {}
+  // `c ? field : byte` would cut the field to a byte. This makes it ambiguous, and so an error.
+  template <class Small, std::enable_if_t<kIsSmaller<Small, T>, int> = 0>
+  Field(Small) = delete;
 
   template <class Number, IfConverts<Number, T> = 0>
   COMM_OPS_SIM_ANNOUNCED constexpr Field& operator=(Number number) {

@@ -12,7 +12,7 @@ constexpr uint32_t kRecordsPerRepeat = 32;
 
 struct SortedLists {
   View lists[4];
-  const uint16_t* lengths;
+  Count lengths[4];
   uint16_t valid_bits;
   bool stops_when_one_ends;
   Count repeats;
@@ -48,12 +48,11 @@ struct MrgSortSrcList {
 struct MrgSort4Info {
   MrgSort4Info() {}
   MrgSort4Info(const uint16_t* lengths, bool stops, uint16_t valid, sim::Narrow8 repeats)
-      : elementLengths{lengths[0], lengths[1], lengths[2], lengths[3]},
-        ifExhaustedSuspension(stops),
-        validBit(valid),
-        repeatTimes(repeats) {}
+      : ifExhaustedSuspension(stops), validBit(valid), repeatTimes(repeats) {
+    for (int list = 0; list < 4; ++list) elementLengths[list] = lengths[list];
+  }
 
-  uint16_t elementLengths[4] = {};
+  sim::Field16 elementLengths[4] = {};
   bool ifExhaustedSuspension = false;
   uint16_t validBit = 0;
   sim::Field8 repeatTimes{1};
@@ -87,9 +86,10 @@ template <class T>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgSort4Info& info,
              sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(MrgSort, T, sim::kHalfAndFloat);
+  const auto& lengths = info.elementLengths;
   sim::merge_sorted({"MrgSort", site}, dst.view(),
                     {{src.src1.view(), src.src2.view(), src.src3.view(), src.src4.view()},
-                     info.elementLengths,
+                     {lengths[0], lengths[1], lengths[2], lengths[3]},
                      info.validBit,
                      info.ifExhaustedSuspension,
                      info.repeatTimes});

@@ -9,21 +9,21 @@ namespace AscendC {
 
 struct PadParams {
   PadParams() = default;
-  PadParams(uint16_t left, uint16_t right, int32_t value)
+  PadParams(sim::Narrow16 left, sim::Narrow16 right, int32_t value)
       : leftPad(left), rightPad(right), padValue(value) {}
 
-  uint16_t leftPad = 0;
-  uint16_t rightPad = 0;
+  sim::Field16 leftPad{0};
+  sim::Field16 rightPad{0};
   int32_t padValue = 0;
 };
 
 // These chips take columns off the right only.
 struct UnPadParams {
   UnPadParams() = default;
-  UnPadParams(uint16_t left, uint16_t right) : leftPad(left), rightPad(right) {}
+  UnPadParams(sim::Narrow16 left, sim::Narrow16 right) : leftPad(left), rightPad(right) {}
 
-  uint16_t leftPad = 0;
-  uint16_t rightPad = 0;
+  sim::Field16 leftPad{0};
+  sim::Field16 rightPad{0};
 };
 
 }  // namespace AscendC
@@ -36,8 +36,9 @@ void transpose_by_tiling(const Call& call, const Local& target, const Local& sou
                          const ConfusionTransposeTiling& tiling);
 // `filler` is the bits of an element.
 void pad_rows(const Call& call, const Local& target, const Local& source, const Scratch& scratch,
-              const AscendC::PadParams& padding, uint64_t filler, const PadTiling& tiling);
-void unpad_rows(const Call& call, const Local& target, const Local& source, uint32_t dropped,
+              const Count& left_pad, const Count& right_pad, uint64_t filler,
+              const PadTiling& tiling);
+void unpad_rows(const Call& call, const Local& target, const Local& source, const Count& right_pad,
                 const UnPadTiling& tiling);
 
 }  // namespace comm_ops::sim
@@ -53,22 +54,22 @@ namespace AscendC {
     sim::transpose_by_tiling({#Name, site}, dst, src, scratch, type, tiling);                     \
   }
 
-#define COMM_OPS_SIM_REARRANGING_CALLS(scratch, ...)                                            \
-  COMM_OPS_SIM_TRANSPOSE(Transpose, scratch, __VA_ARGS__)                                       \
-  COMM_OPS_SIM_TRANSPOSE(ConfusionTranspose, scratch, __VA_ARGS__)                              \
-  template <class T>                                                                            \
-  void Pad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const PadParams& padding,      \
-           __VA_ARGS__ const PadTiling& tiling, sim::Site site = sim::Site()) {                 \
-    COMM_OPS_SIM_REQUIRE(Pad, T, sim::kTypes16And32);                                           \
-    sim::pad_rows({"Pad", site}, dst, src, scratch, padding, sim::bits_of(T(padding.padValue)), \
-                  tiling);                                                                      \
-  }                                                                                             \
-  template <class T>                                                                            \
-  void UnPad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const UnPadParams& padding,  \
-             __VA_ARGS__ const UnPadTiling& tiling, sim::Site site = sim::Site()) {             \
-    COMM_OPS_SIM_REQUIRE(UnPad, T, sim::kTypes16And32);                                         \
-    static_cast<void>(scratch);                                                                 \
-    sim::unpad_rows({"UnPad", site}, dst, src, padding.rightPad, tiling);                       \
+#define COMM_OPS_SIM_REARRANGING_CALLS(scratch, ...)                                           \
+  COMM_OPS_SIM_TRANSPOSE(Transpose, scratch, __VA_ARGS__)                                      \
+  COMM_OPS_SIM_TRANSPOSE(ConfusionTranspose, scratch, __VA_ARGS__)                             \
+  template <class T>                                                                           \
+  void Pad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const PadParams& padding,     \
+           __VA_ARGS__ const PadTiling& tiling, sim::Site site = sim::Site()) {                \
+    COMM_OPS_SIM_REQUIRE(Pad, T, sim::kTypes16And32);                                          \
+    sim::pad_rows({"Pad", site}, dst, src, scratch, padding.leftPad, padding.rightPad,         \
+                  sim::bits_of(T(padding.padValue)), tiling);                                  \
+  }                                                                                            \
+  template <class T>                                                                           \
+  void UnPad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const UnPadParams& padding, \
+             __VA_ARGS__ const UnPadTiling& tiling, sim::Site site = sim::Site()) {            \
+    COMM_OPS_SIM_REQUIRE(UnPad, T, sim::kTypes16And32);                                        \
+    static_cast<void>(scratch);                                                                \
+    sim::unpad_rows({"UnPad", site}, dst, src, padding.rightPad, tiling);                      \
   }
 COMM_OPS_SIM_WITH_AND_WITHOUT_SCRATCH(COMM_OPS_SIM_REARRANGING_CALLS)
 #undef COMM_OPS_SIM_REARRANGING_CALLS
