@@ -35,6 +35,9 @@ class Limits:
     """Returns the rule that a call breaks, or None. For what the other fields cannot say."""
     window_bytes: Function | None = None
     """Returns the bytes that HCCL_BUFFSIZE must cover for a call."""
+    exact: bool = False
+    """The kernel takes every call inside these limits, in a window of `window_bytes`, and stage
+    one refuses every call outside them. Otherwise they may be wider or narrower than its own."""
 
     def __post_init__(self) -> None:
         if self.dtypes is not None:

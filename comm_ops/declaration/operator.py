@@ -41,6 +41,7 @@ _KINDS: dict[str, type] = {
     "groups": Group,
     "per_rank": str,
     "after": str,
+    "fixed_per_communicator": str,
 }
 
 
@@ -68,6 +69,8 @@ class Operator:
     per_rank: tuple[str, ...] | None = None
     """The sizes, attributes and optional inputs that may differ between ranks. By default, the
     optional inputs."""
+    fixed_per_communicator: tuple[str, ...] = ()
+    """Attributes and sizes that must be the same in all calls on one communicator."""
     requires: Function | tuple[Function, ...] = ()
     """Each returns the rule that a call breaks, or None. They hold for every implementation."""
     after: tuple[str, ...] = ()
@@ -151,6 +154,13 @@ class Operator:
         own: dict[str, Any] = {"op_type": "", "builtin": False, "limits": {}, "sources": "."}
         own |= {"aclnn": "", "op_api": True}
         own["based_on"] = self.based_on or self.name
+        dropped = {each.name for each in self.attributes} | {*self.sizes, *self.base_sizes}
+        dropped -= {each.name for each in changes.get("attributes", self.attributes)}
+        dropped -= {*changes.get("sizes", self.sizes)}
+        dropped -= {*parse_rule(changes.get("shape") or self.shape_rule.text).symbols}
+        own["fixed_per_communicator"] = tuple(
+            each for each in self.fixed_per_communicator if each not in dropped
+        )
         if "dtype_rows" in changes:
             own["dtypes"] = _UNSTATED_DTYPES
         return dataclasses.replace(self, name=name, **{**own, **changes})

@@ -211,6 +211,11 @@ def _check_ranks(operator: Operator) -> None:
     own = [size for size in operator.shape_rule.symbols if size != RANKS]
     listed = operator.per_rank or ()
     _require_known("name in per_rank", listed, [*own, *operator.sizes, *attributes, *optional])
+    fixed = operator.fixed_per_communicator
+    if not operator.parts:
+        _require_known(
+            "name in fixed_per_communicator", fixed, [*own, *operator.sizes, *attributes]
+        )
     for attribute in operator.attributes:
         takes_rank = attribute.choose and "rank" in parameter_names(attribute.choose)
         if takes_rank and attribute.name not in listed:

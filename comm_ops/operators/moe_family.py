@@ -73,6 +73,10 @@ COMMON: dict[str, Any] = {
     "shape": "Bs, H, K, E",
     "sample": (8, 1024, 2, 8),
     "builtin": True,
+    # CANN's documents demand it: the layout of the flags in a window follows from these.
+    "fixed_per_communicator": tuple(
+        each.name for each in (*EXPERT_ATTRIBUTES, GLOBAL_BS, COMM_ALG)
+    ),
 }
 
 

@@ -26,5 +26,6 @@ OPERATOR = _SHIPPED.variant(
     scalars=_DISPATCH.scalars,
     sizes={**_SHIPPED.sizes, **{name: _DISPATCH.sizes[name] for name in ("TP", "Counts")}},
     limits={"all": _LIMITS},
+    fixed_per_communicator=(),
     include_dirs=_DISPATCH.include_dirs,
 )

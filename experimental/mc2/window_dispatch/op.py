@@ -26,6 +26,7 @@ _LIMITS = Limits(
     },
     attributes={"comm_alg": ("",)},
     window_bytes=_window_bytes,
+    exact=True,
 )
 
 OPERATOR = _SHIPPED.variant(
@@ -36,5 +37,6 @@ OPERATOR = _SHIPPED.variant(
     scalars=tuple(each for each in _SHIPPED.scalars if each.group != "TP"),
     sizes={**_SHIPPED.sizes, "TP": lambda: 0, "Counts": lambda R, L: R * L},
     limits={"all": _LIMITS},
+    fixed_per_communicator=(),
     include_dirs=("../window_common", FUSED_HELPERS),
 )
