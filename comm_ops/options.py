@@ -19,6 +19,7 @@ BUILTIN_IMPLS = ("aclnn", "torch", "unfused")
 REPLAYING = "replaying"
 """The key of `RunOptions.extra` that names the bundle being replayed."""
 _NOT_FLAG_VALUES = {"op", "case_ids", "debug", "sanitize", "strict", "accept_findings", "verbose"}
+_NOT_FLAG_VALUES |= {"large", "wrap_counters"}
 _SEPARATORS = {"shape": "x", "devices": ","}
 
 Value = TypeVar("Value")
@@ -46,6 +47,8 @@ class RunOptions:
     case_ids: tuple[str, ...] = ()
     seed: int = 0
     repeat: int = 1
+    large: bool = False
+    wrap_counters: bool = False
 
     standard: str = "default"
     rtol: float | None = None
@@ -125,7 +128,7 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--devices", type=checked(_cards), metavar="4,5", help="the cards of the local ranks")
     add("--soc", type=checked(canonical_soc), help="ascend910b (default), ascend910_93, ascend950")
-    add("--cores", type=positive_int, help="vector cores: picks another model of the SoC on sim")
+    add("--cores", type=positive_int, help="vector cores on sim: only this model of the SoC")
     add("--vendor_name", "--vendor-name", metavar="NAME", help="use this vendor's package")
     add(
         "--project",
@@ -199,6 +202,16 @@ def _add_case_arguments(parser: argparse.ArgumentParser) -> None:
     add("--case", dest="case_ids", action="append", metavar="ID", help="only this case; repeatable")
     add("--seed", type=whole_number, metavar="N", help="other data for the same cases")
     add("--repeat", type=positive_int, metavar="N", help="run each case N times, with new seeds")
+    add(
+        "--large",
+        action="store_true",
+        help="add the cases that take gigabytes: offsets past 2^31 and 2^32, and large limits",
+    )
+    add(
+        "--wrap-counters",
+        action="store_true",
+        help="on sim, add a case that takes the counters in a kernel's window past 2^31 and 2^32",
+    )
 
 
 def _add_precision_arguments(parser: argparse.ArgumentParser) -> None:

@@ -16,6 +16,8 @@ from comm_ops.declaration.shapes import Shape, Sizes
 # Exact data shows a wrong term; positive data, where nothing cancels, shows poor rounding.
 VARIED_KINDS = ("uniform", "exact", "positive")
 CALL_COUNTS = {"single": 1, "in_a_row": 3, "resized": 3, "back_to_back": 6, "overwritten": 4}
+# The harness repeats these for as long as the window's counters need.
+CALL_COUNTS["wrapping"] = len(VARIED_KINDS)
 # Kernels alternate between two halves of a window, so a flag left behind shows in the third call.
 LEAST_CHAIN_CALLS = 3
 REMEMBERED_CASES = 128
@@ -81,7 +83,7 @@ class Call:
     @functools.cached_property
     def _shared(self) -> "_Resolutions":
         ranks = len(self.members)
-        case = dataclasses.replace(self.case, seed=0, schedule=0, made="", note="")
+        case = dataclasses.replace(self.case, seed=0, schedule=0, made="", note="", excuse="")
         turn = self.number % ranks if case.uneven else 0
         return _resolutions(self.operator, case, self.shape, ranks, turn, self.soc)
 

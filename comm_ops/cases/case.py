@@ -14,7 +14,9 @@ from comm_ops.errors import UsageError, unknown_name
 
 Level = Literal["l0", "l1", "l2"]
 Layout = Literal["contiguous", "transposed", "sliced", "offset", "declared_transposed"]
-CallSequence = Literal["single", "in_a_row", "resized", "back_to_back", "delayed", "overwritten"]
+CallSequence = Literal[
+    "single", "in_a_row", "resized", "back_to_back", "delayed", "overwritten", "wrapping"
+]
 Split = Literal["whole", "halves", "interleaved"]
 
 DATA_KINDS = (
@@ -34,7 +36,11 @@ INTEGER_KINDS = ("full_range", "extremes")
 """Kinds for operators with integer inputs. Their float inputs are `uniform`."""
 VARIED = "varied"
 """In place of a kind of data: successive calls take different kinds."""
-LATEST_DATA_VERSION = 2
+LEAST_WINDOW = "least_window"
+"""The edge of a case that runs in a window no larger than the declaration asks for."""
+PAST_OFFSET = "past_2p"
+"""How the edge of a case starts whose offsets pass a power of two."""
+LATEST_DATA_VERSION = 3
 _LATER = records.OMITTED_IF_EMPTY
 
 
@@ -72,6 +78,10 @@ class Case:
     """By tensor, what tells the case's row of dtypes from the first that fits."""
     group_sizes: dict[str, int] = field(default_factory=dict, metadata=_LATER)
     """The rank counts of groups that differ from the usual ones."""
+    edge: str = field(default="", metadata=_LATER)
+    """The limit that the case is aimed at, such as `greatest_K`."""
+    cores: int | None = field(default=None, metadata=_LATER)
+    """The simulated chip's vector cores, if they are not the run's."""
 
     # The rest do not change what the case is, so they are no part of its id.
     note: str = ""
@@ -79,6 +89,11 @@ class Case:
     schedule: int = 0
     made: str = field(default="", metadata=_LATER)
     """The fingerprint of what make_inputs gave when the case was run."""
+    past_shape: Shape = field(default=(), metadata=_LATER)
+    past_attributes: dict[str, AttributeValue] = field(default_factory=dict, metadata=_LATER)
+    """With `past_shape`, the call just outside a limit that an L2 case makes."""
+    excuse: str = field(default="", metadata=_LATER)
+    """Why it must skip, where that was found while the run was planned."""
 
     def __post_init__(self) -> None:
         for kind, name, known in (
@@ -94,6 +109,10 @@ class Case:
             raise UsageError("a case's sizes, seed and schedule cannot be negative")
         if self.ranks is not None and self.ranks < 1:
             raise UsageError(f"a case needs at least 1 rank, not {self.ranks}")
+        if self.cores is not None and self.cores < 1:
+            raise UsageError(f"a case needs at least 1 core, not {self.cores}")
+        if not re.fullmatch(r"\w*", self.edge):
+            raise UsageError(f"a case's edge must be one word, not {self.edge!r}")
         for name, ends in self.ranges.items():
             if len(ends) != 2 or not -math.inf < ends[0] <= ends[1] < math.inf:
                 raise UsageError(f"the range of {name} must be finite (low, high), not {ends}")
@@ -120,6 +139,8 @@ class Case:
         if self.ranges:
             ranges = sorted((name, *map(float, ends)) for name, ends in self.ranges.items())
             parts.append(f"ranges_{zlib.crc32(repr(ranges).encode()):08x}")
+        parts += [self.edge] if self.edge else []
+        parts += [f"{self.cores}cores"] if self.cores else []
         if self.ranks is not None:
             parts.append(f"{self.ranks}ranks")
         return "_".join(parts)
@@ -127,8 +148,14 @@ class Case:
     @property
     def data_version(self) -> int:
         """The first that can make this case's data. An older comm-ops refuses to replay it."""
+        if self.edge or self.cores or self.is_past_a_limit or self.sequence == "wrapping":
+            return 3
         later = [getattr(self, each.name) for each in fields(self) if each.metadata == _LATER]
-        return LATEST_DATA_VERSION if any(later) or self.data in INTEGER_KINDS else 1
+        return 2 if any(later) or self.data in INTEGER_KINDS else 1
+
+    @property
+    def is_past_a_limit(self) -> bool:
+        return bool(self.past_shape or self.past_attributes)
 
     def __hash__(self) -> int:
         return hash((self.op, self.id, self.seed, self.schedule))

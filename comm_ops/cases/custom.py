@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from comm_ops.cases.case import VARIED, Case
+from comm_ops.cases.dtype_choice import dtype_names, in_row, rows_named
 from comm_ops.cases.levels import other_forms
 from comm_ops.cases.listed import listed_cases, settings_of
 from comm_ops.declaration import Operator
@@ -47,6 +48,8 @@ def make_case(
         note=note,
         **settings_of(whole, attributes or {}),
     )
+    if case.dtype not in whole.dtypes and (rows := rows_named(whole, case.dtype)):
+        case = in_row(whole, case, rows[0])
     validate_case(operator, case)
     return case
 
@@ -57,7 +60,8 @@ def validate_case(operator: Operator, case: Case) -> None:
     if case.op != operator.name:
         raise UsageError(f"case {case.id} is for {case.op}, not {operator.name}")
     if case.dtype not in operator.dtypes:
-        raise UsageError(f"{operator.name} takes {' or '.join(operator.dtypes)}, not {case.dtype}")
+        takes = " or ".join(dtype_names(operator))
+        raise UsageError(f"{operator.name} takes {takes}, not {case.dtype}")
     attributes = {attribute.name: attribute for attribute in operator.attributes}
     others = {group.name: group.sizes for group in operator.groups[1:]}
     for kind, names, known in (

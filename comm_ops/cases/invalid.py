@@ -1,11 +1,18 @@
 """The mistakes that L2 makes in a call, each of which stage one must refuse."""
 
+import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from comm_ops.cases.calls import Call, calls_of
-from comm_ops.cases.case import Case
+from comm_ops.cases.mistake import (
+    DTYPE_CODES,
+    NULL_CODES,
+    NULL_POINTER,
+    VALUE_CODES,
+    Mistake,
+)
+from comm_ops.cases.wrong_multiples import wrong_multiples
 from comm_ops.declaration import Operator
 from comm_ops.declaration.parameters import FromCommunicator, Scalar, Tensor
 from comm_ops.declaration.resolved import ResolvedCall
@@ -14,41 +21,11 @@ from comm_ops.declaration.shapes import MAX_AXES, RANKS, Shape, Sizes
 from comm_ops.declaration.values import solve
 from comm_ops.errors import ShapeError
 
-NULL_POINTER = 161001
-INVALID_PARAMETER = 161002
-TILING_ERROR = 561002
-
-NULL_CODES = (NULL_POINTER,)
-DTYPE_CODES = (INVALID_PARAMETER,)
-# An Ascend C operator checks shapes and attributes in its tiling, whose failure has its own code.
-VALUE_CODES = (INVALID_PARAMETER, TILING_ERROR)
-
-
-@dataclass(frozen=True)
-class Mistake:
-    """How one call differs from a valid one."""
-
-    name: str
-    description: str
-    codes: tuple[int, ...]
-    shapes: dict[str, Shape | None] = field(default_factory=dict)
-    """By tensor; None passes NULL."""
-    dtypes: dict[str, str] = field(default_factory=dict)
-    values: dict[str, Any] = field(default_factory=dict)
-    """By attribute or scalar."""
-
-    def codes_on(self, device: str) -> tuple[int, ...]:
-        return tuple(code for code in self.codes if code != TILING_ERROR or device != "cpu")
-
-
-def mistakes(operator: Operator, shape: Shape, dtype: str, ranks: int) -> dict[str, Mistake]:
-    """By name, each way to spoil the valid call of this shape and dtype."""
-    case = Case(op=operator.name, level="l2", shape=shape, dtype=dtype, data="exact")
-    return mistakes_in(calls_of(operator, case, tuple(range(ranks)))[0], 0)
-
 
 def mistakes_in(call: Call, rank: int) -> dict[str, Mistake]:
     """By name, this rank's form of each mistake that every rank can make in the last step."""
+    if call.case.invalid and call.case.is_past_a_limit:
+        return {call.case.invalid: _past_a_limit(call, rank)}
     step = call.steps[-1].run_by(None)
     by_rank = [_mistakes_of(step.on(each)) for each in step.distinct_ranks]
     own = by_rank[rank if step.differs_by_rank else 0]
@@ -71,7 +48,32 @@ def _mistakes_of(call: ResolvedCall) -> dict[str, Mistake]:
     for scalar in operator.scalars:
         group = scalar.group or next((each.name for each in operator.groups), RANKS)
         found += _wrong_scalar(scalar, call.sizes[group])
+    valid = {each.name: call.tensors[each.name].shape for each in passed if each.count is None}
+    found += [
+        mistake
+        for mistake, shapes in wrong_multiples(call, valid)
+        if mistake.values or not _obeys_rules(call, {**valid, **shapes})
+    ]
     return {mistake.name: mistake for mistake in found}
+
+
+def _past_a_limit(call: Call, rank: int) -> Mistake:
+    """A whole call that obeys the operator's rules, but not its device's limits."""
+    case = call.case
+    attributes = {**case.attributes, **case.past_attributes}
+    past = dataclasses.replace(case, shape=case.past_shape or case.shape, attributes=attributes)
+    other = calls_of(call.steps[-1].operator, past, call.members, call.device, call.soc)[0]
+    valid, wrong = call.steps[-1].on(rank), other.steps[-1].on(rank)
+    shapes: dict[str, Shape | None] = {
+        name.partition("[")[0]: spec.shape
+        for name, spec in wrong.tensors.items()
+        if name in valid.tensors and spec.shape != valid.tensors[name].shape
+    }
+    for output in (each for each in valid.operator.outputs if each.overwrites):
+        shapes.pop(output.name, None)
+    values = {name: v for name, v in wrong.attributes.items() if v != valid.attributes[name]}
+    broken = f"a limit is broken ({wrong.excluded(call.device or 'all', call.soc)})"
+    return Mistake(case.invalid or "", broken, VALUE_CODES, shapes=shapes, values=values)
 
 
 def _null_tensors(passed: list[Tensor]) -> Iterator[Mistake]:

@@ -17,14 +17,15 @@ from comm_ops.cases.case import (
     Level,
     Split,
 )
+from comm_ops.cases.dtype_choice import row_fields
 from comm_ops.cases.formats import is_float
 from comm_ops.cases.invalid import mistakes_in
-from comm_ops.cases.listed import listed_cases, unusual
+from comm_ops.cases.listed import listed_cases
 from comm_ops.cases.shapes import ShapeMaker
 from comm_ops.declaration import Operator
 from comm_ops.declaration.chains import whole_of
 from comm_ops.declaration.dtypes import FLOAT_DTYPES
-from comm_ops.declaration.rows import find_row, fitting_rows
+from comm_ops.declaration.rows import find_row
 from comm_ops.declaration.shapes import Shape
 from comm_ops.errors import ShapeError
 
@@ -52,7 +53,7 @@ def accuracy_cases(operator: Operator, world_size: int, shape: Shape | None = No
         usual = shape or _allowed_shape(operator, world_size, new, shapes.medium())
         if shape is None:
             cases += _shape_cases(operator, shapes, dtype, new)
-            cases += _subgroup_cases(operator, world_size, new)
+        cases += _subgroup_cases(operator, world_size, new, shape)
         if operator.inputs:
             for each in [shape] if shape else [usual, shapes.sample()]:
                 cases += _data_cases(operator, each, dtype, new)
@@ -76,6 +77,18 @@ def refusal_cases(operator: Operator, valid: Case, world_size: int) -> list[Case
     return [dataclasses.replace(case, invalid=name) for name in mistakes_in(call, 0)]
 
 
+def plain_cases(operator: Operator, world_size: int, shape: Shape | None = None) -> list[Case]:
+    """One ordinary call for each row of dtypes, or each gate scenario, for others to start from."""
+    operator = whole_of(operator)
+    if operator.scenarios:
+        gates = listed_cases(operator, world_size, "l0", shape)
+        return [dataclasses.replace(case, level="l1", sequence="single") for case in gates]
+    shape = shape or ShapeMaker(operator, [world_size]).sample()
+    data = "exact" if _has_long_sums(operator) else "uniform"
+    rows = _row_cases(operator, "l1")
+    return [new(shape=shape, data=data, absent=_unsupported(operator)) for new in rows]
+
+
 def other_forms(operator: Operator) -> list[str]:
     """The parameters that the C call also accepts in another way than the usual one."""
     scalars = [scalar.name for scalar in operator.scalars if scalar.also]
@@ -84,18 +97,8 @@ def other_forms(operator: Operator) -> list[str]:
 
 def _row_cases(operator: Operator, level: Level) -> Iterator["functools.partial[Case]"]:
     """For each row of dtypes, what makes its cases."""
-    defaults = {each.name: each.default for each in operator.attributes}
-    for place, row in enumerate(operator.rows):
-        earlier = fitting_rows(operator.rows[:place], row.dtype, {**defaults, **row.attributes})
-        telling = {n: d for n, d in row.tensors.items() if any(e.tensors[n] != d for e in earlier)}
-        yield functools.partial(
-            Case,
-            op=operator.name,
-            level=level,
-            dtype=row.dtype,
-            attributes=unusual(row.attributes, defaults),
-            dtypes=telling,
-        )
+    for row in operator.rows:
+        yield functools.partial(Case, op=operator.name, level=level, **row_fields(operator, row))
 
 
 def _allowed_shape(
@@ -113,9 +116,7 @@ def _allowed_shape(
 def _shape_cases(
     operator: Operator, shapes: ShapeMaker, dtype: str, new: Callable[..., Case]
 ) -> Iterator[Case]:
-    # Rounding can hide one wrong term of a long sum, so there the shapes get exact data.
-    sums = any(output.reduced or not output.terms.isdigit() for output in operator.outputs)
-    kinds = ("exact",) if sums else ("uniform", "coded", "wide")
+    kinds = ("exact",) if _has_long_sums(operator) else ("uniform", "coded", "wide")
     for shape in shapes.edges():
         turn = zlib.crc32(repr(shape).encode()) + operator.dtypes.index(dtype)
         absent = _optional(operator) if turn % 2 else ()
@@ -161,11 +162,11 @@ def _sequence_cases(
 
 
 def _subgroup_cases(
-    operator: Operator, world_size: int, new: Callable[..., Case]
+    operator: Operator, world_size: int, new: Callable[..., Case], shape: Shape | None
 ) -> Iterator[Case]:
     if not operator.communicates:
         return
-    shape = ShapeMaker(operator, {max(1, world_size // 2), (world_size + 1) // 2}).medium()
+    shape = shape or ShapeMaker(operator, {max(1, world_size // 2), (world_size + 1) // 2}).medium()
     splits: tuple[Split, ...] = ("halves", "interleaved")
     absent = _unsupported(operator)
     for split in splits:
@@ -194,6 +195,11 @@ def _declared_variations(
         variations += [{"group_sizes": {group.name: size}} for size in group.sizes[1:]]
     for variation in variations:
         yield from (new(sequence=each, **variation) for each in ("in_a_row", "back_to_back"))
+
+
+def _has_long_sums(operator: Operator) -> bool:
+    """Rounding can hide one wrong term of a long sum, so there the shapes get exact data."""
+    return any(output.reduced or not output.terms.isdigit() for output in operator.outputs)
 
 
 def _optional(operator: Operator) -> tuple[str, ...]:

@@ -39,6 +39,11 @@ def listed_cases(operator: Operator, ranks: int, level: Level, shape: Shape | No
                 cases += [_case_of(operator, own, level, d) for d in dtypes if d in operator.dtypes]
             except UsageError as error:
                 raise mistake_in(operator.scenarios, f"gives a bad Scenario: {error}") from None
+    if not cases and level == "l0":
+        # A variant may have dropped the dtype that the gate names.
+        gate = next(each for each in scenarios_of(operator, ranks) if each.gate)
+        gate = dataclasses.replace(gate, shape=gate.shape if shape is None else shape)
+        cases = [_case_of(operator, gate, level, dtype) for dtype in operator.dtypes]
     return list(dict.fromkeys(cases))
 
 

@@ -1,22 +1,31 @@
-"""The cases that a run's options ask for, and which of them a device must skip."""
+"""The cases that a run's options ask for."""
 
 import dataclasses
 import difflib
-import functools
+from collections.abc import Iterator
 
 from comm_ops.cases import levels
-from comm_ops.cases.calls import Call, calls_of
-from comm_ops.cases.case import Case
+from comm_ops.cases.calls import calls_of
+from comm_ops.cases.case import VARIED, Case
+from comm_ops.cases.core_counts import other_core_cases
 from comm_ops.cases.custom import validate_case
+from comm_ops.cases.dtype_choice import follows_a_scalar, has_dtype, in_row, rows_named
+from comm_ops.cases.edges import Edges
 from comm_ops.cases.listed import listed_cases
+from comm_ops.cases.offsets import offset_cases
+from comm_ops.cases.past_edges import past_edge_cases
+from comm_ops.cases.search import Search
 from comm_ops.cases.shapes import ShapeMaker
+from comm_ops.cases.skipping import runs_kernel, skip_reason
 from comm_ops.cases.table import read_case_table
 from comm_ops.declaration import Operator
-from comm_ops.declaration.chains import steps_of, whole_of
+from comm_ops.declaration.chains import whole_of
 from comm_ops.declaration.shapes import Shape
-from comm_ops.declaration.socs import DEFAULT_SOC
-from comm_ops.errors import ShapeError, UsageError
+from comm_ops.declaration.socs import DEFAULT_SOC, SOCS
+from comm_ops.errors import UsageError
 from comm_ops.options import RunOptions
+
+__all__ = ["runs_kernel", "select_cases", "skip_reason"]
 
 
 def select_cases(
@@ -28,6 +37,9 @@ def select_cases(
         cases = _table_cases(operator, options, None if device == "cpu" else soc)
     else:
         cases = _builtin_cases(operator, options, device, world_size)
+        for others in _cases_of_other_runs(operator, options, device, world_size, cases):
+            known = {case.id for case in cases}
+            cases += [case for case in others if case.id not in known]
     if options.case_ids:
         cases = _named(cases, options.case_ids)
     return [
@@ -36,65 +48,30 @@ def select_cases(
     ]
 
 
-@functools.lru_cache(maxsize=4096)
-def skip_reason(
-    operator: Operator, case: Case, impl: str, device: str, soc: str | None, world_size: int
-) -> str | None:
-    """Why the case cannot run here. It is the same on every rank."""
-    if case.ranks not in (None, world_size):
-        return f"the case is for {case.ranks} ranks, not {world_size}"
-    if case.invalid and impl != "aclnn":
-        return "L2 checks the C call's error codes, so it needs --impl aclnn"
-    if case.other_form and impl != "aclnn":
-        return "only the C call takes scalars and NULL outputs, so it needs --impl aclnn"
-    if case.split != "whole" and world_size < 2:
-        return "subgroups need at least 2 ranks"
-    kernels = [
-        device if runs_kernel(step, operator, impl, device) else None for step in steps_of(operator)
-    ]
-    try:
-        for members in case.groups(world_size):
-            calls = calls_of(operator, case, members, soc=soc)
-            varies = case.uneven or (case.sequence == "resized" and not operator.is_basic)
-            for call in calls if varies else calls[:1]:
-                for step, kernel in zip(call.steps, kernels, strict=True):
-                    if reason := _outside_limits(step.run_by(kernel), soc):
-                        return f"on {device}, {reason}"
-    except ShapeError as error:
-        return str(error)
-    return None
-
-
-def runs_kernel(step: Operator, named: Operator, impl: str, device: str) -> bool:
-    """Whether this step of the named operator's chain is a kernel, and not a Python function."""
-    if impl in ("aclnn", "torch"):
-        return True
-    # FILE.py:FUNC replaces the named operator alone.
-    if step is named or impl == "unfused" or impl.endswith(".py"):
-        return False
-    return step.has_cpu_kernel if device == "cpu" else step.builtin or step.has_ascendc
-
-
-def _outside_limits(step: Call, soc: str | None) -> str | None:
-    # A device's limits describe its kernel. They do not bind a function written in Python.
-    place, case = step.device or "all", step.case
-    for rank in step.distinct_ranks:
-        if reason := step.on(rank).excluded(place, soc):
-            return reason
-    for limits in step.operator.limits_on(place, soc):
-        if limits.contiguous and case.layout != "contiguous":
-            return "inputs must be contiguous"
-        if limits.dense and case.layout == "sliced":
-            return "a view must have no gaps"
-        if not case.invalid and (barred := sorted(set(limits.absent) - set(case.absent))):
-            return f"{barred[0]} cannot be given"
-    return None
+def _cases_of_other_runs(
+    operator: Operator, options: RunOptions, device: str, world_size: int, cases: list[Case]
+) -> Iterator[list[Case]]:
+    """An id needs no flag beside it, and may be one of another device. `cases` grows meanwhile."""
+    opted = dataclasses.replace(options, cores=None, wrap_counters=True, large=not options.shape)
+    runs = [(opted, device)]
+    if follows_a_scalar(whole_of(operator)):
+        runs.append((dataclasses.replace(opted, dtype=None), device))
+    for other, soc in [("cpu", None), *((each, soc) for each in ("sim", "npu") for soc in SOCS)]:
+        runs.append((dataclasses.replace(opted, impl="aclnn", soc=soc), other))
+    for settings, other in runs:
+        if set(options.case_ids) <= {case.id for case in cases}:
+            return
+        yield _builtin_cases(operator, settings, other, world_size)
 
 
 def _table_cases(operator: Operator, options: RunOptions, soc: str | None) -> list[Case]:
     if options.shape is not None or options.dtype is not None:
         raise UsageError(
             "--cases gives each shape and dtype, so it cannot go with --shape or --dtype"
+        )
+    if options.large or options.wrap_counters:
+        raise UsageError(
+            "--cases replaces the built-in cases, so it cannot go with --large or --wrap-counters"
         )
     assert options.cases
     return read_case_table(options.cases, operator, project=options.project, soc=soc)
@@ -103,14 +80,19 @@ def _table_cases(operator: Operator, options: RunOptions, soc: str | None) -> li
 def _builtin_cases(
     operator: Operator, options: RunOptions, device: str, world_size: int
 ) -> list[Case]:
-    limits = operator.limits_on(device, options.soc or DEFAULT_SOC)
+    if options.large and options.shape is not None:
+        raise UsageError("--large chooses its own shapes, so it cannot go with --shape")
+    soc, whole = options.soc or DEFAULT_SOC, whole_of(operator)
+    limits = operator.limits_on(device, soc)
     supported = [
         dtype
         for dtype in operator.dtypes
         if all(each.dtypes is None or dtype in each.dtypes for each in limits)
     ]
     dtype = options.dtype or (supported or operator.dtypes)[0]
-    gate = _gate_cases(whole_of(operator), options.shape, dtype, world_size)
+    gate = _gate_cases(whole, options.shape, dtype, world_size)
+    if options.dtype and follows_a_scalar(whole) and (rows := rows_named(whole, options.dtype)):
+        gate = list(dict.fromkeys(in_row(whole, case, rows[0]) for case in gate))
     valid = gate[0]
     validate_case(operator, dataclasses.replace(valid, ranks=world_size))
     if options.shape is not None:
@@ -121,13 +103,54 @@ def _builtin_cases(
 
     # An id names its level, so `--case` needs no `--level`.
     wanted = {options.level} | {case_id[:2] for case_id in options.case_ids}
+    search = Search(operator, options.impl, device, None if device == "cpu" else soc, world_size)
     cases = gate if wanted & {"l0", "all"} else []
     if wanted & {"l1", "all"}:
-        matrix = levels.accuracy_cases(operator, world_size, options.shape)
-        cases += [case for case in matrix if options.dtype in (None, case.dtype)]
+        cases += _accuracy_cases(search, options)
     if wanted & {"l2", "all"}:
         cases += levels.refusal_cases(operator, valid, world_size)
+        if options.impl == "aclnn":
+            cases += past_edge_cases(search, _without_barred(search, valid))
+    return list({case.id: case for case in (*cases, *_opted_cases(search, options))}.values())
+
+
+def _accuracy_cases(search: Search, options: RunOptions) -> list[Case]:
+    whole = whole_of(search.operator)
+    matrix = levels.accuracy_cases(search.operator, search.ranks, options.shape)
+    plain = _plain_cases(search, options)
+    edges = Edges(search, plain, matrix)
+    gate = levels.plain_cases(search.operator, search.ranks, options.shape)[0]
+    cases = [c for c in (*matrix, *edges.of_rows(gate)) if has_dtype(whole, c, options.dtype)]
+    cases += edges.of_sizes(options.large) if options.shape is None else []
+    attributes = edges.of_attributes(options.large)
+    cases += [case for case in attributes if options.shape in (None, case.shape)]
+    if search.device == "sim" and options.cores is None:
+        cases += other_core_cases(search, plain, cases)
     return cases
+
+
+def _opted_cases(search: Search, options: RunOptions) -> list[Case]:
+    if not options.large and not options.wrap_counters:
+        return []
+    plain, cases = _plain_cases(search, options), []
+    if options.wrap_counters:
+        runnable = [case for case in plain if not search.objection(case)] or plain
+        cases += [dataclasses.replace(c, data=VARIED, sequence="wrapping") for c in runnable[:1]]
+    return cases + (offset_cases(search, plain) if options.large else [])
+
+
+def _plain_cases(search: Search, options: RunOptions) -> list[Case]:
+    whole = whole_of(search.operator)
+    every = levels.plain_cases(search.operator, search.ranks, options.shape)
+    plain = [case for case in every if has_dtype(whole, case, options.dtype)]
+    rows = rows_named(whole, options.dtype) if options.dtype and not plain else []
+    return plain or [in_row(whole, every[0], row) for row in rows]
+
+
+def _without_barred(search: Search, case: Case) -> Case:
+    barred = {name for _, limits in search.limits() for name in limits.absent}
+    barred &= {each.name for each in whole_of(search.operator).inputs if each.optional}
+    return dataclasses.replace(case, absent=tuple(sorted({*case.absent, *barred})))
 
 
 def _gate_cases(operator: Operator, shape: Shape | None, dtype: str, ranks: int) -> list[Case]:

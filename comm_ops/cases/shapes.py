@@ -31,6 +31,9 @@ class ShapeMaker:
     def sample(self) -> Shape:
         return self.fit(self._operator.sample)
 
+    def least(self) -> Shape:
+        return self._supported([1] * len(self._dims))
+
     def small(self) -> Shape:
         return self._supported(SMALL_PRIMES)
 
@@ -70,6 +73,11 @@ class ShapeMaker:
         axes = [axis for axis, dim in enumerate(self._dims) if dim.text in summed]
         return [self.fit(self._with(square, axis, LONG_SUM)) for axis in axes]
 
+    def long(self, axis: int) -> Shape | None:
+        """Longer than any UB along this axis. None if that is too much work."""
+        shape = self.fit(self._with((1,) * len(self._dims), axis, LONGER_THAN_UB))
+        return shape if self._affordable(shape) else None
+
     def edges(self) -> list[Shape]:
         shapes = [*self._operator.shapes, self._operator.sample, *self._edges()]
         return list(dict.fromkeys(self.fit(shape) for shape in shapes))
@@ -96,8 +104,7 @@ class ShapeMaker:
                 if not self._affordable(self.fit(around[-1])):
                     around = [self._with(ones, axis, size + step) for step in (-1, 0, 1)]
                 yield from around
-            long = self.fit(self._with(ones, axis, LONGER_THAN_UB))
-            if self._affordable(long):
+            if long := self.long(axis):
                 yield long
         yield from self._more_axes()
 

@@ -54,6 +54,11 @@ class Device:
             return ["these are comm-ops' libraries laid out as CANN: no card was used"]
         return []
 
+    def use_cores(self, cores: int | None) -> None:
+        """Simulate the chip's model that has so many vector cores, or its default one."""
+        assert self.soc
+        self.acl.call("commOpsSetSoc", self.soc.encode(), SOCS[self.soc].vector_cores(cores))
+
     def allocate(self, nbytes: int) -> Buffer:
         return Buffer(self.acl, nbytes, host_visible=self.name != "npu")
 

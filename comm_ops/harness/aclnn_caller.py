@@ -10,7 +10,7 @@ import numpy as np
 from comm_ops.cases.calls import Call
 from comm_ops.cases.formats import packed, unpacked
 from comm_ops.cases.hand_over import partly_filled_inputs
-from comm_ops.cases.invalid import Mistake
+from comm_ops.cases.mistake import Mistake
 from comm_ops.checking import poison
 from comm_ops.control.group import Group
 from comm_ops.declaration import Operator

@@ -33,35 +33,51 @@ _CONTROL_GROUPS = (
 
 def require_host_memory(operator: Operator, cases: list[Case], device: str, group: Group) -> None:
     """Collective, so that all ranks refuse together and with one message."""
+    for text in host_shortages(operator, cases, device, group).values():
+        raise UsageError(text)
+
+
+def host_shortages(
+    operator: Operator, cases: list[Case], device: str, group: Group
+) -> dict[str, str]:
+    """Collective. By id, why a case does not fit."""
     hosts = group.all_gather([_host_name(), available_memory(), _address_space_left()])
+    shortages: dict[str, str] = {}
     for case in cases:
         # The host holds a copy of each tensor, and the tensor itself unless a card does.
         each = _held_bytes(operator, case, group.size, _filled_bytes)
         each += 0 if device == "npu" else tensor_bytes(operator, case, group.size)
         if each <= max(free for _, free, _ in hosts) and max(case.shape, default=0) <= LONGEST_AXIS:
             each += _checking_bytes(operator, case, group.size)
+        # Only an empty tensor fits with such an axis.
+        if max(case.shape, default=0) > LONGEST_AXIS:
+            shortages[case.id] = f"case {case.id}: no axis may be longer than {LONGEST_AXIS}"
         for host in dict.fromkeys(name for name, _, _ in hosts):
             ranks = [(free, space) for name, free, space in hosts if name == host]
             free = min(min(free, space * len(ranks)) for free, space in ranks)
             if each * len(ranks) > free:
-                raise UsageError(
+                shortages[case.id] = (
                     f"case {case.id} does not fit in memory: it needs "
                     f"{format_bytes(each * len(ranks))} for {len(ranks)} rank(s) on one host, "
-                    f"and {format_bytes(free)} is available. Use a smaller shape or fewer ranks"
+                    f"and {format_bytes(free)} is available. {_remedy(operator, case)}"
                 )
-        # Only an empty tensor gets this far with such an axis.
-        if max(case.shape, default=0) > LONGEST_AXIS:
-            raise UsageError(f"case {case.id}: no axis may be longer than {LONGEST_AXIS}")
+                break
+    return shortages
 
 
-def require_card_memory(operator: Operator, cases: list[Case], free: int, group: Group) -> None:
-    free = min(group.all_gather(free))
-    for case in cases:
-        if (needed := tensor_bytes(operator, case, group.size)) > free:
-            raise UsageError(
-                f"case {case.id} does not fit in a card's memory: it needs "
-                f"{format_bytes(needed)}, and {format_bytes(free)} is available"
-            )
+def card_shortage(operator: Operator, case: Case, free: int, world_size: int) -> str | None:
+    if (needed := tensor_bytes(operator, case, world_size)) <= free:
+        return None
+    return (
+        f"case {case.id} does not fit in a card's memory: it needs "
+        f"{format_bytes(needed)}, and {format_bytes(free)} is available"
+    )
+
+
+def _remedy(operator: Operator, case: Case) -> str:
+    if not case.edge:
+        return "Use a smaller shape or fewer ranks"
+    return "Use fewer ranks" if operator.separable else "Use fewer ranks, or declare separable="
 
 
 def tensor_bytes(operator: Operator, case: Case, world_size: int) -> int:
@@ -74,7 +90,7 @@ def _held_bytes(
 ) -> int:
     members = max(case.groups(world_size), key=len)
     call = calls_of(operator, case, members)[0]
-    held = {"delayed": len(members) + 1, "in_a_row": 1, "resized": 1}
+    held = {"delayed": len(members) + 1, "in_a_row": 1, "resized": 1, "wrapping": 1}
     return (held.get(case.sequence) or CALL_COUNTS[case.sequence]) * max(
         of_call(call, rank) for rank in call.distinct_ranks
     )

@@ -3,12 +3,9 @@
 import dataclasses
 from collections.abc import Callable
 
-from comm_ops.cases.arithmetic import arithmetic_in
-from comm_ops.cases.calls import calls_of
 from comm_ops.cases.case import Case
 from comm_ops.cases.custom import validate_case
-from comm_ops.cases.made_inputs import fingerprint, require_repeatable
-from comm_ops.cases.selection import select_cases, skip_reason
+from comm_ops.cases.selection import select_cases
 from comm_ops.checking.standards import Standard
 from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError, Progress
@@ -16,8 +13,8 @@ from comm_ops.declaration import Operator, find_operator
 from comm_ops.declaration.chains import steps_of
 from comm_ops.devices import choose_device, choose_soc
 from comm_ops.findings.judge import Judge, entries_for
-from comm_ops.harness.capacity import require_card_memory, require_host_memory
 from comm_ops.harness.notes import run_notes
+from comm_ops.harness.planning import Planner
 from comm_ops.harness.session import Session
 from comm_ops.harness.subject import find_earlier_kernels, find_kernel, load_subject
 from comm_ops.harness.window_size import provide_window
@@ -57,9 +54,11 @@ def _run(
     notes = run_notes(operator, options, standard)
     entries = entries_for(operator, options)
     _require_same_options(options, group)
-    require_host_memory(operator, _runnable(operator, cases, options, group), device, group)
+    planner = Planner(operator, options, group)
+    notes += planner.notes()
+    cases = planner.within_host(cases)
     with progress.unhurried("making inputs"):
-        cases = _with_fingerprints(operator, cases, options, group)
+        cases = planner.with_fingerprints(cases)
 
     with progress.unhurried("building"):
         # With no --soc, a simulator package decides the chip.
@@ -68,16 +67,14 @@ def _run(
         provider = find_kernel(operator, wanted, device)
     if open_chip and provider and provider.socs and options.soc not in provider.socs:
         options = dataclasses.replace(options, soc=provider.socs[0])
-        cases = _with_fingerprints(operator, choose(operator, options), options, group)
+        planner = Planner(operator, options, group)
+        cases = planner.with_fingerprints(planner.within_host(choose(operator, options)))
     with progress.unhurried("building"):
         earlier = find_earlier_kernels(operator, options)
-    notes += provide_window(
-        operator, _runnable(operator, cases, options, group), options, group.size
-    )
+    notes += provide_window(operator, planner.runnable(cases), options, group.size)
     subject = load_subject(operator, provider, options, group, progress, earlier)
     if subject.device and device == "npu":
-        runnable = _runnable(operator, cases, options, group)
-        require_card_memory(operator, runnable, subject.device.free_memory(), group)
+        cases = planner.within_card(cases, subject.device.free_memory())
 
     providers = [each for each in (*earlier.values(), provider) if each]
     judge = Judge(options, steps_of(operator), providers, group.size, entries)
@@ -113,6 +110,9 @@ def _require_same_options(options: RunOptions, group: Group) -> None:
         "--seed": options.seed,
         "--repeat": options.repeat,
         "--schedules": options.schedules,
+        "--cores": options.cores,
+        "--large": options.large,
+        "--wrap-counters": options.wrap_counters,
     }
     everyone = group.all_gather(mine)
     for flag in mine:
@@ -126,27 +126,3 @@ def _require_same_options(options: RunOptions, group: Group) -> None:
                 "Start every rank with the same options.",
                 culprits,
             )
-
-
-def _runnable(
-    operator: Operator, cases: list[Case], options: RunOptions, group: Group
-) -> list[Case]:
-    place = (options.impl, options.device, options.soc, group.size)
-    return [case for case in cases if skip_reason(operator, case, *place) is None]
-
-
-def _with_fingerprints(
-    operator: Operator, cases: list[Case], options: RunOptions, group: Group
-) -> list[Case]:
-    """Collective. It is also where a mistake in make_inputs shows, before anything is built."""
-    runnable = _runnable(operator, cases, options, group)
-    for case in runnable[:1]:
-        members = next(each for each in case.groups(group.size) if group.rank in each)
-        call = calls_of(operator, case, members, soc=options.soc)[0]
-        require_repeatable(call, members.index(group.rank))
-        for step in call.steps:
-            arithmetic_in(call.judged_as(step))
-    own = runnable[group.rank :: group.size]
-    mine = {case.id: fingerprint(operator, case, group.size, options.repeat) for case in own}
-    made = {case_id: each for part in group.all_gather(mine) for case_id, each in part.items()}
-    return [dataclasses.replace(case, made=made.get(case.id, "")) for case in cases]

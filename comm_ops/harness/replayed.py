@@ -7,6 +7,7 @@ from comm_ops.control.progress import Progress
 from comm_ops.declaration import find_operator
 from comm_ops.devices import choose_device, choose_soc
 from comm_ops.errors import UsageError
+from comm_ops.harness.conditions import other_cores
 from comm_ops.harness.rank import run_cases
 from comm_ops.options import RunOptions
 from comm_ops.replay.request import CASES
@@ -19,6 +20,7 @@ def replay_rank(options: RunOptions, group: Group, progress: Progress) -> None:
         device = choose_device(operator, options)
         soc = choose_soc(device, options)
     # Otherwise the earlier cases alone would give a pass, as if the failure were gone.
-    if reason := skip_reason(operator, cases[-1], options.impl, device, soc, group.size):
+    reason = skip_reason(operator, cases[-1], options.impl, device, soc, group.size)
+    if reason := reason or other_cores(cases[-1], options):
         raise UsageError(f"{cases[-1].id} cannot be replayed here: {reason}")
     run_cases(cases, options, group, progress)

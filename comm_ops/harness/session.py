@@ -8,6 +8,7 @@ from comm_ops.cases.calls import Call, calls_of
 from comm_ops.cases.case import Case
 from comm_ops.cases.invalid import mistakes_in
 from comm_ops.cases.made_inputs import fingerprint
+from comm_ops.cases.mistake import Mistake
 from comm_ops.cases.selection import skip_reason
 from comm_ops.checking.standards import Standard
 from comm_ops.control.group import Group
@@ -18,10 +19,14 @@ from comm_ops.errors import UsageError
 from comm_ops.findings.judge import Judge
 from comm_ops.harness.aclnn_caller import AclnnCaller
 from comm_ops.harness.chain_trial import ChainTrial
+from comm_ops.harness.conditions import Surroundings, conditions_of, other_cores
 from comm_ops.harness.history import CallHistory
+from comm_ops.harness.leniency import leniency_for
 from comm_ops.harness.sanitizer_log import SanitizerLog
 from comm_ops.harness.subject import Subject
-from comm_ops.harness.trial import Trial
+from comm_ops.harness.trial import Findings, Trial
+from comm_ops.harness.window_words import HOOK, WindowWords
+from comm_ops.harness.wrapping import Inconclusive, Wrapping
 from comm_ops.options import RunOptions
 from comm_ops.results import RankResult
 
@@ -44,6 +49,7 @@ class Session:
         self._standard = Standard.from_options(options)
         self._history = CallHistory()
         self._judge = judge or Judge(options, steps_of(operator), [], world.size, [])
+        self._surroundings = Surroundings(subject, options)
         self._groups: dict[tuple[Members, ...], Group] = {(world.members,): world}
 
     def run(self, case: Case) -> RankResult:
@@ -52,25 +58,31 @@ class Session:
         reason = skip_reason(
             self._operator, case, options.impl, options.device, options.soc, world.size
         )
-        if reason := reason or self._not_in_header(case):
+        if reason := reason or other_cores(case, options) or self._not_in_header(case):
             return RankResult(world.rank, "skip", reason)
         start = time.perf_counter()
         self._progress.step("making the communicator", case.id)
-        group = self._part_of(case.groups(world.size))
-        callers, declared = self._subject.callers(), self._declared_groups(case)
-        for caller in callers:
-            caller.connect(group, declared)
         result = RankResult(world.rank, "pass", runs=0)
-        failed = [
-            number for number, run in self._runs(case) if not self._passes(run, group, result)
-        ]
+        failed = []
+        for number, run in self._runs(case):
+            if not number or case.sequence == "wrapping":
+                group = self._connect(case)
+            failed += [] if self._passes(run, group, result) else [number]
         self._progress.step("waiting for the other ranks' results")
         failed_anywhere = set(itertools.chain(*world.all_gather(failed)))
-        for caller in callers:
+        for caller in self._subject.callers():
             caller.release()
         result.failed_runs = len(failed_anywhere) if failed else 0
         result.seconds = time.perf_counter() - start
         return result
+
+    def _connect(self, case: Case) -> Group:
+        ranks = self._world.size
+        self._surroundings.provide(conditions_of(self._operator, case, self._options, ranks))
+        group, declared = self._part_of(case.groups(ranks)), self._declared_groups(case)
+        for caller in self._subject.callers():
+            caller.connect(group, declared)
+        return group
 
     def _runs(self, case: Case) -> "enumerate[Case]":
         schedules = self._options.schedules if self._subject.simulator else 1
@@ -87,11 +99,18 @@ class Session:
         calls = calls_of(
             self._operator, run, group.members, self._subject.caller.kernel, self._options.soc
         )
-        first = result.verdict == "pass"
+        first = result.verdict != "fail"
         log = SanitizerLog(self._subject.simulator, self._judge, run.id, result)
-        found = (ChainTrial if self._operator.after else Trial)(
-            self._subject, self._standard, group, self._progress, self._history, log, calls, first
-        ).run()
+        try:
+            if run.sequence == "wrapping":
+                found = self._wrapped(calls, group, log, first)
+            else:
+                found = self._trial(calls, group, log, first)
+            self._forgive(run, found, group, log)
+        except Inconclusive as reason:
+            if first:
+                result.verdict, result.reason = "skip", str(reason)
+            return True
         unjudged = {name for name, judged in found.judged.items() if not judged}
         result.unjudged = sorted(
             unjudged.intersection(result.unjudged) if result.runs else unjudged
@@ -101,8 +120,59 @@ class Session:
         if found.failed and first:
             made = fingerprint(self._operator, run, self._world.size)
             result.verdict, result.case = "fail", dataclasses.replace(run, made=made).to_json()
+            result.reason = ""
             result.mismatches, result.problems = list(found.mismatches.values()), found.problems
         return not found.failed
+
+    def _trial(self, calls: list[Call], group: Group, log: SanitizerLog, explain: bool) -> Findings:
+        return (ChainTrial if self._operator.after else Trial)(
+            self._subject, self._standard, group, self._progress, self._history, log, calls, explain
+        ).run()
+
+    def _wrapped(
+        self, calls: list[Call], group: Group, log: SanitizerLog, explain: bool
+    ) -> Findings:
+        caller = self._subject.caller
+        assert isinstance(caller, AclnnCaller)
+        if not hasattr(caller.entry.library.code, HOOK):
+            raise Inconclusive(
+                "the package's own simulator is too old to move counters: rebuild it"
+            )
+        communicators = [each for each in caller.communicators if each]
+        words = WindowWords(caller.entry.library.code, communicators, group)
+
+        def run(call: Call, unreported: bool) -> Findings:
+            unread = RankResult(group.rank, "pass")
+            quiet = SanitizerLog(self._subject.simulator, self._judge, call.case.id, unread)
+            return self._trial([call], group, quiet if unreported else log, explain)
+
+        return Wrapping(calls, run, words, group).run()
+
+    def _forgive(self, case: Case, found: Findings, group: Group, log: SanitizerLog) -> None:
+        """Collective. Raises Inconclusive if all that any rank found is no fault."""
+        mistake = self._mistake(case) if case.invalid else None
+        leniency = leniency_for(self._operator, case, mistake, self._options)
+        if leniency is None:
+            return
+        texts = [each.text for each in found.problems if each.kind == leniency.kind]
+        worse = bool(found.mismatches) or len(texts) < len(found.problems)
+        everyone = group.all_gather([texts[:1], worse])
+        told = [text for theirs, _ in everyone for text in theirs]
+        if not told or any(worse for _, worse in everyone):
+            return
+        if leniency.warns:
+            found.problems = log.warn("edge-refused", f"{leniency.reason}: {told[0]}")
+            if self._options.strict:
+                return
+        raise Inconclusive(f"{leniency.reason}: {told[0]}" if not mistake else leniency.reason)
+
+    def _mistake(self, case: Case) -> Mistake:
+        device = self._subject.caller.kernel
+        call = calls_of(self._operator, case, self._world.members, device, self._options.soc)[0]
+        known = mistakes_in(call, 0)
+        if case.invalid not in known:
+            raise UsageError(f"{self._operator.name} has no invalid call {case.invalid!r}")
+        return known[case.invalid]
 
     def _first_call(self, case: Case, members: Members) -> Call:
         return calls_of(self._operator, case, members, soc=self._options.soc)[0]
@@ -132,13 +202,12 @@ class Session:
         caller = self._subject.caller
         varied = {case.other_form} if case.other_form else set()
         if case.invalid:
-            known = mistakes_in(self._first_call(case, self._world.members), 0)
-            if case.invalid not in known:
-                raise UsageError(f"{self._operator.name} has no invalid call {case.invalid!r}")
-            mistake = known[case.invalid]
+            mistake = self._mistake(case)
             varied = {*mistake.values, *mistake.shapes, *mistake.dtypes}
         if not varied or not isinstance(caller, AclnnCaller):
             return None
-        if varied.isdisjoint(caller.entry.binding.parameter_names):
-            return f"this build's header has no {' or '.join(sorted(varied))}"
+        missing = varied - set(caller.entry.binding.parameter_names)
+        # Without one of its values, a mistake of several parts would be another mistake.
+        if missing == varied or (case.invalid and missing & mistake.values.keys()):
+            return f"this build's header has no {' or '.join(sorted(missing))}"
         return None

@@ -11,13 +11,13 @@ from typing import Any
 
 import pytest
 
-from comm_ops.cases.case import Case
+from comm_ops.cases.case import PAST_OFFSET, Case
 from comm_ops.cases.selection import select_cases
 from comm_ops.declaration import Operator
 from comm_ops.declaration.catalog import bundled_root, find_operator
 from comm_ops.declaration.limits import MAX_RANKS
 from comm_ops.declaration.operator import DEVICES
-from comm_ops.devices import choose_device
+from comm_ops.devices import choose_device, choose_soc
 from comm_ops.errors import UsageError, unknown_name
 from comm_ops.options import BUILTIN_IMPLS, RunOptions, read_settings
 from comm_ops.pytest_plugin.suite import Suite
@@ -78,7 +78,9 @@ def nodes_of(suite: Suite, folder: Path, chosen: Choices) -> Iterator[Any]:
             continue
         for nproc, is_soak in counts.items():
             batch = Batch(options, nproc, chosen.launcher, missing)
-            cases = select_cases(operator, options, device, nproc)
+            # A card decides its own chip, and with it the limits that get cases.
+            soc = options.soc if missing or device != "npu" else choose_soc(device, options)
+            cases = select_cases(operator, dataclasses.replace(options, soc=soc), device, nproc)
             quick = set() if is_soak else _sampled(cases, suite.sample.get(device))
             shared = [pytest.mark.multidevice] if nproc > 1 else []
             for case in cases:
@@ -146,17 +148,24 @@ def _rank_counts(suite: Suite, operator: Operator, chosen: Choices) -> dict[int,
     return dict(sorted(counts.items()))
 
 
+def _is_opted_into(case: Case) -> bool:
+    return case.sequence == "wrapping" or case.edge.startswith(PAST_OFFSET)
+
+
 def _sampled(cases: list[Case], most: int | None) -> set[str]:
     """All of L0 and L2, and `most` cases of L1 that between them vary as much as they can."""
-    matrix = [case for case in cases if case.level == "l1"]
+    # What the test file opted into is no part of the sample, and a planned skip costs nothing.
+    kept = {c.id for c in cases if c.level != "l1" or c.excuse or _is_opted_into(c)}
+    matrix = [case for case in cases if case.id not in kept]
     if most is None or most >= len(matrix):
         return {case.id for case in cases}
     random.Random(0).shuffle(matrix)
     traits = {
         case.id: {case.shape, case.dtype, case.data, case.layout, case.sequence, case.split}
+        | {("cores", case.cores), ("edge", bool(case.edge))}
         for case in matrix
     }
-    chosen, seen = {case.id for case in cases if case.level != "l1"}, set[object]()
+    chosen, seen = kept, set[object]()
     for _ in range(most):
         best = max(traits, key=lambda case_id: len(traits[case_id] - seen))
         chosen.add(best)

@@ -93,7 +93,11 @@ def test_sizes_that_break_a_precondition_never_reach_make_inputs(tmp_path):
         golden.write("    return {'ids': rng.choice(sizes['N'], sizes['K'], replace=False)}\n")
     cases = accuracy_cases(operator, 1)
     reasons = {case: skip_reason(operator, case, "unfused", "cpu", None, 1) for case in cases}
-    assert set(reasons.values()) == {None, "K must be at most N"}
+    assert set(reasons.values()) == {
+        None,
+        "K must be at most N",
+        "no input can be such a view: transposed",
+    }
     runnable = [case for case in cases if reasons[case] is None]
     assert {"sliced", "offset"} <= {case.layout for case in runnable}
     assert "resized" in {case.sequence for case in runnable}

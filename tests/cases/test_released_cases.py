@@ -29,9 +29,14 @@ RELEASED = {
 }
 
 
+def is_later(case):
+    return case.data_version > 2 or "_ranks" in (case.invalid or "")
+
+
 def checksums(name):
     operator = find_operator(name)
     cases = select_cases(operator, RunOptions(op=name, level="all"), "cpu", 3)
+    cases = [case for case in cases if not is_later(case)]
     records = json.dumps([[case.id, case.to_json()] for case in cases])
     data = 0
     for case in [case for case in cases if math.prod(case.shape) < 200_000][::5]:

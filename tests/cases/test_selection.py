@@ -3,9 +3,10 @@ import json
 
 import pytest
 
+from comm_ops.cases.calls import calls_of
 from comm_ops.cases.case import DATA_KINDS, Case
 from comm_ops.cases.custom import make_case
-from comm_ops.cases.invalid import mistakes
+from comm_ops.cases.invalid import mistakes_in
 from comm_ops.cases.selection import select_cases, skip_reason
 from comm_ops.declaration import Input, Operator, Output, find_operator, list_operators
 from comm_ops.errors import UsageError
@@ -64,7 +65,8 @@ def test_a_damaged_case_is_refused(change):
 
 def test_an_id_depends_only_on_what_the_case_is():
     ids = [case.id for case in select("all_gather_add", level="all")]
-    assert ids == [case.id for case in select("all_gather_add", 2, "sim", level="all", seed=5)]
+    simulated = select("all_gather_add", 2, "sim", level="all", seed=5)
+    assert ids == [case.id for case in simulated if not case.cores]
     assert ids[0] == select("all_gather_add", 8)[0].id == "l0_240x256_fp16_varied_in_a_row"
 
 
@@ -137,7 +139,9 @@ def test_most_of_the_matrix_lies_within_the_cards_limits():
 
 
 def test_a_shape_that_is_still_valid_is_no_mistake():
-    found = mistakes(find_operator("matmul_all_reduce"), (4, 8, 6), "float16", 2)
+    operator = find_operator("matmul_all_reduce")
+    case = Case(op=operator.name, level="l2", shape=(4, 8, 6), dtype="float16", data="exact")
+    found = mistakes_in(calls_of(operator, case, (0, 1))[0], 0)
     assert "bias_null" not in found and found["x1_null"].codes == (161001,)
     assert found["x2_axis0_longer"].codes_on("cpu") == (161002,)
     assert found["x2_axis0_longer"].codes_on("sim") == (161002, 561002)

@@ -1,0 +1,32 @@
+"""How an L2 call differs from a valid one, and the codes that may refuse it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from comm_ops.declaration.shapes import Shape
+
+NULL_POINTER = 161001
+INVALID_PARAMETER = 161002
+TILING_ERROR = 561002
+
+NULL_CODES = (NULL_POINTER,)
+DTYPE_CODES = (INVALID_PARAMETER,)
+# An Ascend C operator checks shapes and attributes in its tiling, whose failure has its own code.
+VALUE_CODES = (INVALID_PARAMETER, TILING_ERROR)
+
+
+@dataclass(frozen=True)
+class Mistake:
+    name: str
+    description: str
+    codes: tuple[int, ...]
+    shapes: dict[str, Shape | None] = field(default_factory=dict)
+    """By tensor; None passes NULL."""
+    dtypes: dict[str, str] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    """By attribute or scalar."""
+    is_consistent: bool = False
+    """The arguments agree with each other, so only the communicator can show the mistake."""
+
+    def codes_on(self, device: str) -> tuple[int, ...]:
+        return tuple(code for code in self.codes if code != TILING_ERROR or device != "cpu")

@@ -1,0 +1,2 @@
+def golden(x, *, rank):
+    return x[rank]
