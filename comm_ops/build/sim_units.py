@@ -1,11 +1,13 @@
 """Writes the C++ units that wrap a kernel's file, as CANN's build does."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from comm_ops.build.sim_opdef import TilingLayout
+from comm_ops.build.sim_pointers import may_cast_offsets_to_pointers, relates_addresses
 from comm_ops.build.sim_scan import KernelScan
 from comm_ops.build.sim_templates import Instance
 
@@ -64,6 +66,8 @@ class UnitWriter:
             lines += ['#include "comm_ops_kernel/core_kind.h"']
         if "__BLOCK_LOCAL__" in self.scan.source:
             lines += ['#include "comm_ops_kernel/block_local.h"']
+        if self._relates_addresses:
+            lines += ['#include "sim/ub_distances.h"']
         if one_key:
             lines += [f"#define TILING_KEY_VAR {group[0].key}UL"]
         else:
@@ -80,9 +84,13 @@ class UnitWriter:
         if re.search(r"\bstruct\s+HcclOpResParam\s*\{", self.scan.code):
             # Repositories differ in where this structure has its table of ranks.
             lines += ['#include "sim/context_layout.h"']
-        if "__ubuf__" in self.scan.code:
+        if may_cast_offsets_to_pointers(self.scan.code):
             lines += ['#include "sim/small_pointers.h"']
         return "\n".join(lines) + "\n"
+
+    @functools.cached_property
+    def _relates_addresses(self) -> bool:
+        return relates_addresses(self.scan.code)
 
     def _entry(self, instance: Instance, kind: str, one_key: bool) -> list[str]:
         """With two compilations, the launch enters the vector one, which hands cube cores on."""
@@ -94,6 +102,8 @@ class UnitWriter:
             body = [f"  if (::comm_ops::sim::this_core().is_cube) return {symbol}_on_cube(given);"]
         if "__BLOCK_LOCAL__" in self.scan.source:
             body += ["  ::comm_ops::sim::start_block_local_variables();"]
+        if self._relates_addresses:
+            body += ["  ::comm_ops::sim::keep_ub_distances();"]
         if not one_key:
             body += [f"  comm_ops_key = {instance.key}UL;"]
         arguments = ", ".join(f"given[{i}]" for i in range(self.parameter_count))

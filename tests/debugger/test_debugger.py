@@ -52,6 +52,8 @@ def session(tmp_path_factory):
         "global": "print b_",
         "variables": "var",
         "ub": "memory read -m UB -f float16[] 0 -c 2 -s 16 -E 1",
+        "ub by pointer": "memory read -f float16[] comm_ops_sim_launches->cores[0]->ub+(3UL<<40) "
+        "-c 2 -s 16 -E 1",
         "ub by tensor": "memory read -m UB -f float16[] c -c 1 -s 32",
         "gm": "memory read -m GM -f float16[] send_ -c 4 -s 8",
         "past ub": "memory read -m UB -f float16[] 196600 -c 1 -s 32",
@@ -135,6 +137,7 @@ def test_tensors_print_their_values(session, inputs):
 def test_memory_read(session, inputs):
     assert shows(session.numbers("ub"), inputs["a", 0][1:])
     assert [line[:11] for line in session["ub"].splitlines()] == ["0x00000002:", "0x00000012:"]
+    assert session["ub by pointer"] == session["ub"]
     assert session.numbers("ub by tensor") == session.numbers("c")[:16]
     assert shows(session.numbers("gm"), inputs["a", 1]) and len(session["gm"].splitlines()) == 4
     assert "outside UB" in session["past ub"] and "only UB and GM" in session["l1"]

@@ -41,6 +41,11 @@ class Core:
     def __str__(self) -> str:
         return f"{self.kind} {self.number}"
 
+    def ub_offset(self, address: int) -> int | None:
+        """None outside UB. A kernel's pointers lead into mirrors of it: see core/addresses.h."""
+        mirror, offset = divmod(address - self.ub, 1 << 40)
+        return offset if 0 <= mirror <= 30 and offset < self.ub_bytes else None
+
     @property
     def key(self) -> tuple[int, int, str]:
         """Threads and records are reused, so only this names a core of one launch."""

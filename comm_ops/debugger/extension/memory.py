@@ -61,12 +61,13 @@ def _locate(space: str | None, start: int, size: int) -> tuple[int, int]:
     if start < 0:
         raise gdb.GdbError("The address is negative.")
     core = cores.require_focus() if space == "UB" else cores.focused_core()
-    in_ub = core is not None and 0 <= start - core.ub < core.ub_bytes
+    of_pointer = core.ub_offset(start) if core else None
+    in_ub = of_pointer is not None
     if space == "GM" and in_ub:
         raise gdb.GdbError("That address is in UB; use -m UB.")
     if core is None or not (in_ub or space == "UB"):
         return start, start
-    offset = start - core.ub if in_ub else start
+    offset = start if of_pointer is None else of_pointer
     if offset + size > core.ub_bytes:
         raise gdb.GdbError(f"{size} bytes at {offset:#x} end outside UB ({core.ub_bytes} bytes).")
     return offset, core.ub + offset

@@ -1,7 +1,10 @@
 """Loads and stores through plain pointers reach the sanitizer like any other access."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from support import sim_bench
 from support.sim_bench import launch, marked_line
 
 ON_ONE_CORE = {
@@ -80,3 +83,15 @@ def test_a_race_between_ranks_has_the_lines_of_both_pointers():
     lines = [marked_line("pointers", f"{verb} the letter") for verb in ("reads", "writes")]
     found = [(each["rule"], [place["line"] for place in each["places"]]) for each in findings]
     assert found == [("race-between-ranks", lines)] * 2
+
+
+def test_a_pointer_that_may_be_an_absent_argument_is_a_warning(monkeypatch):
+    absent, copy = np.zeros(0), sim_bench.aligned_copy
+    null = SimpleNamespace(ctypes=SimpleNamespace(data=None), nbytes=0)
+    monkeypatch.setattr(
+        sim_bench, "aligned_copy", lambda each: null if each is absent else copy(each)
+    )
+    outcome = launch("pointers.stores_through_y", y=absent)
+    assert outcome.at_lines() == {("null-pointer", marked_line("pointers", "stores_through_y"))}
+    assert outcome.texts[0].startswith("warning") and "such as y" in outcome.texts[0]
+    assert launch("pointers.stores_through_y", y=absent, variant=1).texts == []

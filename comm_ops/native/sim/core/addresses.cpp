@@ -5,6 +5,7 @@
 
 #include "core/machine.h"
 #include "core/territories.h"
+#include "sim/ub_distances.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -78,11 +79,14 @@ uint64_t expose_address(Space space, uint64_t address, LocalBuffer* buffer) {
     core.all_ub_is_exposed = true;
     return in_ub;
   }
-  if (!std::exchange(buffer->is_exposed, true) && core.machine->sanitizer) {
+  if (!std::exchange(buffer->is_exposed, true) && core.machine->sanitizer &&
+      !core.keeps_ub_distances) {
     buffer->mirror = choose_mirror(core, *buffer);
   }
   return in_ub + (uint64_t{buffer->mirror} << kMirrorShift);
 }
+
+void keep_ub_distances() { running_core->keeps_ub_distances = true; }
 
 bool points_near_ub(const Core& core, uintptr_t address) {
   return mirror_near(core, address).has_value();

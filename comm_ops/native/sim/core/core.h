@@ -89,6 +89,7 @@ struct BlockState {
   std::list<Queue> queues;
   // The kernel has made addresses of its own, so a plain pointer may lead anywhere in UB.
   bool all_ub_is_exposed = false;
+  bool keeps_ub_distances = false;         // and so uses no mirrors of UB
   std::map<int, RaisedFlag> raised_flags;  // by event and id
   std::map<int, uint8_t> reserved_event_ids;
   VectorRegisters vector;

@@ -185,6 +185,12 @@ void prepare_thread_for_crashes() {
   sigaltstack(&stack, nullptr);
 }
 
+std::string cause_of(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) == nullptr) return error.what();
+  return "it ran out of memory or of addresses: see `ulimit -v`, vm.overcommit_memory and "
+         "vm.max_map_count";
+}
+
 std::string own_fault_message(const std::string& cause) {
   return "the simulator itself failed (" + cause +
          "). This says nothing about the kernel, unless it overwrote one of its own Ascend C "

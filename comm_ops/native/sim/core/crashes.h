@@ -4,6 +4,7 @@
 
 #include <csetjmp>
 #include <csignal>
+#include <exception>
 #include <string>
 
 namespace comm_ops::sim {
@@ -25,6 +26,7 @@ struct LauncherEscape {
   sigjmp_buf escape;
 };
 
+std::string cause_of(const std::exception& error);
 // Says that the simulator is at fault, and not the kernel.
 std::string own_fault_message(const std::string& cause);
 

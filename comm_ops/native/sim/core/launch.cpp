@@ -136,7 +136,7 @@ LaunchOutcome run_kernel(const Launch& launch) {
   } catch (const Error& error) {
     return {error.code(), error.what()};
   } catch (const std::exception& error) {
-    return report_own_failure(launch, error.what());
+    return report_own_failure(launch, cause_of(error));
   }
 }
 

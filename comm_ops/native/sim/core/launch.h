@@ -43,6 +43,7 @@ struct GlobalBuffer {
   size_t padding = 0;
   // A list ends with the addresses of its tensors, which are the next so many `other_buffers`.
   size_t listed = 0;
+  bool is_absent = false;  // an optional tensor that the call lacks, so the kernel gets null
 };
 
 struct Launch {
@@ -65,6 +66,9 @@ struct Launch {
   // for a group that this call does not have. Every rank that they lead to must launch.
   std::vector<std::string> groups;
   // These get the launch's events, after the sanitizer and the trace.
+  // Where the caller has the memory that the kernel is given at a second address. The caller may
+  // have passed such an address as data.
+  std::vector<GlobalBuffer> callers_places;
   std::vector<Observer*> observers;
   int device = 0;
   int stream = 0;  // only shown by the debugger

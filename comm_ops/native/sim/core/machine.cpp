@@ -41,6 +41,7 @@ Machine::Machine(const Launch& launch, const Settings& settings, Job& job)
     group.windows.add_regions(regions, group,
                               is_only_group ? "" : format(" in group %d", group.index));
   }
+  for (const GlobalBuffer& buffer : launch.callers_places) regions.add(buffer);
 
   for (const bool cube : {true, false}) {
     for (int id = 0; id < cores_of_kind(cube); ++id) {

@@ -8,6 +8,7 @@
 #include "core/addresses.h"
 #include "core/code_lines.h"
 #include "core/instruction.h"
+#include "core/machine.h"
 #include "core/small_pointers.h"
 
 namespace comm_ops::sim {
@@ -95,6 +96,26 @@ const Reference* reference_to(const Core& core, const uint8_t* data) {
   return latest;
 }
 
+// A small pointer may also be a null pointer into GM. That is likely if the kernel was given one,
+// and has never asked for the address of the buffer that it would hit.
+void warn_if_null(Core& core, const Call& call, uintptr_t offset) {
+  const std::vector<GlobalBuffer>& arguments = core.machine->launch.arguments;
+  const auto absent = std::find_if(arguments.begin(), arguments.end(),
+                                   [](const GlobalBuffer& each) { return each.is_absent; });
+  if (absent == arguments.end()) return;
+  bool hits_a_buffer = false;
+  for (const LocalBuffer& buffer : core.buffers) {
+    if (offset - (buffer.data - core.ub) >= buffer.bytes) continue;
+    if (buffer.is_exposed) return;
+    hits_a_buffer = true;
+  }
+  if (!hits_a_buffer) return;
+  core.report(Severity::kWarning, "null-pointer", call,
+              format("a plain pointer with the value %lu is taken as that byte of UB, but may have "
+                     "come from an argument that is null in this call, such as %s",
+                     offset, absent->name.c_str()));
+}
+
 // `is_whole` says that the bytes are one number, and not a structure, which may have padding.
 __attribute__((noinline)) void announce_plain(const void* pointer, size_t bytes, AccessKind kind,
                                               bool is_whole, FrameRecord frame) {
@@ -121,6 +142,7 @@ __attribute__((noinline)) void announce_plain(const void* pointer, size_t bytes,
         (!known.may_use_small_pointers || (core.null_context && kind == AccessKind::kRead)))
       return;
     if (is_small) {
+      warn_if_null(core, call, address);
       core.all_ub_is_exposed = core.has_small_pointer = true;
       core.small_pointer_call = core.calls + 1;
     }

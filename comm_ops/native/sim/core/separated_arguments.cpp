@@ -60,7 +60,13 @@ void SeparatedArguments::move_together(const std::vector<GlobalBuffer*>& buffers
   for (GlobalBuffer* buffer : buffers) {
     void* original = std::exchange(buffer->data, place + (begin_of(buffer) - first_page));
     // It is large, and holds nothing.
-    if (is_mirrored || buffer == &system_workspace_) continue;
+    if (buffer == &system_workspace_) continue;
+    if (is_mirrored) {
+      // Stores through the other address leave no mark here, so nothing counts as unwritten.
+      const Role role = buffer->role == Role::kInput ? Role::kInput : Role::kInOut;
+      launch_.callers_places.push_back({buffer->name, original, buffer->bytes, role});
+      continue;
+    }
     std::memcpy(buffer->data, original, buffer->bytes);
     copies_.push_back({original, buffer});
   }

@@ -6,8 +6,8 @@
 
 namespace comm_ops::sim {
 
-// Whether the library of this instruction has `__ubuf__` in its source. In any other, a small
-// address is a null pointer.
+// Whether the library of this instruction may cast a number to a `__ubuf__` pointer. In any other,
+// a small address is a null pointer.
 bool may_use_small_pointers(uintptr_t instruction);
 
 // In a signal handler: adds `ub` to the register from which the faulting instruction takes its

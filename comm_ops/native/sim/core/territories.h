@@ -8,7 +8,7 @@
 
 namespace comm_ops::sim {
 
-// Zeroed memory for some objects of one size, `kPitch` apart.
+// Zeroed memory for some objects of one size, evenly spaced.
 class Territories {
  public:
   // Any 32-bit index of 8-byte elements stays nearer to its own object than to another. It is no
@@ -26,19 +26,25 @@ class Territories {
   Territories(const Territories&) = delete;
 
   // A multiple of every page size.
-  uint8_t* at(size_t index) const { return first_ + index * kPitch; }
+  uint8_t* at(size_t index) const { return first_ + index * pitch_; }
+  // It is `kPitch`, unless the host lacks the addresses for that.
+  size_t pitch() const { return pitch_; }
   // Whether an object at this address is in a territory.
   static bool hold(uintptr_t address);
 
  private:
+  bool settle_far_apart();
+  void settle_closely();
   bool map_all();
   void unmap(size_t count);
   void count_users(int change);
 
   const size_t count_;
   const size_t mapped_bytes_;
+  size_t pitch_ = kPitch;
   size_t first_slot_ = 0;
   uint8_t* first_ = nullptr;
+  uint8_t* reservation_ = nullptr;  // of all objects and their gaps, if they lie closely
 };
 
 // Maps `bytes` of zeros at `wanted`. False if something else is there.

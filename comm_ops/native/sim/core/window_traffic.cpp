@@ -10,7 +10,7 @@ namespace comm_ops::sim {
 void WindowTraffic::fetch(Core& core, uintptr_t address, size_t bytes) {
   const Windows& windows = group_.windows;
   constexpr size_t kChunk = Holders::kChunkBytes;
-  const size_t begin = address - windows.base();
+  const size_t begin = windows.offset_of(address);
   bool waits = false;
   for (size_t chunk = begin / kChunk; chunk * kChunk < begin + bytes; ++chunk) {
     if (windows.holders.holds(group_.rank(), chunk * kChunk)) continue;

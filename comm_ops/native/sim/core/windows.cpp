@@ -19,7 +19,7 @@ std::unique_ptr<Territories> map_windows(size_t count, size_t bytes) {
   } catch (const std::bad_alloc&) {
     throw Error(ACL_ERROR_RT_MEMORY_ALLOCATION,
                 format("cannot reserve %zu MB of address space for the simulated Hccl windows; "
-                       "lower HCCL_BUFFSIZE",
+                       "lower HCCL_BUFFSIZE, or see `ulimit -v` and vm.overcommit_memory",
                        count * bytes >> 20));
   }
 }
@@ -56,8 +56,7 @@ Windows::Windows(const Communicator& communicator)
       rank_(communicator.rank()),
       rank_count_(communicator.size()),
       window_bytes_(communicator.configured_bytes()),
-      territories_(map_windows(std::size(kKinds) * rank_count_, window_bytes_)),
-      memory_(territories_->at(0)) {
+      territories_(map_windows(std::size(kKinds) * rank_count_, window_bytes_)) {
   // A flag must not cost a huge page.
   advise_all(MADV_NOHUGEPAGE);
 }
@@ -70,6 +69,15 @@ void Windows::advise_all(int advice) {
 
 uint8_t* Windows::window(int rank, Kind kind) const {
   return territories_->at(std::size(kKinds) * rank + kind);
+}
+
+size_t Windows::offset_of(uintptr_t address) const {
+  const size_t distance = address - reinterpret_cast<uintptr_t>(territories_->at(0));
+  return distance / territories_->pitch() * Territories::kPitch + distance % territories_->pitch();
+}
+
+uint8_t* Windows::at(size_t offset) const {
+  return territories_->at(offset / Territories::kPitch) + offset % Territories::kPitch;
 }
 
 bool Windows::belongs_to(int rank, uintptr_t address, size_t bytes) const {
@@ -95,23 +103,23 @@ void Windows::add_regions(Regions& regions, RankGroup& group, const std::string&
 void Windows::note_write(uintptr_t address, size_t bytes, bool is_news) {
   in_use_ = true;
   has_news_ |= is_news;
-  uncollected_.emplace_back(address - base(), bytes);
+  uncollected_.emplace_back(offset_of(address), bytes);
 }
 
 void Windows::note_atomic(uintptr_t address, const uint8_t* operand, size_t bytes, Combine combine,
                           ElementType type) {
   has_news_ = true;
   collect_bytes();
-  writes_.put(WriteHeader{address - base(), combine, type});
+  writes_.put(WriteHeader{offset_of(address), combine, type});
   writes_.put_bytes(operand, bytes);
-  before_atomics_.emplace_back(address - base(),
+  before_atomics_.emplace_back(offset_of(address),
                                std::string(reinterpret_cast<char*>(address), bytes));
 }
 
 void Windows::collect_bytes() {
   for (const auto& [offset, bytes] : uncollected_) {
     writes_.put(WriteHeader{offset, Combine::kNone, ElementType::kOther});
-    writes_.put_bytes(memory_ + offset, bytes);
+    writes_.put_bytes(at(offset), bytes);
   }
   uncollected_.clear();
 }
@@ -148,7 +156,7 @@ std::vector<PacketWriter> Windows::take_writes() {
 
 void Windows::write_chunk(size_t chunk, PacketWriter& packet) const {
   static const uint8_t kZeros[kPieceBytes] = {};
-  const uint8_t* first = memory_ + chunk * Holders::kChunkBytes;
+  const uint8_t* first = at(chunk * Holders::kChunkBytes);
   for (size_t at = 0; at < Holders::kChunkBytes; at += kPieceBytes) {
     const bool is_zero = std::memcmp(first + at, kZeros, kPieceBytes) == 0;
     packet.put_bytes(first + at, is_zero ? 0 : kPieceBytes);
@@ -156,14 +164,14 @@ void Windows::write_chunk(size_t chunk, PacketWriter& packet) const {
 }
 
 void Windows::clear_chunk(size_t chunk) {
-  madvise(memory_ + chunk * Holders::kChunkBytes, Holders::kChunkBytes, MADV_DONTNEED);
+  madvise(at(chunk * Holders::kChunkBytes), Holders::kChunkBytes, MADV_DONTNEED);
 }
 
 void Windows::read_chunk(size_t chunk, PacketReader& packet) {
   clear_chunk(chunk);
   for (size_t at = 0; at < Holders::kChunkBytes; at += kPieceBytes) {
     const std::string_view bytes = packet.get_bytes();
-    std::memcpy(memory_ + chunk * Holders::kChunkBytes + at, bytes.data(), bytes.size());
+    std::memcpy(this->at(chunk * Holders::kChunkBytes + at), bytes.data(), bytes.size());
   }
 }
 
@@ -172,14 +180,13 @@ void Windows::settle(const std::vector<std::string_view>& writes) {
   // This rank's atomics come again below, in their place among the others'.
   for (; !before_atomics_.empty(); before_atomics_.pop_back()) {
     const auto& [offset, bytes] = before_atomics_.back();
-    std::memcpy(memory_ + offset, bytes.data(), bytes.size());
+    std::memcpy(at(offset), bytes.data(), bytes.size());
   }
   for (const std::string_view of_one_rank : writes) {
     for (PacketReader packet(of_one_rank); !packet.empty();) {
       const auto header = packet.get<WriteHeader>();
       const std::string_view bytes = packet.get_bytes();
-      combine_into(memory_ + header.offset, bytes.data(), bytes.size(), header.combine,
-                   header.type);
+      combine_into(at(header.offset), bytes.data(), bytes.size(), header.combine, header.type);
     }
   }
 }

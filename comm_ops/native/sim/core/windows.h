@@ -39,8 +39,9 @@ class Windows {
   // Whether the range lies within one window of this rank.
   bool belongs_to(int rank, uintptr_t address, size_t bytes) const;
   size_t window_bytes() const { return window_bytes_; }
-  // Offsets from here mean the same on all ranks.
-  uintptr_t base() const { return reinterpret_cast<uintptr_t>(memory_); }
+  // These offsets mean the same on all ranks, however far apart each host keeps the windows.
+  size_t offset_of(uintptr_t address) const;
+  uintptr_t address_of(size_t offset) const { return reinterpret_cast<uintptr_t>(at(offset)); }
   void add_regions(Regions& regions, RankGroup& group, const std::string& name_suffix);
 
   void note_use() { in_use_ = true; }
@@ -68,6 +69,7 @@ class Windows {
   Holders holders;
 
  private:
+  uint8_t* at(size_t offset) const;
   void advise_all(int advice);
   void collect_bytes();
   void clear_chunk(size_t chunk);
@@ -76,7 +78,6 @@ class Windows {
   int rank_count_;
   size_t window_bytes_;
   std::unique_ptr<Territories> territories_;
-  uint8_t* memory_;
   std::vector<uint64_t> context_;
   bool in_use_ = false;
   bool has_news_ = false;

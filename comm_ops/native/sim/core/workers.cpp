@@ -44,7 +44,7 @@ void run_guarded(Core& core) {
   try {
     run_blocks(core);
   } catch (const std::exception& error) {
-    report_own_fault(core, error.what());
+    report_own_fault(core, cause_of(error));
   }
 }
 

@@ -127,6 +127,7 @@ void PlannedLaunch::Run(void* workspace) {
     const std::string& name = prototype.tensors[i].name;
     if (buffers[i].empty()) {
       ready.arguments.push_back({name, nullptr, 0, sim::Role::kInput});
+      ready.arguments.back().is_absent = true;
     } else if (prototype.tensors[i].presence != ops::DYNAMIC) {
       ready.arguments.push_back(buffers[i].front());
     } else {

@@ -70,9 +70,9 @@ std::string PastValues::before_unknown_writes(const Access& read, uintptr_t begi
   return undone_bytes > 0 ? past : "";
 }
 
-void PastValues::put(PacketWriter& packet, uintptr_t base, uintptr_t begin, uintptr_t end) const {
+void PastValues::put(PacketWriter& packet, uintptr_t base, uintptr_t end) const {
   PacketWriter pages;
-  for (; begin < end; begin += kPageBytes) {
+  for (uintptr_t begin = base; begin < end; begin += kPageBytes) {
     const auto page = pages_.find(begin / kPageBytes);
     pages.put(begin - base);
     pages.put(page == pages_.end() ? size_t{0} : page->second.size());

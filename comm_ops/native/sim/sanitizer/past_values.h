@@ -20,9 +20,9 @@ class PastValues {
   // The range as it was before the writes that `read` does not follow. Empty if none is on record.
   std::string before_unknown_writes(const Access& read, uintptr_t begin, uintptr_t end) const;
 
-  // For a rank that starts to hold whole pages of a window. Addresses travel as offsets from
-  // `base`.
-  void put(PacketWriter& packet, uintptr_t base, uintptr_t begin, uintptr_t end) const;
+  // For a rank that starts to hold whole pages of a window. They begin at `base`, and addresses
+  // travel as offsets from there.
+  void put(PacketWriter& packet, uintptr_t base, uintptr_t end) const;
   void get(PacketReader& packet, uintptr_t base);
 
  private:

@@ -10,9 +10,9 @@ void Sanitizer::write_for_peers(RankGroup& group, std::vector<PacketWriter>& pac
   for (int member = 0; member < group.size(); ++member) {
     if (member != group.rank()) wires[member].put(group.server.horizon_of_next_turn());
   }
-  const uintptr_t base = group.windows.base();
   for (const LoggedAccess& logged : window_logs_[group.index]) {
-    group.windows.holders.for_each(logged.range.begin - base, logged.range.end - base,
+    const size_t offset = group.windows.offset_of(logged.range.begin);
+    group.windows.holders.for_each(offset, offset + (logged.range.end - logged.range.begin),
                                    [&](int member, size_t begin, size_t end) {
                                      if (member != group.rank())
                                        wires[member].put(logged.access, begin, end, true);
@@ -23,33 +23,35 @@ void Sanitizer::write_for_peers(RankGroup& group, std::vector<PacketWriter>& pac
 
 Horizon Sanitizer::read_peer(RankGroup& group, PacketReader& packet) {
   WireReader wire(packet, group.windows.history.names, launch_);
-  const uintptr_t base = group.windows.base();
   const Horizon server = wire.get_horizon();
   while (!packet.empty()) {
     auto [access, begin, end] = wire.get_write();
     access.sequence = ++last_sequence_;
-    record_plainly(access, {base + begin, base + end, machine_.regions.holding(base + begin)});
+    const uintptr_t address = group.windows.address_of(begin);
+    record_plainly(access, {address, address + (end - begin), machine_.regions.holding(address)});
   }
   return server;
 }
 
 void Sanitizer::write_history(RankGroup& group, const std::vector<size_t>& chunks,
                               PacketWriter& packet) {
-  const uintptr_t base = group.windows.base();
+  const Windows& windows = group.windows;
   packet.put(chunks.size());
   for (const size_t chunk : chunks) {
-    const uintptr_t first = base + chunk * Holders::kChunkBytes;
-    flags_.past.put(packet, base, first, first + Holders::kChunkBytes);
+    const uintptr_t first = windows.address_of(chunk * Holders::kChunkBytes);
+    packet.put(chunk);
+    flags_.past.put(packet, first, first + Holders::kChunkBytes);
   }
   WireWriter wire(packet);
   for (const size_t chunk : chunks) {
-    const uintptr_t first = base + chunk * Holders::kChunkBytes;
+    const uintptr_t first = windows.address_of(chunk * Holders::kChunkBytes);
     group.windows.history.shadow.for_each(
         first, first + Holders::kChunkBytes, Content::kValues,
         [&](uintptr_t begin, const Segment& segment) {
           const auto put = [&](const Access& access) {
             if (!access.writes()) return;
-            wire.put(access, begin - base, segment.end - base, access.launch == launch_);
+            wire.put(access, windows.offset_of(begin), windows.offset_of(segment.end),
+                     access.launch == launch_);
           };
           if (segment.write) put(*segment.write);
           std::for_each(segment.sharers.begin(), segment.sharers.end(), put);
@@ -61,21 +63,21 @@ void Sanitizer::write_history(RankGroup& group, const std::vector<size_t>& chunk
 void Sanitizer::read_history(RankGroup& group, PacketReader& packet) {
   WireReader wire(packet, group.windows.history.names, launch_);
   Shadow& shadow = group.windows.history.shadow;
-  const uintptr_t base = group.windows.base();
-  for (size_t chunks = packet.get<size_t>(); chunks > 0; --chunks) flags_.past.get(packet, base);
+  const Windows& windows = group.windows;
+  for (size_t chunks = packet.get<size_t>(); chunks > 0; --chunks) {
+    flags_.past.get(packet, windows.address_of(packet.get<size_t>() * Holders::kChunkBytes));
+  }
   while (!packet.empty()) {
     WireReader::Write write = wire.get_write();
     Access& access = write.access;
     // This rank has its own record of these, which also knows about the scalar cache.
     if (access.rank() == machine_.rank && access.kind == AccessKind::kWrite) continue;
     access.sequence = ++last_sequence_;
-    shadow.for_each(base + write.begin, base + write.end, Content::kValues,
-                    [&](uintptr_t, Segment& segment) {
-                      if (access.kind == AccessKind::kAtomic) segment.sharers.push_back(access);
-                    });
-    if (access.kind == AccessKind::kWrite) {
-      shadow.overwrite(base + write.begin, base + write.end, access);
-    }
+    const uintptr_t begin = windows.address_of(write.begin), end = windows.address_of(write.end);
+    shadow.for_each(begin, end, Content::kValues, [&](uintptr_t, Segment& segment) {
+      if (access.kind == AccessKind::kAtomic) segment.sharers.push_back(access);
+    });
+    if (access.kind == AccessKind::kWrite) shadow.overwrite(begin, end, access);
   }
 }
 

@@ -27,6 +27,7 @@ extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, c
       {"workspace", data[3], bytes[3], Role::kWorkspace},
       {"kernel", kernel, 0},
       {"variant", reinterpret_cast<void*>(variant), 0}};
+  launch.arguments[1].is_absent = data[1] == nullptr;
   launch.chip.facts = &chip_named(is_a3 ? "ascend910_93" : "ascend910b");
   if (test_observer != nullptr) launch.observers = {test_observer};
   launch.task_type = static_cast<TaskType>(task_type);

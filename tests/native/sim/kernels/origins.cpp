@@ -1,5 +1,6 @@
 // Accesses that leave their object for another, what follows from them, and their harmless kin.
 #include "bench.h"
+#include "sim/ub_distances.h"
 
 struct Tiles {
   TPipe pipe;
@@ -202,4 +203,47 @@ KERNEL(through_a_function_pointer) {
   LocalTensor<float> row = local<float>(pipe, 8);
   void (*fill)(const LocalTensor<float>&, const float&, const int32_t&) = Duplicate<float>;
   fill(row, 1, 16);  // <calls the pointer>
+}
+
+KERNEL(measures_ub) {
+  comm_ops::sim::keep_ub_distances();
+  Tiles tiles;
+  global<int64_t>(out).SetValue(0, tiles.b.GetPhyAddr() - tiles.a.GetPhyAddr());
+}
+
+// `x` holds the address that the caller has for `y`.
+KERNEL(follows_the_callers_address) {
+  Tiles tiles;
+  DataCopy(tiles.a, global<int32_t>(reinterpret_cast<GM_ADDR>(offset_in(x)))[variant], 8);
+  PipeBarrier<PIPE_ALL>();
+  DataCopy(global<int32_t>(out), tiles.a, 8);
+}
+
+// `out` may lie anywhere in `x`.
+KERNEL(reads_what_it_stored) {
+  global<int32_t>(out).SetValue(0, 5);
+  global<int32_t>(out).SetValue(1, global<int32_t>(x).GetValue(variant));
+}
+
+// Each rank leaves its `x` in its own window, for the next rank to read after a signal. Variant 1
+// does not wait for that.
+KERNEL(reads_a_peers_window) {
+  Tiles tiles;
+  Connection hccl;
+  const int me = hccl.GetRankId(), ranks = hccl.GetRankDim();
+  DataCopy(tiles.b, global<int32_t>(x), 8);
+  PipeBarrier<PIPE_ALL>();
+  DataCopy(global<int32_t>(hccl.GetWindowsOutAddr(me) + (1 << 20)), tiles.b, 8);
+  PipeBarrier<PIPE_ALL>();
+  DataCopy(global<int32_t>(hccl.GetWindowsInAddr((me + 1) % ranks)), tiles.a, 8);
+  PipeBarrier<PIPE_ALL>();
+  while (variant == 0) {
+    DataCopy(tiles.a, global<int32_t>(hccl.GetWindowsInAddr(me)), 8);
+    PipeBarrier<PIPE_ALL>();
+    if (tiles.a.GetValue(0) == 7) break;
+  }
+  GM_ADDR previous = hccl.GetWindowsOutAddr((me + ranks - 1) % ranks);
+  DataCopy(tiles.b, global<int32_t>(previous + (1 << 20)), 8);
+  PipeBarrier<PIPE_ALL>();
+  DataCopy(global<int32_t>(out), tiles.b, 8);
 }

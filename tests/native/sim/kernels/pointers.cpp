@@ -196,3 +196,11 @@ KERNEL(structure_to_a_peer) {
   if (variant) hccl.Wait(turn);
   hccl.Finalize();
 }
+
+// As variant 1 the kernel has taken the address of the buffer at byte 0.
+KERNEL(stores_through_y) {
+  TPipe pipe;
+  LocalTensor<int32_t> first = local<int32_t>(pipe, 8);
+  if (variant) first.GetPhyAddr();
+  in_gm<int32_t>(y)[1] = 1;  // <stores_through_y>
+}

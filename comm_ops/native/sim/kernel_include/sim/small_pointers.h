@@ -1,5 +1,5 @@
-// A unit includes this if its source has `__ubuf__`. Only then is a small address one in UB, and
-// not a null pointer.
+// A unit includes this if it may cast a number to a `__ubuf__` pointer. Only then is a small
+// address one in UB, and not a null pointer.
 #pragma once
 
 #include "sim/views.h"
