@@ -64,6 +64,15 @@ class Arguments:
             self.release()
             raise
 
+    def shape_of(self, name: str) -> tuple[int, ...]:
+        """What the tensor's handle says now. An operator may have changed it."""
+        sizes, count = ctypes.POINTER(ctypes.c_int64)(), ctypes.c_uint64()
+        handle = self.tensors[name]
+        self._acl.call("aclGetViewShape", handle, ctypes.byref(sizes), ctypes.byref(count))
+        shape = tuple(sizes[: count.value])
+        self._acl._ZdaPv(sizes)
+        return shape
+
     def release(self) -> None:
         while self.tensors:
             self._acl.aclDestroyTensor(self.tensors.popitem()[1])

@@ -9,6 +9,8 @@ from comm_ops.errors import UsageError
 _NOT_CODE = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*|^[ \t]*#(?:\\\r?\n|[^\n])*", re.S | re.M)
 _QUALIFIERS = {"const", "volatile", "struct", "restrict", "__restrict", "__restrict__", "std"}
 _TRAILER = ("uint64_t*", "aclOpExecutor**")
+COMPUTED_SHAPE_NOTE = "// Stage two computes the shape of "
+"""With a parameter's name, a line of the headers that we generate."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ def read_prototype(header: Path, aclnn_name: str) -> tuple[CParameter, ...]:
         return parse_prototype(data.decode("utf-8-sig", errors="replace"), aclnn_name)
     except UsageError as error:
         raise UsageError(f"{header}: {error}") from None
+
+
+def read_computed_shapes(header: Path) -> set[str]:
+    """The parameters that it marks as outputs with a computed shape."""
+    return set(re.findall(rf"{COMPUTED_SHAPE_NOTE}(\w+)", header.read_text("latin-1")))
 
 
 def parse_prototype(text: str, aclnn_name: str) -> tuple[CParameter, ...]:

@@ -83,6 +83,9 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
         *(c_int32, _DIMS, c_uint64, c_void_p),
     ),
     "aclDestroyTensor": (c_int32, c_void_p),
+    "aclGetViewShape": (c_int32, c_void_p, POINTER(_DIMS), POINTER(c_uint64)),
+    # C++'s delete[], with which the caller frees what aclGetViewShape gives.
+    "_ZdaPv": (None, c_void_p),
     "aclCreateScalar": (c_void_p, c_char_p, c_int32),
     "aclDestroyScalar": (c_int32, c_void_p),
     "aclCreateScalarList": (c_void_p, _HANDLE, c_uint64),

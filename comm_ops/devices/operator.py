@@ -2,12 +2,12 @@
 
 import contextlib
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from comm_ops.abi.arguments import NO_COMMUNICATOR, Arguments, GroupArgument
 from comm_ops.abi.binding import C_TYPES, bind
-from comm_ops.abi.header import read_prototype
+from comm_ops.abi.header import read_computed_shapes, read_prototype
 from comm_ops.abi.library import Acl
 from comm_ops.declaration import Operator
 from comm_ops.devices.communicator import Communicator
@@ -31,6 +31,10 @@ class OperatorLibrary:
             self.binding = bind(operator, prototype)
         except UsageError as error:
             raise UsageError(f"{provider.header}: {error}") from None
+        marked = read_computed_shapes(provider.header)
+        self.computes_shapes_of = {
+            s.declared.name for s in self.binding.slots if s.c.name in marked
+        }
         self.code = library = provider.load()
         handle = ctypes.c_void_p
         parameters = [C_TYPES[slot.c.type] for slot in self.binding.slots]
@@ -94,11 +98,18 @@ class StagedCall:
         self._library = library
         self._arguments = library.arguments(values, *communicators)
         self._executor: int | None
+        self._watched: dict[str, tuple[int, ...]] = {}
+        self.computed_shapes: dict[str, tuple[int, ...]] = {}
+        """After the launch, for the watched outputs whose shape stage two computed."""
         try:
             self.workspace_size, self._executor = library.stage_one(self._arguments)
         except BaseException:
             self._arguments.release()
             raise
+
+    def watch_shapes(self, outputs: Iterable[str]) -> None:
+        given = (name for name in outputs if name in self._arguments.tensors)
+        self._watched = {name: self._arguments.shape_of(name) for name in given}
 
     def launch(self, workspace: int | None) -> None:
         """Stage two. It does not synchronise."""
@@ -109,6 +120,12 @@ class StagedCall:
         try:
             code = library.second(workspace, self.workspace_size, executor, device.stream)
             device.check(library.operator.aclnn_name, code)
+            for name, before in self._watched.items():
+                # Only a header of ours says which are computed. Otherwise a change must show it.
+                if (now := self._arguments.shape_of(name)) != before or (
+                    name in library.computes_shapes_of
+                ):
+                    self.computed_shapes[name] = now
         finally:
             self._arguments.release()
 

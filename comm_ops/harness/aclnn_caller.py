@@ -170,6 +170,7 @@ class AclnnInvocation:
         self._launched = True
         for name in filter(None, (output.overwrites for output in self._outputs)):
             self._memory[name].allow_changes()
+        self._staged.watch_shapes(output.name for output in self._outputs)
         self._staged.launch(address)
 
     def abandon(self) -> None:
@@ -183,6 +184,7 @@ class AclnnInvocation:
 
     def observe(self) -> Observation:
         seen, number = Observation(), self._call.number
+        seen.computed_shapes = self._staged.computed_shapes if self._staged else {}
         padded = self._written if self._launched and self._caller.kernel in ASCEND_C_DEVICES else ()
         for name, memory in self._memory.items():
             seen.problems += memory.damage(number, padded=name in padded)

@@ -27,11 +27,12 @@ class Observation:
 
     outputs: Arrays = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    computed_shapes: dict[str, Shape] = field(default_factory=dict)
 
     def copied(self) -> "Observation":
         """One that later calls cannot change."""
         outputs = {name: values.copy() for name, values in self.outputs.items()}
-        return Observation(outputs, self.problems)
+        return Observation(outputs, self.problems, self.computed_shapes)
 
 
 class Invocation(Protocol):

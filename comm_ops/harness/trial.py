@@ -8,6 +8,7 @@ from comm_ops.cases.calls import Call
 from comm_ops.cases.hand_over import blank_inputs, handed_inputs
 from comm_ops.cases.invalid import mistakes_in
 from comm_ops.checking.compare import Coverage, compare_outputs
+from comm_ops.checking.computed_shapes import wrong_shapes
 from comm_ops.checking.standards import Standard
 from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError, Progress
@@ -184,6 +185,7 @@ class Trial:
         call, rank = step.root.judged_as(step), self.group.rank
         # The reports speak of the named operator, so what concerns an earlier step names it.
         prefix = "" if call.chain is None else f"{step.operator.name}."
+        seen.problems += wrong_shapes(call, rank, seen.computed_shapes)
         for problem in seen.problems if prefix else ():
             problem.text = f"in {step.operator.name}, {problem.text}"
         self._add(seen.problems)

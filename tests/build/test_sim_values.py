@@ -1,12 +1,14 @@
 """Inputs passed by value, tiling that reads them, and what an OpDef asks for its outputs."""
 
 import ctypes
+import re
 
 import numpy as np
 import pytest
 from support.c_calls import Handle, Int, Packed, Program
 from support.jobs import run_job
 from support.sim_calls import PROJECT, simulated
+from support.thread_ranks import describe
 
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.errors import CallRefused
@@ -144,3 +146,23 @@ def test_a_run_passes_them_and_matches_the_golden(name, tmp_path):
     arguments = [name, "--project", str(PROJECT), "--device", "sim", "--level", "L0"]
     job = run_job("alone", 1, arguments, tmp_path)
     assert job.status == 0, job.output
+
+
+def test_a_run_fails_on_a_computed_shape_that_is_not_the_goldens(tmp_path):
+    table = "op,shape,dtype,data,attributes\npositives,64,fp32,uniform,{'extra': 1}\n"
+    (tmp_path / "cases.csv").write_text(table)
+    arguments = ["positives", "--project", str(PROJECT), "--device", "sim", "--cases", "cases.csv"]
+    job = run_job("alone", 1, arguments, tmp_path)
+    said = re.search(r"shape \((\d+),\) for kept, but the golden defines (\d+) elem", job.output)
+    assert job.status == 1 and said and int(said[1]) == int(said[2]) + 1, job.output
+
+
+def test_a_shape_counts_as_computed_though_it_fills_the_tensor():
+    arrays = {"x": X + 1, "kept": np.zeros_like(X), "marks": np.zeros_like(X)}
+    with simulated("positives") as call:
+        staged = call.entry.stage_one({name: describe(each) for name, each in arrays.items()})
+        staged.watch_shapes(["kept", "marks"])
+        workspace = call.device.allocate(staged.workspace_size)
+        staged.launch(workspace.address)
+        workspace.free()
+    assert staged.computed_shapes == {"kept": (7,)}

@@ -8,6 +8,7 @@ from support.calls import inputs_of, make_call
 from support.toy_operators import declare
 
 from comm_ops.checking.compare import compare_outputs
+from comm_ops.checking.computed_shapes import wrong_shapes
 from comm_ops.checking.standards import Standard
 from comm_ops.errors import CodeError, UsageError
 from comm_ops.harness.capacity import tensor_bytes
@@ -35,6 +36,14 @@ def test_the_rows_after_the_goldens_may_hold_anything_or_be_missing(tmp_path):
     call, right = selecting(tmp_path)
     assert mismatches(call, right) == []
     assert mismatches(call, np.resize(right, (2 * ROWS, COLUMNS))) == []
+
+
+def test_a_computed_shape_must_be_that_of_the_goldens_rows(tmp_path):
+    call, right = selecting(tmp_path)
+    assert wrong_shapes(call, 0, {"y": right.shape}) == []
+    for shape in (right.shape[::-1], (len(right) - 1, COLUMNS), (2 * ROWS, COLUMNS)):
+        (problem,) = wrong_shapes(call, 0, {"y": shape})
+        assert f"{shape} for y, but the golden has {right.shape}" in problem.text
 
 
 def test_a_wrong_element_is_found_at_its_place(tmp_path):
