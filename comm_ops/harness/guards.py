@@ -12,10 +12,11 @@ import numpy as np
 
 from comm_ops.cases.calls import Call
 from comm_ops.checking import poison
-from comm_ops.harness.moat import PAGE, Moat, use_small_pages
+from comm_ops.harness.moat import PAGE, Moat, moats_work, use_small_pages
 
 GUARD_BYTES = 4096
-CARD_GUARD_BYTES = 2**18
+# Where neither a moat nor the simulator sees what lies beyond.
+WIDE_GUARD_BYTES = 2**18
 LEAST_MOAT_BYTES = 2**20
 MOST_MOAT_BYTES = 2**26
 # A wrong stride or rank goes astray by a multiple of the tensor's size.
@@ -45,8 +46,9 @@ class Site(Generic[Allocated]):
         self, allocate: Callable[[int], Allocated], capacity: int, device: str, free: int = 2**62
     ) -> None:
         """`free` is what the device has left. `sim` needs no moat, as it sees each access."""
-        self.capacity, self.has_moats = capacity, device == "cpu"
-        self.guard_bytes = self.margin = CARD_GUARD_BYTES if device == "npu" else GUARD_BYTES
+        self.capacity, self.has_moats = capacity, device == "cpu" and moats_work()
+        watched = self.has_moats or device == "sim"
+        self.guard_bytes = self.margin = GUARD_BYTES if watched else WIDE_GUARD_BYTES
         if self.has_moats:
             wanted = min(max(MOAT_IN_TENSORS * capacity, LEAST_MOAT_BYTES), MOST_MOAT_BYTES)
             self.margin += min(wanted, free // MOATS_IN_FREE_MEMORY) + SPARE_PAGES * PAGE

@@ -1,6 +1,7 @@
 """Pages of host memory that are left unmapped, so that any use of them shows afterwards."""
 
 import ctypes
+import functools
 import mmap
 
 import numpy as np
@@ -38,3 +39,13 @@ class Moat:
         present = np.zeros(self._nbytes // PAGE, np.uint8)
         _libc.mincore(self._address, self._nbytes, present.ctypes.data)
         return present & 1
+
+
+@functools.cache
+def moats_work() -> bool:
+    """A sandbox may call every page present, or none, and then a moat would show nothing."""
+    pages = np.frombuffer(mmap.mmap(-1, 2 * PAGE), np.uint8)
+    pages[:] = 1
+    moat = Moat(pages.ctypes.data, pages.size)
+    pages[PAGE] = 1
+    return [address for address, _ in moat.used_pages()] == [pages.ctypes.data + PAGE]

@@ -3,6 +3,7 @@ import pytest
 
 from comm_ops.checking import poison
 from comm_ops.declaration.dtypes import DTYPES, FLOAT_DTYPES, numpy_dtype
+from comm_ops.harness import guards, moat
 from comm_ops.harness.guarded import CHUNK_BYTES, Guarded, View
 from comm_ops.harness.guards import GUARD_BYTES, GuardPlan, Site
 
@@ -106,3 +107,13 @@ def test_the_gaps_of_two_views_differ():
         view.storage(values, GuardPlan(values.dtype, False, seed, 0)).view("u2") for seed in (1, 2)
     )
     assert not first[::2].any() and np.count_nonzero(first != second) > 40
+
+
+@pytest.mark.parametrize("present", [0, 1])
+def test_wide_guards_stand_in_where_the_system_hides_which_pages_are_used(monkeypatch, present):
+    monkeypatch.setattr(moat.Moat, "_present", lambda _: np.full(2, present, np.uint8))
+    monkeypatch.setattr(guards, "moats_work", moat.moats_work.__wrapped__)
+    site = Site(HostMemory, 4096, "cpu")
+    guarded = Guarded("x", site, 4096, GuardPlan(np.dtype("f2"), True, 0, 2, bare=True))
+    site.memory.bytes[guarded.start + 4096 + 100_000] = 0
+    assert "100001 bytes past the end of x" in guarded.damage(2)[0].text

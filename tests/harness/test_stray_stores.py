@@ -2,18 +2,24 @@
 
 import json
 import os
+import shutil
 from unittest import mock
 
 import pytest
 from support.cann_stand_in import stand_in_environment
+from support.jobs import run_job
 from support.straying.task import OPERATOR, PROJECT
 
+from comm_ops.build.cpu_operator import CPU_DIR
+from comm_ops.declaration import find_operator
+from comm_ops.declaration.catalog import golden_file
 from comm_ops.job.start import launch
 from comm_ops.options import RunOptions
 
 pytestmark = pytest.mark.xdist_group("straying")
 
 PAST_C = "bytes past the end of c"
+OWN_LOOPS = "extern const InstructionSet kOwn"
 NEAR = {
     "adds_one_more": PAST_C,
     "copies_one_more": PAST_C,
@@ -128,3 +134,35 @@ def test_a_store_into_padding_on_a_card_is_one_warning(on_npu, stray, dtype):
 def test_strict_fails_on_a_store_into_padding(on_npu):
     (problem,) = on_npu["strict fills_the_padding float32"]["problems"]
     assert "padding" in problem["text"] and "--strict" in problem["text"]
+
+
+def replace_in(path, old, new):
+    assert path.read_text().count(old) == 1
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_our_all_gather_add_fails_without_its_tail_handling(tmp_path):
+    """A copy with its own vector loops. On one rank, every value inside the outputs stays right."""
+    ours, folder = find_operator("all_gather_add"), tmp_path / "experimental/mc2/all_gather_add"
+    kernel = shutil.copytree(ours.directory / "op_cpu", folder / "op_cpu")
+    shutil.copy(ours.directory / "op.py", folder)
+    (tmp_path / "golden").mkdir()
+    shutil.copy(golden_file(ours), tmp_path / "golden")
+    for name in ("loops.h", "portable.cpp"):
+        shutil.copy(CPU_DIR / "simd" / name, kernel)
+    replace_in(kernel / "loops.h", "{begin, (end - begin) % kCount}", "{begin, kCount}")
+    replace_in(kernel / "portable.cpp", '"target.h"', '"simd/target.h"')
+    replace_in(kernel / "portable.cpp", "constexpr InstructionSet kPortable", OWN_LOOPS)
+    own = f"{OWN_LOOPS}; const Passes& passes = kOwn.by_element[int(Element::kFloat16)];"
+    replace_in(kernel / "all_gather_add.cpp", "const Passes& passes = passes_for(args.dtype);", own)
+
+    rows = "".join(f"all_gather_add,{shape},fp16\n" for shape in ("5x19", "4x16"))
+    (tmp_path / "cases.csv").write_text(f"op,shape,dtype\n{rows}")
+    arguments = ["all_gather_add", "--project", ".", "--device", "cpu", "--cases", "cases.csv"]
+    job = run_job("alone", 1, arguments, tmp_path)
+    ragged, whole = job.report["cases"]
+    assert (job.status, whole["verdict"]) == (1, "pass"), job.output
+    (rank,) = ragged["ranks"]
+    assert not rank["mismatches"] and {each["kind"] for each in rank["problems"]} == {"guard"}
+    for name in ("c", "gather_out"):
+        assert f"wrote up to 2 bytes past the end of {name}" in job.output
