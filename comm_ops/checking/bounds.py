@@ -1,7 +1,9 @@
 """How far from the golden a correct kernel may be. docs/precision.md derives it."""
 
 import contextlib
+import functools
 import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +21,7 @@ from comm_ops.cases.made_inputs import made_names
 from comm_ops.checking.evaluation import Evaluation
 from comm_ops.declaration import Input, Output
 from comm_ops.declaration.dtypes import DTYPES, FLOAT8_DTYPES
+from comm_ops.declaration.shapes import Shape
 from comm_ops.errors import UsageError
 
 ACCUMULATOR = float_format("float32")
@@ -30,6 +33,9 @@ FUNCTION_TERMS = 32
 FEW_ELEMENTS = 8
 NUDGE = 2.0**-24
 
+Ways = Callable[[int, Shape], np.ndarray | int]
+"""Given a rank and the shape of its input, 1 for the elements that grow and -1 for the others."""
+
 
 @dataclass(frozen=True)
 class Allowance:
@@ -40,8 +46,13 @@ class Allowance:
     """Where rounding may decide between a number, either infinity and NaN."""
 
 
-def allowances(evaluation: Evaluation, whole_inputs: bool) -> dict[str, Allowance]:
-    """For each output that is not exact. `whole_inputs` says that all inputs hold integers."""
+def allowances(
+    evaluation: Evaluation, whole_inputs: bool, thorough: bool = False
+) -> dict[str, Allowance]:
+    """For each output that is not exact. `whole_inputs` says that all inputs hold integers.
+
+    A `thorough` search for cancellation runs the golden many more times, and narrows no bound.
+    """
     polynomial = arithmetic_for_bounds(evaluation.call).polynomial
     inexact = [output for output in evaluation.resolved.judged if not evaluation.is_exact(output)]
     found = {each.name: _stated(evaluation, each) for each in inexact if each.has_tolerance}
@@ -59,7 +70,7 @@ def allowances(evaluation: Evaluation, whole_inputs: bool) -> dict[str, Allowanc
         }
         carried = _carried(evaluation, found)
         functions = [each for each in outputs if each.name not in {*summed, *carried}]
-        sensitivities = _sensitivities(evaluation) if functions else {}
+        sensitivities = _sensitivities(evaluation, thorough) if functions else {}
         for output in outputs:
             name = output.name
             if name in carried:
@@ -73,13 +84,19 @@ def allowances(evaluation: Evaluation, whole_inputs: bool) -> dict[str, Allowanc
     return found
 
 
+def is_estimated(evaluation: Evaluation, output: Output) -> bool:
+    """Whether its bound is that of a function: neither stated, nor proved for a sum."""
+    polynomial = arithmetic_for_bounds(evaluation.call).polynomial
+    summed = is_float(evaluation.dtype(output)) and output.name in polynomial
+    return not (output.has_tolerance or summed)
+
+
 def least_bound(evaluation: Evaluation, output: Output, expected: np.ndarray) -> np.ndarray | None:
     """For some elements of a function's result: a bound that is never above their real one.
 
     It needs no further run of the golden. A sum has none, since its terms decide its bound.
     """
-    polynomial = arithmetic_for_bounds(evaluation.call).polynomial
-    if output.has_tolerance or (is_float(evaluation.dtype(output)) and output.name in polynomial):
+    if not is_estimated(evaluation, output):
         return None
     roundings, size = output.roundings + FUNCTION_ROUNDINGS, _size(expected)
     return _allowance(evaluation, output, size, roundings, FUNCTION_TERMS, 0.0, expected).bound
@@ -227,30 +244,55 @@ def _summed_magnitudes(evaluation: Evaluation) -> Arrays:
     return {name: _size(sums[name]) for name in computed}
 
 
-def _sensitivities(evaluation: Evaluation) -> Arrays:
+def _sensitivities(evaluation: Evaluation, thorough: bool) -> Arrays:
     """By output, the sum over the inputs of how far it moves for a relative change in each."""
 
-    def change(nudged: Input, step: float, scattered: bool) -> Arrays:
+    def change(nudged: Input, ways: Ways, step: float) -> Arrays:
         def supply(tensor: Input, source: int) -> np.ndarray:
             values = evaluation.supply(tensor, source)
             if tensor.name != nudged.name:
                 return values
-            # A norm does not feel all of its input growing at once, so elements also go both ways.
-            ways = np.random.RandomState(source).choice((-1, 1), values.shape) if scattered else 1
-            return values * (1 + step * ways)
+            return values * (1 + step * ways(source, values.shape))
 
         moved = evaluation.golden(supply)
         return {name: _size(moved[name] - evaluation.expected[name]) / NUDGE for name in moved}
 
+    def response(tensor: Input, choices: Iterable[Ways]) -> Arrays:
+        most = {name: np.zeros_like(values) for name, values in evaluation.expected.items()}
+        for ways in choices:
+            up, down = change(tensor, ways, NUDGE), change(tensor, ways, -NUDGE)
+            # The smaller side, since a step in the function is no rounding error.
+            most = {name: np.maximum(most[name], np.minimum(up[name], down[name])) for name in most}
+        return most
+
     totals = {name: np.zeros_like(values) for name, values in evaluation.expected.items()}
     made = made_names(evaluation.call)
     for tensor in (each for each in evaluation.call.inputs if each.name not in made):
-        for scattered in (False, True):
-            up, down = change(tensor, NUDGE, scattered), change(tensor, -NUDGE, scattered)
-            for name in totals:
-                # The smaller side, since a step in the function is no rounding error.
-                totals[name] += np.minimum(up[name], down[name])
+        # A norm does not feel all of its input growing at once, so elements also go both ways.
+        scattered = [_at_random, *(_opposing(evaluation, tensor) if thorough else ())]
+        for moved in (response(tensor, [lambda source, shape: 1]), response(tensor, scattered)):
+            totals = {name: totals[name] + moved[name] for name in totals}
     return totals
+
+
+def _at_random(source: int, shape: Shape) -> np.ndarray:
+    return np.random.RandomState(source).choice((-1, 1), shape)
+
+
+def _opposing(evaluation: Evaluation, tensor: Input) -> Iterator[Ways]:
+    """One for each bit of a rank or an index, so any two elements go opposite ways in some."""
+
+    def by_rank(bit: int, source: int, shape: Shape) -> int:
+        return 1 - 2 * (source >> bit & 1)
+
+    def by_index(bit: int, source: int, shape: Shape) -> np.ndarray:
+        return 1 - 2 * (np.arange(math.prod(shape)).reshape(shape) >> bit & 1)
+
+    call = evaluation.call
+    specs = (call.on(rank).tensors.get(tensor.name) for rank in call.distinct_ranks)
+    elements = max((spec.elements for spec in specs if spec), default=0)
+    for ways, count in ((by_rank, len(call.members)), (by_index, elements)):
+        yield from (functools.partial(ways, bit) for bit in range(max(count - 1, 0).bit_length()))
 
 
 def _carried(evaluation: Evaluation, found: dict[str, Allowance]) -> Arrays:

@@ -12,9 +12,13 @@ from comm_ops.cases.formats import bits, integer_range, is_float, widened
 from comm_ops.cases.golden import Arrays
 from comm_ops.cases.inputs import has_whole_inputs
 from comm_ops.checking import poison
-from comm_ops.checking.bounds import Allowance, allowances, least_bound
+from comm_ops.checking.bounds import Allowance, allowances, is_estimated, least_bound
 from comm_ops.checking.evaluation import Evaluation
 from comm_ops.declaration import Output
+
+# An element that cancelled errs about as much as the largest of so many others may.
+ENOUGH_TO_COMPARE = 256
+NEAR_IN_BOUNDS = 4
 
 
 class Reference(Evaluation):
@@ -29,7 +33,7 @@ class Reference(Evaluation):
     ) -> None:
         """`supply` replaces the call's inputs; `whole` is false if it gives them fractions."""
         super().__init__(call, block, rank, supply, like)
-        self._whole = whole
+        self._whole, self._thorough = whole, False
 
     def allowance(self, output: Output) -> Allowance:
         return self._allowances[output.name]
@@ -54,6 +58,27 @@ class Reference(Evaluation):
         close &= np.isfinite(widened(nearest)) | allowance.unsettled
         excused = _without_poison(allowance.unsettled & ~np.isfinite(values), actual)
         return differs & ~(close | excused)
+
+    def wrong_beyond_doubt(self, output: Output, actual: np.ndarray) -> np.ndarray:
+        """Small errors fail a function only after the costly search for cancellation."""
+        wrong = self.wrong(output, actual)
+        if not wrong.any() or self._thorough or not self._may_have_cancelled(output, actual, wrong):
+            return wrong
+        self._thorough = True
+        vars(self).pop("_allowances")
+        return self.wrong(output, actual)
+
+    def _may_have_cancelled(self, output: Output, actual: np.ndarray, wrong: np.ndarray) -> bool:
+        if self.is_exact(output) or not is_estimated(self, output):
+            return False
+        bound = self.allowance(output).bound
+        with np.errstate(invalid="ignore"):
+            errors = np.abs(widened(actual[wrong]) - self.expected[output.name][wrong])
+        if not np.isfinite(errors).all():
+            return False
+        few = 4 * errors.size < wrong.size
+        near = errors.max() <= NEAR_IN_BOUNDS * np.max(bound)
+        return wrong.size < ENOUGH_TO_COMPARE or bool(few and near)
 
     def _are_all_near(
         self, output: Output, actual: np.ndarray, nearest: np.ndarray, expected: np.ndarray
@@ -84,7 +109,7 @@ class Reference(Evaluation):
     @functools.cached_property
     def _allowances(self) -> dict[str, Allowance]:
         """Made only on demand: most outputs of one rounding equal the rounded golden."""
-        return allowances(self, self._whole and has_whole_inputs(self.call))
+        return allowances(self, self._whole and has_whole_inputs(self.call), self._thorough)
 
 
 def same_special(actual: np.ndarray, values: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -58,6 +58,8 @@ DIRECTIONS = (
     Direction("ceiled", "rounded up", 1, 1),
     Direction("rounded_away", "rounded away from zero", 1, -1),
 )
+# Ties may go away from zero, as with CAST_ROUND. Sums have so many that they then drift that way.
+TELLING_DRIFTS = DIRECTIONS[:3]
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def rounding_bias(reference: Reference, output: Output, actual: np.ndarray) -> B
         for part in (sample, larger):
             if proof := _matches(part, direction):
                 return Bias(direction, proof)
-    for direction in DIRECTIONS if _may_test_drift(reference, output) else ():
+    for direction in TELLING_DRIFTS if _may_test_drift(reference, output) else ():
         if proof := _drifts(sample, direction, _factor_count(reference, output)):
             return Bias(direction, proof)
     return None

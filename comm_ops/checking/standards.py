@@ -84,7 +84,7 @@ class Judge:
     def _examine(
         self, reference: Reference, actual: np.ndarray, baseline: np.ndarray | None
     ) -> np.ndarray:
-        wrong = reference.wrong(self.output, actual)
+        wrong = reference.wrong_beyond_doubt(self.output, actual)
         if not wrong.any() and (bias := rounding_bias(reference, self.output, actual)):
             self._bias = f"each error is within its bound, but {bias.proof}"
             return misrounded(reference, self.output, actual, bias)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.calls import inputs_of, make_call, whole_reference
+from support.rounding import cast
 from support.toy_operators import UNARY, declare
 
 from comm_ops.cases.arithmetic import arithmetic_for_bounds, arithmetic_in
@@ -39,6 +40,19 @@ def test_the_bound_follows_the_attributes_of_the_call(tmp_path, alpha):
             z, x = (each.astype(np.float32) for each in inputs_of(call, 0).values())
             assert compare(call, (z + np.float32(alpha) * x).astype(dtype)) == []
             assert compare(call, (z + np.float32(alpha * 1.02) * x).astype(dtype)) != []
+
+
+@pytest.mark.parametrize("shape", [(2,), (64, 256)])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_elements_of_one_input_may_cancel_in_a_function(tmp_path, shape, dtype):
+    operator = declare(tmp_path, "toy", UNARY, "x", "(x[rank] - x[rank][::-1]) * 0.9")
+    for seed in range(60 if len(shape) == 1 else 1):
+        call = make_call(operator, shape, dtype, ranks=1, seed=seed)
+        x = cast(inputs_of(call, 0)["x"].astype(np.float32) * np.float32(0.9), dtype)
+        assert compare(call, rounded(x - x[::-1], dtype)) == []
+        y = x - x[::-1]
+        y.flat[0] += 0.5
+        assert [each.count for each in compare(call, rounded(y, dtype))] == [1]
 
 
 def test_a_product_of_subnormals_may_vanish_before_it_is_scaled_up(tmp_path):

@@ -6,9 +6,10 @@ import functools
 import numpy as np
 import pytest
 from support.calls import inputs_of, make_call, whole_reference
+from support.rounding import cast, ties_away
 from support.toy_operators import UNARY, declare
 
-from comm_ops.cases.formats import float_format, rounded, widened
+from comm_ops.cases.formats import float_format, rounded
 from comm_ops.checking.compare import compare_outputs
 from comm_ops.checking.standards import Standard
 
@@ -20,13 +21,6 @@ ROUNDINGS = {
     "rounded_away": lambda steps: np.sign(steps) * np.ceil(np.abs(steps)),
 }
 ROWS = 'inputs=(Input("x", "M, N"),), outputs=(Output("y", "{}", terms="N"),), sample=(24, 256)'
-
-
-def cast(values, dtype, rounding=np.rint):
-    """From float32, and back to it."""
-    wide = widened(np.asarray(values, np.float32))
-    step = float_format(dtype).ulp(wide)
-    return (rounding(wide / step) * step).astype(np.float32)
 
 
 def floats(call, rank=0):
@@ -90,6 +84,12 @@ def test_one_truncation_among_several_roundings(dtype, ranks, step):
     call = make_call("matmul_all_reduce", (128, 64, 256), dtype, ranks=ranks, absent=("bias",))
     assert patterns(call, output=ring(call)) == []
     assert patterns(call, output=ring(call, **{step: np.trunc})) == [["truncated"]]
+
+
+@each_dtype
+def test_ties_may_go_away_from_zero_at_every_hop(dtype):
+    call = make_call("matmul_all_reduce", (128, 64, 256), dtype, ranks=4, absent=("bias",))
+    assert patterns(call, output=ring(call, ties_away, ties_away)) == []
 
 
 def norm(call, last=np.rint, rounds_factor=False):
@@ -160,6 +160,19 @@ def test_an_integer_whose_bound_is_wide(tmp_path):
     for rounding, found in ((np.rint, []), (np.trunc, [["truncated"]])):
         mismatches = compare_outputs(call, 0, {"y": rounding(exact).astype(np.int8)}, Standard())
         assert [each.patterns for each in mismatches] == found
+
+
+def test_an_operator_that_truncates_on_purpose(tmp_path):
+    """With the golden that docs/precision.md gives."""
+    declaration = UNARY.replace('"y", "N..."', '"y", "N...", dtype="int8"')
+    operator = declare(tmp_path, "toy", declaration, "x", "x[rank] * 10 / 3 - np.sign(x[rank]) / 2")
+    for data in ("uniform", "exact", "small"):
+        call = make_call(operator, (240, 256), data=data, ranks=1)
+        y = np.clip(floats(call)["x"] * np.float32(10 / 3), -128, 127)
+        assert compare_outputs(call, 0, {"y": np.trunc(y).astype(np.int8)}, Standard()) == []
+    call = make_call(operator, (240, 256), ranks=1)
+    y = np.rint(floats(call)["x"] * np.float32(10 / 3)).astype(np.int8)
+    assert compare_outputs(call, 0, {"y": y}, Standard()) != []
 
 
 def test_a_stated_tolerance_or_another_standard_allows_it(tmp_path):
