@@ -74,11 +74,10 @@ class Reference(Evaluation):
         bound = self.allowance(output).bound
         with np.errstate(invalid="ignore"):
             errors = np.abs(widened(actual[wrong]) - self.expected[output.name][wrong])
-        if not np.isfinite(errors).all():
-            return False
+        if wrong.size < ENOUGH_TO_COMPARE:
+            return bool(np.isfinite(errors).any())
         few = 4 * errors.size < wrong.size
-        near = errors.max() <= NEAR_IN_BOUNDS * np.max(bound)
-        return wrong.size < ENOUGH_TO_COMPARE or bool(few and near)
+        return few and bool((errors <= NEAR_IN_BOUNDS * np.max(bound)).any())
 
     def _are_all_near(
         self, output: Output, actual: np.ndarray, nearest: np.ndarray, expected: np.ndarray

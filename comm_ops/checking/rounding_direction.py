@@ -4,17 +4,15 @@ Each error of such an output is under one unit in the last place, which most bou
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from comm_ops.cases.arithmetic import arithmetic_for_bounds, term_count
+from comm_ops.cases.arithmetic import arithmetic_for_bounds
 from comm_ops.cases.formats import float_format, integer_range, is_float, widened
 from comm_ops.cases.made_inputs import made_names
 from comm_ops.checking.reference import Reference
-from comm_ops.declaration import Output
-from comm_ops.declaration.shapes import RANKS, parse_dim
+from comm_ops.declaration import Input, Output
 
 # float32 is left out, since its last place is no coarser than the arithmetic before it.
 NARROW_FLOATS = ("float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
@@ -103,9 +101,12 @@ def rounding_bias(reference: Reference, output: Output, actual: np.ndarray) -> B
         for part in (sample, larger):
             if proof := _matches(part, direction):
                 return Bias(direction, proof)
-    for direction in TELLING_DRIFTS if _may_test_drift(reference, output) else ():
-        if proof := _drifts(sample, direction, _factor_count(reference, output)):
-            return Bias(direction, proof)
+    if not _may_test_drift(reference, output):
+        return None
+    inputs = [reference.resolved.tensors[each.name].elements for each in reference.resolved.inputs]
+    for direction in TELLING_DRIFTS:
+        if proof := _drifts(sample, direction, max(min(inputs, default=1), 1)):
+            return None if _has_constant(reference, output) else Bias(direction, proof)
     return None
 
 
@@ -177,29 +178,35 @@ def _may_test_drift(reference: Reference, output: Output) -> bool:
     if call.data != "uniform" or call.case.ranges or any(each.values for each in call.inputs):
         return False
     summed = output.name in arithmetic_for_bounds(call).polynomial
-    long_sum = term_count(output, reference.resolved.sizes) > 2
-    return reference.dtype(output) in NARROW_FLOATS[:2] and (summed or long_sum)
+    return summed and reference.dtype(output) in NARROW_FLOATS[:2]
 
 
-def _factor_count(reference: Reference, output: Output) -> int | None:
-    """For a plain sum over ranks, the elements of its smallest input. Otherwise None.
+def _has_constant(reference: Reference, output: Output) -> bool:
+    """Whether the golden has a factor other than a power of two, or an addend, of its own.
 
-    There the only factors that a kernel could round are made of inputs.
+    With a value that is already rounded, a constant rounds alike each time, which may lean any way.
     """
-    call, resolved = reference.call, reference.resolved
-    sums_ranks = output.reduced or RANKS in parse_dim(output.terms).symbols
-    constants = any(isinstance(value, float | tuple) for value in resolved.attributes.values())
-    if not sums_ranks or constants or made_names(call):
-        return None
-    if output.name not in arithmetic_for_bounds(call).polynomial:
-        return None
-    return max(
-        1, min((resolved.tensors[each.name].elements for each in resolved.inputs), default=1)
-    )
+    made = made_names(reference.call)
+
+    def on_whole_inputs(scale: int) -> np.ndarray:
+        def supply(tensor: Input, source: int) -> np.ndarray:
+            values = reference.supply(tensor, source)
+            return values if tensor.name in made else np.rint(values * scale)
+
+        return reference.golden(supply)[output.name]
+
+    results = on_whole_inputs(1)
+    if not ((results == np.rint(results)) & (np.abs(results) < 2**53)).all():
+        return True
+    factor = int(np.gcd.reduce(results.astype(np.int64), axis=None))
+    return factor.bit_count() != 1 or bool(on_whole_inputs(0).any())
 
 
-def _drifts(sample: _Sample, direction: Direction, factors: int | None) -> str | None:
-    """The errors, in steps, lean that way for results of each sign, far beyond chance."""
+def _drifts(sample: _Sample, direction: Direction, shared: int) -> str | None:
+    """The errors, in steps, lean that way for results of each sign, far beyond chance.
+
+    `shared` is the size of the smallest input, whose elements each act like a constant.
+    """
     sizes = np.abs(sample.golden)
     least, usual = np.quantile(sizes, (0.25, 0.5))
     sample = sample.where(sizes >= least)
@@ -207,42 +214,17 @@ def _drifts(sample: _Sample, direction: Direction, factors: int | None) -> str |
         return None
     errors = direction.way(sample.golden) * (sample.actual - sample.golden) / sample.steps
     for side in (sample.golden > 0, sample.golden < 0):
-        # A few clusters of results would fit any model.
+        # A few clusters of results share their roundings.
         counts, _ = np.histogram(sample.significands[side], BINS, (1, 2))
         if 8 * BINS * counts.min() < errors.size or errors[side].mean() < LEAST_DRIFT:
             return None
     weights = 1 / (1 + np.square(usual / sample.golden))
-    for explanations, noise in _models(sample, factors):
-        drift, uncertainty = _constant_part(errors, explanations, weights, sample)
-        if drift > max(LEAST_DRIFT, STANDARD_ERRORS * math.hypot(uncertainty, noise)):
-            return (
-                f"on average its results lie {errors.mean():.2f} of a last place too far that way"
-            )
-    return None
-
-
-def _models(sample: _Sample, factors: int | None) -> Iterator[tuple[list[np.ndarray], float]]:
-    """What else may explain a drift, each with the uncertainty that it leaves open."""
-    # A rounded factor or addend does not make the error jump where the step doubles.
-    yield [sample.significands, sample.steps.min() / sample.steps], 0.0
-    if factors:
-        # Partial sums have steps of their own, so truncating them looks like a factor.
-        yield [], FACTOR_NOISE / math.sqrt(factors)
-
-
-def _constant_part(
-    errors: np.ndarray, explanations: list[np.ndarray], weights: np.ndarray, sample: _Sample
-) -> tuple[float, float]:
-    """The intercept of a weighted least-squares fit, and its standard error.
-
-    The elements of a row or a column may share a rounding, so they also count as one.
-    """
-    terms = np.stack([np.ones(errors.size), *explanations], axis=1)
-    normal = terms.T @ (terms * weights[:, None])
-    if np.linalg.matrix_rank(normal, hermitian=True) < len(normal):
-        return 0.0, math.inf
-    solver = np.linalg.solve(normal, terms.T * weights)
-    fitted = solver @ errors
-    shares = solver[0] * (errors - terms @ fitted)
+    drift = np.average(errors, weights=weights)
+    shares = weights * (errors - drift) / weights.sum()
+    # The elements of a row or a column may share a rounding, so they also count as one.
     totals = (shares, np.bincount(sample.rows, shares), np.bincount(sample.columns, shares))
-    return float(fitted[0]), max(float(np.linalg.norm(each)) for each in totals)
+    noise = max(float(np.linalg.norm(each)) for each in totals)
+    noise = math.hypot(noise, FACTOR_NOISE / math.sqrt(shared))
+    if drift <= max(LEAST_DRIFT, STANDARD_ERRORS * noise):
+        return None
+    return f"on average its results lie {drift:.2f} of a last place too far that way"

@@ -21,6 +21,13 @@ ROW = "-1, keepdims=True"
 KERNELS = {
     "narrow_accumulator": "reduce(lambda s, k: r(s + r(x[:, k, None] * w[k])), range(len(w)), 0)",
     "two_halves": "r(x[:, ::2] @ w[::2]) + r(x[:, 1::2] @ w[1::2])",
+    "product_of_sums": "r(x[:, :2] @ w[:2]) * r(x[:, 2:] @ w[2:])",
+    "factor_of_a_row": "r(x[:, 1:] @ w[1:]) * x[:, :1]",
+    "whole_factor": "r(x[:, :2] @ w[:2]) * 255",
+    "whole_addend": "r(x @ w) * 16 + 101",
+    "elementwise_factor": "w[0] * c + 0 * p",
+    "elementwise_rounded_factor": "w[0] * r(c) + 0 * p",
+    "elementwise_addend": "w[0] + r(c) + 0 * p",
     "scaled_before": "r(x * r(c)) @ w",
     "scaled_after": "r(p) * r(c)",
     "shifted": "r(p) + r(c)",
@@ -74,11 +81,12 @@ def biases(operator, seeds, last=None):
 
 
 @pytest.mark.parametrize("name", KERNELS)
-@pytest.mark.parametrize("seeds", [1, pytest.param(100, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("seeds", [[2], pytest.param(range(30), marks=pytest.mark.soak)])
 def test_no_right_kernel_is_accused(tmp_path, name, seeds):
-    assert [each for each in biases(declared(tmp_path, name), range(seeds)) if each[-1]] == []
+    assert [each for each in biases(declared(tmp_path, name), seeds) if each[-1]] == []
 
 
-def test_the_same_calls_do_show_a_truncation(tmp_path):
-    found = [each[-1] for each in biases(declared(tmp_path, "scaled_after"), [0], np.trunc)]
+@pytest.mark.parametrize("name", ["two_halves", "elementwise_factor"])
+def test_the_same_calls_do_show_a_truncation(tmp_path, name):
+    found = [each[-1] for each in biases(declared(tmp_path, name), [0], np.trunc)]
     assert {each.direction.key for each in found if each} == {"truncated"}

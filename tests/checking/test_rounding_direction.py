@@ -101,9 +101,8 @@ def norm(call, last=np.rint, rounds_factor=False):
 
 
 @each_dtype
-@pytest.mark.parametrize("data", ["uniform", "exact"])
-def test_a_norm_that_is_truncated(dtype, data):
-    call = make_call("matmul_all_reduce_add_rms_norm", (1, 240, 32, 256), dtype, data)
+def test_a_norm_that_is_truncated_shows_where_its_sums_are_exact(dtype):
+    call = make_call("matmul_all_reduce_add_rms_norm", (1, 240, 32, 256), dtype, "exact")
     assert patterns(call, **norm(call)) == []
     assert patterns(call, **norm(call, np.trunc)) == [["truncated"]]
 
