@@ -83,6 +83,8 @@ struct CommOpsPreparedCall {
         workspace = Heap::instance().allocate(workspace_bytes, /*huge_pages=*/true);
         workspace_capacity = workspace_bytes;
       });
+      // Stage two refuses a call with no workspace, and so tells the peers.
+      if (status != ACLNN_SUCCESS) stage_two(nullptr, 0, executor, stream_handle);
     }
     if (status != ACLNN_SUCCESS) drop_executor();
     return status;

@@ -243,6 +243,8 @@ SCENARIO(soak) {
     const auto until = std::chrono::steady_clock::now() + std::chrono::nanoseconds(own() % 3000);
     while (std::chrono::steady_clock::now() < until) {
     }
+    // Rarely so long that the peers wake up to look for a fault, and must find none.
+    if (own() % 50'000 == 0) usleep(70'000);
     while (common() % 50 == 0) refuse_call(self, own());
     if (common() % 2000 == 0) lone_refusal();
     check_collective(self, static_cast<Collective>(common() % kCollectiveCount), call, count,

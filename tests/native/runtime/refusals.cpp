@@ -45,6 +45,23 @@ aclnnStatus sum(const rig::Rank& self, const char* group, int32_t* value, bool t
   return status != 0 ? status : stage_two(self, executor);
 }
 
+aclnnStatus ask_for_too_much(const char* group, uint64_t* bytes, aclOpExecutor** executor) {
+  *bytes = uint64_t{1} << 50;
+  *executor = make_collective_executor("Sum", *bytes, {find_communicator(group)}, [](void*) {});
+  return ACLNN_SUCCESS;
+}
+
+int32_t run_prepared_without_room(const rig::Rank& self, const char* group, int32_t*) {
+  const uint64_t word = reinterpret_cast<uintptr_t>(group);
+  CommOpsPreparedCall* call;
+  OK(commOpsPrepareCall(reinterpret_cast<void*>(ask_for_too_much),
+                        reinterpret_cast<void*>(launch_collective), &word, 1, nullptr, 0, nullptr,
+                        0, self.stream, &call));
+  const int32_t status = commOpsRunCall(call, nullptr);
+  commOpsDestroyCall(call);
+  return status;
+}
+
 struct Mishap {
   const char* reason;
   int32_t (*suffer)(const rig::Rank& self, const char* group, int32_t* value);
@@ -68,6 +85,7 @@ const Mishap kMishaps[] = {
      }},
     {"executor is NULL",
      [](const rig::Rank& self, const char*, int32_t*) { return stage_two(self, nullptr); }},
+    {"workspace is NULL", run_prepared_without_room},
     {"no room for scratch",
      [](const rig::Rank& self, const char* group, int32_t* value) {
        return self.complete(sum(self, group, value, /*throws=*/true));
