@@ -17,10 +17,12 @@ from comm_ops.devices.memory import host_array
 from comm_ops.errors import unknown_name
 from comm_ops.pytorch import eager, general
 from comm_ops.pytorch.connection import ALONE
+from comm_ops.pytorch.failures import audience_of, tell_peers
 from comm_ops.pytorch.forms import is_ordinary, other_groups
 from comm_ops.pytorch.functions import as_outputs, call, make_function
 from comm_ops.pytorch.groups import member_group
 from comm_ops.pytorch.kernels import use_kernel
+from comm_ops.pytorch.plans import make_plan
 from comm_ops.pytorch.torch_ops import OPERATORS, register
 
 __all__ = ["empty", "function_of", "load_project", "plan", "register", "use_kernel"]
@@ -58,10 +60,12 @@ def plan(name: str, /, *arguments: Any, **keywords: Any) -> Callable[[], Any]:
     """Check and prepare a call of `comm_ops.<name>` once.
 
     Each call of the result runs it on what the same tensors hold then, and returns the outputs.
-    It records no gradient.
+    A tensor may get new storage meanwhile. It records no gradient.
     """
     if name not in OPERATORS:
-        raise ValueError(unknown_name("operator", name, OPERATORS))
+        error = ValueError(unknown_name("operator", name, OPERATORS))
+        tell_peers(audience_of({"group": len(arguments)}, arguments, keywords), error)
+        raise error
     action = _plan if is_ordinary(OPERATORS[name]) else general.plan
     return _function(OPERATORS[name], action)(*arguments, **keywords)
 
@@ -96,4 +100,8 @@ _function = functools.cache(make_function)
 
 
 def _plan(operator: Operator, inputs: Any, attributes: Any, group: Any, out: Any) -> Any:
-    return eager.plan(operator, inputs, attributes, group, None if out is None else as_outputs(out))
+    def bind(out: Any) -> Any:
+        outputs = None if out is None else as_outputs(out)
+        return eager.bind(operator, inputs, attributes, group, outputs)
+
+    return make_plan(operator, bind, out)

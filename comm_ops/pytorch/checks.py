@@ -11,6 +11,7 @@ from comm_ops.declaration.resolved import ResolvedCall
 from comm_ops.declaration.shapes import Shape
 from comm_ops.pytorch.kernels import kernel_and_soc
 from comm_ops.pytorch.resolving import DTypeError, Given, Place, resolve_given
+from comm_ops.pytorch.tensor_kinds import lazy_kind
 
 Inputs = Sequence[torch.Tensor | None]
 
@@ -105,7 +106,8 @@ def refuse_overlap(operator: Operator, inputs: Inputs, out: Sequence[torch.Tenso
 
 def refuse_shared_memory(tensors: Mapping[str, torch.Tensor], written: Sequence[str]) -> None:
     """Peers read inputs in place while outputs are written, so no two may share bytes."""
-    extents = {name: _extent(tensor) for name, tensor in tensors.items() if tensor.numel()}
+    plain = {name: each for name, each in tensors.items() if each.numel() and not lazy_kind(each)}
+    extents = {name: _extent(tensor) for name, tensor in plain.items()}
     earlier = [name for name in extents if name not in written]
     for name in (name for name in written if name in extents):
         start, end = extents[name]

@@ -8,6 +8,13 @@ def other_groups(operator: Operator) -> dict[str, Group]:
     return {f"group_{each.name.lower()}": each for each in operator.groups[1:] if any(each.sizes)}
 
 
+def group_positions(operator: Operator) -> dict[str, int]:
+    """By keyword, where the groups of an operator that communicates stand among its arguments."""
+    names = ["group", *other_groups(operator)] if operator.communicates else []
+    first = len(operator.inputs) + len(operator.attributes)
+    return {name: index for index, name in enumerate(names, first)}
+
+
 def returned_outputs(operator: Operator) -> list[Output]:
     """What is written in place is not returned."""
     return [output for output in operator.outputs if not output.overwrites]

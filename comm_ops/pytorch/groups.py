@@ -9,11 +9,16 @@ from comm_ops.declaration import Operator
 from comm_ops.pytorch.forms import other_groups
 from comm_ops.pytorch.resolving import Place
 
+PLACE_MARK = "#"
+"""In a traced graph, this and the call's place follow a group's name. See ordering.py."""
+
 
 def member_group(group: Any) -> dist.ProcessGroup:
     """The group that `group=` means. None is the default group, and a string a group's name."""
     if not dist.is_initialized():
         raise RuntimeError("group: call torch.distributed.init_process_group first")
+    if isinstance(group, str):
+        group = group.partition(PLACE_MARK)[0]
     if group is None or group == "":
         return dist.distributed_c10d._get_default_group()
     if isinstance(group, str):

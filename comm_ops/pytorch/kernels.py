@@ -56,7 +56,7 @@ def use_kernel(
         raise ValueError(str(error)) from None
     _chosen[:] = [Choice(kernel, soc, cores, vendor, debug or under_debugger())]
     for connection in (ALONE, *CONNECTIONS.values()):
-        connection.calls.clear()
+        connection.forget_calls()
 
 
 def choice() -> Choice:

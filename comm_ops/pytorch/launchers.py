@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from comm_ops.pytorch.checks import Inputs
 from comm_ops.pytorch.connection import Connection
 from comm_ops.pytorch.kernels import choice
 from comm_ops.pytorch.resolving import dtype_name
+from comm_ops.pytorch.threads import THIS_THREAD
 
 Lists = Mapping[str, Sequence[str]]
 """The names of each tensor list's elements."""
@@ -54,48 +56,45 @@ class CpuLauncher:
         tensors: Mapping[str, torch.Tensor],
         attributes: Mapping[str, Any],
     ) -> None:
-        self._connection = connection
-        self._device = connection.device("cpu")
-        self._name = library.operator.aclnn_name
-        acl = library.acl
+        self.connection = connection
+        device, acl = connection.device("cpu"), library.acl
+        self.check = functools.partial(device.check, library.operator.aclnn_name)
+        self.runtime = acl.libraries[0]
         given = {name: describe(tensor, tensor.data_ptr()) for name, tensor in tensors.items()}
         arguments = library.arguments({**given, **attributes}, connection.communicator())
         handles = [arguments.tensors[name] for name in tensors]
         words, reals = _words_and_reals(library, arguments)
-        self._call = ctypes.c_void_p(
+        self.call = ctypes.c_void_p(
             acl.new_handle(
                 "commOpsPrepareCall",
                 *(ctypes.cast(stage, ctypes.c_void_p) for stage in (library.first, library.second)),
                 *((ctypes.c_uint64 * len(words))(*words), len(words)),
                 *((ctypes.c_double * len(reals))(*reals), len(reals)),
                 *((ctypes.c_void_p * len(handles))(*handles), len(handles)),
-                self._device.stream,
+                device.stream,
             )
         )
-        weakref.finalize(self, _destroy, acl, self._call, arguments).atexit = False
+        weakref.finalize(self, _destroy, acl, self.call, arguments).atexit = False
         self._addresses: Any = (ctypes.c_void_p * len(handles))()
         # Without argtypes ctypes converts nothing, which is a third quicker.
-        self._run = acl.libraries[0]["commOpsRunCall"]
+        self._run = self.runtime["commOpsRunCall"]
 
     def launch(self, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]) -> None:
-        with self._connection.lock:
+        connection = self.connection
+        try:
+            if not connection.lock.acquire(False):
+                connection.wait_for_lock()
+            if connection.caller is not THIS_THREAD.token:
+                connection.admit()
             self._addresses[:] = addresses
-            code = self._run(self._call, self._addresses)
+            code = self._run(self.call, self._addresses)
+        finally:
+            try:  # noqa: SIM105
+                connection.lock.release()
+            except RuntimeError:
+                pass  # Ctrl-C ended the wait for it.
         if code:
-            self._device.check(self._name, code)
-
-    def repeater(self, tensors: Sequence[torch.Tensor], result: Any) -> Callable[[], Any]:
-        run, call, connection = self._run, self._call, self._connection
-        self._kept_alive = tensors
-
-        def launch() -> Any:
-            if connection.closed:
-                raise RuntimeError("the group of this plan was destroyed")
-            if code := run(call, None):
-                self._device.check(self._name, code)
-            return result
-
-        return launch
+            self.check(code)
 
 
 class StagedLauncher:
@@ -126,10 +125,10 @@ class StagedLauncher:
     def launch(self, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]) -> None:
         given = [tensor for tensor in (*inputs, *outputs) if tensor is not None]
         tensors = dict(zip(self._names, given, strict=True))
-        if any(each and each.closed for each in self._connections):
-            raise RuntimeError("the group of this plan was destroyed")
-        device = self._connection.device(self._kernel)
-        with self._connection.lock, contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack:
+            for connection in filter(None, self._connections):
+                stack.enter_context(connection.turn())
+            device = self._connection.device(self._kernel)
 
             def allocate(nbytes: int) -> Buffer:
                 buffer = device.allocate(nbytes)
@@ -142,13 +141,6 @@ class StagedLauncher:
                 device.acl.call("commOpsSetSoc", choice().soc.encode(), choice().cores)
                 copies = {name: allocate(tensor.nbytes) for name, tensor in tensors.items()}
             self._run(tensors, copies, allocate)
-
-    def repeater(self, tensors: Sequence[torch.Tensor], result: Any) -> Callable[[], Any]:
-        def launch() -> Any:
-            self.launch(tensors, (), ())
-            return result
-
-        return launch
 
     def _run(
         self,

@@ -1,43 +1,76 @@
-"""What a call's tensors look like and where they lie, read as quickly as Python can."""
+"""What a call's tensors look like, read as quickly as Python can."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
-from comm_ops.declaration import Operator
+import torch
+from torch._C._dynamo.guards import TensorGuards
+from torch.distributed.distributed_c10d import _world
 
-Look = Callable[[Any, Any, Any], tuple[Any, tuple[int, ...]]]
+from comm_ops.declaration import Operator
+from comm_ops.pytorch.connection import ALONE, CONNECTIONS, Connection
+
+Tensors = tuple[torch.Tensor, ...]
+Look = Callable[[Any, Any, Any, Any, bool], tuple[Connection, Any, Tensors]]
 
 
 @functools.cache
 def look_function(operator: Operator) -> Look:
-    """`look(inputs, attributes, out)` gives a key for the call, and its tensors' addresses.
+    """`look(inputs, attributes, group, out, direct)` gives the connection, a key and the tensors.
 
-    It is compiled from text, since a loop over the tensors would cost more than a small kernel.
+    The key narrows the remembered calls down to a few. The function is compiled from text, since
+    a loop over the tensors would cost more than a small kernel.
     """
-
-    def facts(name: str) -> str:
-        return f"{name}.size(), {name}.stride(), {name}.dtype, {name}.is_cpu, "
-
-    inputs = [f"input{index}" for index in range(len(operator.inputs))]
-    outputs = [f"output{index}" for index in range(len(operator.outputs))]
-    key, addresses = "operator, attributes, ", ""
-    for name, declared in zip(inputs, operator.inputs, strict=True):
-        if declared.optional:
-            key += f"None if {name} is None else ({facts(name)}), "
-            addresses += f"*(() if {name} is None else ({name}.data_ptr(),)), "
-        else:
-            key += facts(name)
-            addresses += f"{name}.data_ptr(), "
-    output_addresses = "".join(f"{name}.data_ptr(), " for name in outputs)
+    inputs = {f"input{index}": each for index, each in enumerate(operator.inputs)}
+    first = next(name for name, each in inputs.items() if not each.optional)
+    absent = "".join(f"{name} is None, " for name, each in inputs.items() if each.optional)
+    given = "".join(
+        f"*(() if {name} is None else ({name},)), " if each.optional else f"{name}, "
+        for name, each in inputs.items()
+    )
+    found = "CONNECTIONS[id(world.default_pg if group is None else group)]"
     source = f"""
-def look(inputs, attributes, out):
+def look(inputs, attributes, group, out, direct):
     {", ".join(inputs)}, = inputs
-    if out is None:
-        return ({key}), ({addresses})
-    {", ".join(outputs)}, = out
-    return ({key}{"".join(map(facts, outputs))}), ({addresses}{output_addresses})
+    return (
+        {found if operator.communicates else "ALONE"},
+        (operator, attributes, direct, out is None, {first}.shape, {absent}),
+        ({given}) if out is None else ({given}*out,),
+    )
 """
-    scope: dict[str, Any] = {"operator": operator}
+    scope: dict[str, Any] = {"operator": operator, "world": _world}
+    scope.update(ALONE=ALONE, CONNECTIONS=CONNECTIONS)
     exec(compile(source, f"<look of {operator.name}>", "exec"), scope)
     return scope["look"]
+
+
+def likeness_test(tensors: Tensors) -> Callable[..., bool]:
+    """Whether other tensors are like these.
+
+    It compares class, dtype, device, shape, strides and `requires_grad`, and all that would make
+    torch dispatch otherwise: lazy flags, wrappers, and this thread's tracers, transforms and modes.
+    """
+    identities = list(map(id, tensors))
+    firsts = [identities.index(each) for each in identities]
+    distinct = sorted(set(firsts))
+    once = (tensors[index] for index in distinct)
+    check = TensorGuards(*once, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+    if len(distinct) == len(tensors):
+        return check
+    # The guards turn down an object that is given twice.
+    repeats = [(index, first) for index, first in enumerate(firsts) if index != first]
+
+    def check_each_once(*others: torch.Tensor) -> bool:
+        if len(others) != len(firsts):
+            return False
+        for index, first in repeats:
+            if others[index] is not others[first]:
+                return False
+        return check(*[others[index] for index in distinct])
+
+    return check_each_once
+
+
+def layout_of(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return tensor.shape, tensor.stride(), tensor.dtype

@@ -1,5 +1,6 @@
 """Run on four ranks by test_forms.py: declarations beyond one shape, one dtype and one group."""
 
+import threading
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,23 @@ def check_a_second_group():
     assert comm_ops.grid_sum(x, group=columns, group_tp=rows).tolist() == [[101], [1010]]
     names = columns.group_name, rows.group_name
     assert torch.ops.comm_ops.grid_sum(x, 0, *names).tolist() == [[101], [1010]]
+
+
+def check_a_thread_for_each_neighbour_raises_no_alarm():
+    rank = dist.get_rank()
+    links = [dist.new_group([each, (each + 1) % 4]) for each in range(4)]
+    totals, both_started = [], threading.Barrier(2)
+
+    def serve(group):
+        both_started.wait()
+        totals.append(comm_ops.matmul_all_reduce(torch.ones(1, 1), torch.ones(1, 1), group=group))
+
+    # A link has the first thread at one end, and the second at the other.
+    threads = [threading.Thread(target=serve, args=(links[each],)) for each in (rank - 1, rank)]
+    for action in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            action(thread)
+    assert [each.item() for each in totals] == [2, 2]
 
 
 def check_mistakes_name_the_rule():

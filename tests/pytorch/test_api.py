@@ -31,4 +31,4 @@ def test_torch_ops_appear_when_torch_is_imported_later():
         "print(torch.ops.comm_ops.all_gather_add.default._schema)"
     )
     schema = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert schema.startswith("comm_ops::all_gather_add(Tensor a, Tensor b, str group_name")
+    assert schema.startswith('comm_ops::all_gather_add(Tensor a, Tensor b, str group_name="") ->')

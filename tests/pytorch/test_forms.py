@@ -65,6 +65,19 @@ def test_the_dtypes_that_a_device_demands_are_followed(tmp_path):
     assert (y.dtype, y.item()) == (torch.float32, 5)
 
 
+def test_an_edited_gradient_changes_the_keys_of_cached_graphs(tmp_path):
+    config = pytest.importorskip("torch._inductor.config")
+    if not hasattr(config, "unsafe_marked_cacheable_functions"):
+        pytest.skip("this torch does not cache graphs before it differentiates them")
+    keys = []
+    for attempt, factor in enumerate((2, 3, 2)):
+        operator = declare(tmp_path / str(attempt), "toy_scale", UNARY, "x", "x[rank]")
+        (operator.directory / "gradient.py").write_text(f"gradient = lambda d_y: {factor} * d_y")
+        offered(operator)(torch.ones(1, device="meta"))
+        keys.append(repr(config.save_config_portable()))
+    assert keys[0] == keys[2] != keys[1]
+
+
 def test_a_c_float_reaches_the_kernel(tmp_path, monkeypatch):
     monkeypatch.setitem(cpu_header._C_TYPES, float, "float")
     declaration = f'{UNARY}, attributes=(Attribute("fill", 0.0),)'

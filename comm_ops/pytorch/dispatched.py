@@ -1,0 +1,57 @@
+"""The kernels of `torch.ops.comm_ops.*`, for real and for fake tensors."""
+
+from typing import Any
+
+from comm_ops.declaration import Operator
+from comm_ops.pytorch import eager, general
+from comm_ops.pytorch.checks import CheckedCall
+from comm_ops.pytorch.connection import connection_of
+from comm_ops.pytorch.forms import other_groups
+from comm_ops.pytorch.graph_caches import add_to_cache_keys
+from comm_ops.pytorch.groups import PLACE_MARK, member_group, place_of
+from comm_ops.pytorch.ordering import NOWHERE, running_call
+
+
+def split(operator: Operator, arguments: tuple[Any, ...]) -> tuple[Any, Any, str, int]:
+    """Inputs, attributes, group name and place. The dispatcher leaves out trailing defaults."""
+    inputs, end = len(operator.inputs), len(operator.inputs) + len(operator.attributes)
+    group_name, _, place = (arguments[end] if len(arguments) > end else "").partition(PLACE_MARK)
+    return arguments[:inputs], arguments[inputs:end], group_name, int(place or NOWHERE)
+
+
+def real(operator: Operator, *arguments: Any) -> Any:
+    inputs, attributes, group_name, place = split(operator, arguments)
+    group = member_group(group_name) if operator.communicates else None
+    if place != NOWHERE and all(each is None or each.is_cpu for each in inputs):
+        with running_call(connection_of(group), place):
+            outputs = eager.run(operator, inputs, attributes, group, None, direct=False)
+    else:
+        outputs = eager.run(operator, inputs, attributes, group, None, direct=False)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def fake(operator: Operator, *arguments: Any) -> Any:
+    add_to_cache_keys(operator)
+    inputs, attributes, group_name, _ = split(operator, arguments)
+    checked = CheckedCall(operator, inputs, attributes, place_of(operator, group_name))
+    outputs = checked.new_outputs()
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def general_real(operator: Operator, *arguments: Any) -> Any:
+    count, end = len(operator.inputs), len(operator.inputs) + len(operator.attributes)
+    # A schema has no optional list, so an empty one stands for None.
+    inputs = [
+        None if each.optional and each.count is not None and not value else value
+        for each, value in zip(operator.inputs, arguments[:count], strict=True)
+    ]
+    names = [*arguments[end:], *[""] * (len(operator.groups) + 1)]
+    groups = names[: 1 + len(other_groups(operator))]
+    return general.call(operator, inputs, arguments[count:end], groups, None)
+
+
+def general_fake(operator: Operator, *arguments: Any) -> None:
+    raise NotImplementedError(
+        f"torch.ops.comm_ops.{operator.name} does not support tracing or meta tensors. Under "
+        f"torch.compile, call comm_ops.{operator.name}, which runs outside the graph"
+    )
