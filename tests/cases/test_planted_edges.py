@@ -14,6 +14,7 @@ pytestmark = [pytest.mark.multidevice, pytest.mark.xdist_group("planted_edges")]
 
 PROJECT = Path(__file__).with_name("project")
 WIDEST = "l1_5x8192_fp32_uniform_greatest_N"
+FEWER_CORES = "l1_64x8_fp32_uniform_in_a_row_40cores"
 TOO_WIDE = "l2_64x8_fp32_past_greatest_N"
 
 
@@ -61,10 +62,9 @@ def test_an_edge_that_needs_a_larger_window_than_the_users_skips(tmp_path):
 
 
 def test_a_kernel_that_assumes_48_cores_fails_and_replays(tmp_path):
-    flags = ("--level", "l1", "--shape", "64x8")
-    run = gather(tmp_path, *flags, fault="48_cores")
+    run = gather(tmp_path, *named("l0_64x8_fp32_varied_in_a_row", FEWER_CORES), fault="48_cores")
     failed = [*with_verdict(run, "fail")]
-    assert failed and all(each.endswith("_40cores") for each in failed), run.output
+    assert failed == [FEWER_CORES], run.output
     bundle = re.search(r"comm-ops replay (\S+)", run.output)[1]
     again = comm_ops("replay", bundle, "--alone", cwd=tmp_path, PLANTED_FAULT="48_cores")
     assert again.status == 1 and [*with_verdict(again, "fail")] == failed[:1], again.output
@@ -73,10 +73,9 @@ def test_a_kernel_that_assumes_48_cores_fails_and_replays(tmp_path):
 
 
 def test_the_other_core_count_reaches_a_kernel_through_pytorch(tmp_path):
-    usual = "l1_64x8_fp32_uniform_in_a_row_40cores"
-    cases = named("l0_64x8_fp32_varied_in_a_row", usual)
+    cases = named("l0_64x8_fp32_varied_in_a_row", FEWER_CORES)
     run = gather(tmp_path, *cases, "--impl", "torch", fault="48_cores")
-    assert [*with_verdict(run, "fail")] == [usual], run.output
+    assert [*with_verdict(run, "fail")] == [FEWER_CORES], run.output
 
 
 def test_only_a_wrong_multiple_shows_a_check_that_divides(tmp_path):
@@ -86,10 +85,10 @@ def test_only_a_wrong_multiple_shows_a_check_that_divides(tmp_path):
     assert "y_axis0_longer" not in failed
 
 
-def test_a_value_that_is_fixed_for_a_communicator_gets_a_new_one(tmp_path):
+def test_a_changed_value_shares_the_communicator_unless_it_is_declared_fixed(tmp_path):
+    """The first test passes the same case with `fixed_per_communicator`."""
     other = "l1_64x8_fp32_uniform_layout_3_greatest_layout"
     cases = named("l0_64x8_fp32_varied_in_a_row", other)
-    assert gather(tmp_path, *cases).status == 0
     assert [*with_verdict(gather(tmp_path, *cases, plan="shared"), "fail")] == [other]
 
 
