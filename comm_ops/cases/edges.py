@@ -132,7 +132,8 @@ class Edges:
 
     def _listed_starts(self, goal: Goal, like: Case) -> list[Case]:
         """A scenario may come nearer, or have the attributes without which a size cannot move."""
-        search, by_value = self._search, {}
+        search = self._search
+        by_value: dict[int, Case] = {}
         for case in self._matrix if self._whole.scenarios else ():
             start = dataclasses.replace(case, edge=like.edge, sequence="single", split="whole")
             if case.dtype == like.dtype and not case.uneven and not search.objection(case):

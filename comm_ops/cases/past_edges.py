@@ -12,6 +12,7 @@ from comm_ops.errors import UsageError
 
 # Nothing is computed, but the tensors are allocated.
 MOST_ALLOCATED_ELEMENTS = 8 * MOST_ELEMENTS
+OTHER_VALUES: dict[str, tuple[Any, ...]] = {"bool": (True, False), "str": ("no_such_choice",)}
 
 
 def past_edge_cases(search: Search, valid: Case) -> list[Case]:
@@ -93,7 +94,7 @@ def _values(search: Search, start: Case) -> Iterator[tuple[str, Case | None]]:
         if attribute.kind == "int" and allowed:
             greatest = allowed[-1] if isinstance(allowed, range) else max(allowed)
             others += [greatest + 1, greatest + 2]
-        others += {"bool": [True, False], "str": ["no_such_choice"]}.get(attribute.kind, [])
+        others += OTHER_VALUES.get(attribute.kind, ())
         cases = (
             dataclasses.replace(start, attributes={**start.attributes, name: value})
             for value in others

@@ -45,7 +45,7 @@ class Wrapping:
         self._skipped = 0
         self._situation = ""
         self._found = Findings()
-        self._wide = np.zeros(0, bool)
+        self._wide: np.ndarray = np.zeros(0, bool)
 
     def run(self) -> Findings:
         try:
