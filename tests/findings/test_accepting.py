@@ -160,7 +160,7 @@ def test_a_wrong_number_still_fails(project):
             1,
             "drops this",
         ),
-        ("ub-overflow", "AbsKernel", "pipe.InitBuffer(floats_, 1 << 20);", 3, "UB overflow"),
+        ("ub-overflow", "AbsKernel", "pipe.InitBuffer(floats_, 1U << 31);", 3, "UB overflow"),
     ],
     ids=["a store into the guard", "a fatal finding"],
 )

@@ -65,7 +65,10 @@ ALL_GATHER_ADD = {
         "DataCopyPad(c_[offset]", "DataCopyPad(gathered_[offset + 1]", "write-in-flight", "+ 1], c"
     ),
     "load off by one": Mutant("b_[offset]", "b_[offset - 1]", "out-of-bounds", "b_[offset - 1]"),
-    "store off by one": Mutant("c_[offset]", "c_[offset + 1]", "out-of-bounds", "c_[offset + 1]"),
+    "store off by one": Mutant("c_[offset]", "c_[offset + 1]", "padding-store", "c_[offset + 1]"),
+    "store off by a block": Mutant(
+        "c_[offset]", "c_[offset + 16]", "out-of-bounds", "c_[offset + 16]"
+    ),
     "stores overlap": Mutant("c_[offset]", "c_[offset / 2]", "race-between-cores", "c_[offset"),
     "no multiple of 32 bytes": Mutant(
         STORE, "DataCopy(c_[offset], c, count);", "partial-block", "DataCopy(c_"
