@@ -20,6 +20,7 @@ from comm_ops.cases.skipping import runs_kernel, skip_reason
 from comm_ops.cases.table import read_case_table
 from comm_ops.declaration import Operator
 from comm_ops.declaration.chains import whole_of
+from comm_ops.declaration.dtypes import DTYPES
 from comm_ops.declaration.shapes import Shape
 from comm_ops.declaration.socs import DEFAULT_SOC, SOCS
 from comm_ops.errors import UsageError
@@ -56,6 +57,10 @@ def _cases_of_other_runs(
     runs = [(opted, device)]
     if follows_a_scalar(whole_of(operator)):
         runs.append((dataclasses.replace(opted, dtype=None), device))
+    # Edges take the dtypes in turn, so a run with --dtype has some that the whole run lacks.
+    for dtype in () if options.dtype else operator.dtypes:
+        if any(f"_{DTYPES[dtype].short}_" in case_id for case_id in options.case_ids):
+            runs.append((dataclasses.replace(opted, dtype=dtype), device))
     for other, soc in [("cpu", None), *((each, soc) for each in ("sim", "npu") for soc in SOCS)]:
         runs.append((dataclasses.replace(opted, impl="aclnn", soc=soc), other))
     for settings, other in runs:

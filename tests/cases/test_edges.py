@@ -209,6 +209,14 @@ def test_large_takes_every_tensor_past_each_power():
     assert "no valid call was found" in reason_at(limited, "past_2p31_bytes")
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+def test_an_id_from_a_run_with_a_dtype_needs_no_flag(dtype):
+    operator = declare(limits={"all": Limits(sizes={"N": (3, None)})})
+    aimed = {case.id for case in select(operator, dtype=dtype, large=True) if case.data_version > 2}
+    assert aimed - {case.id for case in select(operator, large=True)}
+    assert {case.id for case in select(operator, case_ids=tuple(aimed))} == aimed
+
+
 def test_a_large_case_that_does_not_fit_skips_and_a_users_case_ends_the_run(monkeypatch):
     monkeypatch.setattr(capacity, "available_memory", lambda: 2**30)
     options = RunOptions(op="abs", device="cpu", large=True)
