@@ -134,7 +134,7 @@ def _size_of(path: Path) -> int:
     below = () if path.is_symlink() else os.walk(path)
     paths = [os.path.join(top, name) for top, *lists in below for names in lists for name in names]
     size = 0
-    for each in (path, *paths):
+    for each in (str(path), *paths):
         with suppress(OSError):
             status = os.lstat(each)
             size += max(status.st_blocks * 512, status.st_size)

@@ -72,7 +72,7 @@ class Inputs:
 
     def present(self, folders: Sequence[str], names: Mapping[str, Sequence[str]]) -> list[str]:
         """The files that any of `folders` has under any of `names`, as `grouped` gives them."""
-        found = []
+        found: list[str] = []
         for folder in folders:
             listed = self._listing(folder)
             for first in names if listed is None else sorted(names.keys() & listed):
