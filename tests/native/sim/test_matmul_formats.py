@@ -158,3 +158,13 @@ def test_what_cannot_be_computed_is_named_by_line(kernel, settings, rule, words)
     outcome = run(kernel, a, b, np.zeros((16, 32), np.float32), **settings)
     assert outcome.at_lines() == {(rule, marked_line("matmul", "multiplies"))}
     assert words in outcome.texts[0]
+
+
+@pytest.mark.parametrize(("m", "n"), [(0, 32), (16, 0)])
+def test_an_empty_part_is_warned_about_and_writes_nothing(m, n):
+    a, b = np.ones((m, 32)), np.ones((32, n))
+    outcome = run("int8_int32_nd_nd_nd", a, b, np.zeros((16, 32), np.int32))
+    assert outcome.at_lines() == {("matmul-tiling", marked_line("matmul", "multiplies"))}
+    assert f"has {m} rows and {n} columns" in outcome.texts[0]
+    assert outcome.errors == [0]
+    assert (outcome.outputs[0] == UNTOUCHED).all()

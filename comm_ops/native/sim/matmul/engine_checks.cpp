@@ -38,6 +38,13 @@ void MatmulEngine::check_ready(const Call& call) const {
   const std::string broken = broken_tiling_rule(tiling_, bytes_of(traits_.input), a_.transposed,
                                                 b_.transposed, cube_memory(traits_.on_a5));
   if (!broken.empty()) fail_core(call, kTilingRule, "%s", broken.c_str());
+  if (!is_idle() && (tiling_.singleCoreM == 0 || tiling_.singleCoreN == 0)) {
+    report_on_core(
+        call, false, kTilingRule,
+        "the core's part has %d rows and %d columns; CANN's Matmul needs at least one of "
+        "each, and starts on a tile without looking. Skip the product",
+        tiling_.singleCoreM, tiling_.singleCoreN);
+  }
 
   const auto require_row = [&](const char* matrix, int rows, const char* part, int used,
                                int length) {
