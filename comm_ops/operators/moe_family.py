@@ -217,6 +217,12 @@ def scenarios(R: int) -> Iterator[Scenario]:
     yield half(sequence="back_to_back")
     yield brain(sequence="overwritten", attributes=int8)
     yield half(layout="offset", data="exact")
+    # With one token, a kernel may run on one core, which must then do what the others usually do.
+    yield brain(shape=(1, 1024, 1, R), sequence="back_to_back")
+    # This mask ends one byte into a block.
+    yield brain(shape=(33, 1024, 1, R), given=mask)
+    # Some tokens this short are all zeros, and have no scale to divide by.
+    yield half(shape=(64, 1, 1, R), attributes=int8, data="subnormal")
     if R > 1:
         halves = math.lcm(R // 2, R - R // 2)
         yield brain(shape=(8, 1024, 2, 2 * halves), split="interleaved")
