@@ -19,7 +19,7 @@ BUILTIN_IMPLS = ("aclnn", "torch", "unfused")
 REPLAYING = "replaying"
 """The key of `RunOptions.extra` that names the bundle being replayed."""
 _NOT_FLAG_VALUES = {"op", "case_ids", "debug", "sanitize", "strict", "accept_findings", "verbose"}
-_NOT_FLAG_VALUES |= {"large", "wrap_counters"}
+_NOT_FLAG_VALUES |= {"large", "wrap_counters", "asan"}
 _SEPARATORS = {"shape": "x", "devices": ","}
 
 Value = TypeVar("Value")
@@ -39,6 +39,7 @@ class RunOptions:
     cores: int | None = None
     vendor_name: str | None = None
     debug: bool = False
+    asan: bool = False
 
     level: str = "l0"
     shape: Shape | None = None
@@ -143,6 +144,12 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
         help="what is checked (default: aclnn)",
     )
     add("--debug", action="store_true", help="build the operator with -g -O0")
+    add(
+        "--asan",
+        action="store_true",
+        default=None,  # A replay keeps its bundle's value unless the flag is given.
+        help="on cpu, run the kernel under AddressSanitizer",
+    )
     add("--no-sanitize", dest="sanitize", action="store_false", help="no sanitizer on sim")
     add("--schedules", type=positive_int, metavar="N", help="try N core schedules on sim")
     add("--schedule-seed", type=whole_number, metavar="N", help="the first schedule (default: 0)")

@@ -15,6 +15,13 @@ from comm_ops.errors import UsageError
 
 CPU_DIR = NATIVE_DIR / "cpu"
 _INCLUDES_MATMUL = re.compile(rb'^\s*#\s*include\s*["<]matmul/', re.MULTILINE)
+_ASAN = "-fsanitize=address"
+# Call's exchange, exchange_blocks and next_turn, which asan/exact_parts.cpp stands in for.
+_WRAPPED = (
+    "_ZN8comm_ops4Call8exchangeEPKvm",
+    "_ZN8comm_ops4Call15exchange_blocksEPKvmm",
+    "_ZN8comm_ops4Call9next_turnERKNS0_7MessageEm",
+)
 
 
 def build_cpu_operator(operator: Operator, settings: BuildSettings) -> BuiltOperator:
@@ -35,17 +42,23 @@ def build_cpu_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
     own_dirs = [generated, *(operator.directory / each for each in operator.include_dirs)]
     shared = [*CPU_DIR.glob("*.cpp"), *(CPU_DIR.glob("matmul/*.cpp") if uses_gemm else [])]
     shared += CPU_DIR.glob("general/*.cpp") if is_general(operator) else []
+    flags, link_flags, vector_flags = ["-fvisibility=hidden"], ["-Wl,--no-undefined"], ["-O3"]
+    if settings.asan:
+        shared += CPU_DIR.glob("asan/*.cpp")
+        flags += [_ASAN, "-fno-omit-frame-pointer", *([] if settings.debug else ["-O1", "-g1"])]
+        link_flags += [_ASAN, *(f"-Wl,--wrap={symbol}" for symbol in _WRAPPED)]
+        vector_flags = []
     target = Target(
         f"libcomm_ops_cpu_{operator.name}.so",
         sources=[
             *(Source(path, include_dirs=own_dirs) for path in (*own, generated / "entry.cpp")),
             *sorted(shared),
-            *(Source(path, flags=["-O3"]) for path in sorted(CPU_DIR.glob("simd/*.cpp"))),
+            *(Source(path, flags=vector_flags) for path in sorted(CPU_DIR.glob("simd/*.cpp"))),
         ],
         include_dirs=[CPU_DIR, runtime_include_dir()],
-        flags=["-fvisibility=hidden"],
+        flags=flags,
         libraries=[runtime_library()],
-        link_flags=["-Wl,--no-undefined"],
+        link_flags=link_flags,
         debug=settings.debug,
         root=operator.directory,
     )

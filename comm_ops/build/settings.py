@@ -22,6 +22,7 @@ class BuildSettings:
     debug: bool = False
     jobs: int | None = None  # None: one for each usable core
     kernels_on_first_use: bool = False  # for sim: the library then works only through `kernels`
+    asan: bool = False  # for cpu: the library then loads only where the sanitizer is preloaded
 
 
 @dataclass(frozen=True)

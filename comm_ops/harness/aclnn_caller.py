@@ -1,5 +1,6 @@
 """`--impl aclnn`: both stages of the C call, on memory that the harness poisons and guards."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from comm_ops.build import address_sanitizer
 from comm_ops.cases.calls import Call
 from comm_ops.cases.formats import packed, unpacked
 from comm_ops.cases.hand_over import partly_filled_inputs
@@ -39,10 +41,13 @@ class AclnnCaller:
         entry: AclnnOperator,
         made: Communicators | None = None,
         chain_buffers: Buffers | None = None,
+        *,
+        asan: bool = False,
     ) -> None:
         """The steps of a chain pass the same `made` and `chain_buffers`, and so share them."""
         self.operator, self.entry, self.device = operator, entry, entry.device
         self.kernel: str | None = self.device.name
+        self.asan = asan
         self.rank = 0
         self.communicators: list[Communicator | None] = [None]
         self._made = {} if made is None else made
@@ -171,7 +176,8 @@ class AclnnInvocation:
         for name in filter(None, (output.overwrites for output in self._outputs)):
             self._memory[name].allow_changes()
         self._staged.watch_shapes(output.name for output in self._outputs)
-        self._staged.launch(address)
+        with self._watching_guards():
+            self._staged.launch(address)
 
     def abandon(self) -> None:
         if self._staged is not None:
@@ -207,6 +213,12 @@ class AclnnInvocation:
                 text = f"call {number} was refused, yet it wrote to {output.name}"
                 seen.problems.append(Problem("unclean_refusal", text))
         return seen
+
+    def _watching_guards(self) -> contextlib.AbstractContextManager[None]:
+        if not self._caller.asan:
+            return contextlib.nullcontext()
+        sides = [side for memory in self._memory.values() for side in memory.sides()]
+        return address_sanitizer.forbidding(sides)
 
     def _plan(self, name: str, dtype: str, written: bool) -> GuardPlan:
         return GuardPlan.of(self._call, self._caller.rank, name, numpy_dtype(dtype), written)

@@ -10,7 +10,7 @@ import numpy as np
 from comm_ops.checking import poison
 from comm_ops.declaration.resolved import TensorSpec
 from comm_ops.declaration.shapes import Shape
-from comm_ops.harness.guards import GuardPlan, Guards, Site
+from comm_ops.harness.guards import GUARD_BYTES, GuardPlan, Guards, Site
 from comm_ops.results import Problem
 
 CHUNK_BYTES = 2**20
@@ -82,6 +82,11 @@ class Guarded:
             if not start:
                 # A whole copy would add half to the memory that a large case takes.
                 self._first_chunk = chunk.copy()
+
+    def sides(self) -> list[tuple[int, int]]:
+        """The addresses and lengths of what lies right before and after it."""
+        address = self.memory.address + self.start
+        return [(address - GUARD_BYTES, GUARD_BYTES), (address + self.nbytes, GUARD_BYTES)]
 
     def allow_changes(self) -> None:
         self._checksums = []

@@ -75,12 +75,19 @@ class GuardPlan:
         # Only a moat sees a store that puts back what it has read. To end at one, a tensor must
         # start at any alignment, which is asked of a kernel only where its inputs do the same.
         shifted = written and call.case.layout == "offset"
+        # On odd ranks the first output stays aligned, so that outputs are not all aligned alike.
+        shifted &= rank % 2 == 0 or name != _first_of_several_outputs(call)
         bare = shifted or (written and call.number % 3 == 2)
         return cls(dtype, written, seed, call.number, bare, shifted)
 
     def elements(self, part: str, count: int) -> np.ndarray:
         beside = poison.beside_output if self.written else poison.beside_input
         return beside(self.dtype, count, zlib.crc32(part.encode(), self.seed), self.call)
+
+
+def _first_of_several_outputs(call: Call) -> str | None:
+    outputs = call.operator.outputs
+    return outputs[0].name if len(outputs) > 1 else None
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,7 @@ def _require_same_options(options: RunOptions, group: Group) -> None:
         "--repeat": options.repeat,
         "--schedules": options.schedules,
         "--cores": options.cores,
+        "--asan": options.asan,
         "--large": options.large,
         "--wrap-counters": options.wrap_counters,
     }

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from comm_ops.build import address_sanitizer
 from comm_ops.build.operators import device_libraries
 from comm_ops.cases.selection import runs_kernel
 from comm_ops.control.group import Group
@@ -57,6 +58,12 @@ class Subject:
 
 def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provider | None:
     """The binary that `--impl` runs, built if need be. None for a function written in Python."""
+    if options.asan:
+        if (device, options.impl) != ("cpu", "aclnn"):
+            raise UsageError(
+                "--asan checks a CPU kernel, so it needs --device cpu and --impl aclnn"
+            )
+        address_sanitizer.require_loaded()
     if options.impl not in ("aclnn", "torch"):
         return None
     return find_provider(
@@ -67,6 +74,7 @@ def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provide
         project=options.project,
         debug=options.debug or under_debugger(),
         kernels_on_first_use=True,
+        asan=options.asan,
     )
 
 
@@ -189,7 +197,7 @@ def _load(
     device = shared.device
     entry = AclnnOperator(device, operator, provider)
     return Subject(
-        AclnnCaller(operator, entry, shared.communicators, shared.buffers),
+        AclnnCaller(operator, entry, shared.communicators, shared.buffers, asan=options.asan),
         device=device,
         simulator=device.simulator,
         provider=provider.record(),
@@ -247,6 +255,8 @@ def _torch_device(options: RunOptions, local_rank: int) -> str:
 
 def _kernel_note(provider: Provider, options: RunOptions) -> str:
     kernel = "the CPU kernel" if options.device == "cpu" else "the NPU kernel"
+    if options.asan:
+        kernel += ", under AddressSanitizer,"
     if options.device == "sim":
         assert options.soc
         cores = SOCS[options.soc].vector_cores(options.cores)

@@ -112,7 +112,7 @@ def launch(
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(contextlib.closing(SignalQueue(ENDING_SIGNALS)))
         listener = stack.enter_context(listen_locally(name))
-        process = LauncherProcess(launcher, size, name)
+        process = LauncherProcess(launcher, size, name, asan=options.asan)
         all_dismissed = False
         stack.callback(lambda: process.end(at_once=not all_dismissed))
 

@@ -36,6 +36,7 @@ def find_provider(
     project: Path | str | None = None,
     debug: bool = False,
     kernels_on_first_use: bool = False,
+    asan: bool = False,
 ) -> Provider:
     """Builds the sources if they are the provider. On npu, call it before CANN's operators load.
 
@@ -51,6 +52,7 @@ def find_provider(
         checked_vendor(vendor or DEFAULT_VENDOR),
         debug,
         kernels_on_first_use=later,
+        asan=asan,
     )
     packages = installed.active_packages()
     passed_over = {p: why for p in packages if (why := _why_not(p, operator, device, vendor))}
@@ -61,7 +63,7 @@ def find_provider(
 
     # A full package stands for the built-ins, which come last unless the user activated it.
     outranking = [p for p in usable if vendor or not _ranks_as_builtin(p)]
-    if not no_sources and (not outranking or ((in_project or debug) and not vendor)):
+    if not no_sources and (not outranking or ((in_project or debug or asan) and not vendor)):
         provider = _from_sources(operator, settings, "project" if in_project else "local")
         hidden = [f"the package {package}" for package in usable]
     elif usable:
@@ -74,6 +76,10 @@ def find_provider(
     else:
         raise UsageError(_no_library(operator, device, passed_over, no_sources))
 
+    if asan and provider.origin == "package":
+        raise UsageError(
+            f"--asan builds the kernel's sources, but {provider.description} would run"
+        )
     if soc and device != "cpu":
         provider.require_soc(soc)
     notes = [f"{provider.description} hides {other}" for other in hidden]

@@ -45,6 +45,7 @@ class Settings:
     atol: float | None
     timeout: float
     strict: bool = False
+    asan: bool = False
 
 
 @dataclass(frozen=True)

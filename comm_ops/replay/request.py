@@ -30,7 +30,7 @@ def replay_options(
     given = {name: value for name, value in flags.items() if value is not None}
     if given.get("device", values["device"]) != values["device"]:
         # The chip carries over, so that sim stands in for the card. The rest belongs to a device.
-        values.update(vendor_name=None, cores=None)
+        values.update(vendor_name=None, cores=None, asan=False)
         values.update({"soc": None} if given["device"] == "cpu" else {})
     if "soc" in given:
         values["cores"] = None

@@ -7,8 +7,10 @@ import shutil
 import subprocess
 import sys
 
-from mutation.records import CLASSES, stale_reasons
+from mutation.records import CLASSES, DEPTHS, stale_reasons
 from mutation.sources import DEFAULT, DEVICES, ROOT, all_mutants, device_of, runs_for
+
+from comm_ops.build import address_sanitizer
 
 _COPIED = ("comm_ops", "experimental", "golden", "tests/mutation")
 # A warning must not stop a mutant's build, and none of the user's packages may take its place.
@@ -42,10 +44,18 @@ def _judge_in_copy(mutants, tree, depth, again):
     environment = {key: value for key, value in os.environ.items() if not key.startswith(_UNSET)}
     environment |= _KEEP_FREED_MEMORY
     environment |= dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONPATH": f"{tree}:{tree / 'tests'}"}
+
+    def call(depth, mode="resume", prefix=()):
+        arguments = [tree.parent, depth, mode, *(each.name for each in mutants)]
+        command = [*prefix, sys.executable, "-m", "mutation.judge", *arguments]
+        return subprocess.call(command, cwd=tree, env=environment)
+
     mode = "again" if again else "resume"
-    arguments = [tree.parent, depth, mode, *(each.name for each in mutants)]
-    command = [sys.executable, "-m", "mutation.judge", *arguments]
-    return subprocess.call(command, cwd=tree, env=environment)
+    if depth != DEPTHS[-1] or device_of(mutants[0]) != "cpu":
+        return call(depth, mode)
+    address_sanitizer.fix_addresses_of_children()
+    prefix = address_sanitizer.command_prefix()
+    return call(DEPTHS[0], mode) or call(depth, prefix=prefix) or call(depth)
 
 
 def faults(mutants, verdicts, reasons):

@@ -9,6 +9,8 @@ from mutation.records import DEPTHS, Verdict, Verdicts, killers, read_first_case
 from mutation.rig import Rig, cases_of
 from mutation.sources import DEFAULT, all_mutants, instruction_set_for, runs_for
 
+from comm_ops.build import address_sanitizer
+
 MOST_KILLERS_FIRST = 6
 OTHER_CASES_FIRST = 5
 # Each further dtype costs the simulator a compilation, and this one takes the longest paths.
@@ -35,8 +37,19 @@ class Judge:
         plan += [(run, cases_of(run)[0]) for run in runs if run.setting == DEFAULT]
         self._follow(mutant, plan, "varied cases")
 
+    def under_asan(self, mutants):
+        """Those with no reason go alone, as they are likely to die."""
+        for mutant in self.alive(self.unexplained(mutants)):
+            self._run_in_groups([mutant], DEPTHS[-1])
+        self._run_in_groups(self.alive(mutants), DEPTHS[-1])
+
     def together(self, mutants, depth):
         """On builds that hold many survivors at once. Each dies only by itself."""
+        self._run_in_groups(mutants, depth)
+        for mutant in self.alive(mutants):
+            self._add(dataclasses.replace(self._verdict(mutant), depth=depth))
+
+    def _run_in_groups(self, mutants, depth):
         groups = {}
         for mutant in mutants:
             for run in runs_for(mutant.file):
@@ -52,8 +65,6 @@ class Judge:
                 self._sift(group, run, cases_of(run)[part == "other"])
                 for verdict in map(self._verdict, self.alive(group)):
                     self._add(dataclasses.replace(verdict, passed=[*verdict.passed, stage]))
-        for mutant in self.alive(mutants):
-            self._add(dataclasses.replace(self._verdict(mutant), depth=depth))
 
     def alive(self, mutants, depths=DEPTHS):
         verdicts = self._verdicts.read()
@@ -153,6 +164,9 @@ def main(folder, depth, mode, *names):
     verdicts, mutants = Verdicts(Path(folder)), [all_mutants()[name] for name in names]
     devices = {runs_for(mutant.file)[0].device for mutant in mutants}
     judge = Judge(Rig(Path(folder, "cache").resolve(), devices), verdicts)
+    if address_sanitizer.is_loaded():
+        judge.under_asan(mutants)
+        return
     for mutant in mutants:
         if mode == "again" or mutant.name not in verdicts.read():
             judge.first_cases(mutant)

@@ -89,7 +89,8 @@ def cases_of(run):
 
 
 def _options(run):
-    return RunOptions(op=run.op, device=run.device, level="all", timeout=0)
+    asan = SETTINGS[run.setting].asan
+    return RunOptions(op=run.op, device=run.device, level="all", timeout=0, asan=asan)
 
 
 def _run_with(files, run, cases, known_binary=None):

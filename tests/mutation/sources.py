@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mutation.mutants import mutants_of
 
+from comm_ops.build import address_sanitizer
 from comm_ops.declaration import find_operator
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,6 +22,7 @@ class Setting:
     ranks: int = 2
     window_megabytes: int | None = None
     one_host: bool = True
+    asan: bool = False
 
 
 DEFAULT = "2 ranks"
@@ -29,8 +31,12 @@ SETTINGS = {
     "3 ranks": Setting(3),
     "3 ranks, HCCL_BUFFSIZE=1": Setting(3, 1),
     "3 hosts, HCCL_BUFFSIZE=1": Setting(3, 1, one_host=False),
+    "3 ranks, HCCL_BUFFSIZE=1, --asan": Setting(3, 1, asan=True),
+    "3 hosts, HCCL_BUFFSIZE=1, --asan": Setting(3, 1, one_host=False, asan=True),
 }
-_SETTINGS_ON = {"sim": [DEFAULT, "3 ranks"], "cpu": list(SETTINGS)}
+# A process has AddressSanitizer from its start or never, so those runs get a judge of their own.
+_ON_CPU = [name for name, each in SETTINGS.items() if each.asan == address_sanitizer.is_loaded()]
+_SETTINGS_ON = {"sim": [DEFAULT, "3 ranks"], "cpu": _ON_CPU}
 
 _SUMMING = ["matmul_all_reduce_add_rms_norm", "matmul_all_reduce", "matmul_reduce_scatter"]
 _PASSES = ["matmul_all_reduce_add_rms_norm", "all_gather_add"]
@@ -79,7 +85,11 @@ def runs_for(file):
     device, operators = mutated_files()[file]
     # Only combine reads what dispatch hands over.
     operators = _WINDOW if operators == _WINDOW[:1] else operators
-    settings = _SETTINGS_ON[device] if find_operator(operators[0]).communicates else [DEFAULT]
+    settings = (
+        _SETTINGS_ON[device]
+        if find_operator(operators[0]).communicates
+        else _SETTINGS_ON[device][:1]
+    )
     return [Run(op, device, setting) for setting in settings for op in operators]
 
 

@@ -9,7 +9,7 @@ namespace comm_ops::cpu {
 namespace {
 
 constexpr uint64_t kCacheLine = 64;
-constexpr uint64_t kMostBytesKept = 64 << 20;
+constexpr uint64_t kMostBytesKept = kChecksAddresses ? 0 : 64 << 20;
 constexpr size_t kMostBlocksKept = 16;
 
 struct Cache {
@@ -62,6 +62,7 @@ thread_local SpareBlocks spare;
 }  // namespace
 
 bool exceeds_cache(uint64_t bytes_per_rank, uint32_t ranks) {
+  if (kChecksAddresses) return true;
   static const Cache cache = last_level_cache();
   // Half, since other data lives there too and no cache fills evenly.
   return bytes_per_rank * std::min<uint64_t>(ranks, std::max<uint64_t>(cache.cores, 1)) >
@@ -84,9 +85,10 @@ Scratch::Scratch(uint64_t bytes) {
     return;
   }
   blocks.reserve(kMostBlocksKept + 1);  // so that the destructor cannot throw
-  capacity_ = (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
-  data_ = static_cast<char*>(aligned_alloc(kCacheLine, capacity_));
-  if (!data_) throw std::bad_alloc();
+  capacity_ = kChecksAddresses ? bytes : (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+  void* block = nullptr;
+  if (posix_memalign(&block, kCacheLine, capacity_) != 0) throw std::bad_alloc();
+  data_ = static_cast<char*>(block);
 }
 
 Scratch::~Scratch() {

@@ -8,7 +8,28 @@
 #include "comm_ops/device.h"
 #include "simd/passes.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace comm_ops::cpu {
+
+// With AddressSanitizer, memory has exactly the size that was asked for, and small calls take the
+// paths of large ones, which cases seldom reach otherwise.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kChecksAddresses = true;
+#else
+constexpr bool kChecksAddresses = false;
+#endif
+
+// Before handing memory to code that AddressSanitizer does not watch.
+inline void expect_addressable([[maybe_unused]] const void* data, [[maybe_unused]] uint64_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+  if (void* bad = __asan_region_is_poisoned(const_cast<void*>(data), bytes)) {
+    [[maybe_unused]] const char reported = *static_cast<volatile char*>(bad);
+  }
+#endif
+}
 
 inline Element element_of(aclDataType dtype) {
   if (dtype == ACL_FLOAT16) return Element::kFloat16;

@@ -19,12 +19,13 @@ int64_t Mailbox::rows_per_turn(int64_t rows, uint64_t row_bytes, uint64_t reserv
 }
 
 char* Mailbox::outbox(uint64_t bytes) {
-  if (bytes <= call_.window_bytes()) return static_cast<char*>(call_.window());
+  if (!kChecksAddresses && bytes <= call_.window_bytes()) return static_cast<char*>(call_.window());
   return outbox_.emplace(bytes).bytes();
 }
 
 char* Mailbox::inbox(uint64_t bytes_per_rank) {
   char* space = inbox_.emplace(bytes_per_rank * call_.size()).bytes();
+  parts_.resize(call_.size());
   for (uint32_t rank = 0; rank < call_.size(); ++rank) parts_[rank] = space + rank * bytes_per_rank;
   return space;
 }
@@ -32,7 +33,7 @@ char* Mailbox::inbox(uint64_t bytes_per_rank) {
 Parts Mailbox::all_gather(const char* message, uint64_t bytes) {
   if (bytes <= call_.window_bytes()) return call_.exchange(message, bytes);
   call_.all_gather(message, inbox(bytes), bytes, bytes);
-  return parts_;
+  return parts_.data();
 }
 
 Parts Mailbox::all_to_all(const char* message, uint64_t block_bytes) {
@@ -40,7 +41,7 @@ Parts Mailbox::all_to_all(const char* message, uint64_t block_bytes) {
     return call_.exchange_blocks(message, block_bytes, block_bytes);
   }
   call_.all_to_all(message, inbox(block_bytes), block_bytes, block_bytes);
-  return parts_;
+  return parts_.data();
 }
 
 }  // namespace comm_ops::cpu

@@ -1,6 +1,8 @@
 // Exchanges of whole rows: in the window where they fit, and through scratch memory where not.
 #pragma once
 
+#include <vector>
+
 #include "kernel.h"
 
 namespace comm_ops::cpu {
@@ -26,7 +28,7 @@ class Mailbox {
 
   Call& call_;
   std::optional<Scratch> outbox_, inbox_;
-  const void* parts_[kMaxRanks];
+  std::vector<const void*> parts_;
 };
 
 }  // namespace comm_ops::cpu

@@ -8,11 +8,13 @@ namespace {
 // A GEMM packs x2 on every call, which costs as much as multiplying some twenty rows.
 constexpr int64_t kRowsWorthPacking = 1024;
 // Multiply-adds between two notes of progress: about a second on one core.
-constexpr int64_t kWorkPerStep = int64_t{1} << 35;
+constexpr int64_t kWorkPerStep = kChecksAddresses ? 0 : int64_t{1} << 35;
 
 // False if the GEMM declines the dtype.
 bool run_gemm(const CommOpsGemmArguments& job) {
   require_gemm();
+  expect_addressable(job.a, job.m * job.k * aclDataTypeSize(job.dtype));
+  expect_addressable(job.c, job.m * job.n * aclDataTypeSize(job.dtype));
   const int32_t status = commOpsGetGemm()(&job);
   if (status == COMM_OPS_GEMM_DECLINED && job.dtype != ACL_FLOAT) return false;
   if (status != 0) {
