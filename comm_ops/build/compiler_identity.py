@@ -85,7 +85,8 @@ def _ask(command: tuple[str, ...]) -> str:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
-            env=os.environ | {"LC_ALL": "C", "PWD": "/proc/self/cwd"},
+            # Under `make -j`, GCC would print MAKEFLAGS in its plan.
+            env=os.environ | {"LC_ALL": "C", "PWD": "/proc/self/cwd", "MAKEFLAGS": ""},
         )
     except OSError:
         return ""

@@ -17,7 +17,8 @@ from support.small_builds import (
     write,
 )
 
-from comm_ops.build.compiler import BuildError
+from comm_ops.build.compiler import BuildError, find_compiler
+from comm_ops.build.compiler_identity import compiler_identity
 from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.errors import UsageError
 
@@ -280,3 +281,9 @@ def test_what_cannot_matter_compiles_nothing(root, caplog, monkeypatch):
     with caplog.at_level(logging.INFO):
         assert build(target) == first
     assert not caplog.text
+
+
+def test_a_parallel_make_around_a_build_does_not_change_the_compiler(monkeypatch):
+    before = compiler_identity(find_compiler().command)
+    monkeypatch.setenv("MAKEFLAGS", "-j4 --jobserver-auth=203,204")
+    assert compiler_identity(find_compiler().command) == before

@@ -36,9 +36,12 @@ KERNEL(halve_int4_in_reverse) {
 // `x` is a list whose addresses are still byte offsets into `y`. Writes the number of tensors, and
 // for each its first element and, if it has a shape, its index and sizes.
 KERNEL(walk_list) {
-  auto* words = reinterpret_cast<uint64_t*>(x);
-  ListTensorDesc list(x);
-  for (uint32_t i = 0; i < list.GetSize(); ++i) words[words[0] / 8 + i] += uint64_t(y);
+  const auto* words = reinterpret_cast<uint64_t*>(x);
+  const uint64_t first = words[0] / 8, count = first + ListTensorDesc(x).GetSize();
+  for (uint64_t i = 0; i < count; ++i) {
+    reinterpret_cast<uint64_t*>(workspace)[i] = words[i] + (i < first ? 0 : uint64_t(y));
+  }
+  ListTensorDesc list(workspace);
   int written = 0;
   const auto write = [&](int32_t value) { global<int32_t>(out).SetValue(written++, value); };
   write(list.GetSize());
