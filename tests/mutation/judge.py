@@ -40,6 +40,9 @@ class Judge:
     def under_asan(self, mutants):
         """Those with no reason go alone, as they are likely to die."""
         for mutant in self.alive(self.unexplained(mutants)):
+            for run in runs_for(mutant.file):
+                if cases := self.alive([mutant]) and self._killers(mutant.file, run):
+                    self._sift([mutant], run, cases)
             self._run_in_groups([mutant], DEPTHS[-1])
         self._run_in_groups(self.alive(mutants), DEPTHS[-1])
 

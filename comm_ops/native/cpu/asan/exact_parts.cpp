@@ -1,6 +1,7 @@
 // Only in builds with AddressSanitizer. Peers' parts lie in windows and tensors that go on after
 // them, where a read past a part goes unseen. So the linker's --wrap sends a kernel's exchanges
 // here, and it gets copies of exactly their size.
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <unordered_map>
@@ -14,26 +15,42 @@ namespace {
 constexpr uint64_t kKeptAlignment = 64;
 
 struct Copies {
+  Copies() = default;
+  Copies(Parts from, uint32_t ranks, uint64_t skipped, uint64_t bytes) {
+    for (uint32_t rank = 0; rank < ranks; ++rank) {
+      const char* part = static_cast<const char*>(from[rank]) + skipped;
+      const uint64_t misalignment = reinterpret_cast<uintptr_t>(part) % kKeptAlignment;
+      void* block = nullptr;
+      if (posix_memalign(&block, kKeptAlignment, misalignment + bytes)) throw std::bad_alloc();
+      blocks.emplace_back(block, free);
+      parts.push_back(memcpy(static_cast<char*>(block) + misalignment, part, bytes));
+    }
+  }
+
   std::vector<std::unique_ptr<void, void (*)(void*)>> blocks;
   std::vector<const void*> parts;
 };
 
-// An exchange frees the copies of the one before, so their later use is seen too.
-Parts copies_of(const Call* call, Parts parts, uint64_t bytes) {
-  thread_local std::unordered_map<const Call*, Copies> latest;
+struct State {
+  Copies handed_out, whole_turn;
+  Turn turn{};
+};
+
+thread_local std::unordered_map<const Call*, State> states;
+
+// It frees the copies that were handed out before, so their later use is seen too.
+Parts hand_out(const Call* call, Parts parts, uint64_t bytes, uint64_t skipped = 0) {
   if (bytes == 0) return parts;
-  Copies copies;
-  for (uint32_t rank = 0; rank < call->size(); ++rank) {
-    const uint64_t misalignment = reinterpret_cast<uintptr_t>(parts[rank]) % kKeptAlignment;
-    void* block = nullptr;
-    if (posix_memalign(&block, kKeptAlignment, misalignment + bytes) != 0) throw std::bad_alloc();
-    copies.blocks.emplace_back(block, free);
-    copies.parts.push_back(memcpy(static_cast<char*>(block) + misalignment, parts[rank], bytes));
-  }
-  return (latest[call] = std::move(copies)).parts.data();
+  return (states[call].handed_out = Copies(parts, call->size(), skipped, bytes)).parts.data();
 }
 
 }  // namespace
+
+// The first fields of Call's private Message. Released kernels have its layout compiled in.
+struct Message {
+  const void* data;
+  uint64_t bytes, stride, granule;
+};
 
 // cpu_operator.py lists these symbols.
 #define COMM_OPS_WRAPPED(result, name, symbol, ...)              \
@@ -43,25 +60,33 @@ Parts copies_of(const Call* call, Parts parts, uint64_t bytes) {
 COMM_OPS_WRAPPED(Parts, exchange, _ZN8comm_ops4Call8exchangeEPKvm, const void*, uint64_t);
 COMM_OPS_WRAPPED(Parts, exchange_blocks, _ZN8comm_ops4Call15exchange_blocksEPKvmm, const void*,
                  uint64_t, uint64_t);
-COMM_OPS_WRAPPED(Turn, next_turn, _ZN8comm_ops4Call9next_turnERKNS0_7MessageEm, const void*,
+COMM_OPS_WRAPPED(Turn, next_turn, _ZN8comm_ops4Call9next_turnERKNS0_7MessageEm, const Message&,
                  uint64_t);
 
 Parts exchange(Call* call, const void* mine, uint64_t bytes) {
   expect_addressable(mine, bytes);
-  return copies_of(call, real_exchange(call, mine, bytes), bytes);
+  return hand_out(call, real_exchange(call, mine, bytes), bytes);
 }
 
 Parts exchange_blocks(Call* call, const void* mine, uint64_t block_bytes, uint64_t stride) {
   for (uint32_t rank = 0; rank < call->size(); ++rank) {
     expect_addressable(static_cast<const char*>(mine) + rank * stride, block_bytes);
   }
-  return copies_of(call, real_exchange_blocks(call, mine, block_bytes, stride), block_bytes);
+  return hand_out(call, real_exchange_blocks(call, mine, block_bytes, stride), block_bytes);
 }
 
-Turn next_turn(Call* call, const void* message, uint64_t offset) {
-  Turn turn = real_next_turn(call, message, offset);
-  turn.parts = copies_of(call, turn.parts, turn.bytes);
-  return turn;
+// Each turn is handed out in thirds, so that a small message has turns that end inside a row.
+Turn next_turn(Call* call, const Message& message, uint64_t offset) {
+  State& state = states[call];
+  Turn& turn = state.turn;
+  if (offset <= turn.offset || offset >= turn.offset + turn.bytes) {
+    turn = real_next_turn(call, message, offset);
+    if (turn.bytes == 0) return turn;
+    state.whole_turn = Copies(turn.parts, call->size(), 0, turn.bytes);
+  }
+  const uint64_t granule = std::max<uint64_t>(message.granule, 1), done = offset - turn.offset;
+  const uint64_t bytes = std::min((turn.bytes / 3 / granule + 1) * granule, turn.bytes - done);
+  return {offset, bytes, hand_out(call, state.whole_turn.parts.data(), bytes, done)};
 }
 
 }  // namespace comm_ops::cpu
