@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from unittest import mock
 
 import pytest
@@ -11,8 +13,6 @@ from comm_ops.control.progress import OPENING, PeerError
 from comm_ops.harness import rank, subject
 from comm_ops.job import launchers
 from comm_ops.options import RunOptions
-from comm_ops.reports import terminal
-from comm_ops.results import JobResult
 
 
 @pytest.mark.parametrize("words", [["--nproc", "65"], ["--launcher", "mpi"]])
@@ -24,12 +24,23 @@ def test_a_job_that_cannot_start_replaces_an_earlier_pass(tmp_path, monkeypatch,
     assert json.loads(report.read_text())["verdict"] == "error"
 
 
-def test_progress_outlives_its_reader(monkeypatch):
-    monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_PLAIN_LINES", 0)
+SHOW_PROGRESS = """
+import sys
+from comm_ops import results, streams
+from comm_ops.reports import terminal
+streams.protect_streams()
+terminal._SECONDS_BETWEEN_PLAIN_LINES = 0
+terminal.ProgressDisplay(sys.stderr).update(results.JobResult("toy", "cpu", 2, "pass"))
+"""
+
+
+def test_progress_outlives_its_reader():
+    command = [sys.executable, "-c", SHOW_PROGRESS]
+    assert b"toy on cpu" in subprocess.run(command, capture_output=True, check=True).stderr
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "w") as stream:
-        terminal.ProgressDisplay(stream).update(JobResult("toy", "cpu", 2, "pass"))
+        assert subprocess.call(command, stderr=stream) == 0
 
 
 def test_opening_a_card_can_time_out(monkeypatch):

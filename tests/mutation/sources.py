@@ -31,6 +31,7 @@ SETTINGS = {
     "3 ranks": Setting(3),
     "3 ranks, HCCL_BUFFSIZE=1": Setting(3, 1),
     "3 hosts, HCCL_BUFFSIZE=1": Setting(3, 1, one_host=False),
+    "2 ranks, --asan": Setting(asan=True),
     "3 ranks, HCCL_BUFFSIZE=1, --asan": Setting(3, 1, asan=True),
     "3 hosts, HCCL_BUFFSIZE=1, --asan": Setting(3, 1, one_host=False, asan=True),
 }

@@ -101,7 +101,10 @@ def test_nodes_are_by_device_and_case_and_soaks_wait_to_be_named(tmp_path):
     assert len(by_device["cpu"]) >= 180 and len(by_device["sim"]) == 12
     assert {node.split("_")[2] for node in by_device["sim"]} == {"fp16", "bf16", "fp32"}
     soaks = collected(tmp_path, suite, "-m", "soak", "--device", "sim")
-    assert sum("sim-2ranks" in node for node in soaks) == len(by_device["cpu"]) - 12
+    on_sim = [node for node in (*by_device["sim"], *soaks) if "sim-2ranks" in node]
+    other_models = [node for node in on_sim if node.endswith("cores")]
+    assert other_models and len(set(on_sim)) == len(on_sim)
+    assert len(on_sim) - len(other_models) == len(by_device["cpu"])
     assert any("sim-3ranks" in node for node in soaks) and not any("3ranks" in n for n in quick)
 
 
