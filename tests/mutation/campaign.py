@@ -88,7 +88,7 @@ def _rows(verdict, reason):
     rows = ["compiled", verdict.outcome]
     if verdict.outcome == "killed":
         rows.append(f"killed: {verdict.how}")
-        rows += [] if verdict.run.endswith(DEFAULT) else [f"killed, but not by a plain run on {DEFAULT}"]
+        rows += [] if verdict.run.endswith(DEFAULT) else ["killed, in another setting"]
     if verdict.outcome == "survived":
         rows.append(f"survived: {CLASSES[reason.kind] if reason else 'unexplained'}")
         rows.append(f"survived, tried on {verdict.depth}")
