@@ -87,6 +87,7 @@ def build_with_cann(
     operators: Sequence[Operator], settings: BuildSettings, toolkit: Toolkit, package: str
 ) -> Path:
     """The vendor folder named `package`, holding these operators, in the cache."""
+    toolkit.require_support(settings.soc)
     if not os.environ.get("ASCEND_HOME_PATH"):
         raise UsageError(
             f"the CANN toolkit in {toolkit.home} is not active: source its set_env.sh first"
@@ -133,7 +134,7 @@ def _key(
         sources,
         (toolkit.compiler.resolve(), InstalledFiles().state(sorted(map(str, tools)))),
         (find_compiler().linker_identity(()), [os.environ.get(name) for name in _CMAKE_VARIABLES]),
-        (settings.soc, settings.debug, package),
+        (settings.soc, settings.debug, settings.sanitizer, package),
     )
 
 
@@ -205,6 +206,9 @@ def _kernel_lines(
     ]
     options = [f"-I${{CMAKE_SOURCE_DIR}}/{folder}" for folder in includes]
     options += [*map(_quoted, operator.kernel_options), *(["-g", "-O0"] if settings.debug else [])]
+    if settings.sanitizer:
+        # Only this spelling both instruments the kernel and links the sanitizer's stubs.
+        options += ["-sanitizer", *([] if settings.debug else ["-g"])]
     if options:
         listed = " ".join(options)
         lines.append(f"npu_op_kernel_options(kernels {operator.op_type} OPTIONS {listed})")

@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from comm_ops.declaration.cann_versions import CannVersion, installed_version, require_supported
 from comm_ops.errors import UsageError
 
 COMPILER_NAMES = ("bisheng", "ccec")
@@ -25,6 +26,19 @@ class Toolkit:
     home: Path
     compiler: Path
 
+    @property
+    def version(self) -> CannVersion | None:
+        return installed_version(self.home, "compiler")
+
+    def require_support(self, soc: str | None = None) -> None:
+        """Refuses a release that is too old for comm-ops, or for this chip."""
+        version = require_supported(self.home, "compiler")
+        if version and soc and not version.knows_chip(soc):
+            raise UsageError(
+                f"{version} in {self.home} cannot build for {soc}: that needs CANN 9.0. "
+                "Install it and source its set_env.sh, or pass --device sim"
+            )
+
 
 def find_toolkit() -> Toolkit | None:
     """The toolkit at $ASCEND_HOME_PATH; if that is unset, one on PATH or in a usual place."""
@@ -43,6 +57,7 @@ def require_toolkit() -> Toolkit:
             f"no CANN toolkit: its compiler (bisheng or ccec) is not in {homes}. "
             "Install the toolkit and source its set_env.sh."
         )
+    toolkit.require_support()
     return toolkit
 
 

@@ -23,6 +23,7 @@ class BuildSettings:
     jobs: int | None = None  # None: one for each usable core
     kernels_on_first_use: bool = False  # for sim: the library then works only through `kernels`
     asan: bool = False  # for cpu: the library then loads only where the sanitizer is preloaded
+    sanitizer: bool = False  # for npu: kernels are instrumented for mssanitizer
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from comm_ops.abi.library import CANN_LIBRARIES, REPEATED_INITIALIZE, Acl
+from comm_ops.declaration.cann_versions import CannVersion, installed_version, require_supported
 from comm_ops.errors import DeviceError, UsageError
 
 DEVICE_FILES = Path("/dev")
@@ -43,9 +44,15 @@ def library_folder() -> Path:
     raise UsageError(f"CANN was not found: no {CANN_LIBRARIES[0]} in {places}{unset}. {REMEDY}")
 
 
+def version() -> CannVersion | None:
+    """That of the runtime libraries. None if the install does not record it."""
+    return installed_version(library_folder().parent)
+
+
 @functools.cache
 def load_cann() -> Acl:
     folder = library_folder()
+    require_supported(folder.parent)
     try:
         # Global, because vendor packages leave some of CANN's symbols for the loader to find.
         acl = Acl([ctypes.CDLL(str(folder / name), ctypes.RTLD_GLOBAL) for name in CANN_LIBRARIES])
@@ -65,7 +72,7 @@ def initialise(acl: Acl) -> None:
 @functools.cache
 def probe_cards() -> Cards:
     """Ask CANN in another process: it reads the vendor's variables once, when it is loaded."""
-    library_folder()
+    require_supported(library_folder().parent)
     package_parent = str(Path(__file__).resolve().parents[2])
     program = f"import sys; sys.path.append(sys.argv[1]); import {__name__} as c; c.print_cards()"
     command = [sys.executable, "-c", program, package_parent]

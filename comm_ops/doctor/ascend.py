@@ -1,8 +1,10 @@
 """Checks of CANN, the cards, and the installed operator packages."""
 
 import os
+from pathlib import Path
 
 from comm_ops.build.cann_toolkit import find_toolkit
+from comm_ops.declaration import cann_versions
 from comm_ops.devices import cann
 from comm_ops.doctor.finding import Finding
 from comm_ops.errors import UsageError
@@ -26,9 +28,7 @@ def check_cann() -> list[Finding]:
         else:
             found = Finding("CANN", "absent", text, f"for --device npu, {_CANN_REMEDY}")
         return [found, Finding("devices", "ok", "cpu, sim; no npu")]
-    toolkit = find_toolkit()
-    compiler = f"compiler {toolkit.compiler}" if toolkit else "no compiler, so builds are for sim"
-    return [Finding("CANN", "ok", f"libraries in {folder}; {compiler}"), _cards(has_driver)]
+    return [_install(folder), _cards(has_driver)]
 
 
 def check_packages() -> list[Finding]:
@@ -41,6 +41,23 @@ def usable_cards() -> int:
         return cann.probe_cards().count if cann.driver_present() else 0
     except UsageError:
         return 0
+
+
+def _install(libraries: Path) -> Finding:
+    versions = [cann.version()]
+    text = f"libraries in {libraries} ({versions[0] or 'no recorded version'}); "
+    if toolkit := find_toolkit():
+        versions.append(toolkit.version)
+        text += f"compiler {toolkit.compiler} ({toolkit.version or 'no recorded version'})"
+    else:
+        text += "no compiler, so builds are for sim"
+    releases = [version.release for version in versions if version]
+    if any(release < cann_versions.OLDEST for release in releases):
+        text += f"\ntoo old: comm-ops supports {cann_versions.SUPPORTED}"
+        return Finding("CANN", "PROBLEM", text, "install one of those and source its set_env.sh")
+    if any(release > cann_versions.NEWEST_CHECKED for release in releases):
+        text += f"\nnewer than {cann_versions.SUPPORTED}, which comm-ops was checked against"
+    return Finding("CANN", "ok", text)
 
 
 def _cards(has_driver: bool) -> Finding:
