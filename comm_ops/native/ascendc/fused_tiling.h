@@ -67,13 +67,15 @@ inline uint64_t ElementBytes(gert::TilingContext* context) {
 }
 
 // Cuts `length` elements into turns, each turn among the cores and each share into tiles. Sets the
-// core count, and asks for a workspace with `own_bytes` for the kernel's use.
+// core count, and asks for a workspace with `own_bytes` for the kernel's use. A transfer moves
+// `parts` turns: one for each rank in AllGather and ReduceScatter.
 inline ge::graphStatus PlanTurns(gert::TilingContext* context, uint64_t length, Turns& turns,
-                                 uint64_t own_bytes = 0) {
+                                 uint64_t own_bytes = 0, uint64_t parts = 1) {
   // In elements. The grain keeps every boundary on a multiple of 512 bytes.
   constexpr uint64_t kGrain = 256, kTile = 4096, kShortestShare = 2048, kShortestTurn = 16384;
   constexpr uint64_t kUsualTurns = 4;
-  constexpr uint64_t kLongestTurnBytes = 128 << 20;  // ascend950 moves at most 256 MB at once
+  constexpr uint64_t kLongestTurnBytes = 128 << 20;
+  constexpr uint64_t kLargestTransferBytes = 256 << 20;  // of ascend950's server
   const auto pieces = [](uint64_t whole, uint64_t piece) { return (whole + piece - 1) / piece; };
   const auto share = [&](uint64_t whole, uint64_t among, uint64_t shortest) {
     return std::max(pieces(pieces(whole, among), kGrain) * kGrain, shortest);
@@ -81,8 +83,13 @@ inline ge::graphStatus PlanTurns(gert::TilingContext* context, uint64_t length, 
 
   const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
   turns.length = length;
+  // ascend910_93 calls itself ASCEND910B too, and its server has no limit either.
+  const bool is_limited = platform.GetSocVersion() != platform_ascendc::SocVersion::ASCEND910B;
+  const uint64_t longest_turn =
+      std::min(kLongestTurnBytes, kLargestTransferBytes / (is_limited ? parts : 1)) /
+      ElementBytes(context);
   turns.turn_length = std::min(share(length, kUsualTurns, kShortestTurn),
-                               kLongestTurnBytes / ElementBytes(context));
+                               std::max(longest_turn / kGrain * kGrain, kGrain));
   if (pieces(length, turns.turn_length) > kMaxTurns) return Refuse(context, "it is too large");
   turns.count = static_cast<uint32_t>(pieces(length, turns.turn_length));
   const uint64_t first_turn = std::max<uint64_t>(std::min(length, turns.turn_length), 1);
