@@ -4,8 +4,15 @@ import ipaddress
 import os
 import socket
 from collections.abc import Sequence
+from pathlib import Path
 
 _CONNECT_SECONDS = 2.0
+
+
+def host_identity() -> str:
+    """The same for all containers and namespaces of a machine, which share its memory and cards."""
+    boot_id = Path("/proc/sys/kernel/random/boot_id")
+    return boot_id.read_text() if boot_id.exists() else os.uname().nodename
 
 
 def host_addresses() -> list[str]:

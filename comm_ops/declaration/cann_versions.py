@@ -14,10 +14,11 @@ OLDEST = (8, 5)
 NEWEST_CHECKED = (9, 0)
 SUPPORTED = "CANN 8.5 and 9.0"
 
-Part = Literal["runtime", "compiler"]
+Part = Literal["runtime", "compiler", "builtins"]
 _PART_FOLDERS = {
     "runtime": ("share/info/runtime", "runtime"),
     "compiler": ("share/info/asc-devkit", "compiler", "toolkit"),
+    "builtins": ("share/info/ops_transformer", "share/info/runtime"),
 }
 _CHIPS_OF_BOTH = {
     *("ascend910", "ascend910b", "ascend910_93", "ascend910_55", "ascend910_96"),
@@ -51,7 +52,7 @@ def parse_version(text: str) -> CannVersion | None:
 
 
 def installed_version(home: Path, part: Part = "runtime") -> CannVersion | None:
-    """That of the libraries or of the build tools in `home`. None if it is not recorded."""
+    """That of the libraries, build tools or MC2 operators in `home`. None if it is not recorded."""
     return next(filter(None, map(parse_version, _recorded(home, part))), None)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from comm_ops.declaration.dtypes import canonical_dtype
 from comm_ops.declaration.functions import Function
 from comm_ops.declaration.shapes import Sizes, parse_dim
+from comm_ops.errors import UsageError
 
 MAX_RANKS = 64
 
@@ -15,6 +16,8 @@ MAX_RANKS = 64
 class Limits:
     dtypes: Collection[str] | None = None
     ranks: Collection[int] | None = None
+    one_host: bool | Collection[int] = False
+    """A communicator's cards must be in one host: always, or at these rank counts. For npu."""
     sizes: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
     """The least and greatest value of a size such as `K` or `R*K`."""
     multiples: Mapping[str, int] = field(default_factory=dict)
@@ -37,12 +40,20 @@ class Limits:
     """Returns the bytes that HCCL_BUFFSIZE must cover for a call."""
     exact: bool = False
     """The kernel takes every call inside these limits, in a window of `window_bytes`, and stage
-    one refuses every call outside them. Otherwise they may be wider or narrower than its own."""
+    one refuses every call outside them. Otherwise they may be wider or narrower than its own.
+    Rank counts and hosts are no part of this promise."""
 
     def __post_init__(self) -> None:
+        hosts = self.one_host
+        are_counts = isinstance(hosts, Collection) and all(type(each) is int for each in hosts)
+        if not isinstance(hosts, bool) and not are_counts:
+            raise UsageError(f"one_host must be True, False or rank counts, not {hosts!r}")
         if self.dtypes is not None:
             names = [self.dtypes] if isinstance(self.dtypes, str) else self.dtypes
             object.__setattr__(self, "dtypes", tuple(map(canonical_dtype, names)))
+
+    def needs_one_host(self, ranks: int) -> bool:
+        return self.one_host if isinstance(self.one_host, bool) else ranks in self.one_host
 
     def excludes(self, dtype: str, sizes: Sizes) -> str | None:
         """The rule that a call with this dtype and these sizes breaks, if any."""
@@ -51,7 +62,7 @@ class Limits:
         if self.dtypes is not None and dtype not in self.dtypes:
             return f"dtype must be {' or '.join(self.dtypes)}, not {dtype}"
         if self.ranks is not None and sizes["R"] not in self.ranks:
-            return f"the rank count must be {_listed(self.ranks)}, not {sizes['R']}"
+            return f"the rank count must be {listed_counts(self.ranks)}, not {sizes['R']}"
         for size, (least, most) in self.sizes.items():
             value = parse_dim(size).evaluate(sizes)
             if value < least:
@@ -65,7 +76,7 @@ class Limits:
         return None
 
 
-def _listed(counts: Collection[int]) -> str:
+def listed_counts(counts: Collection[int]) -> str:
     if isinstance(counts, range) and counts.step == 1:
         return f"{counts.start} to {counts.stop - 1}"
     if isinstance(counts, range) and counts.start == counts.step and len(counts) > 3:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from comm_ops.declaration.builtin_gaps import Gap
 from comm_ops.declaration.dtypes import FLOAT_DTYPES, canonical_dtype
 from comm_ops.declaration.functions import Function
 from comm_ops.declaration.groups import Group, group_sizes
@@ -39,6 +40,7 @@ _KINDS: dict[str, type] = {
     "attributes": Attribute,
     "scalars": Scalar,
     "groups": Group,
+    "builtin_gaps": Gap,
     "per_rank": str,
     "after": str,
     "fixed_per_communicator": str,
@@ -91,6 +93,8 @@ class Operator:
     """By `all`, a device such as `npu`, or a device and chip such as `npu/ascend910b`."""
     builtin: bool = False
     """CANN ships this operator."""
+    builtin_gaps: tuple[Gap, ...] = ()
+    """What CANN's own build lacks, by chip and release."""
     op_type: str = ""
     """The OpDef's class name. By default, the name in CamelCase."""
     aclnn: str = ""
@@ -152,7 +156,7 @@ class Operator:
     def variant(self, name: str, **changes: Any) -> "Operator":
         """Another implementation of the same function, with this one's golden and cases."""
         own: dict[str, Any] = {"op_type": "", "builtin": False, "limits": {}, "sources": "."}
-        own |= {"aclnn": "", "op_api": True}
+        own |= {"aclnn": "", "op_api": True, "builtin_gaps": ()}
         own["based_on"] = self.based_on or self.name
         dropped = {each.name for each in self.attributes} | {*self.sizes, *self.base_sizes}
         dropped -= {each.name for each in changes.get("attributes", self.attributes)}
@@ -274,6 +278,12 @@ class Operator:
         own = Limits(dtypes=self.dtypes, ranks=range(1, MAX_RANKS + 1))
         reasons = (each.excludes(dtype, sizes) for each in [own, *self.limits_on(device, soc)])
         return next(filter(None, reasons), None)
+
+    def excludes_hosts(self, device: str, soc: str | None, ranks: int, hosts: int) -> str | None:
+        """Why a communicator of this many ranks cannot span this many hosts, if so."""
+        if hosts > 1 and any(each.needs_one_host(ranks) for each in self.limits_on(device, soc)):
+            return f"on {soc}, {self.name} needs its {ranks} cards in one host, not in {hosts}"
+        return None
 
     def dtype_of(self, tensor: Tensor, dtype: str, device: str, soc: str | None = None) -> str:
         """The dtype that `tensor` has in a call of `dtype`, by the first row for it."""

@@ -116,7 +116,7 @@ class ResolvedCall:
         """The limit of the device that this call breaks, if any."""
         if reason := self.operator.excludes(device, soc, self.dtype, self.sizes):
             return reason
-        reasons = (self._breaks(limits) for limits in self.operator.limits_on(device, soc))
+        reasons = (self._breaks_values(limits) for limits in self.operator.limits_on(device, soc))
         return next(filter(None, reasons), None)
 
     def window_bytes(self, device: str, soc: str | None) -> int:
@@ -124,7 +124,10 @@ class ResolvedCall:
         functions = [each.window_bytes for each in self.operator.limits_on(device, soc)]
         return max((int(call_by_name(f, self.values)) for f in functions if f), default=0)
 
-    def _breaks(self, limits: Limits) -> str | None:
+    def breaks(self, limits: Limits) -> str | None:
+        return limits.excludes(self.dtype, self.sizes) or self._breaks_values(limits)
+
+    def _breaks_values(self, limits: Limits) -> str | None:
         for name, allowed in limits.attributes.items():
             if self.attributes[name] not in allowed:
                 choices = " or ".join(map(repr, allowed))

@@ -1,6 +1,5 @@
 """Refusing a case that cannot fit in memory, before anything is allocated for it."""
 
-import os
 import resource
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from comm_ops.cases.calls import CALL_COUNTS, Call, calls_of
 from comm_ops.cases.case import Case
 from comm_ops.cases.hand_over import partly_filled_inputs
 from comm_ops.control.group import Group
+from comm_ops.control.network import host_identity
 from comm_ops.declaration import Operator
 from comm_ops.declaration.resolved import TensorSpec
 from comm_ops.errors import UsageError
@@ -41,7 +41,7 @@ def host_shortages(
     operator: Operator, cases: list[Case], device: str, group: Group
 ) -> dict[str, str]:
     """Collective. By id, why a case does not fit."""
-    hosts = group.all_gather([_host_name(), available_memory(), _address_space_left()])
+    hosts = group.all_gather([host_identity(), available_memory(), _address_space_left()])
     shortages: dict[str, str] = {}
     for case in cases:
         # The host holds a copy of each tensor, and the tensor itself unless a card does.
@@ -152,9 +152,3 @@ def _address_space_left() -> int:
     if limit == resource.RLIM_INFINITY:
         return 2**63
     return max(0, limit - psutil.Process().memory_info().vms)
-
-
-def _host_name() -> str:
-    """Containers and namespaces on one machine have names of their own, but share its memory."""
-    boot_id = Path("/proc/sys/kernel/random/boot_id")
-    return boot_id.read_text() if boot_id.exists() else os.uname().nodename

@@ -13,6 +13,7 @@ from comm_ops.declaration import Operator, find_operator
 from comm_ops.declaration.chains import steps_of
 from comm_ops.devices import choose_device, choose_soc
 from comm_ops.findings.judge import Judge, entries_for
+from comm_ops.harness.card_limits import on_these_hosts, with_these_builtins
 from comm_ops.harness.notes import run_notes
 from comm_ops.harness.planning import Planner
 from comm_ops.harness.session import Session
@@ -56,7 +57,7 @@ def _run(
     _require_same_options(options, group)
     planner = Planner(operator, options, group)
     notes += planner.notes()
-    cases = planner.within_host(cases)
+    cases = planner.within_host(on_these_hosts(operator, cases, options, group))
     with progress.unhurried("making inputs"):
         cases = planner.with_fingerprints(cases)
 
@@ -71,12 +72,13 @@ def _run(
         cases = planner.with_fingerprints(planner.within_host(choose(operator, options)))
     with progress.unhurried("building"):
         earlier = find_earlier_kernels(operator, options)
+    providers = [each for each in (*earlier.values(), provider) if each]
+    cases = with_these_builtins(operator, cases, options, group, providers)
     notes += provide_window(operator, planner.runnable(cases), options, group.size)
     subject = load_subject(operator, provider, options, group, progress, earlier)
     if subject.device and device == "npu":
         cases = planner.within_card(cases, subject.device.free_memory())
 
-    providers = [each for each in (*earlier.values(), provider) if each]
     judge = Judge(options, steps_of(operator), providers, group.size, entries)
     progress.announce(
         RunPlan(

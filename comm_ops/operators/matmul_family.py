@@ -1,6 +1,7 @@
 """The parameters and vendor limits that the matmul operators have in common."""
 
 from comm_ops.declaration import GROUP, Input, Limits, Scalar
+from comm_ops.declaration.builtin_gaps import Gap
 
 X2 = Input("x2", "K, N", transposable=True)
 BIAS = Input("bias", "N", optional=True)
@@ -18,6 +19,15 @@ NOT_ON_A3 = Limits(unsupported="CANN does not have this operator on ascend910_93
 
 ALLTOALL_BIAS = Input("bias", "N", optional=True, or_float32=True, aclnn=("biasOptional",))
 FLOAT32_BIAS_FOR_BFLOAT16 = {"bias": {"bfloat16": "float32"}}
+ALLTOALL_GAPS = (
+    Gap(before=(9, 0), limits=Limits(unsupported="CANN has this operator from 9.0 on")),
+    Gap(mistakes=("x2_null",), outcome="reads through a NULL x2, which would end the job"),
+)
+
+
+def alltoall_window_on_a2() -> int:
+    """The kernels lay the window out without asking for its size."""
+    return 200 * 2**20
 
 
 def alltoall_scalars(axes: tuple[int, int]) -> tuple[Scalar, ...]:

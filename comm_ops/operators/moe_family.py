@@ -4,16 +4,24 @@ Ranks 0 to Sr-1 hold the shared experts. The others hold L routed experts each, 
 """
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from comm_ops.declaration import Attribute, FromCommunicator, Group, Input, Limits, Scalar, Scenario
+from comm_ops.declaration.builtin_gaps import Gap
+from comm_ops.declaration.functions import Function
 from comm_ops.declaration.shapes import Sizes
 
 MEBIBYTE = 2**20
 RANKS_IN_A_SERVER = 8
 ROUTINGS = ("uniform", "hot_expert", "starved_rank", "one_rank")
+_IN_ONE_SERVER = range(2, RANKS_IN_A_SERVER + 1)
+_WHOLE_SERVERS = range(RANKS_IN_A_SERVER, 65, RANKS_IN_A_SERVER)
+_FEW_EXPERTS = {"L": (1, 24)}
+_A3_ALGORITHMS = ("", "fullmesh_v1", "fullmesh_v2")
 
 EXPERT_IDS = Input("expert_ids", "Bs, K", dtype="int32")
 X_ACTIVE_MASK = Input("x_active_mask", "Bs", or_shape="Bs, K", dtype="bool", optional=True)
@@ -52,8 +60,17 @@ def capacity(R: int, B: int, K: int, L: int, Sn: int, Sr: int, rank: int) -> int
     return B * R * min(L, K)
 
 
-def _count_length(R: int, E: int, B: int, K: int, L: int, soc: str | None) -> int:
-    if soc == "ascend910b":
+def _is_hierarchy_on_a2(R: int, comm_alg: str) -> bool:
+    """With no comm_alg, the tiling goes by two variables."""
+    links = [os.environ.get(f"HCCL_INTRA_{link}_ENABLE") for link in ("PCIE", "ROCE")]
+    return comm_alg == "hierarchy" or (
+        not comm_alg and R > RANKS_IN_A_SERVER and links == ["1", "0"]
+    )
+
+
+def _count_length(R: int, E: int, B: int, K: int, L: int, comm_alg: str, soc: str | None) -> int:
+    """No more than torch_npu allocates, so that its outputs can be handed on."""
+    if soc == "ascend910b" and _is_hierarchy_on_a2(R, comm_alg):
         return E + 2 * B * R * K * math.ceil(R / RANKS_IN_A_SERVER)
     return R * L
 
@@ -119,20 +136,37 @@ def _a2_rule(R: int, Sr: int, comm_alg: str, x_active_mask: int | None) -> str |
         return "ascend910b has no ranks for shared experts"
     if x_active_mask == 2:
         return "ascend910b takes x_active_mask only with one axis"
-    if comm_alg == "hierarchy" and (R == RANKS_IN_A_SERVER or x_active_mask):
-        return "hierarchy needs several servers, and takes no x_active_mask"
+    if comm_alg == "hierarchy" and R <= RANKS_IN_A_SERVER:
+        return "hierarchy needs several servers"
+    if x_active_mask and _is_hierarchy_on_a2(R, comm_alg):
+        return "hierarchy takes no x_active_mask"
     return None
 
 
+def a2_dispatch_rule(
+    R: int,
+    Sr: int,
+    comm_alg: str,
+    x_active_mask: int | None,
+    scales: int | None,
+    expert_scales: int | None,
+) -> str | None:
+    if _is_hierarchy_on_a2(R, comm_alg) and (scales or not expert_scales):
+        return "hierarchy needs expert_scales, and takes no scales"
+    return _a2_rule(R, Sr, comm_alg, x_active_mask)
+
+
 def _a2_window(R: int, B: int, H: int, K: int, E: int, L: int, comm_alg: str) -> int:
-    if comm_alg == "hierarchy":
+    if _is_hierarchy_on_a2(R, comm_alg):
         return E * B * (2 * H + 16 * _rounded_up(K, 8)) + 104 * MEBIBYTE
     return 4 * B * R * min(L, K) * H + 4 * MEBIBYTE
 
 
-def _a3_rule(Bs: int, B: int, comm_alg: str, x_active_mask: int | None) -> str | None:
+def _a3_rule(Bs: int, B: int, K: int, comm_alg: str, x_active_mask: int | None) -> str | None:
     if comm_alg == "fullmesh_v2" and (x_active_mask or Bs != B):
         return "fullmesh_v2 takes neither x_active_mask nor unequal batches"
+    if comm_alg == "fullmesh_v2" and (Bs > 256 or K > 12):
+        return "fullmesh_v2 takes at most 256 tokens and top-12"
     return None
 
 
@@ -143,32 +177,64 @@ def _a3_window(R: int, B: int, H: int, K: int, E: int, Sn: int, Sr: int, comm_al
     return 2 * B * (E // (R - Sr) * R * sent + (K + Sn) * _rounded_up(2 * H, 512))
 
 
+def _a5_window(R: int, B: int, H: int, K: int, E: int, Sn: int, Sr: int, comm_alg: str) -> int:
+    """The flags take the first MiB of the window."""
+    return MEBIBYTE + _a3_window(R, B, H, K, E, Sn, Sr, comm_alg)
+
+
 def chip_limits(
-    *, absent_on_a2: tuple[str, ...] = (), only_on_a2: Mapping[str, tuple[int, ...]] | None = None
+    *,
+    absent_on_a2: tuple[str, ...] = (),
+    only_on_a2: Mapping[str, tuple[int, ...]] | None = None,
+    a2_rule: Function = _a2_rule,
+    algorithms_on_a5: tuple[str, ...] = _A3_ALGORITHMS,
 ) -> dict[str, Limits]:
-    """What every release of the vendor's kernels takes, on a card and in the simulator alike."""
-    a3 = partial(
-        Limits,
+    """On cards, what CANN 9.0 takes. In the simulator, what every release of the sources takes."""
+    a2_sizes = {"Bs": (1, 256), "H": (32, 7168), "K": (1, 16), "E": (1, 512)}
+    a2 = Limits(
+        ranks=(*_IN_ONE_SERVER, *_WHOLE_SERVERS[1:]),
+        one_host=_IN_ONE_SERVER,
+        sizes=a2_sizes,
+        multiples={"H": 32},
+        absent=absent_on_a2,
+        attributes={"comm_alg": ("", "fullmesh", "hierarchy"), **(only_on_a2 or {})},
+        requires=a2_rule,
+        window_bytes=_a2_window,
+    )
+    a3_sizes = {"Bs": (1, 512), "H": (1024, 8192), "K": (1, 16), "Sn": (0, 4)}
+    a3 = Limits(
         ranks=range(2, 769),
-        attributes={"comm_alg": ("", "fullmesh_v1", "fullmesh_v2")},
+        sizes={**a3_sizes, "E": (1, 1024), "L*R": (1, 2048)},
+        attributes={"comm_alg": _A3_ALGORITHMS},
         requires=_a3_rule,
         window_bytes=_a3_window,
     )
-    sizes = {"Bs": (1, 512), "H": (1024, 8192), "K": (1, 16), "Sn": (0, 4)}
-    chips = {
-        "ascend910b": Limits(
-            ranks=range(RANKS_IN_A_SERVER, 65, RANKS_IN_A_SERVER),
-            sizes={"Bs": (1, 256), "H": (32, 7168), "K": (1, 16), "E": (1, 512), "L": (1, 24)},
-            multiples={"H": 32},
-            absent=absent_on_a2,
-            attributes={"comm_alg": ("", "fullmesh", "hierarchy"), **(only_on_a2 or {})},
-            requires=_a2_rule,
-            window_bytes=_a2_window,
+    a5 = replace(a3, attributes={"comm_alg": algorithms_on_a5}, window_bytes=_a5_window)
+    return {
+        "npu/ascend910b": a2,
+        "sim/ascend910b": replace(
+            a2, ranks=_WHOLE_SERVERS, one_host=False, sizes={**a2_sizes, **_FEW_EXPERTS}
         ),
-        "ascend910_93": a3(sizes={**sizes, "E": (1, 1024), "L*R": (1, 2048)}),
-        "ascend950": a3(sizes={**sizes, "E": (1, 2048)}),
+        **{f"{device}/ascend910_93": a3 for device in ("npu", "sim")},
+        **{f"{device}/ascend950": a5 for device in ("npu", "sim")},
     }
-    return {f"{device}/{soc}": each for device in ("npu", "sim") for soc, each in chips.items()}
+
+
+def builtin_gaps(
+    *, unchecked: tuple[str, ...], unchecked_on_a2: tuple[str, ...]
+) -> tuple[Gap, ...]:
+    # The older kernels always use BatchWrite, which the server refuses within one host.
+    before_9 = Limits(ranks=_WHOLE_SERVERS[1:], sizes=_FEW_EXPERTS)
+    return (
+        Gap(socs=("ascend910b",), before=(9, 0), limits=before_9),
+        Gap(mistakes=unchecked),
+        Gap(socs=("ascend910b",), mistakes=unchecked_on_a2),
+    )
+
+
+def any_shape_of(*tensors: str) -> tuple[str, ...]:
+    """The patterns for L2's mistakes in the shapes of these tensors."""
+    return tuple(f"{name}_{form}" for name in tensors for form in ("axis*", "*_axis"))
 
 
 def scenarios(R: int) -> Iterator[Scenario]:

@@ -19,6 +19,7 @@ from comm_ops.declaration.catalog import companion_file, operator_files
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
 from comm_ops.packaging import installed
+from comm_ops.packaging.builtin_release import why_not_built_in
 from comm_ops.packaging.elf import read_interface
 from comm_ops.packaging.installed import InstalledPackage, stage_one_name
 from comm_ops.packaging.provider import WARNING, Origin, Provider
@@ -277,7 +278,8 @@ def _no_library(
     places.append(f"the local build of {operator.directory}: {no_sources}")
     if device == "npu":
         folders = ", ".join(map(str, _cann_folders())) or "$ASCEND_HOME_PATH"
-        places.append(f"CANN's built-ins: no header and libopapi*.so for it in {folders}")
+        absent = why_not_built_in(operator) or f"no header and libopapi*.so for it in {folders}"
+        places.append(f"CANN's built-ins: {absent}")
     looked = "".join(f"\n  {place}" for place in places)
     ways = "".join(f"\n  {way}" for way in _other_ways(operator, device))
     advice = f"\nYou can:{ways}" if ways else ""

@@ -7,6 +7,8 @@ import pytest
 from support.cann_stand_in import stand_in_environment
 from support.packages import CHECKOUT, execute, succeed, without_packages
 
+from comm_ops.job.launchers import find_mpiexec
+
 RUN = [sys.executable, "-m", "comm_ops", "run", "all_gather_add", "--launcher", "mpi"]
 
 RECORD_CALLS = """
@@ -17,7 +19,7 @@ from comm_ops.devices import operator
 def recorded(name, function):
     def call(*arguments):
         limits = [os.environ.get("HCCL_EXEC_TIMEOUT"), arguments[-1]] if "Sync" in name else []
-        with open(os.environ["CALLS"], "a") as calls:
+        with open(os.environ["CALLS"] + os.environ["PMI_RANK"], "a") as calls:
             print(name, *limits, file=calls)
         return function(*arguments)
     return call
@@ -42,11 +44,12 @@ def test_two_ranks_pass_and_the_summary_says_no_card_ran(tmp_path):
     assert json.loads(report.read_text())["device"] == "npu"
 
 
+@pytest.mark.multidevice
 def test_the_calls_come_in_the_vendors_order(tmp_path):
     env = {**stand_in_environment(tmp_path), "CALLS": str(tmp_path / "calls")}
     rank = [CHECKOUT / "launch/run.py", "all_gather_add", "--device", "npu", "--timeout", "170"]
-    succeed([sys.executable, "-c", RECORD_CALLS, *rank], env)
-    calls = (tmp_path / "calls").read_text().splitlines()
+    succeed([find_mpiexec(), "-n", 2, sys.executable, "-c", RECORD_CALLS, *rank], env)
+    calls = (tmp_path / "calls0").read_text().splitlines()
     order = [
         *("aclInit", "aclrtSetDevice", "aclrtCreateStream", "HcclGetRootInfo"),
         *("HcclCommInitRootInfo", "HcclGetCommName", "aclCreateTensor"),

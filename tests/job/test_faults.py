@@ -41,9 +41,9 @@ def test_one_verdict_blames_the_rank(tmp_path, fault):
 @soak
 def test_a_timeout_of_canns_blames_the_rank_that_stayed_away(tmp_path):
     environment = stand_in_environment(tmp_path)
-    fault = Fault("sleep", "stage two", "run:mpi", ranks=3, rank=1, device="npu")
+    fault = Fault("sleep", "stage two", "run:mpi", ranks=4, rank=1, device="npu")
     environment.pop("PYTHONPATH", None)
-    with fault.start(command("run:mpi", 3, fault.arguments(5)), tmp_path, **environment) as job:
+    with fault.start(command("run:mpi", 4, fault.arguments(5)), tmp_path, **environment) as job:
         assert (job.wait(), job.report["culprits"]) == (3, [1]), job.output
     assert job.output.count("507046") == job.output.count("CANN's logs are in") == 1
 

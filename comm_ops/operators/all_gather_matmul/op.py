@@ -17,7 +17,7 @@ OPERATOR = Operator(
     builtin=True,
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}),
-        "npu/ascend910b": Limits(ranks=(2, 4, 8), absent=("bias",)),
+        "npu/ascend910b": Limits(ranks=(2, 4, 8), one_host=True, absent=("bias",)),
         "npu/ascend910_93": Limits(ranks=(2, 4, 8, 16, 32), absent=("bias",)),
         "npu/ascend950": Limits(ranks=(2, 4, 8, 16, 32, 64)),
     },

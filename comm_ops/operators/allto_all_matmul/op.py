@@ -1,10 +1,13 @@
 from comm_ops.declaration import Input, Limits, Operator, Output
+from comm_ops.declaration.builtin_gaps import Gap
 from comm_ops.operators.matmul_family import (
     ALLTOALL_BIAS,
+    ALLTOALL_GAPS,
     FLOAT32_BIAS_FOR_BFLOAT16,
     HALF_DTYPES,
     SAMPLE,
     alltoall_scalars,
+    alltoall_window_on_a2,
 )
 
 OPERATOR = Operator(
@@ -25,10 +28,16 @@ OPERATOR = Operator(
     sample=SAMPLE,
     separable=("M", "N"),
     builtin=True,
+    builtin_gaps=(
+        *ALLTOALL_GAPS,
+        Gap(socs=("ascend910b",), mistakes=("alltoall_out_axis*", "alltoall_out_for_*")),
+    ),
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"R*K": (1, 65535), "N": (1, None)}),
         "npu/ascend910b": Limits(
             ranks=(2, 4, 8),
+            one_host=True,
+            window_bytes=alltoall_window_on_a2,
             sizes={"M": (1, None), "R*K": (1, 35000)},
             contiguous=True,
             tensor_dtypes=FLOAT32_BIAS_FOR_BFLOAT16,

@@ -26,7 +26,8 @@ OPERATOR = Operator(
             dtypes=HALF_DTYPES,
             sizes={"M": (0, INT32_MAX), "K": (1, INT32_MAX), "N": (0, INT32_MAX)},
         ),
-        "npu/ascend910b": Limits(ranks=(1, 2, 4, 8)),
+        "npu/ascend910b": Limits(ranks=(1, 2, 4, 8), one_host=True),
         "npu/ascend910_93": NOT_ON_A3,
+        "npu/ascend950": Limits(ranks=(1, 2, 4, 8, 16, 32, 64)),
     },
 )

@@ -35,7 +35,8 @@ OPERATOR = Operator(
         "npu": Limits(
             dtypes=HALF_DTYPES, sizes={"M": (0, INT32_MAX), "K": (1, 65535), "N": (0, 65535)}
         ),
-        "npu/ascend910b": Limits(ranks=(1, 2, 4, 8)),
+        "npu/ascend910b": Limits(ranks=(1, 2, 4, 8), one_host=True),
         "npu/ascend910_93": NOT_ON_A3,
+        "npu/ascend950": Limits(unsupported="CANN does not have this operator on ascend950"),
     },
 )

@@ -1,11 +1,13 @@
 from comm_ops.declaration import Input, Limits, Operator, Output
 from comm_ops.operators.matmul_family import (
     ALLTOALL_BIAS,
+    ALLTOALL_GAPS,
     FLOAT32_BIAS_FOR_BFLOAT16,
     HALF_DTYPES,
     SAMPLE,
     X2,
     alltoall_scalars,
+    alltoall_window_on_a2,
 )
 
 OPERATOR = Operator(
@@ -20,10 +22,13 @@ OPERATOR = Operator(
     sample=SAMPLE,
     separable=("M", "N"),
     builtin=True,
+    builtin_gaps=ALLTOALL_GAPS,
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (1, 65535), "N": (2, None)}),
         "npu/ascend910b": Limits(
             ranks=(2, 4, 8),
+            one_host=True,
+            window_bytes=alltoall_window_on_a2,
             sizes={"M": (1, None), "N": (2, 368640)},
             contiguous=True,
             tensor_dtypes=FLOAT32_BIAS_FOR_BFLOAT16,

@@ -14,7 +14,8 @@ OPERATOR = Operator(
     builtin=True,
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}, absent=("bias",)),
-        "npu/ascend910b": Limits(ranks=(2, 4, 8)),
+        "npu/ascend910b": Limits(ranks=(2, 4, 8), one_host=True),
         "npu/ascend910_93": Limits(ranks=(2, 4, 8, 16, 32)),
+        "npu/ascend950": Limits(ranks=(2, 4, 8, 16, 32, 64)),
     },
 )

@@ -57,6 +57,22 @@ OPERATOR = Operator(
     per_rank=("Bs", "x_active_mask", "shared_expert_x"),
     requires=(moe.broken_rule, _broken_rule),
     scenarios=_scenarios,
-    limits=moe.chip_limits(absent_on_a2=("shared_expert_x",), only_on_a2={"comm_quant_mode": (0,)}),
+    limits=moe.chip_limits(
+        absent_on_a2=("shared_expert_x",),
+        only_on_a2={"comm_quant_mode": (0,)},
+        algorithms_on_a5=("",),
+    ),
+    builtin_gaps=moe.builtin_gaps(
+        unchecked=(
+            *("expand_x_axis0_shorter", "ep_send_counts_axis0_shorter"),
+            *("out_dtype_negative", "group_list_type_negative"),
+            *moe.any_shape_of("tp_send_counts", "expand_scales"),
+        ),
+        unchecked_on_a2=(
+            "expert_ids_axis*",
+            *moe.any_shape_of("assist_info_for_combine", "ep_send_counts"),
+            *moe.any_shape_of("expert_scales", "x_out"),
+        ),
+    ),
     **moe.COMMON,
 )

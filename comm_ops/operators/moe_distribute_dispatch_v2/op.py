@@ -68,6 +68,18 @@ OPERATOR = Operator(
     requires=(moe.broken_rule, _broken_rule),
     params={"routing": moe.ROUTINGS},
     scenarios=moe.scenarios,
-    limits=moe.chip_limits(),
+    limits=moe.chip_limits(a2_rule=moe.a2_dispatch_rule),
+    builtin_gaps=moe.builtin_gaps(
+        unchecked=(
+            "expand_x_axis0_shorter",
+            "assist_info_for_combine_axis0_shorter",
+            *moe.any_shape_of("dynamic_scales", "expand_scales"),
+        ),
+        unchecked_on_a2=(
+            *("x_axis0_*", "expert_ids_axis0_*"),
+            *moe.any_shape_of("expand_x", "assist_info_for_combine", "expert_token_nums"),
+            *moe.any_shape_of("ep_recv_counts", "tp_recv_counts"),
+        ),
+    ),
     **moe.COMMON,
 )

@@ -1,4 +1,5 @@
 from comm_ops.declaration import GROUP, Input, Operator, Output
+from comm_ops.declaration.cards import HCCL_SERVER_LIMITS
 from comm_ops.declaration.fused_helpers import FUSED_HELPERS, FUSED_TILES
 
 OPERATOR = Operator(
@@ -11,5 +12,6 @@ OPERATOR = Operator(
     sample=(240, 256),
     tiles={"M*N": FUSED_TILES},
     separable=("M", "N"),
+    limits=HCCL_SERVER_LIMITS,
     include_dirs=(FUSED_HELPERS,),
 )

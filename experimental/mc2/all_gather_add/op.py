@@ -1,4 +1,5 @@
 from comm_ops.declaration import GROUP, RANK_SIZE, Input, Operator, Output
+from comm_ops.declaration.cards import HCCL_SERVER_LIMITS
 
 OPERATOR = Operator(
     name="all_gather_add",
@@ -19,4 +20,5 @@ OPERATOR = Operator(
     tiles={"N": (512, 8192, 16384)},
     shapes=((1031, 2053),),
     separable=("M", "N"),
+    limits=HCCL_SERVER_LIMITS,
 )

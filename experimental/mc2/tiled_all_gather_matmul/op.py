@@ -1,4 +1,5 @@
 from comm_ops.declaration import GROUP, RANK_SIZE, Limits
+from comm_ops.declaration.cards import HCCL_SERVER_LIMITS
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.declaration.fused_helpers import FUSED_HELPERS
 from comm_ops.operators.matmul_family import FLOAT32_BIAS_FOR_BFLOAT16
@@ -8,6 +9,9 @@ OPERATOR = find_operator("all_gather_matmul").variant(
     summary="all_gather_matmul in Ascend C: each turn is multiplied while the next is gathered",
     scalars=(GROUP, RANK_SIZE),
     tiles={"M": (64, 128, 256)},
-    limits={"all": Limits(sizes={"K": (1, None)}, tensor_dtypes=FLOAT32_BIAS_FOR_BFLOAT16)},
+    limits={
+        **HCCL_SERVER_LIMITS,
+        "all": Limits(sizes={"K": (1, None)}, tensor_dtypes=FLOAT32_BIAS_FOR_BFLOAT16),
+    },
     include_dirs=("../tiled_matmul_common", FUSED_HELPERS),
 )

@@ -25,7 +25,7 @@ OPERATOR = _SHIPPED.variant(
     groups=_DISPATCH.groups,
     scalars=_DISPATCH.scalars,
     sizes={**_SHIPPED.sizes, **{name: _DISPATCH.sizes[name] for name in ("TP", "Counts")}},
-    limits={"all": _LIMITS},
+    limits={**_DISPATCH.limits, "all": _LIMITS},
     fixed_per_communicator=(),
     include_dirs=_DISPATCH.include_dirs,
 )

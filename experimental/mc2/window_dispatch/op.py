@@ -29,6 +29,13 @@ _LIMITS = Limits(
     exact=True,
 )
 
+# The kernels use the server's windows, but none of its collectives.
+_ON_CARDS = {
+    "npu/ascend910b": Limits(ranks=(2, 4, 8), one_host=True, exact=True),
+    "npu/ascend910_93": Limits(ranks=range(2, 33), exact=True),
+    "npu/ascend950": Limits(unsupported="Hccl gives a kernel no peer windows on ascend950"),
+}
+
 OPERATOR = _SHIPPED.variant(
     "window_dispatch",
     summary="MoE dispatch in Ascend C: each rank writes its tokens into its peers' windows",
@@ -36,7 +43,7 @@ OPERATOR = _SHIPPED.variant(
     groups=(Group("EP"),),
     scalars=tuple(each for each in _SHIPPED.scalars if each.group != "TP"),
     sizes={**_SHIPPED.sizes, "TP": lambda: 0, "Counts": lambda R, L: R * L},
-    limits={"all": _LIMITS},
+    limits={"all": _LIMITS, **_ON_CARDS},
     fixed_per_communicator=(),
     include_dirs=("../window_common", FUSED_HELPERS),
 )
