@@ -3,6 +3,7 @@
 Written from torch_npu's sources. It has not run on a card.
 """
 
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,9 +11,15 @@ import torch
 import torch.distributed as dist
 
 from comm_ops.abi.arguments import NO_COMMUNICATOR, Arguments, GroupArgument, TensorArgument
+from comm_ops.control.network import host_identity
+from comm_ops.declaration.socs import soc_of_model
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import DeviceError
 from comm_ops.pytorch.launchers import Lists, describe, packed
+
+# NCHW, NHWC, ND and NCDHW: the formats whose memory is as their strides say.
+_PLAIN_FORMATS = (0, 1, 2, 30)
+_HOST_COUNTS: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()
 
 
 def launch_on_npu(
@@ -27,8 +34,11 @@ def launch_on_npu(
     """Queue the operator behind torch's own work. Like that work, it does not synchronise."""
     npu = torch.npu  # type: ignore[attr-defined]
     device = device or next(iter(tensors.values())).device
+    _refuse_private_formats(tensors)
     # The current device selects both the communicator and the stream.
     with npu.device(device):
+        for each in filter(None, (group, *other_groups)):
+            _refuse_several_hosts(library, each)
         groups = [
             _group_argument(each, device, library.operator.takes_rank)
             for each in (group, *other_groups)
@@ -49,6 +59,38 @@ def launch_on_npu(
             arguments.release()
     if code:
         raise DeviceError(library.operator.aclnn_name, code, library.acl.recent_error())
+
+
+def _refuse_private_formats(tensors: Mapping[str, torch.Tensor]) -> None:
+    """Such a tensor claims to be contiguous. Casting it here would copy a weight in every call."""
+    import torch_npu
+
+    for name, tensor in tensors.items():
+        if (storage_format := torch_npu.get_npu_format(tensor)) not in _PLAIN_FORMATS:
+            raise ValueError(
+                f"{name} is stored in the private NPU format {storage_format!s}, which would be "
+                f"read as ND: cast it once with torch_npu.npu_format_cast({name}, 2)"
+            )
+
+
+def _refuse_several_hosts(library: OperatorLibrary, group: dist.ProcessGroup) -> None:
+    operator, ranks = library.operator, group.size()
+    if ranks == 1 or _HOST_COUNTS.get(group) == 1:
+        return
+    soc = soc_of_model((library.acl.aclrtGetSocName() or b"").decode())
+    matters = any(each.needs_one_host(ranks) for each in operator.limits_on("npu", soc))
+    if matters and (reason := operator.excludes_hosts("npu", soc, ranks, _host_count(group))):
+        raise ValueError(f"group: {reason}")
+
+
+def _host_count(group: dist.ProcessGroup) -> int:
+    """Through the group's store: a collective would use windows that some operators need clean."""
+    if group not in _HOST_COUNTS:
+        store = dist.distributed_c10d._get_process_group_store(group)
+        store.set(f"comm_ops/host/{group.rank()}", host_identity())
+        hosts = {store.get(f"comm_ops/host/{rank}") for rank in range(group.size())}
+        _HOST_COUNTS[group] = len(hosts)
+    return _HOST_COUNTS[group]
 
 
 def _group_argument(

@@ -7,12 +7,15 @@ Tensors are host memory, and CANN is our runtime under CANN's names. No card is 
 import contextlib
 import ctypes
 import json
+import sys
 from types import SimpleNamespace
 
 import torch
 import torch.distributed as dist
 
+from comm_ops.control.network import host_identity
 from comm_ops.declaration import find_operator
+from comm_ops.errors import CallRefused
 from comm_ops.pytorch.kernels import choice, library_for
 from comm_ops.pytorch.npu import launch_on_npu
 
@@ -57,6 +60,8 @@ tensors = {name: torch.zeros(3, 4)[1:] for name in ("a", "b", "c", "gather_out")
 torch.npu = SimpleNamespace(
     device=recorded("select the device", contextlib.nullcontext), current_stream=Stream
 )
+formats = {}
+sys.modules["torch_npu"] = SimpleNamespace(get_npu_format=lambda tensor: formats.get(tensor, 2))
 torch.empty = recorded("allocate the workspace", torch.empty)
 library.first = recorded("stage one", library.first)
 library.second = recorded("stage two", library.second)
@@ -67,4 +72,40 @@ for value in (1.0, 2.0):
     launch_on_npu(library, group, tensors, {})
     acl.call("aclrtSynchronizeStreamWithTimeout", Stream.handle, -1)
     sums.append(float(tensors["c"].sum()))
-print(json.dumps({"calls": calls, "sums": sums}))
+seen = {"calls": list(calls), "sums": sums}
+
+
+def refusal(group):
+    """Why the call is refused, or None if it reaches stage one."""
+    calls.clear()
+    try:
+        launch_on_npu(library, group, tensors, {})
+    except (ValueError, CallRefused) as error:
+        return None if "stage one" in calls else str(error)
+    acl.call("aclrtSynchronizeStreamWithTimeout", Stream.handle, -1)
+    return None
+
+
+seen["formats"] = {}
+for name, number in (("b", 29), ("c", 29), ("a", 3), ("a", 50), ("a", 0), ("a", 30)):
+    formats = {tensors[name]: number}
+    seen["formats"][f"{name} {number}"] = refusal(group)
+formats = {}
+
+
+def pair_with(host):
+    """Rank 0 of two. Its peer has left its host in the group's store."""
+    store = dist.HashStore()
+    store.set("comm_ops/host/1", host)
+    pair = Pair(0, 2)
+    dist.distributed_c10d._world.pg_map[pair] = ("hccl", store)
+    return pair
+
+
+class Pair(dist.ProcessGroup):
+    def _get_backend(self, device):
+        return hccl
+
+
+seen["hosts"] = [refusal(pair_with(host)) for host in (host_identity(), "elsewhere")]
+print(json.dumps(seen))
