@@ -78,12 +78,13 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _refuse(error: UsageError) -> int:
+    from comm_ops.control.placement import say_refusal
     from comm_ops.job.start import refuse, under_launcher
 
     with contextlib.suppress(UsageError):
         if under_launcher():
             return refuse(error)
-    print(f"comm-ops: error: {error}", file=sys.stderr)
+    say_refusal(error)
     return EXIT_USAGE
 
 

@@ -2,12 +2,11 @@
 
 import argparse
 import signal
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from comm_ops.cli.main import COMMANDS, Parser
-from comm_ops.control.placement import read_placement
+from comm_ops.control.placement import read_placement, say_refusal
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError
 from comm_ops.job.start import (
@@ -60,7 +59,7 @@ def rank_main(argv: Sequence[str]) -> int:
             return refuse(error)
         return join_job(RUN_TASK, options, make_reporter)
     except UsageError as error:
-        print(f"comm-ops: error: {error}", file=sys.stderr)
+        say_refusal(error)
         return EXIT_USAGE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

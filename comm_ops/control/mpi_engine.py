@@ -1,4 +1,4 @@
-"""The control plane under mpirun. It imports no torch."""
+"""The control plane under mpirun, and under srun --mpi=pmi2. It imports no torch."""
 
 import functools
 import os
@@ -14,6 +14,7 @@ _SPIN_SECONDS = 200e-6
 _LONGEST_NAP_SECONDS = 5e-3
 # MPI before version 4 counts in 32 bits.
 _MOST_BYTES = 2**31 - 1
+_WITHOUT_MPI = "Use srun --mpi=none, under which the ranks need no MPI"
 
 
 class MpiEngine:
@@ -46,14 +47,23 @@ def mpi_world(placement: Placement) -> Any:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
+        if placement.step:
+            raise UsageError(
+                f"srun --mpi=pmi2 needs a working mpi4py: {error}. {_WITHOUT_MPI}"
+            ) from None
         raise UsageError(
             f"running under mpirun needs mpi4py: {error} (try `comm-ops doctor`)"
         ) from None
     if MPI.COMM_WORLD.size != placement.size:
-        library = MPI.Get_library_version().splitlines()[0].strip("\0")
+        library = " ".join(MPI.Get_library_version().splitlines()[0].strip("\0").split())
+        if placement.step:
+            raise UsageError(
+                f"srun started {placement.size} ranks, but the MPI of mpi4py ({library}) did not "
+                f"join them through --mpi=pmi2. {_WITHOUT_MPI}"
+            )
         raise UsageError(
             f"mpirun started {placement.size} ranks, but mpi4py loaded another MPI "
-            f"({' '.join(library.split())}): use the mpirun of that one (try `comm-ops doctor`)"
+            f"({library}): use the mpirun of that one (try `comm-ops doctor`)"
         )
     # Our own copy, so that an operator may use COMM_WORLD as it likes.
     world = _duplicate(MPI.COMM_WORLD)

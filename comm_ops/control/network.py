@@ -22,10 +22,10 @@ def host_addresses() -> list[str]:
     return [str(each) for each in sorted(usable, key=lambda each: (each.is_loopback, each.version))]
 
 
-def listen_everywhere() -> socket.socket:
+def listen_everywhere(port: int = 0) -> socket.socket:
     if socket.has_dualstack_ipv6():
-        return socket.create_server(("", 0), family=socket.AF_INET6, dualstack_ipv6=True)
-    return socket.create_server(("", 0))
+        return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
+    return socket.create_server(("", port))
 
 
 def connect_to_any(addresses: Sequence[str], port: int) -> socket.socket:

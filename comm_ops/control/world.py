@@ -65,12 +65,12 @@ class World:
 
     def _open_store(self) -> Any:
         placement = self._placement
-        if placement.engine == "gloo":
-            return gloo_engine.launcher_store(placement)
-        # torch_npu and many operators read torchrun's variables, and know none of MPI's.
+        # torch_npu and many operators read torchrun's variables, and know no other launcher's.
         os.environ["RANK"] = str(placement.rank)
         os.environ["WORLD_SIZE"] = str(placement.size)
         os.environ["LOCAL_RANK"] = str(placement.local_rank)
+        if placement.engine == "gloo":
+            return gloo_engine.launcher_store(placement)
         distributed = import_distributed()
         if placement.size == 1:
             return distributed.HashStore()

@@ -58,7 +58,8 @@ def wait_for_debugger() -> None:
 def _own_rank() -> int:
     placement = read_placement()
     distributed = sys.modules.get("torch.distributed")
-    # torch.multiprocessing starts ranks without a launcher's variables.
-    if placement.engine == "none" and distributed and distributed.is_initialized():
+    # torch.multiprocessing starts ranks without a launcher's variables, also within a task of srun.
+    may_be_spawned = placement.engine == "none" or placement.step is not None
+    if may_be_spawned and distributed and distributed.is_initialized():
         return distributed.get_rank()
     return placement.rank

@@ -22,7 +22,10 @@ def job_name(placement: Placement) -> str | None:
         return f"{os.getpid()}-{os.urandom(4).hex()}"
     if not placement.one_host:
         return None
-    if placement.engine == "gloo":
+    names: tuple[str, ...]
+    if placement.step:
+        names = ("SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID")
+    elif placement.engine == "gloo":
         names = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")
     else:
         names = ("PMIX_NAMESPACE", "PMIX_SERVER_URI4", "PMIX_SERVER_URI2", "PMIX_SERVER_TMPDIR")

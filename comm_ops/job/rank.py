@@ -59,6 +59,7 @@ def join(assignment: Assignment, make_reporter: MakeReporter | None = None) -> i
         if (
             placement.engine == "mpi"
             and placement.one_host
+            and not placement.step
             and status not in (EXIT_PASS, EXIT_WRONG)
         ):
             take_leave_of_mpich()
@@ -92,7 +93,9 @@ def serve(name: str) -> NoReturn:
 
 
 def _invite(listener: socket.socket, placement: Placement) -> Invitation:
-    known = [os.environ["MASTER_ADDR"]] if placement.engine == "gloo" else []
+    known = []
+    if placement.engine == "gloo":
+        known.append(placement.step.address if placement.step else os.environ["MASTER_ADDR"])
     addresses = list(dict.fromkeys([*known, *host_addresses()]))
     return Invitation(addresses, listener.getsockname()[1], os.urandom(16).hex())
 

@@ -44,7 +44,7 @@ def add_launch_arguments(
 
 
 def under_launcher() -> bool:
-    """Whether this process is one of several ranks that torchrun or mpirun started."""
+    """Whether this process is one of several ranks that torchrun, mpirun or srun started."""
     return read_placement().size > 1
 
 
