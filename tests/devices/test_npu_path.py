@@ -1,12 +1,17 @@
-"""`--device npu` against our runtime laid out as CANN."""
+"""`--device npu` against the stand-in for CANN."""
 
 import json
+import shutil
 import sys
 
 import pytest
 from support.cann_stand_in import stand_in_environment
 from support.packages import CHECKOUT, execute, succeed, without_packages
 
+from comm_ops.build.cpu_operator import build_cpu_operator
+from comm_ops.build.runtime import runtime_as_cann_install
+from comm_ops.build.settings import BuildSettings
+from comm_ops.declaration import find_operator
 from comm_ops.job.launchers import find_mpiexec
 
 RUN = [sys.executable, "-m", "comm_ops", "run", "all_gather_add", "--launcher", "mpi"]
@@ -36,9 +41,19 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 @pytest.mark.multidevice
-def test_two_ranks_pass_and_the_summary_says_no_card_ran(tmp_path):
+def test_our_own_runtime_under_canns_names_says_that_no_card_ran(tmp_path):
+    built = build_cpu_operator(find_operator("all_gather_add"), BuildSettings("cpu"))
+    for file, place in ((built.library, "lib/libcust_opapi.so"), (built.header, "include/op.h")):
+        (tmp_path / "op_api" / place).parent.mkdir(parents=True)
+        shutil.copy(file, tmp_path / "op_api" / place)
+    env = without_packages(
+        tmp_path,
+        ASCEND_HOME_PATH=runtime_as_cann_install(),
+        ASCEND_CUSTOM_OPP_PATH=tmp_path,
+        COMM_OPS_SOC="ascend910b",
+    )
     report = tmp_path / "report.json"
-    output = succeed([*RUN, "--device", "npu", "--report", report], stand_in_environment(tmp_path))
+    output = succeed([*RUN, "--device", "npu", "--report", report], env)
     assert "device_1 aclnnAllGatherAdd golden compare successfully." in output
     assert "no card was used" in output
     assert json.loads(report.read_text())["device"] == "npu"

@@ -41,7 +41,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def run_patched(program, folder, soc, *flags):
-    env = {**stand_in_environment(folder), "COMM_OPS_SOC": soc}
+    env = stand_in_environment(folder, soc=soc)
     rank = [CHECKOUT / "launch/run.py", "all_gather_add", "--device", "npu", *flags]
     return execute([find_mpiexec(), "-n", 2, sys.executable, "-c", program, *rank], env)
 

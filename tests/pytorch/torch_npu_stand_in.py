@@ -6,6 +6,7 @@ Tensors are host memory, and CANN is our runtime under CANN's names. No card is 
 
 import contextlib
 import ctypes
+import functools
 import json
 import sys
 from types import SimpleNamespace
@@ -46,6 +47,11 @@ class Stream:
 
 def get_hccl_comm_name(rank):
     calls.append(f"name the communicator of rank {rank}")
+    return communicator_name()
+
+
+@functools.cache
+def communicator_name():
     root, name = ctypes.create_string_buffer(4108), ctypes.create_string_buffer(128)
     acl.call("HcclGetRootInfo", root)
     acl.call("HcclGetCommName", acl.new_handle("HcclCommInitRootInfo", 1, root, 0), name)
