@@ -9,6 +9,9 @@ from comm_ops.declaration.chains import steps_of
 from comm_ops.declaration.socs import DEFAULT_SOC, SOCS
 from comm_ops.errors import ShapeError
 
+# Its AICPU server keeps one context, and refuses another communicator while the first one lives.
+_ONE_COMMUNICATOR = "on ascend910b, a process can give fused operators only one communicator"
+
 
 @functools.lru_cache(maxsize=4096)
 def skip_reason(
@@ -30,9 +33,14 @@ def skip_reason(
     kernels = [
         device if runs_kernel(step, operator, impl, device) else None for step in steps_of(operator)
     ]
+    serves_one = "npu" in kernels and soc == "ascend910b" and operator.communicates
+    if serves_one and case.split != "whole":
+        return f"{_ONE_COMMUNICATOR}, and subgroups would need a second"
     try:
         for members in case.groups(world_size):
             calls = calls_of(operator, case, members, soc=soc)
+            if serves_one and sum(map(bool, calls[0].group_parts().values())) > 1:
+                return f"{_ONE_COMMUNICATOR}, and this call has a second group"
             if case.layout != "contiguous" and not calls[0].viewed:
                 return f"no input can be such a view: {case.layout}"
             varies = case.uneven or (case.sequence == "resized" and not operator.is_basic)
