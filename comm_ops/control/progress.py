@@ -48,6 +48,9 @@ class Progress(Protocol):
     def unhurried(self, stage: str) -> AbstractContextManager[None]:
         """Stop the clock of `--timeout` meanwhile, as for a build."""
 
+    def connecting(self) -> None:
+        """HCCL may be making links from now until `finished`, so a stall gets HCCL's own time."""
+
     def watch(self, probe: Probe) -> None:
         """Add a source of facts. Another thread calls it, and only when the job has stalled."""
 

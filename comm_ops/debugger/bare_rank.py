@@ -31,6 +31,9 @@ class PrintedProgress:
     def unhurried(self, stage: str) -> AbstractContextManager[None]:
         return contextlib.nullcontext()
 
+    def connecting(self) -> None:
+        pass
+
     def watch(self, probe: Probe) -> None:
         pass
 

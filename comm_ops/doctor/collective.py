@@ -20,6 +20,8 @@ def prove_connection(options: RunOptions, group: Group, progress: Progress) -> i
     device = open_device(options.device, options, group.local_rank)
     progress.watch(runtime_facts)
     progress.step("making the communicator")
+    if device.name == "npu":
+        progress.connecting()
     communicator = device.communicator(group)
     expected = np.arange(1, 1 + group.size * _COUNT, dtype=np.int32)
     mine = expected.reshape(group.size, _COUNT)[group.rank]

@@ -51,6 +51,8 @@ class Session:
         self._judge = judge or Judge(options, steps_of(operator), [], world.size, [])
         self._surroundings = Surroundings(subject, options)
         self._groups: dict[tuple[Members, ...], Group] = {(world.members,): world}
+        self._linked: object = None
+        """What tells the communicators of the last case that surely moved data."""
 
     def run(self, case: Case) -> RankResult:
         """Collective over the whole job."""
@@ -62,6 +64,10 @@ class Session:
             return RankResult(world.rank, "skip", reason)
         start = time.perf_counter()
         self._progress.step("making the communicator", case.id)
+        communicators = self._communicators_of(case)
+        if communicators and communicators != self._linked:
+            self._linked = None
+            self._progress.connecting()
         result = RankResult(world.rank, "pass", runs=0)
         failed = []
         for number, run in self._runs(case):
@@ -74,7 +80,18 @@ class Session:
             caller.release()
         result.failed_runs = len(failed_anywhere) if failed else 0
         result.seconds = time.perf_counter() - start
+        # A view may have been refused, and an edge may be an empty call.
+        if not (failed_anywhere or case.edge) and case.layout == "contiguous":
+            self._linked = communicators
         return result
+
+    def _communicators_of(self, case: Case) -> object:
+        """Equal for cases that share HCCL's communicators. Their first call makes the links."""
+        operator, ranks = self._operator, self._world.size
+        if self._options.device != "npu" or not operator.communicates:
+            return None
+        parts = [self._first_call(case, each).group_parts() for each in case.groups(ranks)]
+        return case.split, parts, conditions_of(operator, case, self._options, ranks)
 
     def _connect(self, case: Case) -> Group:
         ranks = self._world.size

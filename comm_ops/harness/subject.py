@@ -131,6 +131,8 @@ def load_subject(
     if records:
         progress.watch(runtime_facts)
     progress.step("making the communicator")
+    if options.device == "npu" and operator.communicates:
+        progress.connecting()
     for caller in subject.callers():
         caller.connect(group)
     if operator.communicates:

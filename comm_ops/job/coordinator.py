@@ -15,7 +15,7 @@ from comm_ops.errors import EXIT_PASS, EXIT_USAGE, UsageError
 from comm_ops.job import blame
 from comm_ops.job.blame import Diagnosis
 from comm_ops.job.channel import Message
-from comm_ops.job.deadlines import call_seconds, stall_seconds, start_seconds
+from comm_ops.job.deadlines import call_seconds, connect_seconds, stall_seconds, start_seconds
 from comm_ops.job.ledger import Ledger
 from comm_ops.job.position import EXITING, STARTING, Position
 from comm_ops.job.signals import SignalQueue
@@ -131,9 +131,12 @@ class Coordinator:
         # The last word of a rank that has since gone silent does not count.
         heard = [state for state in self.states if state.missed_polls < _MOST_MISSED_POLLS]
         at_either_end = any(each.position.stage in (STARTING, OPENING, EXITING) for each in heard)
+        limits = [stall_seconds(self._timeout, self._ledger.result.device)]
         if at_either_end and not self._any_stopped():
-            return start_seconds(self._timeout)
-        return stall_seconds(self._timeout, self._ledger.result.device)
+            limits = [start_seconds(self._timeout)]
+        if any(each.position.connecting for each in heard) and not self._any_stopped():
+            limits.append(connect_seconds(self._timeout))
+        return max(limits)
 
     def _still_stalled(self) -> bool:
         self._survey(depth=1)

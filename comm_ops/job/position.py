@@ -10,8 +10,8 @@ from dataclasses import dataclass
 STARTING = "start-up"
 EXITING = "exit"
 
-# Steps taken, call number (-1 for none), unhurried, stage, case.
-_LAYOUT = struct.Struct("<Qq?512s512s")
+# Steps taken, call number (-1 for none), unhurried, connecting, stage, case.
+_LAYOUT = struct.Struct("<Qq??512s512s")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Position:
     call: int | None = None
     steps: int = 0
     unhurried: bool = False
+    connecting: bool = False
 
     def __str__(self) -> str:
         parts = [f"case {self.case}"] if self.case else []
@@ -36,22 +37,30 @@ class PositionPage:
         self._steps = 0
         self.write(STARTING, None, None, unhurried=False)
 
-    def write(self, stage: str, case: str | None, call: int | None, *, unhurried: bool) -> None:
+    def write(
+        self,
+        stage: str,
+        case: str | None,
+        call: int | None,
+        *,
+        unhurried: bool,
+        connecting: bool = False,
+    ) -> None:
         self._steps += 1
         # Not pack_into, which clears the record first: a reader would see it empty.
         self._memory[:] = _LAYOUT.pack(
             self._steps,
             -1 if call is None else call,
             unhurried,
+            connecting,
             stage.encode(errors="replace"),
             (case or "").encode(errors="replace"),
         )
 
     def read(self) -> Position:
-        steps, call, unhurried, stage, case = _LAYOUT.unpack(self._memory[:])
-        return Position(
-            _text(stage), _text(case) or None, None if call < 0 else call, steps, unhurried
-        )
+        steps, call, unhurried, connecting, stage, case = _LAYOUT.unpack(self._memory[:])
+        number = None if call < 0 else call
+        return Position(_text(stage), _text(case) or None, number, steps, unhurried, connecting)
 
 
 def _text(padded: bytes) -> str:

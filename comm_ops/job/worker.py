@@ -55,6 +55,7 @@ class Worker:
         self._case: str | None = None
         self._call: int | None = None
         self._unhurried = 0
+        self._connecting = False
 
     def announce(self, plan: RunPlan) -> None:
         self._channel.send("plan", plan=to_json(plan))
@@ -65,7 +66,8 @@ class Worker:
             self._case, self._call = case, None
         if call is not None:
             self._call = call
-        self._page.write(stage, self._case, self._call, unhurried=self._unhurried > 0)
+        unhurried, connecting = self._unhurried > 0, self._connecting
+        self._page.write(stage, self._case, self._call, unhurried=unhurried, connecting=connecting)
 
     @contextlib.contextmanager
     def unhurried(self, stage: str) -> Iterator[None]:
@@ -78,12 +80,17 @@ class Worker:
             self._unhurried -= 1
         self.step(before)
 
+    def connecting(self) -> None:
+        self._connecting = True
+        self.step(self._stage)
+
     def watch(self, probe: Probe) -> None:
         self._probes.append(probe)
 
     def finished(self, case: str, result: RankResult) -> None:
         self._channel.send("result", case=case, result=to_json(result))
         self._case = self._call = None
+        self._connecting = False
         self.step("between cases")
 
     def run(self, assignment: Assignment, invitation: Invitation | None, dump: int) -> NoReturn:
