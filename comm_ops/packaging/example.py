@@ -70,7 +70,10 @@ def _compile(source: Path, provider: Provider, debug: bool) -> Path:
     else:
         runtime = lib.parent.parent / RUNTIME_FOLDER
     link_flags = [f"-L{lib}", f"-L{runtime / 'lib64'}", f"-l:{provider.library.name}"]
-    link_flags += [f"-l{name}" for name in RUNTIME_LINK_NAMES]
+    # CANN declares the communicator functions weak, so a linker would find libhccl unneeded.
+    link_flags += ["-Wl,--no-as-needed", *(f"-l{name}" for name in RUNTIME_LINK_NAMES)]
+    if (runtime / "lib64/libhcomm.so").exists():
+        link_flags.append("-lhcomm")  # it defines them
     for folder in (lib, runtime / "lib64"):
         link_flags += ["-Xlinker", "-rpath", "-Xlinker", str(folder)]  # -Wl, would split at commas
     headers = provider.header.parent
