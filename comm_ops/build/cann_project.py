@@ -1,6 +1,6 @@
 """Builds operators for a card with CANN's own CMake functions.
 
-Written from the sources of CANN's asc-devkit (cmake/asc/fwk_modules). It has not met a toolkit.
+They are those of asc-devkit (cmake/asc/fwk_modules). The build has not met the kernel compiler.
 """
 
 import logging
@@ -14,13 +14,15 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from comm_ops.build import cann_options
 from comm_ops.build.cache import cached_folder, digest
 from comm_ops.build.cache_users import scratch_folder_in
+from comm_ops.build.cann_source_copy import point_scripts_at_copy, source_copy_of
 from comm_ops.build.cann_toolkit import CMAKE_MODULES, Toolkit
 from comm_ops.build.compiler import BuildError, find_compiler, lack_of_room
 from comm_ops.build.digests import content_of
 from comm_ops.build.installed_files import InstalledFiles
-from comm_ops.build.reached_files import SOURCES, Reach, contents, files_below
+from comm_ops.build.reached_files import SOURCES, Reach, ReachedFile, contents, files_below
 from comm_ops.build.settings import BuildSettings
 from comm_ops.build.source_hash import (
     HEADER_SUFFIXES,
@@ -32,12 +34,14 @@ from comm_ops.build.source_hash import (
 )
 from comm_ops.build.tree_copy import copy_tree
 from comm_ops.declaration import Operator
+from comm_ops.declaration.cann_versions import NO_ASCEND950
 from comm_ops.errors import NO_ROOM, DiskFull, UsageError
 
 log = logging.getLogger("comm_ops.build")
 
 _PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)
 _CMAKE_VARIABLES = ("CC", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_TOOLCHAIN_FILE")
+_KERNEL_STEP_PACKAGES = "numpy decorator sympy scipy attrs psutil pyyaml protobuf"
 _PROJECT = """\
 cmake_minimum_required(VERSION 3.19)
 project(opp)
@@ -46,11 +50,16 @@ find_package(ASC REQUIRED HINTS ${{ASCEND_CANN_PACKAGE_PATH}}/{modules})
 set(host_sources {host_sources})
 set(host_includes {host_includes})
 include_directories(${{host_includes}})
-list(TRANSFORM host_includes PREPEND -I OUTPUT_VARIABLE host_options)
+list(TRANSFORM host_includes PREPEND -I OUTPUT_VARIABLE include_options)
+set(host_options {host_options})
+add_compile_options(${{host_options}})
+set(link_options {link_options})
+link_libraries(${{link_options}})
 
 npu_op_package(${{vendor_name}} TYPE RUN CONFIG INSTALL_PATH ${{CMAKE_BINARY_DIR}}/installed)
 npu_op_code_gen(SRC ${{host_sources}} PACKAGE ${{vendor_name}} OUT_DIR ${{ASCEND_AUTOGEN_PATH}}
-                COMPILE_OPTIONS -std=c++17 ${{host_options}})
+                COMPILE_OPTIONS -std=c++17 ${{include_options}} ${{host_options}}
+                LINK_OPTIONS ${{link_options}})
 file(GLOB aclnn_sources ${{ASCEND_AUTOGEN_PATH}}/aclnn_*.cpp)
 file(GLOB proto_sources ${{ASCEND_AUTOGEN_PATH}}/op_proto.cc)
 file(GLOB fallback_sources ${{ASCEND_AUTOGEN_PATH}}/fallback_*.cpp)
@@ -88,32 +97,39 @@ def build_with_cann(
 ) -> Path:
     """The vendor folder named `package`, holding these operators, in the cache."""
     toolkit.require_support(settings.soc)
+    if settings.sanitizer:
+        cann_options.require_sanitizer(toolkit, settings.soc)
     if not os.environ.get("ASCEND_HOME_PATH"):
         raise UsageError(
             f"the CANN toolkit in {toolkit.home} is not active: source its set_env.sh first"
         )
 
     def fill(folder: Path) -> None:
-        # CANN's scripts split paths at spaces, so they get a copy of the sources under a plain one.
-        parent = tempfile.gettempdir()
-        with scratch_folder_in(Path(parent if _is_plain(parent) else "/tmp")) as project:
+        with scratch_folder_in(_project_parent()) as project:
+            made = project / "build/installed/packages/vendors" / package
             try:
-                write_project(project, operators, settings)
+                write_project(project, operators, settings, toolkit)
                 if _key(operators, settings, toolkit, package) != key:
                     raise UsageError("the sources changed meanwhile: build them again")
                 for command in cmake_commands(project, settings, toolkit, package):
                     _run(command, project)
+                _complete_source_copy(made, project, operators, settings.soc)
             except OSError as error:
                 if error.errno not in NO_ROOM:
                     raise
                 raise _no_room(project, str(error.strerror)) from None
-            made = project / "build/installed/packages/vendors" / package
             if not (made / "op_api/lib/libcust_opapi.so").is_file():
                 raise UsageError(f"CANN's build succeeded but made no libcust_opapi.so in {made}")
             copy_tree(made, folder / package)
 
     key = _key(operators, settings, toolkit, package)
     return cached_folder("cann", key, fill) / package
+
+
+def _project_parent() -> Path:
+    """CANN's scripts split paths at spaces, and the project's is also in a kernel option."""
+    parent = tempfile.gettempdir()
+    return Path(parent if _is_plain(parent) and not cann_options.why_misread(parent) else "/tmp")
 
 
 def _key(
@@ -135,17 +151,18 @@ def _key(
         (toolkit.compiler.resolve(), InstalledFiles().state(sorted(map(str, tools)))),
         (find_compiler().linker_identity(()), [os.environ.get(name) for name in _CMAKE_VARIABLES]),
         (settings.soc, settings.debug, settings.sanitizer, package),
+        cann_options.host_options(toolkit, settings.soc),
     )
 
 
-def write_project(project: Path, operators: Sequence[Operator], settings: BuildSettings) -> None:
+def write_project(
+    project: Path, operators: Sequence[Operator], settings: BuildSettings, toolkit: Toolkit
+) -> None:
     """A standalone CMake project, with each operator's sources in src/<name>/."""
     host_sources: list[Path] = []
     host_includes: list[Path] = []
     kernel_lines: list[str] = []
-    # One copy for all operators, since `#pragma once` takes two copies for two headers.
-    folders = dict.fromkeys(folder for operator in operators for folder in include_dirs(operator))
-    shared = {folder: Path("include", str(number)) for number, folder in enumerate(folders)}
+    shared = _shared_folders(operators)
     for folder, copy in shared.items():
         _copy(source_files(folder, HEADER_SUFFIXES), folder, project / copy)
     for operator in operators:
@@ -158,12 +175,14 @@ def write_project(project: Path, operators: Sequence[Operator], settings: BuildS
         host_includes += [home / "op_host", home / "op_kernel"]
         includes = [shared[folder] for folder in include_dirs(operator)]
         kernel_lines += _kernel_lines(operator, includes, settings)
-        places = {SOURCES: home} | {f"include{n}": copy for n, copy in enumerate(includes)}
-        _copy_included(Reach(operator, "npu", settings.soc), places, project)
+        reached = Reach(operator, "npu", settings.soc).files()
+        _copy_included(reached, _places(operator, home, shared), project)
     text = _PROJECT.format(
         modules=CMAKE_MODULES,
         host_sources=_source_list(host_sources),
         host_includes=_source_list([*host_includes, *shared.values()]),
+        host_options=" ".join(map(_quoted, cann_options.host_options(toolkit, settings.soc))),
+        link_options=" ".join(cann_options.host_link_options(toolkit)),
         kernels="\n".join(kernel_lines),
     )
     (project / "CMakeLists.txt").write_text(text, encoding="utf-8")
@@ -205,14 +224,34 @@ def _kernel_lines(
         f"KERNEL_DIR {operator.name}/op_kernel KERNEL_FILE {_quoted(entry)})"
     ]
     options = [f"-I${{CMAKE_SOURCE_DIR}}/{folder}" for folder in includes]
-    options += [*map(_quoted, operator.kernel_options), *(["-g", "-O0"] if settings.debug else [])]
-    if settings.sanitizer:
-        # Only this spelling both instruments the kernel and links the sanitizer's stubs.
-        options += ["-sanitizer", *([] if settings.debug else ["-g"])]
+    options += map(_quoted, cann_options.kernel_options(operator, settings))
     if options:
         listed = " ".join(options)
         lines.append(f"npu_op_kernel_options(kernels {operator.op_type} OPTIONS {listed})")
     return lines
+
+
+def _shared_folders(operators: Sequence[Operator]) -> dict[Path, Path]:
+    """One copy for all operators, since `#pragma once` takes two copies for two headers."""
+    folders = dict.fromkeys(folder for operator in operators for folder in include_dirs(operator))
+    return {folder: Path("include", str(number)) for number, folder in enumerate(folders)}
+
+
+def _places(operator: Operator, home: Path, shared: Mapping[Path, Path]) -> dict[str, Path]:
+    """Where the copies of its folders lie, by the labels that Reach gives them."""
+    includes = enumerate(include_dirs(operator))
+    return {SOURCES: home} | {f"include{number}": shared[folder] for number, folder in includes}
+
+
+def _complete_source_copy(
+    package: Path, project: Path, operators: Sequence[Operator], soc: str
+) -> None:
+    """CANN packs only op_kernel, not what it includes from elsewhere."""
+    shared = _shared_folders(operators)
+    for operator in operators:
+        places = _places(operator, Path("dynamic", operator.name), shared)
+        _copy_included(Reach(operator, "npu", soc).kernel_files(), places, source_copy_of(package))
+    point_scripts_at_copy(package, project)
 
 
 def _copy(files: Sequence[Path], origin: Path, destination: Path) -> None:
@@ -224,9 +263,11 @@ def _copy(files: Sequence[Path], origin: Path, destination: Path) -> None:
         shutil.copyfile(path, destination / relative)
 
 
-def _copy_included(reach: Reach, places: Mapping[str, Path], project: Path) -> None:
+def _copy_included(
+    files: Mapping[str, ReachedFile], places: Mapping[str, Path], project: Path
+) -> None:
     """Adds those that have another suffix, or that "../" leads to."""
-    for name, file in reach.files().items():
+    for name, file in files.items():
         label, _, rest = name.partition("/")
         copy = Path(os.path.normpath(project / places.get(label, "/") / rest))
         if label not in places or not copy.is_relative_to(project) or not _is_plain(rest):
@@ -270,4 +311,19 @@ def _run(command: list[str], project: Path) -> None:
         output = done.stdout.decode(errors="replace")
         if reason := lack_of_room(output):
             raise _no_room(project, reason)
-        raise BuildError(f"CANN's build failed in `{shlex.join(command)}`", output)
+        raise BuildError(f"CANN's build failed in `{shlex.join(command)}`", output + _hint(output))
+
+
+def _hint(output: str) -> str:
+    if "ModuleNotFoundError" in output:
+        python = shutil.which("python3") or "python3"
+        return (
+            f"\nCANN compiles kernels with the python3 on PATH, which is {python}. Source the "
+            f"toolkit's set_env.sh, and run: {python} -m pip install {_KERNEL_STEP_PACKAGES}"
+        )
+    if re.search(r"(?i)invalid soc.*ascend950", output):
+        return (
+            "\nThis CANN does not know ascend950. Put the OpDef's lines that name it, or its CCU "
+            f"server, under `#ifndef {NO_ASCEND950}`."
+        )
+    return ""

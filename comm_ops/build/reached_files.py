@@ -79,7 +79,15 @@ class Reach:
     def files(self, also: Iterable[str] = ()) -> dict[str, ReachedFile]:
         """By name. `also` names sources in its shared folders, of which a build takes only some."""
         starts = [f"{top}/{name}" for top in self._own for name in self._sources_in(top)]
-        pending = [(name, self.path_of(name)) for name in (*starts, *self._named, *also)]
+        return self._reached_from([*starts, *self._named, *also])
+
+    def kernel_files(self) -> dict[str, ReachedFile]:
+        """Those of op_kernel, and what they include."""
+        top = f"{SOURCES}/op_kernel"
+        return self._reached_from([f"{top}/{name}" for name in self._sources_in(top)])
+
+    def _reached_from(self, starts: Iterable[str]) -> dict[str, ReachedFile]:
+        pending = [(name, self.path_of(name)) for name in starts]
         reached, followed = {}, set()
         asked: set[str] = set()
         for name, path in pending:

@@ -11,6 +11,7 @@ from comm_ops.build.sim_header_aliases import host_aliases
 from comm_ops.build.sim_library import HOST_INCLUDES, HOST_STANDARD_HEADERS
 from comm_ops.build.sim_sources import OperatorSources, code_of
 from comm_ops.build.toolchain import Source
+from comm_ops.declaration.cann_versions import NO_ASCEND950, simulated_version
 from comm_ops.declaration.socs import SOCS
 from comm_ops.errors import UsageError
 
@@ -101,7 +102,7 @@ class HostFiles:
     def source(self, path: Path, generated_headers: Sequence[Path] = ()) -> Source:
         """A file that other operators share gets nothing of this one, so one object serves all."""
         sources, repository = self.sources, self.sources.repository
-        macros = [*repository.macros, *repository.host_macros]
+        macros = [*repository.macros, *repository.host_macros, *self._release_macros]
         own = [sources.folder / "op_host", sources.folder / "op_kernel", *generated_headers]
         if path.is_relative_to(sources.folder) or path in sources.shared_sources:
             folders = [*own, *sources.include_dirs]
@@ -117,6 +118,11 @@ class HostFiles:
         # As in the repositories' own builds, their include roots come after CANN's.
         folders += [*HOST_INCLUDES, *repository.include_dirs, host_aliases()]
         return Source(path, flags, folders, HOST_STANDARD_HEADERS)
+
+    @functools.cached_property
+    def _release_macros(self) -> list[str]:
+        has_950 = self.sources.soc == "ascend950" or simulated_version().knows_chip("ascend950")
+        return [] if has_950 else [NO_ASCEND950]
 
     @functools.cached_property
     def _own(self) -> list[Path]:

@@ -13,6 +13,8 @@ SIMULATED_VARIABLE = "COMM_OPS_CANN_VERSION"
 OLDEST = (8, 5)
 NEWEST_CHECKED = (9, 0)
 SUPPORTED = "CANN 8.5 and 9.0"
+NO_ASCEND950 = "COMM_OPS_NO_ASCEND950"
+"""The macro under which an OpDef leaves that chip out, since CANN 8.5 refuses its name."""
 
 Part = Literal["runtime", "compiler", "builtins"]
 _PART_FOLDERS = {

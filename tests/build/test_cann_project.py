@@ -2,14 +2,17 @@
 
 import os
 import re
+import runpy
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from support.packages import AWKWARD, CHECKOUT, execute, succeed, without_packages
 
 from comm_ops.build import cann_project
+from comm_ops.build.cann_options import kernel_options
 from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import CMAKE_MODULES, find_toolkit
 from comm_ops.build.compiler import BuildError
@@ -17,6 +20,7 @@ from comm_ops.build.settings import BuildSettings
 from comm_ops.build.sim_library import HOST_INCLUDES
 from comm_ops.build.source_hash import includes_hash, source_hash
 from comm_ops.declaration import find_operator
+from comm_ops.errors import UsageError
 from comm_ops.packaging.providers import find_provider
 from comm_ops.packaging.record import read_record
 
@@ -162,3 +166,90 @@ def test_whatever_canns_build_reads_is_in_its_key(tmp_path, project, env, monkey
             build_with_cann(operators, settings, toolkit, "acme")
     monkeypatch.delenv("CXXFLAGS")
     assert build_with_cann(operators, settings, toolkit, "acme") == first
+
+
+@pytest.fixture
+def build_twice(tmp_path, project, env, monkeypatch):
+    """Builds in this process. Gives the package, and the arguments of each of CANN's functions."""
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+
+    def build(**settings):
+        operators = [find_operator("twice", project)]
+        made = build_with_cann(operators, BuildSettings("npu", **settings), find_toolkit(), "acme")
+        lines = (tmp_path / "calls").read_text().splitlines()
+        return made, dict(line.split(" ", 1) for line in lines)
+
+    return build
+
+
+@pytest.mark.needs("cmake")
+def test_an_opdef_is_shown_ascend950_only_in_a_build_for_it(project, build_twice):
+    (project / "experimental/common/shared.h").write_text(
+        "#ifndef COMM_OPS_NO_ASCEND950\n#error Invalid socVersion ascend950 of op Twice\n#endif\n"
+    )
+    build_twice(soc="ascend910b")
+    with pytest.raises(BuildError, match=r"(?s)Invalid socVersion.*does not know ascend950"):
+        build_twice(soc="ascend950")
+
+
+@pytest.mark.needs("cmake")
+def test_the_sanitizer_is_a_build_of_its_own(tmp_path, build_twice):
+    plain, given = build_twice()
+    assert "sanitizer" not in given["kernel_options"].partition("include/0")[2]
+    instrumented, given = build_twice(sanitizer=True)
+    assert instrumented != plain
+    assert given["kernel_options"].endswith(";-sanitizer;-g")
+    (tmp_path / "ascend/compiler/version.info").write_text("Version=9.0.0")
+    with pytest.raises(UsageError, match="no sanitizer for ascend950"):
+        build_twice(sanitizer=True, soc="ascend950")
+
+
+@pytest.mark.needs("cmake")
+def test_host_code_gets_canns_log_header_and_its_libraries(tmp_path, project, build_twice):
+    files = {
+        "pkg_inc/op_common/log/log.h": '#include "dlog_pub.h"\n#include "op_common/export.h"\n',
+        **dict.fromkeys(["pkg_inc/base/dlog_pub.h", "pkg_inc/op_common/export.h"], ""),
+        **dict.fromkeys(["lib64/libunified_dlog.so", "lib64/liberror_manager.so"], ""),
+    }
+    for name, text in files.items():
+        (tmp_path / "ascend" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "ascend" / name).write_text(text)
+    (project / "experimental/common/shared.h").write_text('#include "log/log.h"\n')
+    assert "--no-as-needed,-lunified_dlog,-lerror_manager" in build_twice()[1]["code_gen"]
+
+
+@pytest.mark.needs("cmake")
+def test_the_packed_kernel_sources_need_nothing_outside(
+    tmp_path, project, build_twice, monkeypatch
+):
+    (tmp_path / "bloom").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "bloom"))
+    sources = project / "experimental"
+    (sources / "twice/op_kernel/twice.cpp").write_text('#include "k.h"\n#include "../op_host/t.h"')
+    (sources / "twice/op_host/t.h").write_text("// tiling")
+    (sources / "common/k.h").write_text("// kernel")
+    package, given = build_twice()
+    assert "oom" not in given["kernel_options"]
+    copy = package / "op_impl/ai_core/tbe/acme_impl"
+    include, _ = runpy.run_path(str(copy / "dynamic/twice.py"))["options"]
+    assert os.listdir(include.removeprefix("-I")) == ["k.h"]
+    assert os.listdir(copy / "dynamic/twice/op_host") == ["t.h"]
+
+
+@pytest.mark.parametrize(("option", "words"), [("-DZOOM=zoom", '"oom"'), ("-DAXES=1,2", "commas")])
+def test_a_kernel_option_that_cann_would_misread_is_refused(project, option, words):
+    operator = find_operator("twice", project)
+    fine = ("--oom", "--tiling_key=1,2")
+    settings = BuildSettings("npu")
+    assert kernel_options(operator.variant("twice", kernel_options=fine), settings) == list(fine)
+    with pytest.raises(UsageError, match=f"{option}.*{words}"):
+        kernel_options(operator.variant("twice", kernel_options=(option,)), settings)
+
+
+@pytest.mark.needs("cmake")
+def test_a_missing_python_package_names_the_interpreter(build_twice, monkeypatch):
+    failing = [["python3", "-c", "import no_such_decorator"]]
+    monkeypatch.setattr(cann_project, "cmake_commands", lambda *_: failing)
+    with pytest.raises(BuildError, match=f"{shutil.which('python3')} -m pip install .*decorator"):
+        build_twice()

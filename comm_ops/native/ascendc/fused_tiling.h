@@ -36,12 +36,14 @@ inline void DeclareFusedKernel(ops::OpDef& definition, const char* kernel) {
       .DynamicShapeSupportFlag(true)
       .ExtendCfgInfo("opFile.value", kernel)
       .ExtendCfgInfo("opInterface.value", kernel);
-  for (const char* soc : {"ascend910b", "ascend910_93", "ascend950"}) {
-    definition.AICore().AddConfig(soc, config);
-  }
+  definition.AICore().AddConfig("ascend910b", config);
+  definition.AICore().AddConfig("ascend910_93", config);
   definition.MC2().HcclGroup("group");
   definition.MC2().HcclServerType(ops::HcclServerType::AICPU);
+#ifndef COMM_OPS_NO_ASCEND950  // CANN 8.5 refuses the name
+  definition.AICore().AddConfig("ascend950", config);
   definition.MC2().HcclServerType(ops::HcclServerType::CCU, "ascend950");
+#endif
 }
 
 // `return Refuse(...)` makes stage one fail, with `why` in aclGetRecentErrMsg.
@@ -52,6 +54,11 @@ inline ge::graphStatus Refuse(const gert::TilingContext* context, const char* wh
   std::fprintf(stderr, "%s: %s\n", context->GetNodeName(), why);
 #endif
   return ge::GRAPH_FAILED;
+}
+
+// CANN takes an empty name for "no communicator", and would launch the kernel without one.
+inline ge::graphStatus CheckGroup(const gert::TilingContext* context, const char* group) {
+  return *group == '\0' ? Refuse(context, "group must name a communicator") : ge::GRAPH_SUCCESS;
 }
 
 inline const gert::Shape& InputShape(gert::TilingContext* context, size_t index) {
@@ -115,6 +122,7 @@ ge::graphStatus PlanHccl(gert::TilingContext* context, Collective collective, Ti
                            : collective == Collective::kAllGather ? "AllGather"
                                                                   : "ReduceScatter";
   const char* group = context->GetAttrs()->GetAttrPointer<char>(0);
+  if (CheckGroup(context, group) != ge::GRAPH_SUCCESS) return ge::GRAPH_FAILED;
   AscendC::Mc2CcTilingConfig config(group, static_cast<uint32_t>(collective),
                                     name + "=level0:doublering", kSum, type, type);
   if (config.GetTiling(tiling.init) != 0 || config.GetTiling(tiling.task) != 0) {

@@ -24,19 +24,21 @@ inline void TakeFloats(ops::OpParamDef& tensor, ge::DataType withBfloat16 = ge::
 
 // Everything up to the first output and the first attribute.
 inline void Define(ops::OpDef& op) {
-  TakeFloats(op.Input("x1").ParamType(ops::REQUIRED));
+  TakeFloats(op.Input("x1").ParamType(ops::REQUIRED).AutoContiguous());
   TakeFloats(op.Input("x2").ParamType(ops::REQUIRED).AutoContiguous());
   // The cube cores of A2 and A3 take no bfloat16 bias.
-  TakeFloats(op.Input("bias").ParamType(ops::OPTIONAL), ge::DT_FLOAT);
+  TakeFloats(op.Input("bias").ParamType(ops::OPTIONAL).AutoContiguous(), ge::DT_FLOAT);
   TakeFloats(op.Output("output").ParamType(ops::REQUIRED));
   op.Attr("group").AttrType(ops::REQUIRED).String();
 
   op.AICore().AddConfig("ascend910b");
   op.AICore().AddConfig("ascend910_93");
-  op.AICore().AddConfig("ascend950");
   op.MC2().HcclGroup("group");
   op.MC2().HcclServerType(ops::HcclServerType::AICPU);
+#ifndef COMM_OPS_NO_ASCEND950  // CANN 8.5 refuses the name
+  op.AICore().AddConfig("ascend950");
   op.MC2().HcclServerType(ops::HcclServerType::CCU, "ascend950");
+#endif
 }
 
 inline ge::DataType TypeOf(const gert::TilingContext* context) {
@@ -112,8 +114,10 @@ inline bool ConfigureHccl(const gert::TilingContext* context, HcclCMDType collec
   const HcclDataType hcclType = type == ge::DT_FLOAT16 ? HCCL_DATA_TYPE_FP16
                                 : type == ge::DT_BF16  ? HCCL_DATA_TYPE_BFP16
                                                        : HCCL_DATA_TYPE_FP32;
-  AscendC::Mc2CcTilingConfig config(context->GetAttrs()->GetStr(0), collective, algorithm,
-                                    HCCL_REDUCE_SUM, hcclType, hcclType);
+  const char* group = context->GetAttrs()->GetStr(0);
+  if (fused::CheckGroup(context, group) != ge::GRAPH_SUCCESS) return false;
+  AscendC::Mc2CcTilingConfig config(group, collective, algorithm, HCCL_REDUCE_SUM, hcclType,
+                                    hcclType);
   return Require(
       context,
       config.GetTiling(tiling.mc2InitTiling) == 0 && config.GetTiling(tiling.mc2CcTiling) == 0,

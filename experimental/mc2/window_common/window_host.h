@@ -37,6 +37,11 @@ inline void Declare(ops::OpParamDef& tensor, ops::Option presence,
   tensor.ParamType(presence).DataType(types).Format(formats).UnknownShapeFormat(formats);
 }
 
+inline void DeclareInput(ops::OpParamDef& tensor, ops::Option presence,
+                         const std::vector<ge::DataType>& types) {
+  Declare(tensor.AutoContiguous(), presence, types);
+}
+
 // Call it before the operator's own attributes are added.
 inline void DeclareCommon(ops::OpDef& definition) {
   definition.Attr("group_ep").AttrType(ops::REQUIRED).String();
@@ -50,10 +55,12 @@ inline void DeclareCommon(ops::OpDef& definition) {
   definition.Attr("comm_alg").AttrType(ops::OPTIONAL).String("");
   definition.AICore().AddConfig("ascend910b");
   definition.AICore().AddConfig("ascend910_93");
-  definition.AICore().AddConfig("ascend950");
   definition.MC2().HcclGroup("group_ep");
   definition.MC2().HcclServerType(ops::HcclServerType::AICPU);
+#ifndef COMM_OPS_NO_ASCEND950  // CANN 8.5 refuses the name
+  definition.AICore().AddConfig("ascend950");
   definition.MC2().HcclServerType(ops::HcclServerType::CCU, "ascend950");
+#endif
 }
 
 inline int64_t IntAttribute(const gert::TilingContext* context, size_t index) {
@@ -177,8 +184,10 @@ inline ge::graphStatus PlanLaunch(gert::TilingContext* context, uint64_t dataByt
                             " MB, but it is " + std::to_string(ConfiguredMebibytes());
     return fused::Refuse(context, why.c_str());
   }
+  const char* group = context->GetAttrs()->GetStr(kGroup);
+  if (fused::CheckGroup(context, group) != ge::GRAPH_SUCCESS) return ge::GRAPH_FAILED;
   // The kernels give the server no task, but a communicator's windows come only with a tiling.
-  AscendC::Mc2CcTilingConfig config(context->GetAttrs()->GetStr(kGroup), HCCL_CMD_ALLTOALL,
+  AscendC::Mc2CcTilingConfig config(group, HCCL_CMD_ALLTOALL,
                                     "AlltoAll=level0:fullmesh;level1:pairwise");
   if (config.GetTiling(tiling.mc2InitTiling) != 0 || config.GetTiling(tiling.mc2CcTiling) != 0) {
     return fused::Refuse(context, "Hccl does not accept the group");

@@ -36,13 +36,15 @@ class Abs : public OpDef {
   explicit Abs(const char* name) : OpDef(name) {
     const std::vector<ge::DataType> types = {ge::DT_FLOAT16, ge::DT_BF16, ge::DT_FLOAT};
     const std::vector<ge::Format> formats(types.size(), ge::FORMAT_ND);
-    Input("x").ParamType(REQUIRED).DataType(types).Format(formats);
+    Input("x").ParamType(REQUIRED).DataType(types).Format(formats).AutoContiguous();
     Output("y").ParamType(REQUIRED).DataType(types).Format(formats);
 
     AICore().SetTiling(optiling::TileAbs);
     AICore().AddConfig("ascend910b");
     AICore().AddConfig("ascend910_93");
+#ifndef COMM_OPS_NO_ASCEND950  // CANN 8.5 refuses the name
     AICore().AddConfig("ascend950");
+#endif
   }
 };
 

@@ -68,6 +68,8 @@ bool ConfigureHccl(const char* group, HcclDataType type, AllGatherAddTilingData&
 ge::graphStatus TileAllGatherAdd(gert::TilingContext* context) {
   const char* group = context->GetAttrs()->GetStr(0);
   const int64_t ranks = *context->GetAttrs()->GetInt(1);
+  // CANN takes an empty name for "no communicator", and would launch the kernel without one.
+  if (*group == '\0') return Refuse(context, "group must name a communicator");
   if (const char* rule = BrokenShapeRule(context, ranks)) return Refuse(context, rule);
 
   const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());

@@ -74,18 +74,18 @@ namespace ops {
 class WindowCombine : public OpDef {
  public:
   explicit WindowCombine(const char* name) : OpDef(name) {
-    using window_moe::Declare;
+    using window_moe::Declare, window_moe::DeclareInput;
     const std::vector<ge::DataType> tokens = {ge::DT_FLOAT16, ge::DT_BF16};
     const auto always = [](ge::DataType type) { return std::vector<ge::DataType>(2, type); };
-    Declare(Input("expand_x"), REQUIRED, tokens);
-    Declare(Input("expert_ids"), REQUIRED, always(ge::DT_INT32));
-    Declare(Input("assist_info_for_combine"), REQUIRED, always(ge::DT_INT32));
-    Declare(Input("ep_send_counts"), REQUIRED, always(ge::DT_INT32));
-    Declare(Input("expert_scales"), REQUIRED, always(ge::DT_FLOAT));
-    Declare(Input("tp_send_counts"), OPTIONAL, always(ge::DT_INT32));
-    Declare(Input("x_active_mask"), OPTIONAL, always(ge::DT_BOOL));
-    Declare(Input("expand_scales"), OPTIONAL, always(ge::DT_FLOAT));
-    Declare(Input("shared_expert_x"), OPTIONAL, tokens);
+    DeclareInput(Input("expand_x"), REQUIRED, tokens);
+    DeclareInput(Input("expert_ids"), REQUIRED, always(ge::DT_INT32));
+    DeclareInput(Input("assist_info_for_combine"), REQUIRED, always(ge::DT_INT32));
+    DeclareInput(Input("ep_send_counts"), REQUIRED, always(ge::DT_INT32));
+    DeclareInput(Input("expert_scales"), REQUIRED, always(ge::DT_FLOAT));
+    DeclareInput(Input("tp_send_counts"), OPTIONAL, always(ge::DT_INT32));
+    DeclareInput(Input("x_active_mask"), OPTIONAL, always(ge::DT_BOOL));
+    DeclareInput(Input("expand_scales"), OPTIONAL, always(ge::DT_FLOAT));
+    DeclareInput(Input("shared_expert_x"), OPTIONAL, tokens);
     Declare(Output("x_out"), REQUIRED, tokens);
     window_moe::DeclareCommon(*this);
     Attr("comm_quant_mode").AttrType(OPTIONAL).Int(0);

@@ -85,13 +85,13 @@ namespace ops {
 class WindowDispatch : public OpDef {
  public:
   explicit WindowDispatch(const char* name) : OpDef(name) {
-    using window_moe::Declare;
+    using window_moe::Declare, window_moe::DeclareInput;
     const auto always = [](ge::DataType type) { return std::vector<ge::DataType>(4, type); };
-    Declare(Input("x"), REQUIRED, {ge::DT_FLOAT16, ge::DT_FLOAT16, ge::DT_BF16, ge::DT_BF16});
-    Declare(Input("expert_ids"), REQUIRED, always(ge::DT_INT32));
-    Declare(Input("scales"), OPTIONAL, always(ge::DT_FLOAT));
-    Declare(Input("x_active_mask"), OPTIONAL, always(ge::DT_BOOL));
-    Declare(Input("expert_scales"), OPTIONAL, always(ge::DT_FLOAT));
+    DeclareInput(Input("x"), REQUIRED, {ge::DT_FLOAT16, ge::DT_FLOAT16, ge::DT_BF16, ge::DT_BF16});
+    DeclareInput(Input("expert_ids"), REQUIRED, always(ge::DT_INT32));
+    DeclareInput(Input("scales"), OPTIONAL, always(ge::DT_FLOAT));
+    DeclareInput(Input("x_active_mask"), OPTIONAL, always(ge::DT_BOOL));
+    DeclareInput(Input("expert_scales"), OPTIONAL, always(ge::DT_FLOAT));
     Declare(Output("expand_x"), REQUIRED, {ge::DT_FLOAT16, ge::DT_INT8, ge::DT_BF16, ge::DT_INT8});
     Declare(Output("dynamic_scales"), REQUIRED, always(ge::DT_FLOAT));
     Declare(Output("assist_info_for_combine"), REQUIRED, always(ge::DT_INT32));
