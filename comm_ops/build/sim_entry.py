@@ -42,11 +42,8 @@ class AclnnEntry:
             return name
 
         for tensor in config.inputs:
-            if tensor.name in in_place:
-                name, c_type = _camel(tensor.name) + "Ref", _handle_type(tensor)
-            else:
-                name, c_type = _camel(tensor.name), f"const {_handle_type(tensor)}"
-            names[tensor.name] = add(name, c_type, tensor.optional)
+            name = _camel(tensor.name) + ("Ref" if tensor.name in in_place else "")
+            names[tensor.name] = add(name, _c_type(tensor, name, config), tensor.optional)
         arrays = {names[each.name] for each in config.inputs if each.passed_as == "array"}
         self._attributes = []
         for attribute in opdef.attributes:
@@ -57,13 +54,13 @@ class AclnnEntry:
         for tensor in config.outputs:
             if tensor.name not in in_place:
                 name = "out" if len(config.outputs) == 1 else _camel(tensor.name) + "Out"
-                const = "" if tensor.has_computed_shape else "const "
-                names[tensor.name] = add(name, const + _handle_type(tensor), tensor.optional)
+                names[tensor.name] = add(name, _c_type(tensor, name, config), tensor.optional)
         self._tensor_names = names
         # An operator with arrays has a second stage one, which takes tensors for them.
         self._stage_ones = {"GetWorkspaceSize": _parameters(types)}
         if arrays:
-            as_tensors = {**types, **dict.fromkeys(arrays, "const aclTensor *")}
+            const = "" if _computes_shapes(config) else "const "
+            as_tensors = {**types, **dict.fromkeys(arrays, f"{const}aclTensor *")}
             self._stage_ones["TensorGetWorkspaceSize"] = _parameters(as_tensors)
 
     def header(self) -> str:
@@ -136,7 +133,7 @@ aclnnStatus {self._function}{name}({taken}) {{
 """
             for name, taken in self._stage_ones.items()
         )
-        waits = any(each.has_computed_shape for each in self._config.outputs)
+        waits = _computes_shapes(self._config)
         return f"""{stage_ones}\
 aclnnStatus {self._function}({_STAGE_TWO}) {{
   return comm_ops::host::Run{"AndWait" * waits}(workspace, workspaceSize, executor, stream);
@@ -150,6 +147,16 @@ def _parameters(types: dict[str, str]) -> str:
     return "\n    " + ",\n    ".join(parameters)
 
 
+def _computes_shapes(config: SocConfig) -> bool:
+    return any(each.has_computed_shape for each in config.outputs)
+
+
+def _c_type(tensor: TensorDef, name: str, config: SocConfig) -> str:
+    """CANN drops const for a name that ends in Ref, and everywhere if one shape is computed."""
+    changes = name.endswith("Ref") or (_computes_shapes(config) and not tensor.is_list)
+    return ("" if changes and tensor.passed_as == "tensor" else "const ") + _handle_type(tensor)
+
+
 def _handle_type(tensor: TensorDef) -> str:
     if tensor.passed_as == "array":
         kind = {"DT_FLOAT": "Float", "DT_BOOL": "Bool"}.get(tensor.types[0], "Int")
@@ -160,4 +167,4 @@ def _handle_type(tensor: TensorDef) -> str:
 
 
 def _camel(name: str) -> str:
-    return re.sub(r"_+(.?)", lambda found: found[1].upper(), name)
+    return name[:1].lower() + re.sub(r"_(.?)", lambda found: found[1].upper(), name[1:])
