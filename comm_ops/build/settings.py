@@ -1,5 +1,6 @@
 """What a build is asked for, and what it gives back."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from comm_ops.build.sim_first_use import KernelsOnFirstUse
 
 DEFAULT_VENDOR = "custom"
+MSSANITIZER_VARIABLE = "COMM_OPS_MSSANITIZER"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ class BuiltOperator:
     extra_headers: tuple[Path, ...] = ()  # what `header` includes from its own folder
     notes: tuple[str, ...] = ()  # for the user: what of its sources does not run
     kernels: "KernelsOnFirstUse | None" = None  # those that the library lacks
+
+
+def for_mssanitizer(device: str) -> bool:
+    """`comm-ops debug --tool` sets the variable, so that it reaches any program's builds."""
+    asked = os.environ.get(MSSANITIZER_VARIABLE) or "0"
+    if asked not in ("0", "1"):
+        raise UsageError(f"{MSSANITIZER_VARIABLE}={asked!r} must be 0 or 1")
+    return device == "npu" and asked == "1"
 
 
 def checked_vendor(name: str) -> str:

@@ -15,7 +15,7 @@ from comm_ops.build.cache_space import clean
 from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import require_toolkit
 from comm_ops.build.operators import build_operator
-from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor
+from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor, for_mssanitizer
 from comm_ops.cli import run
 from comm_ops.cli.main import Parser
 from comm_ops.declaration import Operator, find_operator
@@ -139,7 +139,9 @@ def _build(arguments: argparse.Namespace, project: Path | None) -> None:
     if "sim" in chosen and not arguments.device:
         print(f"No CANN toolkit found: building {soc} for the simulator.", flush=True)
     for kind, operators in chosen.items():
-        settings = BuildSettings(kind, soc, vendor, arguments.debug, arguments.jobs)
+        settings = BuildSettings(
+            kind, soc, vendor, arguments.debug, arguments.jobs, sanitizer=for_mssanitizer(kind)
+        )
         if not (arguments.pkg and kind == "npu"):
             _build_locally(operators, settings)
         if arguments.pkg:

@@ -8,7 +8,7 @@ import sys
 
 from comm_ops.cli import run
 from comm_ops.cli.main import Parser
-from comm_ops.debugger import vendor_tools
+from comm_ops.debugger import msdebug, mssanitizer, vendor_tools
 from comm_ops.debugger.session import Session, find_gdb
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.devices import choose_device
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--tool",
         action="append",
-        choices=vendor_tools.SANITIZER_TOOLS,
+        choices=mssanitizer.TOOLS,
         help="on npu, run under this tool of mssanitizer instead; repeatable",
     )
 
@@ -70,7 +70,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _debug_operator(arguments: argparse.Namespace) -> int:
-    settings = {"device": arguments.device, "debug": True, "timeout": 0.0}
+    # At -O0 a kernel has other races, so mssanitizer gets an optimised one.
+    debug = arguments.run.debug or not arguments.tool
+    settings = {"device": arguments.device, "debug": debug, "timeout": 0.0}
     options = RunOptions.from_arguments(arguments.run, **settings)
     operator = find_operator(options.op, options.project)
     device = choose_device(operator, options)
@@ -78,13 +80,16 @@ def _debug_operator(arguments: argparse.Namespace) -> int:
     if rank >= nproc:
         raise UsageError(f"--rank {rank}: the ranks are 0 to {nproc - 1}; --nproc starts more")
     command = [sys.executable, "-m", "comm_ops", "run", *arguments.run_words]
-    command += ["--device", device, "--debug", "--timeout", "0"]
+    command += ["--device", device, *["--debug"] * debug, "--timeout", "0"]
     command += ["--launcher", arguments.run.launcher or quickest_launcher()]
-    if device == "npu" and not arguments.tool:
-        debugger = vendor_tools.debugger_command(arguments.commands, batch=arguments.batch)
-        return vendor_tools.debug_one_rank(debugger, options, rank, nproc)
+    if device == "npu" and arguments.tool:
+        sanitizer = mssanitizer.sanitizer_command(arguments.tool)
+        vendor_tools.build_ahead(operator, options, **mssanitizer.VARIABLES)
+        return mssanitizer.sanitize(sanitizer, command)
     if device == "npu":
-        return vendor_tools.hand_over([*vendor_tools.sanitizer_command(arguments.tool), *command])
+        debugger = msdebug.debugger_command(arguments.commands, batch=arguments.batch)
+        msdebug.name_the_kernel(vendor_tools.build_ahead(operator, options))
+        return msdebug.debug_one_rank(debugger, options, rank, nproc)
     if options.impl not in ("aclnn", "torch"):
         raise UsageError(f"--impl {options.impl} runs no kernel that gdb could stop in")
     return Session(command, rank).run(_gdb_command(arguments))
@@ -92,12 +97,11 @@ def _debug_operator(arguments: argparse.Namespace) -> int:
 
 def _debug_program(arguments: argparse.Namespace) -> int:
     command = _runnable(arguments.program)
+    if arguments.device == "npu" and arguments.tool:
+        return mssanitizer.sanitize(mssanitizer.sanitizer_command(arguments.tool), command)
     if arguments.device == "npu":
-        if arguments.tool:
-            tool = vendor_tools.sanitizer_command(arguments.tool)
-        else:
-            tool = vendor_tools.debugger_command(arguments.commands, batch=arguments.batch)
-        return vendor_tools.hand_over([*tool, *command])
+        debugger = msdebug.debugger_command(arguments.commands, batch=arguments.batch)
+        return msdebug.debug([*debugger, *command])
     kernel = "cpu" if arguments.device == "cpu" else "sim"
     if not _is_native(command[0]):
         return Session(command, arguments.rank or 0, kernel).run(_gdb_command(arguments))

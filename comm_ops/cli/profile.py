@@ -39,7 +39,7 @@ def parse_arguments(parser: argparse.ArgumentParser, words: list[str]) -> argpar
 def main(arguments: argparse.Namespace) -> int:
     command = _command(arguments)
     if msprof.runs_on_npu(arguments.device, command):
-        msprof.hand_over(arguments.output, arguments.msprof_options, command)
+        return msprof.hand_over(arguments.output, arguments.msprof_options, command)
     if arguments.msprof_options:
         raise UsageError(
             f"unknown option {arguments.msprof_options[0]}; msprof's own options work only on npu "

@@ -1,20 +1,21 @@
-"""Handing over to msdebug and mssanitizer. Written from their manuals; never run on a card."""
+"""What msdebug and mssanitizer share. Written from their sources; never run on a card."""
 
-import json
+import dataclasses
 import os
 import shutil
 import signal
-import socket
-import subprocess
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from comm_ops.devices import debugger_gate
+from comm_ops.declaration import Operator
+from comm_ops.devices import choose_soc
 from comm_ops.errors import UsageError
 from comm_ops.options import RunOptions
+from comm_ops.packaging.provider import Provider
 
-SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
+# A tool may hold a rank for any time. These are the longest waits that HCCL allows.
+PATIENCE = {"HCCL_EXEC_TIMEOUT": "0", "HCCL_CONNECT_TIMEOUT": "7200"}
 
 
 def find_tool(name: str) -> str:
@@ -30,52 +31,27 @@ def find_tool(name: str) -> str:
     return tool
 
 
-def sanitizer_command(tools: Sequence[str]) -> list[str]:
-    """The words that go before the program's."""
-    return [find_tool("mssanitizer"), *(f"--tool={tool}" for tool in tools), "--"]
+def build_ahead(operator: Operator, options: RunOptions, **variables: str) -> Provider | None:
+    """A tool would load its hooks into CMake and the compilers too."""
+    from comm_ops.harness.subject import find_earlier_kernels, find_kernel
 
-
-def debugger_command(commands: Sequence[str], *, batch: bool) -> list[str]:
-    """The words that go before the program's. msdebug is LLDB, so -ex becomes -o."""
-    one_liners = [word for command in commands for word in ("-o", command)]
-    return [find_tool("msdebug"), *(["--batch"] if batch else []), *one_liners, "--"]
-
-
-def hand_over(command: Sequence[str], variables: Mapping[str, str] | None = None) -> int:
-    # HCCL takes 0 for no limit, and a breakpoint may hold a rank for any time.
-    waiting = {"HCCL_EXEC_TIMEOUT": "0", debugger_gate.VARIABLE: ""}
-    process = subprocess.Popen(command, env={**os.environ, **waiting, **(variables or {})})
-    interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    options = dataclasses.replace(options, device="npu", soc=choose_soc("npu", options))
+    # Finding a kernel activates its package, which is for the ranks to do.
+    before = dict(os.environ)
+    os.environ.update(variables)
     try:
-        return process.wait()
+        find_earlier_kernels(operator, options)
+        return find_kernel(operator, options, "npu")
     finally:
-        signal.signal(signal.SIGINT, interrupt)
+        os.environ.clear()
+        os.environ.update(before)
 
 
-def debug_one_rank(debugger: Sequence[str], options: RunOptions, rank: int, nproc: int) -> int:
-    """msdebug has to start the process that calls the kernel, so no rank has a supervisor."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    program = [sys.executable, "-m", "comm_ops.debugger.bare_rank", json.dumps(options.to_json())]
-
-    def variables(rank: int) -> dict[str, str]:
-        place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": nproc, "LOCAL_WORLD_SIZE": nproc}
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "HCCL_EXEC_TIMEOUT": 0}
-        return {name: str(value) for name, value in {**place, **meeting}.items()}
-
-    others = [
-        subprocess.Popen(
-            program,
-            env={**os.environ, **variables(other)},
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        for other in range(nproc)
-        if other != rank
-    ]
+@contextmanager
+def interrupts_left_to_the_tool() -> Iterator[None]:
+    """Enter it once the tool has started, or the tool would ignore Ctrl-C too."""
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        return hand_over([*debugger, *program], variables(rank))
+        yield
     finally:
-        for other in others:
-            other.kill()
-            other.wait()
+        signal.signal(signal.SIGINT, before)

@@ -6,16 +6,21 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from comm_ops.abi.library import CANN_LIBRARIES, REPEATED_INITIALIZE, Acl
 from comm_ops.declaration.cann_versions import CannVersion, installed_version, require_supported
+from comm_ops.devices.debugger_gate import under_debugger
 from comm_ops.errors import DeviceError, UsageError
 
 DEVICE_FILES = Path("/dev")
 _USUAL_HOMES = ("/usr/local/Ascend/cann", "/usr/local/Ascend/ascend-toolkit/latest")
 _PROBE_SECONDS = 120
+# A kernel built with -O0 can outgrow an AI Core's usual 32 KB of stack. All chips allow this.
+_FOR_DEBUG_BUILDS = {"StackSize": {"aicore_stack_size": 128 * 1024}}
+_configuration: dict[str, dict[str, int]] = {}
 REMEDY = (
     "Install the CANN toolkit and source its set_env.sh, or pass --device sim or --device cpu. "
     "`comm-ops doctor` checks the set-up"
@@ -58,12 +63,24 @@ def load_cann() -> Acl:
         acl = Acl([ctypes.CDLL(str(folder / name), ctypes.RTLD_GLOBAL) for name in CANN_LIBRARIES])
     except OSError as error:
         raise UsageError(f"CANN in {folder} did not load: {error}. {REMEDY}") from None
-    initialise(acl)
+    if under_debugger():
+        expect_debug_builds()
+    if _configuration:
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            print(json.dumps(_configuration), file=file, flush=True)
+            initialise(acl, file.name)
+    else:
+        initialise(acl)
     return acl
 
 
-def initialise(acl: Acl) -> None:
-    code = acl.aclInit(None)
+def expect_debug_builds() -> None:
+    """Call it before CANN is loaded."""
+    _configuration.update(_FOR_DEBUG_BUILDS)
+
+
+def initialise(acl: Acl, configuration: str | None = None) -> None:
+    code = acl.aclInit(os.fsencode(configuration) if configuration else None)
     # torch_npu may have been first.
     if code not in (0, REPEATED_INITIALIZE):
         raise UsageError(f"{DeviceError('aclInit', code, acl.recent_error())}. {REMEDY}")

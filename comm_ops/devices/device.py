@@ -105,6 +105,8 @@ def open_device(name: str, options: RunOptions, local_rank: int) -> Device:
     card = choose_card(name, options, local_rank)
     if name == "npu":
         limit_hccl_wait(options.timeout)
+        if options.debug:
+            cann.expect_debug_builds()
         return Device(cann.load_cann(), name, soc, card, options.timeout)
     acl = load_runtime()
     # The job ends hangs itself; a deadline here would trip on a peer that is only slow.

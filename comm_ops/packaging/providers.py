@@ -12,7 +12,7 @@ from comm_ops.build.cann_project import build_with_cann
 from comm_ops.build.cann_toolkit import find_toolkit
 from comm_ops.build.operators import build_operator, why_not_buildable
 from comm_ops.build.reached_files import Reach, contents
-from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor
+from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendor, for_mssanitizer
 from comm_ops.build.source_hash import runtime_serves, source_hash
 from comm_ops.declaration import Operator, list_operators
 from comm_ops.declaration.catalog import companion_file, operator_files
@@ -54,6 +54,7 @@ def find_provider(
         debug,
         kernels_on_first_use=later,
         asan=asan,
+        sanitizer=for_mssanitizer(device),
     )
     packages = installed.active_packages()
     passed_over = {p: why for p in packages if (why := _why_not(p, operator, device, vendor))}
@@ -64,7 +65,8 @@ def find_provider(
 
     # A full package stands for the built-ins, which come last unless the user activated it.
     outranking = [p for p in usable if vendor or not _ranks_as_builtin(p)]
-    if not no_sources and (not outranking or ((in_project or debug or asan) and not vendor)):
+    wants_sources = in_project or debug or asan or settings.sanitizer
+    if not no_sources and (not outranking or (wants_sources and not vendor)):
         provider = _from_sources(operator, settings, "project" if in_project else "local")
         hidden = [f"the package {package}" for package in usable]
     elif usable:

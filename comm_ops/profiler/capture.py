@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from comm_ops.errors import EXIT_USAGE, UsageError
@@ -27,7 +27,7 @@ def profile_command(command: Sequence[str], output: Path) -> int:
     recordings = folder / "recording"
     recordings.mkdir()
     try:
-        status = _run(command, recordings)
+        status = run_command(command, {**os.environ, FOLDER_VARIABLE: str(recordings.resolve())})
         timelines = read_recordings(recordings)
         if timelines:
             _export(timelines, folder / "mindstudio_profiler_output", stamp)
@@ -57,12 +57,13 @@ def _new_folder(output: Path, stamp: str) -> Path:
         ) from None
 
 
-def _run(command: Sequence[str], recordings: Path) -> int:
+def run_command(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """Signals that would end this process go to the command instead."""
     parent = os.getpid()
     try:
         child = subprocess.Popen(
             command,
-            env={**os.environ, FOLDER_VARIABLE: str(recordings.resolve())},
+            env=environment,
             preexec_fn=lambda: end_with_parent(parent, signal.SIGTERM),
         )
     except OSError as error:

@@ -1,14 +1,16 @@
 """On a card, only the vendor's profiler can see the device."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NoReturn
 
 from comm_ops.devices import cann
-from comm_ops.errors import UsageError
+from comm_ops.errors import EXIT_USAGE, UsageError
+from comm_ops.job.under_tool import keeping_status
+from comm_ops.profiler.capture import run_command
 
 
 def runs_on_npu(device: str, command: Sequence[str]) -> bool:
@@ -20,13 +22,21 @@ def runs_on_npu(device: str, command: Sequence[str]) -> bool:
     return device == "npu" or (device not in ("cpu", "sim") and cann.driver_present())
 
 
-def hand_over(output: Path, options: Sequence[str], command: Sequence[str]) -> NoReturn:
+def hand_over(output: Path, options: Sequence[str], command: Sequence[str]) -> int:
+    """The command's status if it failed, as on the other devices."""
+    for option in options:
+        # msprof would take the next word for its value, and then ignore it.
+        if not re.match(r"--[^=]+=", option):
+            raise UsageError(f"{option}: write msprof's options as --name=value")
     program = _find_msprof()
+    if shutil.which(command[0]) is None:
+        raise UsageError(f"cannot run {command[0]}: there is no such executable file")
     print(f"comm-ops: on npu, profiling is done by {program}", flush=True)
-    try:
-        os.execv(program, [program, f"--output={output}", *options, *command])
-    except OSError as error:
-        raise UsageError(f"{program} did not start: {error.strerror}") from None
+    with keeping_status(command) as wrapped:
+        own = run_command([program, f"--output={output}", *options, *wrapped.words], os.environ)
+        status = wrapped.status()
+    # msprof has said why it failed, and exits with 255 for every reason.
+    return status or (EXIT_USAGE if own == 255 else own)
 
 
 def _find_msprof() -> str:

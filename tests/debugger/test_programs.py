@@ -1,6 +1,5 @@
-"""`comm-ops debug -- PROGRAM`, bad usage, and the hand-over to the vendor's tools."""
+"""`comm-ops debug -- PROGRAM`, and bad usage."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -11,9 +10,7 @@ from support.gdb_session import DEBUG, Transcript, kernel_line
 from support.packages import succeed, without_packages
 
 from comm_ops.cli.main import main
-from comm_ops.debugger import vendor_tools
 from comm_ops.declaration.catalog import find_operator
-from comm_ops.options import RunOptions
 
 needs_gdb = pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
 
@@ -113,40 +110,3 @@ def test_bad_usage_gets_one_message(words, message, monkeypatch, tmp_path, capsy
     monkeypatch.delenv("ASCEND_HOME_PATH", raising=False)
     assert main(["debug", *words.split()]) == 2
     assert message in capsys.readouterr().err
-
-
-@pytest.fixture
-def recording_tools(tmp_path, monkeypatch):
-    """In place of the vendor's tools: each notes its arguments, then runs the program."""
-    for name in ("msdebug", "mssanitizer"):
-        tool = tmp_path / "tools" / name / "bin" / name
-        tool.parent.mkdir(parents=True)
-        tool.write_text(
-            f'#!/bin/sh\necho {name} "$@" > {tmp_path}/called\n'
-            'while [ "$1" != -- ]; do shift; done; shift; exec "$@"\n'
-        )
-        tool.chmod(0o755)
-        monkeypatch.setenv("PATH", f"{tool.parent}:{os.environ['PATH']}")
-    return tmp_path / "called"
-
-
-@pytest.mark.parametrize(
-    ("flags", "called"),
-    [
-        (["--batch", "-ex", "run"], "msdebug --batch -o run -- /bin/false x"),
-        (["--tool", "memcheck"], "mssanitizer --tool=memcheck -- /bin/false x"),
-    ],
-)
-def test_npu_hands_a_program_over(recording_tools, flags, called):
-    assert main(["debug", "--device", "npu", *flags, "--", "/bin/false", "x"]) == 1
-    assert recording_tools.read_text().strip() == called
-
-
-@pytest.mark.soak
-@pytest.mark.multidevice
-def test_the_ranks_that_msdebug_needs_check_an_operator(recording_tools, capfd):
-    debugger = vendor_tools.debugger_command([], batch=False)
-    options = RunOptions(op="all_gather_add", device="cpu", timeout=0)
-    assert vendor_tools.debug_one_rank(debugger, options, rank=1, nproc=2) == 0
-    assert "rank 1: pass l0_" in capfd.readouterr().out
-    assert "bare_rank" in recording_tools.read_text()

@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 from support.jobs import wait_until
 from support.runtime_scenarios import scenario_command
+from support.vendor_tools import install_tools, last_call
 
 COMM_OPS = [sys.executable, "-m", "comm_ops"]
 
@@ -103,15 +104,28 @@ def test_ending_the_profiler_ends_the_command_and_still_exports(tmp_path):
     assert table(tmp_path, "op_summary")
 
 
-def test_on_npu_it_hands_over_to_msprof(tmp_path):
-    stand_in = tmp_path / "bin" / "msprof"
-    stand_in.parent.mkdir()
-    stand_in.write_text('#!/bin/sh\nprintf "[%s]" "$@"; exit 5\n')
-    stand_in.chmod(0o755)
-    words = ["--task-time=l1", "app", "--device", "npu", "two words"]
+@pytest.mark.parametrize("status", [0, 5])
+def test_on_npu_msprof_runs_the_command_whose_status_is_kept(tmp_path, status):
+    install_tools(tmp_path)
+    script = f'printf "[%s]" "$@"; exit {status}'
+    words = ["--task-time=l1", "/bin/sh", "-c", script, "sh", "--device", "npu", "", "two words"]
     done = profile("out", *words, PATH="", ASCEND_HOME_PATH=str(tmp_path))
-    assert done.returncode == 5
-    assert done.stdout.endswith("[--output=out][--task-time=l1][app][--device][npu][two words]")
+    assert done.returncode == status
+    assert "[--device][npu][][two words]" in done.stdout
+    assert last_call(tmp_path)["words"][:2] == ["--output=out", "--task-time=l1"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--task-time", "l1", "/bin/true"], "as --name=value"),
+        (["--task-tim=l1", "/bin/true"], "--task-tim is wrong"),
+        (["no-such-program"], "cannot run no-such-program"),
+    ],
+)
+def test_on_npu_bad_input_has_status_2(tmp_path, words, message):
+    done = profile("out", "--device=npu", *words, PATH=install_tools(tmp_path))
+    assert done.returncode == 2 and message in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(
