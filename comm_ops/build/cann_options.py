@@ -3,7 +3,7 @@
 from comm_ops.build.cann_toolkit import Toolkit
 from comm_ops.build.settings import BuildSettings
 from comm_ops.declaration import Operator
-from comm_ops.declaration.cann_versions import NEWEST_CHECKED, NO_ASCEND950
+from comm_ops.declaration.cann_versions import NO_ASCEND950
 from comm_ops.errors import UsageError
 
 _LOG_HEADER = "pkg_inc/op_common/log/log.h"
@@ -49,13 +49,6 @@ def why_misread(option: str) -> str | None:
     if "," in option and not option.startswith(_READ_BY_THE_SCRIPTS):
         return "it splits options at commas"
     return None
-
-
-def require_sanitizer(toolkit: Toolkit, soc: str) -> None:
-    """CANN drops the option without a word, and the run would then look clean."""
-    version = toolkit.version
-    if soc == "ascend950" and version and version.release <= NEWEST_CHECKED:
-        raise UsageError(f"{version} has no sanitizer for {soc} kernels: use --device sim")
 
 
 def _can_log(toolkit: Toolkit) -> bool:

@@ -97,8 +97,6 @@ def build_with_cann(
 ) -> Path:
     """The vendor folder named `package`, holding these operators, in the cache."""
     toolkit.require_support(settings.soc)
-    if settings.sanitizer:
-        cann_options.require_sanitizer(toolkit, settings.soc)
     if not os.environ.get("ASCEND_HOME_PATH"):
         raise UsageError(
             f"the CANN toolkit in {toolkit.home} is not active: source its set_env.sh first"

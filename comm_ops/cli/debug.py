@@ -11,7 +11,7 @@ from comm_ops.cli.main import Parser
 from comm_ops.debugger import msdebug, mssanitizer, vendor_tools
 from comm_ops.debugger.session import Session, find_gdb
 from comm_ops.declaration.catalog import find_operator
-from comm_ops.devices import choose_device
+from comm_ops.devices import choose_device, choose_soc
 from comm_ops.errors import UsageError
 from comm_ops.job.launchers import quickest_launcher
 from comm_ops.job.start import rank_count
@@ -84,6 +84,7 @@ def _debug_operator(arguments: argparse.Namespace) -> int:
     command += ["--launcher", arguments.run.launcher or quickest_launcher()]
     if device == "npu" and arguments.tool:
         sanitizer = mssanitizer.sanitizer_command(arguments.tool)
+        mssanitizer.require_support(arguments.tool, choose_soc(device, options))
         vendor_tools.build_ahead(operator, options, **mssanitizer.VARIABLES)
         return mssanitizer.sanitize(sanitizer, command)
     if device == "npu":

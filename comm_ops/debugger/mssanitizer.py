@@ -25,6 +25,13 @@ def sanitizer_command(tools: Sequence[str]) -> list[str]:
     return [find_tool("mssanitizer"), *(f"--tool={tool}" for tool in tools), "--"]
 
 
+def require_support(tools: Sequence[str], soc: str | None) -> None:
+    """On ascend950 mssanitizer instruments a kernel as it runs, which serves only two tools."""
+    for tool in tools:
+        if soc == "ascend950" and tool in ("initcheck", "synccheck"):
+            raise UsageError(f"mssanitizer has no {tool} for {soc}: use --device sim")
+
+
 def sanitize(sanitizer: Sequence[str], program: Sequence[str]) -> int:
     """The program's status if it failed, else whether mssanitizer found an error."""
     with keeping_status(program) as wrapped:

@@ -201,8 +201,8 @@ def test_the_sanitizer_is_a_build_of_its_own(tmp_path, build_twice):
     assert instrumented != plain
     assert given["kernel_options"].endswith(";-sanitizer;-g")
     (tmp_path / "ascend/compiler/version.info").write_text("Version=9.0.0")
-    with pytest.raises(UsageError, match="no sanitizer for ascend950"):
-        build_twice(sanitizer=True, soc="ascend950")
+    # There CANN ignores -sanitizer, and mssanitizer needs only the lines.
+    assert build_twice(sanitizer=True, soc="ascend950")[1]["kernel_options"].endswith(";-g")
 
 
 @pytest.mark.needs("cmake")

@@ -91,6 +91,20 @@ def test_each_tool_gets_its_build_before_it_starts(tools, monkeypatch, flags, de
     assert not (tools / "call.json").exists() and MSSANITIZER_VARIABLE not in os.environ
 
 
+@pytest.mark.parametrize(
+    ("tool", "message"), [("memcheck", "built"), ("initcheck", "no initcheck")]
+)
+def test_ascend950_has_only_some_tools(tools, monkeypatch, capsys, tool, message):
+    def build(*_):
+        raise UsageError("built")
+
+    monkeypatch.setattr(cann, "probe_cards", lambda: cann.Cards(2, "Ascend950PR_9599"))
+    monkeypatch.setattr(providers, "find_toolkit", object)
+    monkeypatch.setattr(providers, "build_with_cann", build)
+    assert main([*ON_NPU, "all_gather_add", "--tool", tool]) == 2
+    assert message in capsys.readouterr().err
+
+
 @pytest.mark.multidevice
 def test_an_operator_runs_optimised_under_mssanitizer(tools):
     words = [*ON_NPU, "all_gather_add", "--tool", "racecheck", "--report", tools / "report.json"]
