@@ -131,6 +131,7 @@ def launch(
     out_has_values=False,
     auto_sync=True,
     is_a3=False,
+    soc="ascend910b",
     **settings,
 ):
     """`kernel` is "file.function". With `ranks`, `x` has one row for each.
@@ -144,12 +145,13 @@ def launch(
     spare = np.arange(1024, dtype=np.int32)
     steps = [(variant, (0, 1))] * launches if isinstance(launches, int) else launches
     subgroups = Subgroups(groups, share_memory)
+    soc = "ascend910_93" if is_a3 else soc
 
     def run(mine, names, device=0):
         arrays = [aligned_copy(spare if each is None else each) for each in (mine, y, out, spare)]
         data = (ctypes.c_void_p * 4)(*(array.ctypes.data for array in arrays))
         sizes = (ctypes.c_size_t * 4)(*(array.nbytes for array in arrays))
-        chip = (TASK_TYPES.index(task), blocks, is_a3, auto_sync)
+        chip = (TASK_TYPES.index(task), blocks, soc.encode(), auto_sync)
         codes = []
         for number, chosen in steps:
             given = [names[index].encode() if index < len(names) else b"" for index in chosen]

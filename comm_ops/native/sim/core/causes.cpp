@@ -109,7 +109,7 @@ bool share_a_subject(const Suspect& a, const Suspect& b) {
 
 bool is_unordered_access(const Suspect& suspect) {
   return suspect.is({"race-between-pipes", "race-between-cores", "race-between-ranks",
-                     "read-before-wait", "write-in-flight", "stale-flag"});
+                     "read-before-wait", "write-in-flight", "sent-early", "stale-flag"});
 }
 
 // For an access that went where it must not.

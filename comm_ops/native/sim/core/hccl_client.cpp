@@ -94,7 +94,7 @@ RankGroup& group_with_context(Core& core, const Call& call, const uint8_t* conte
 
 uint8_t* hccl_context(const Call& call, uint32_t group_index) {
   Core& core = enter(call);
-  if (core.machine->groups.empty()) {
+  if (core.machine->launch.groups.empty()) {
     core.fail("hccl-usage", call,
               "the operator has no communicator: name its group attribute in "
               "the OpDef with MC2().HcclGroup");
@@ -236,7 +236,11 @@ RankInGroup hccl_rank(const Call& call, HcclClient* client) {
 }
 
 uint8_t* hccl_window(const Call& call, HcclClient* client, uint32_t rank, bool outbound) {
-  enter_with(call, client);
+  Core& core = enter_with(call, client);
+  if (core.machine->is_a5()) {
+    core.report(Severity::kWarning, "hccl-usage", call,
+                format("CANN has no %s for ascend950's CCU server: use a collective", call.api));
+  }
   if (rank >= static_cast<uint32_t>(client->group->size())) return nullptr;
   return client->group->windows.window(rank, outbound ? Windows::kOut : Windows::kIn);
 }

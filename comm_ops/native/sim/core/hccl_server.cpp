@@ -61,12 +61,44 @@ void HcclServer::prepare(HcclClient& client, const Call& call, const Transfer& t
   tasks_.push_back({call, static_cast<int>(turns_.size()), transfer.repeat});
   for (int repetition = 0; repetition < transfer.repeat; ++repetition) {
     const bool is_batch = transfer.collective == Collective::kBatchWrite;
-    turns_.push_back({call, TurnPlan(transfer, repetition, group_.size()),
-                      ticks() + (is_batch ? transfer.count : 1)});
+    TurnPlan plan(transfer, repetition, group_.size());
+    const bool is_early = machine_.sanitizer && may_read_early(client, plan, repetition);
+    turns_.push_back({call, std::move(plan), ticks() + (is_batch ? transfer.count : 1)});
+    if (is_early) turns_.back().read_early = join({core.clock.release(kScalarLane)});
     if (is_batch) turns_.back().batch.emplace(machine_, group_, core, call, transfer);
     check_bounds(core, turns_.back(), repetition);
     fetch_sources(core, turns_.back());
   }
+}
+
+// ascend910b's server splits its window in two. During an AllGather of 16-bit floats it fills the
+// other half for the next turn, if that is alike, fits, and has been prepared by then.
+bool HcclServer::may_read_early(const HcclClient& client, const TurnPlan& plan,
+                                int repetition) const {
+  const bool opens_session = repetition == 0 && client.handles.size() == 1;
+  if (!machine_.launch.chip.is_a2() || opens_session) return false;
+  const TurnPlan& before = turns_.back().plan;
+  const int type = plan.shape.data_type;
+  if (type != HCCL_DATA_TYPE_FP16 && type != HCCL_DATA_TYPE_BFP16) return false;
+  for (const TurnShape& shape : {before.shape, plan.shape}) {
+    if (shape.collective != Collective::kAllGather || shape.data_type != type) return false;
+  }
+  const size_t half = group_.windows.window_bytes() / 2;
+  if (before.sent.front().bytes >= half || plan.sent.front().bytes > half) return false;
+  const Moment end = moment(ticks(), {});
+  return client.core->clock.horizon().of(end.agent)[kScalarLane] < end.own[kScalarLane];
+}
+
+// The early copy follows the Commit of the turn before, but neither that turn's end nor its own
+// Commit.
+void HcclServer::check_early_read(int index) {
+  const Turn &before = turns_[index - 1], &turn = turns_[index];
+  const Piece& sent = turn.plan.sent.front();
+  const Range range(sent.begin(), sent.begin() + sent.bytes,
+                    machine_.regions.holding(sent.begin()));
+  const Moment early = moment(before.last_tick - 1, before.start.joined(*turn.read_early));
+  machine_.sanitizer->check_early_send(turn.call, early, moment(turn.last_tick, turn.horizon),
+                                       range);
 }
 
 Moment HcclServer::moment(Tick ticks, const Horizon& known) const {
@@ -95,6 +127,8 @@ void HcclServer::release_turn() {
   Turn& turn = turns_[index];
   if (index > 0) turn.horizon = turn.horizon.joined(turns_[index - 1].horizon);
   if (turn.batch) return turn.batch->announce_reads(start_of_batch(turn));
+  turn.start = turn.horizon;
+  if (turn.read_early) check_early_read(index);
   const Moment during = moment(turn.last_tick, turn.horizon);
   for (const bool sends : {true, false}) {
     for (const Piece& piece : sends ? turn.plan.sent : turn.plan.received) {

@@ -77,7 +77,11 @@ class HcclServer {
     Tick last_tick;  // counted from the start of the launch
     std::optional<Batch> batch = {};
     bool committed = false;
+    // Set if the server may copy this turn's send buffer during the turn before: what it knows of
+    // the cores from the Prepare call.
+    std::optional<Horizon> read_early = {};
     Horizon horizon = {};  // at first of its Commit; once it has run, of its end
+    Horizon start = {};    // of its Commit and those before it
   };
 
   struct Waiter {
@@ -91,6 +95,8 @@ class HcclServer {
   // The server's moment after this many ticks of the launch.
   Moment moment(Tick ticks, const Horizon& known) const;
   Moment start_of_batch(const Turn& turn) const;
+  bool may_read_early(const HcclClient& client, const TurnPlan& plan, int repetition) const;
+  void check_early_read(int index);
   void release_turn();
   void finish_turn(size_t bytes);
   void report_mismatch(const std::vector<TurnShape>& shapes);

@@ -21,6 +21,7 @@ struct Chip {
   uint32_t cube_cores = kChipModels[0].cube_cores;
   uint32_t vector_cores = kChipModels[0].vector_cores;
 
+  bool is_a2() const { return facts->soc == std::string("ascend910b"); }
   // ascend910_93 has the architecture of ascend910b, but another Hccl.
   bool is_a3() const { return facts->soc == std::string("ascend910_93"); }
   bool is_a5() const { return facts->architecture == 3510; }

@@ -351,6 +351,26 @@ void Sanitizer::report_unwritten_send(const Call& call, const Moment& moment, co
                         range.region->describe(range.begin, range.end).c_str()));
 }
 
+void Sanitizer::check_early_send(const Call& call, const Moment& early, const Moment& due,
+                                 const Range& range) {
+  shadow_of(due.agent, range).for_each_write(range.begin, range.end, [&](const Access& write) {
+    const auto precedes = [&](const Moment& moment) {
+      return moment.knows(write.moment.agent, write.lane()) >= write.tick;
+    };
+    // One that is late for its own turn too is a plain race.
+    if (precedes(early) || !precedes(due)) return;
+    machine_.findings.add(
+        {"sent-early",
+         Severity::kError,
+         format("%s may be sent before they are written: ascend910b's server copies a float16 or "
+                "bfloat16 AllGather's data during the turn before. Finish the write before that "
+                "turn's Commit, or give this turn an AllGather call of its own, after the write",
+                range.region->describe(range.begin, range.end).c_str()),
+         {place_of(write), place_of(describe(call, AccessKind::kRead, Pipe::kS, due))},
+         {subject_of(range.region)}});
+  });
+}
+
 void Sanitizer::check_results() {
   for (const auto& [begin, segment] : global_.segments()) {
     if (segment.content.state != Content::kGarbage) continue;

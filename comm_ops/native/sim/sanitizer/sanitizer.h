@@ -36,6 +36,10 @@ class Sanitizer : public Observer {
   bool server_access(const Call& call, AccessKind kind, Pipe pipe, const Moment& moment,
                      const Range& range);
   void report_unwritten_send(const Call& call, const Moment& moment, const Range& range);
+  // Reports writes to a send buffer that are complete when its turn is `due`, but not at the
+  // `early` moment at which the server may read it.
+  void check_early_send(const Call& call, const Moment& early, const Moment& due,
+                        const Range& range);
   // All ticks of this launch are above this one.
   Tick first_tick() const { return first_tick_; }
 

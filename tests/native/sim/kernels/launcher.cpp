@@ -11,9 +11,9 @@ Observer* test_observer = nullptr;
 using Kernel = void (*)(uint8_t*, uint8_t*, uint8_t*, uint8_t*, int);
 
 extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, const size_t* bytes,
-                                  bool output_has_values, int task_type, int blocks, bool is_a3,
-                                  bool auto_sync, const char* group, const char* second_group,
-                                  int device) {
+                                  bool output_has_values, int task_type, int blocks,
+                                  const char* soc, bool auto_sync, const char* group,
+                                  const char* second_group, int device) {
   Launch launch;
   launch.kernel_name = "test";
   launch.entry = [](uint8_t** arguments) {
@@ -28,7 +28,7 @@ extern "C" int launch_test_kernel(void* kernel, intptr_t variant, void** data, c
       {"kernel", kernel, 0},
       {"variant", reinterpret_cast<void*>(variant), 0}};
   launch.arguments[1].is_absent = data[1] == nullptr;
-  launch.chip.facts = &chip_named(is_a3 ? "ascend910_93" : "ascend910b");
+  launch.chip.facts = &chip_named(soc);
   if (test_observer != nullptr) launch.observers = {test_observer};
   launch.task_type = static_cast<TaskType>(task_type);
   launch.block_dim = blocks;
