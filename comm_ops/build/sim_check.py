@@ -15,7 +15,7 @@ from comm_ops.build.sim_host import HostFiles
 from comm_ops.build.sim_kernel_choice import choose_kernel
 from comm_ops.build.sim_kernels import generate_kernels
 from comm_ops.build.sim_opdef import GE_TYPES, HostCode, OpDef, SocConfig, read_opdef_alone
-from comm_ops.build.sim_operator import SimBuilder, find_config, find_opdef
+from comm_ops.build.sim_operator import SimBuilder, find_config, find_opdef, unknown_chips
 from comm_ops.build.sim_sources import sources_of
 from comm_ops.build.sim_tiling_text import tiling_classes_in
 from comm_ops.build.toolchain import Source
@@ -95,6 +95,7 @@ class _Check:
         if opdef is None:
             result.notes.append("its kernel and op_api are not checked, since they need the OpDef")
             return
+        result.notes += unknown_chips(opdef)
         config = next(each for each in opdef.configs if each.soc == result.soc)
         with result.recording("host"):
             find_config(opdef, result.soc)

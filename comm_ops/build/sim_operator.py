@@ -21,8 +21,10 @@ from comm_ops.build.sim_opdef import HostCode, OpDef, SocConfig, read_host_code
 from comm_ops.build.sim_signature import signature_rule
 from comm_ops.build.sim_sources import sources_of
 from comm_ops.build.toolchain import Source, Target
+from comm_ops.declaration.cann_versions import NO_ASCEND950, simulated_version
 from comm_ops.declaration.operator import Operator
 from comm_ops.errors import UsageError
+from comm_ops.results import WARNING
 
 _MAX_GROUPS = 2
 
@@ -90,9 +92,8 @@ class SimBuilder:
                 warnings=self.warnings,
             )
             library = self.linker.link(target, self.settings.jobs)
-        built = BuiltOperator(
-            library, headers / entry.header_name, notes=self.op_api.notes, kernels=later
-        )
+        notes = (*self.op_api.notes, *unknown_chips(opdef))
+        built = BuiltOperator(library, headers / entry.header_name, notes=notes, kernels=later)
         if not self.op_api.entry_file:
             return built
         # Callers of a hand-written op_api include its header, not the generated one.
@@ -130,6 +131,18 @@ def find_opdef(operator: Operator, host: HostCode) -> OpDef:
         if not any(each.name == group and each.kind == "str" for each in opdef.attributes):
             raise UsageError(f"{folder}: HcclGroup names {group}, which is no String attribute")
     return opdef
+
+
+def unknown_chips(opdef: OpDef) -> list[str]:
+    """Warnings. CANN's build looks up every AddConfig, whichever chip it builds for."""
+    version = simulated_version()
+    remedies = {"ascend950": f"Put its lines under #ifndef {NO_ASCEND950}, or use CANN 9.0"}
+    return [
+        f"{WARNING}{version} would not build {opdef.op_type} for any chip, since it does not know "
+        f'"{soc}" in AddConfig. {remedies.get(soc, "Correct or remove that name")}'
+        for soc in (config.soc for config in opdef.configs)
+        if not version.knows_chip(soc)
+    ]
 
 
 def find_config(opdef: OpDef, soc: str) -> SocConfig:

@@ -9,6 +9,7 @@ from comm_ops.cases.mistake import (
     DTYPE_CODES,
     NULL_CODES,
     NULL_POINTER,
+    RUNTIME_ERROR,
     VALUE_CODES,
     Mistake,
 )
@@ -20,6 +21,11 @@ from comm_ops.declaration.rows import fitting_rows
 from comm_ops.declaration.shapes import MAX_AXES, RANKS, Shape, Sizes
 from comm_ops.declaration.values import solve
 from comm_ops.errors import ShapeError
+
+_NO_GROUP = (
+    "CANN takes an empty name for no communicator, and would launch the kernel with a null Hccl "
+    "context. Return ge::GRAPH_FAILED from the tiling function if the name's first byte is 0"
+)
 
 
 def mistakes_in(call: Call, rank: int) -> dict[str, Mistake]:
@@ -162,8 +168,9 @@ def _wrong_scalar(scalar: Scalar, ranks: int) -> Iterator[Mistake]:
         # CANN documents no one code for these: it depends on which layer looks the name up.
         codes = (NULL_POINTER, *VALUE_CODES)
         yield Mistake(f"{name}_null", f"{name} is NULL", codes, values={name: None})
-        yield Mistake(f"{name}_empty", f"{name} is ''", codes, values={name: ""})
-        yield _wrong_value(name, "unknown", "no_such_communicator")
+        yield Mistake(f"{name}_empty", f"{name} is ''", codes, values={name: ""}, advice=_NO_GROUP)
+        unknown = _wrong_value(name, "unknown", "no_such_communicator")
+        yield dataclasses.replace(unknown, codes=(*unknown.codes, RUNTIME_ERROR))
     elif value is FromCommunicator.SIZE:
         yield _wrong_value(name, "zero", 0)
         yield _wrong_value(name, "negative", -1)

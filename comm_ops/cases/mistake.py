@@ -7,6 +7,10 @@ from comm_ops.declaration.shapes import Shape
 
 NULL_POINTER = 161001
 INVALID_PARAMETER = 161002
+RUNTIME_ERROR = 361001
+"""From stage one, CANN's answer to a group that names no communicator."""
+INNER_ERROR = 561000
+"""From stage two, CANN's answer to a strided input of an OpDef with no AutoContiguous."""
 TILING_ERROR = 561002
 
 NULL_CODES = (NULL_POINTER,)
@@ -27,6 +31,9 @@ class Mistake:
     """By attribute or scalar."""
     is_consistent: bool = False
     """The arguments agree with each other, so only the communicator can show the mistake."""
+    advice: str = ""
+    """For an Ascend C operator that accepts it."""
 
     def codes_on(self, device: str) -> tuple[int, ...]:
-        return tuple(code for code in self.codes if code != TILING_ERROR or device != "cpu")
+        only_cann = (RUNTIME_ERROR, TILING_ERROR)
+        return tuple(code for code in self.codes if code not in only_cann or device != "cpu")

@@ -12,14 +12,14 @@ from comm_ops.build import address_sanitizer
 from comm_ops.cases.calls import Call
 from comm_ops.cases.formats import packed, unpacked
 from comm_ops.cases.hand_over import partly_filled_inputs
-from comm_ops.cases.mistake import Mistake
+from comm_ops.cases.mistake import INNER_ERROR, Mistake
 from comm_ops.checking import poison
 from comm_ops.control.group import Group
 from comm_ops.declaration import Operator
 from comm_ops.declaration.dtypes import DTYPES, numpy_dtype
 from comm_ops.declaration.shapes import Shape
 from comm_ops.devices import AclnnOperator, Buffer, Communicator, StagedCall, TensorArgument
-from comm_ops.errors import CallRefused
+from comm_ops.errors import CallRefused, DeviceError
 from comm_ops.harness.caller import Arrays, Observation, input_shape
 from comm_ops.harness.guarded import ASCEND_C_DEVICES, Guarded, View
 from comm_ops.harness.guards import GuardPlan, Site
@@ -137,8 +137,11 @@ class AclnnInvocation:
 
     @property
     def _arguments(self) -> dict[str, Any]:
+        return self._arguments_with(self._tensors)
+
+    def _arguments_with(self, given: dict[str, TensorArgument]) -> dict[str, Any]:
         declared = self._resolved.operator.tensors
-        tensors = zip(declared, self._resolved.packed(declared, self._tensors), strict=True)
+        tensors = zip(declared, self._resolved.packed(declared, given), strict=True)
         return {**{tensor.name: argument for tensor, argument in tensors}, **self._values}
 
     def stage(self) -> str | None:
@@ -160,7 +163,7 @@ class AclnnInvocation:
             text = f"{mistake.description}, which must give {wanted}, but {refusal}"
             return [Problem("wrong_code", text)]
         text = f"stage one accepted a call in which {mistake.description}; it must give {wanted}"
-        return [Problem("accepted", text)]
+        return [Problem("accepted", ". ".join(filter(None, [text, mistake.advice])))]
 
     def launch(self) -> None:
         assert self._staged is not None
@@ -178,6 +181,32 @@ class AclnnInvocation:
         self._staged.watch_shapes(output.name for output in self._outputs)
         with self._watching_guards():
             self._staged.launch(address)
+
+    def has_strided_input(self) -> bool:
+        """A view of one row, or of none, may be contiguous all the same."""
+        return any(map(_is_strided, self._tensors.values()))
+
+    def copies_views(self) -> bool:
+        """Whether stage one asked for more workspace than it does for contiguous inputs."""
+        assert self._staged is not None
+        dense = {n: dataclasses.replace(t, strides=None) for n, t in self._tensors.items()}
+        try:
+            other = self._stage_one(self._arguments_with(dense))
+        except CallRefused:
+            return False
+        other.discard()
+        return self._staged.workspace_size > other.workspace_size
+
+    def launch_or_refusal(self) -> str | None:
+        """Launch it. Returns the refusal if stage two does not take a strided input."""
+        try:
+            self.launch()
+        except DeviceError as error:
+            if error.code != INNER_ERROR or not self.has_strided_input():
+                raise
+            self._launched = False
+            return str(error)
+        return None
 
     def abandon(self) -> None:
         if self._staged is not None:
@@ -255,6 +284,14 @@ class AclnnInvocation:
         plan = self._plan(name, dtype, written=True)
         self._memory[name], address = self._caller.reserve(self._slot, name, nbytes, plan)
         return TensorArgument(address, lengths, dtype)
+
+
+def _is_strided(tensor: TensorArgument) -> bool:
+    shape = tensor.shape
+    return all(shape) and any(
+        shape[axis] != 1 and stride != math.prod(shape[axis + 1 :])
+        for axis, stride in enumerate(tensor.strides or ())
+    )
 
 
 def _reused_outputs(call: Call, rank: int) -> dict[str, str]:

@@ -55,7 +55,8 @@ class ChainTrial(trial.Trial):
             self._stage_again(step, invocation)
         elif not self._accepted_everywhere(step, invocation):
             return None
-        self._launch(step, invocation)
+        if not self._launched(step, invocation):
+            return None
         self._wait(step)
         if step.case.sequence == "overwritten":
             invocation.overwrite_inputs()

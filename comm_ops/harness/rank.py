@@ -14,6 +14,7 @@ from comm_ops.declaration.chains import steps_of
 from comm_ops.devices import choose_device, choose_soc
 from comm_ops.findings.judge import Judge, entries_for
 from comm_ops.harness.card_limits import on_these_hosts, with_these_builtins
+from comm_ops.harness.card_warnings import card_warnings
 from comm_ops.harness.notes import run_notes
 from comm_ops.harness.planning import Planner
 from comm_ops.harness.session import Session
@@ -75,6 +76,7 @@ def _run(
     providers = [each for each in (*earlier.values(), provider) if each]
     cases = with_these_builtins(operator, cases, options, group, providers)
     notes += provide_window(operator, planner.runnable(cases), options, group.size)
+    notes += card_warnings(operator, planner.runnable(cases), options, group.size)
     subject = load_subject(operator, provider, options, group, progress, earlier)
     if subject.device and device == "npu":
         cases = planner.within_card(cases, subject.device.free_memory())

@@ -24,9 +24,9 @@ from comm_ops.harness.history import CallHistory
 from comm_ops.harness.leniency import leniency_for
 from comm_ops.harness.sanitizer_log import SanitizerLog
 from comm_ops.harness.subject import Subject
-from comm_ops.harness.trial import Findings, Trial
+from comm_ops.harness.trial import Findings, Inconclusive, Trial
 from comm_ops.harness.window_words import HOOK, WindowWords
-from comm_ops.harness.wrapping import Inconclusive, Wrapping
+from comm_ops.harness.wrapping import Wrapping
 from comm_ops.options import RunOptions
 from comm_ops.results import RankResult
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from comm_ops.cases.calls import Call
+from comm_ops.cases.mistake import INNER_ERROR
 from comm_ops.checking import poison
 from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError
@@ -92,8 +93,12 @@ class TorchInvocation:
             return None
         try:
             self._run()
-        except (PeerError, DeviceError):
+        except PeerError:
             raise
+        except DeviceError as error:
+            if error.code != INNER_ERROR or error.function != self._call.operator.aclnn_name:
+                raise
+            return str(error)
         except _REFUSALS as refusal:
             return f"{type(refusal).__name__}: {str(refusal).strip().partition(chr(10))[0]}"
         return None

@@ -15,7 +15,7 @@ from comm_ops.control.progress import PeerError, Progress
 from comm_ops.errors import DeviceError, UsageError
 from comm_ops.harness.aclnn_caller import AclnnInvocation
 from comm_ops.harness.caller import Arrays, Caller, Invocation, Observation, inputs_for
-from comm_ops.harness.guarded import PADDING
+from comm_ops.harness.guarded import ASCEND_C_DEVICES, PADDING
 from comm_ops.harness.history import CallHistory
 from comm_ops.harness.sanitizer_log import SanitizerLog
 from comm_ops.harness.shared_outputs import differences_between_ranks
@@ -23,6 +23,10 @@ from comm_ops.harness.subject import Subject
 from comm_ops.results import Mismatch, Problem
 
 LATE_SECONDS = 0.03
+
+
+class Inconclusive(Exception):
+    """The case cannot be judged, so it skips. All ranks of its group raise it together."""
 
 
 @dataclass
@@ -51,6 +55,7 @@ class Trial:
     explain: bool
     """Look for patterns. Once a case has failed, its other runs are only counted."""
     findings: Findings = field(default_factory=Findings)
+    _views_taken: set[str] = field(default_factory=set, init=False)
 
     def run(self) -> Findings:
         case = self.calls[0].case
@@ -74,8 +79,7 @@ class Trial:
 
     def _alone(self, call: Call) -> None:
         invocation = self._prepare(call)
-        if self._accepted_everywhere(call, invocation):
-            self._launch(call, invocation)
+        if self._accepted_everywhere(call, invocation) and self._launched(call, invocation):
             self._wait(call)
             self._check(call, invocation.observe())
 
@@ -84,12 +88,14 @@ class Trial:
         invocations = [self._prepare(call, slot=call.number) for call in self.calls]
         if not self._accepted_everywhere(self.calls[0], invocations[0]):
             return
+        launched = []
         for call, invocation in zip(self.calls, invocations, strict=True):
             if call.number:
                 self._stage_again(call, invocation)
-            self._launch(call, invocation)
+            if self._launched(call, invocation):
+                launched.append((call, invocation))
         self._wait(self.calls[-1])
-        for call, invocation in zip(self.calls, invocations, strict=True):
+        for call, invocation in launched:
             self._check(call, invocation.observe())
 
     def _staggered(self) -> None:
@@ -105,12 +111,13 @@ class Trial:
                 self._stage_again(call, invocation)
             elif not self._accepted_everywhere(call, invocation):
                 return
-            self._launch(call, invocation)
+            if not self._launched(call, invocation):
+                continue
             self._wait(call)
             if call.case.sequence == "overwritten":
                 invocation.overwrite_inputs()
-            observations.append(invocation.observe().copied())
-        for call, seen in zip(self.calls, observations, strict=True):
+            observations.append((call, invocation.observe().copied()))
+        for call, seen in observations:
             self._check(call, seen)
 
     def _invalid_call(self, call: Call, name: str) -> None:
@@ -145,15 +152,20 @@ class Trial:
         # Peers still inside a Python function never come to agree, and the hang must say why.
         self._step("agreeing on stage one" + (f", after {refusal}" if refusal else ""), call)
         refusals = self.group.all_gather(refusal is not None)
-        if not any(refusals):
-            return True
+        if any(refusals):
+            self._judge_refusal(call, invocation, refusal, all(refusals))
+        return not any(refusals)
+
+    def _judge_refusal(
+        self, call: Call, invocation: Invocation, refusal: str | None, is_shared: bool
+    ) -> None:
         invocation.abandon()
         self._note_judged(call, ())
         self._wait(call)
         self._add(invocation.observe().problems)
         if refusal is None:
-            return False
-        if not all(refusals):
+            return
+        if not is_shared:
             text = f"call {call.number} was refused here but not on every rank: {refusal}"
             self._add([Problem("refused", text)])
         elif call.viewed and not (
@@ -164,7 +176,6 @@ class Trial:
             self._add(
                 [Problem("refused", f"call {call.number} is valid, but was refused: {refusal}")]
             )
-        return False
 
     def _stage_again(self, call: Call, invocation: Invocation) -> None:
         self._step("stage one", call)
@@ -172,9 +183,45 @@ class Trial:
             text = f"call {call.number} was refused, though call 0 was just like it: {refusal}"
             raise PeerError(text, [self.group.members[self.group.rank]])
 
-    def _launch(self, call: Call, invocation: Invocation) -> None:
-        self._step("stage two" if isinstance(invocation, AclnnInvocation) else "the function", call)
+    def _launched(self, call: Call, invocation: Invocation) -> bool:
+        """False on every rank if stage two refused a view, as CANN does with no AutoContiguous."""
+        is_aclnn = isinstance(invocation, AclnnInvocation)
+        self._step("stage two" if is_aclnn else "the function", call)
+        untried = call.viewed is not None and call.viewed not in self._views_taken
+        if is_aclnn and untried and self._caller(call).kernel in ASCEND_C_DEVICES:
+            assert isinstance(invocation, AclnnInvocation)
+            return self._launched_with_view(call, invocation)
         invocation.launch()
+        return True
+
+    def _launched_with_view(self, call: Call, invocation: AclnnInvocation) -> bool:
+        assert call.viewed is not None
+        strided = self.group.all_gather(invocation.has_strided_input())
+        may_part = any(strided) and not all(strided) and call.operator.communicates
+        if may_part and not self._is_copied(call, invocation):
+            return False
+        refusal = invocation.launch_or_refusal()
+        self._step("agreeing on stage two" + (f", after {refusal}" if refusal else ""), call)
+        refusals = self.group.all_gather(refusal is not None)
+        if any(refusals):
+            self._judge_refusal(call, invocation, refusal, refusals == strided)
+        elif any(strided):
+            self._views_taken.add(call.viewed)
+        return not any(refusals)
+
+    def _is_copied(self, call: Call, invocation: AclnnInvocation) -> bool:
+        """If only some ranks' stage two refused, the others' kernels would wait for ever."""
+        is_safe = not invocation.has_strided_input() or invocation.copies_views()
+        if all(self.group.all_gather(is_safe)):
+            return True
+        invocation.abandon()
+        self._wait(call)
+        if any(self.group.all_gather(self.findings.failed)):
+            return False
+        raise Inconclusive(
+            f"{call.viewed} is strided on some ranks only, and is not copied. If stage two "
+            "refused it there, the others would hang: give it AutoContiguous() in the OpDef"
+        )
 
     def _wait(self, call: Call) -> None:
         self._step("synchronising", call)

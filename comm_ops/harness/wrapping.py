@@ -15,7 +15,7 @@ from comm_ops.cases.calls import Call
 from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError
 from comm_ops.harness.counters import PERIODS, WORD_BITS, Counters, find_counters
-from comm_ops.harness.trial import Findings
+from comm_ops.harness.trial import Findings, Inconclusive
 from comm_ops.harness.window_words import WindowWords
 from comm_ops.results import Problem
 
@@ -28,10 +28,6 @@ CALLS_AFTER = 4
 
 Run = Callable[[Call, bool], Findings]
 """Makes one call and checks it. With True, what the sanitizer finds is not reported."""
-
-
-class Inconclusive(Exception):
-    """The counters cannot be moved faithfully, so the case skips. All ranks raise it together."""
 
 
 class _Failed(Exception):

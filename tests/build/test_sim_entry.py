@@ -106,7 +106,6 @@ def test_empty_outputs_skip_tiling_and_launch(echo):
         ({"x": None}, 161001, "x is null"),
         ({"word": None}, 161001, "word is null"),
         ({"last": np.ones(3, np.int16)}, 161002, "x float32, last int16"),
-        ({"last": np.ones(6, np.float32)[::2]}, 161002, "last must be contiguous"),
         ({"key": -5}, 561002, r"key -5 is negative \(echo.cpp:\d+\)[\s\S]*refused x float32 2x3"),
         ({"key": 99}, 561002, "SetBlockDim"),
         ({"key": 3}, 561003, "key 3, but the kernel's keys are: 0, 7"),

@@ -8,9 +8,11 @@ from support.c_calls import Int, Program
 from support.sim_calls import PROJECT
 
 from comm_ops.declaration.catalog import find_operator
+from comm_ops.devices.simulator import load_simulator
 
 # Devices 0 and 1 are one row of a grid, and devices 2 and 3 the other.
 ROWS, COLUMNS = ((0, 1), (2, 3)), ((0, 2), (1, 3))
+VIEW = np.zeros((8, 4), np.float32).T
 
 
 class Grid:
@@ -21,7 +23,7 @@ class Grid:
             for devices in groups:
                 names |= dict.fromkeys(devices, self.survey.new_group(stack, *devices))
 
-    def call(self, **changes_of_device_0):
+    def call(self, everywhere=None, **changes_of_device_0):
         calls = [
             {
                 "x": np.zeros((4, 8), np.float32),
@@ -33,6 +35,7 @@ class Grid:
                 "word": "plain",
                 "axes": (0, 1),
                 "y": np.zeros(5, np.float32),
+                **(everywhere or {}),
             }
             for device, name in sorted(self.first.items())
         ]
@@ -63,10 +66,51 @@ def test_tiling_sees_the_groups_sizes_links_and_buffer(grid, layout, facts):
     assert all(y.tolist() == facts for y in ranks.results)
 
 
-@pytest.mark.parametrize("changes", [{"group_ep": ""}, {"group_tp": "nobody"}])
-def test_only_the_second_group_may_be_empty_and_none_unknown(grid, changes):
+@pytest.mark.parametrize("changes", [{"group_ep": "nobody"}, {"group_tp": "nobody"}])
+def test_an_unknown_group_has_canns_code(grid, changes):
     (error,) = grid(rows=((0,),)).call(**changes)
-    assert "161002" in error and "names no communicator" in error
+    assert "stage one of aclnnSurvey returned 361001" in error and "names no communicator" in error
+
+
+def test_an_empty_group_is_left_to_the_tiling(grid):
+    (error,) = grid(rows=((0,),)).call(group_ep="")
+    assert "561002" in error and "its tiling function refused" in error
+
+
+def test_a_view_is_refused_in_stage_two_and_the_ranks_can_go_on(grid):
+    ranks = grid()
+    for error in ranks.call({"x": VIEW}):
+        assert "stage two of aclnnSurvey returned 561000" in error
+        assert "x is not contiguous" in error and "AutoContiguous()" in error
+    assert not any(y.any() for y in ranks.results)
+    assert ranks.call() == [None] * 3
+
+
+def test_peers_hear_of_a_view_that_one_rank_refuses(grid):
+    refused, *peers = grid().call(x=VIEW)
+    assert "561000" in refused
+    assert all("rank 0 refused call" in error and "561000" in error for error in peers)
+
+
+@pytest.mark.parametrize(
+    ("soc", "first_lives", "warned"),
+    [("ascend910b", True, True), ("ascend910b", False, False), ("ascend910_93", True, False)],
+)
+def test_a_program_is_warned_of_a_second_live_communicator(grid, capfd, soc, first_lives, warned):
+    with contextlib.ExitStack() as earlier:
+        first, second = Grid(earlier, soc, ((0, 1),), ()), grid(((0, 1),), soc=soc)
+        load_simulator().comm_ops_sim_collect_findings(0)
+        try:
+            assert first.call() == first.call() == [None] * 2
+            assert capfd.readouterr().err == "", "a communicator that is only open does no harm"
+            if not first_lives:
+                earlier.close()
+            assert second.call() == second.call() == [None] * 2
+        finally:
+            load_simulator().comm_ops_sim_collect_findings(1)
+    lines = capfd.readouterr().err.splitlines()
+    assert len(lines) == 2 * warned, "once for each device"
+    assert all(first.first[0] in line and second.first[0] in line for line in lines)
 
 
 @pytest.mark.parametrize(

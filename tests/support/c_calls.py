@@ -46,11 +46,11 @@ class Program:
         self._check(acl.aclrtSetDevice(device))
         stage_one = self._library[f"{self._name}{variant}GetWorkspaceSize"]
         values = map(self.handle_of, arguments)
-        self._check(stage_one(*values, ctypes.byref(size), ctypes.byref(executor)))
+        self._check(stage_one(*values, ctypes.byref(size), ctypes.byref(executor)), "stage one")
         self._check(acl.aclrtCreateStream(ctypes.byref(stream)))
         self._check(acl.aclrtMalloc(ctypes.byref(workspace), Int(size.value + 1), 0))
         try:
-            self._check(self._library[self._name](workspace, size, executor, stream))
+            self._check(self._library[self._name](workspace, size, executor, stream), "stage two")
             self._check(acl.aclrtSynchronizeStream(stream))
         finally:
             acl.aclrtDestroyStream(stream)
@@ -80,9 +80,10 @@ class Program:
         self.communicators[name.value.decode()] = [Handle(handle) for handle in handles]
         return name.value.decode()
 
-    def _check(self, code):
+    def _check(self, code, stage="a call"):
         if code:
-            raise CallRefused(self._name, code, (self.acl.aclGetRecentErrMsg() or b"").decode())
+            message = (self.acl.aclGetRecentErrMsg() or b"").decode()
+            raise CallRefused(f"{stage} of {self._name}", code, message)
 
     def handle_of(self, value):
         if isinstance(value, Handle):

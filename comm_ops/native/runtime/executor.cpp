@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cinttypes>
+#include <optional>
 
 #include "comm_ops/refusal.h"
 #include "endpoint.h"
@@ -20,6 +21,7 @@ struct Executor {
   std::string operands;  // JSON, when profiling
   Endpoints groups = {};
   bool repeatable = false;
+  std::optional<Error> refusal = {};
 };
 
 Handles<Executor>& executors = Handles<Executor>::make(
@@ -59,6 +61,7 @@ aclnnStatus stage_two(void* workspace, uint64_t workspace_bytes, aclOpExecutor* 
     if (!executor->repeatable) executors.remove(handle);
     const Span span(Activity::kStageTwo, executor->op_type.c_str());
     check_workspace(*executor, workspace, workspace_bytes);
+    if (executor->refusal) throw *executor->refusal;
     const std::shared_ptr<Stream> stream = find_stream(stream_handle);
     submitted = true;
     const auto work = [executor, workspace] {
@@ -90,6 +93,14 @@ aclOpExecutor* make_collective_executor(const char* op_type, uint64_t workspace_
 
 aclOpExecutor* make_executor(const char* op_type, uint64_t workspace_bytes, Kernel kernel) {
   return make_collective_executor(op_type, workspace_bytes, {}, std::move(kernel));
+}
+
+void refuse_in_stage_two(aclOpExecutor* executor, const Error& refusal) {
+  executors.get(executor)->refusal = refusal;
+}
+
+void count_on_all_groups(aclOpExecutor* executor) {
+  executors.get(executor)->groups = groups_of_this_rank();
 }
 
 void describe_executor(aclOpExecutor* executor, const std::vector<const Tensor*>& inputs,

@@ -39,6 +39,12 @@ COMM_OPS_API aclOpExecutor* make_collective_executor(
     const char* op_type, uint64_t workspace_bytes,
     const std::vector<std::shared_ptr<Communicator>>& groups, Kernel kernel);
 
+// Stage two of this executor will return `refusal` at once, and launch nothing.
+COMM_OPS_API void refuse_in_stage_two(aclOpExecutor* executor, const Error& refusal);
+
+// For a call that names no group where it could: its failure counts on all groups of this rank.
+COMM_OPS_API void count_on_all_groups(aclOpExecutor* executor);
+
 // launch() for such an operator: an executor that does not exist counts on all groups of this rank.
 COMM_OPS_API aclnnStatus launch_collective(void* workspace, uint64_t workspace_bytes,
                                            aclOpExecutor* executor, aclrtStream stream);

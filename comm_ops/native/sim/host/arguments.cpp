@@ -21,10 +21,9 @@ std::vector<Tensor> CheckedTensors(const Prototype& prototype, size_t index, con
   if (handles.size() > kLongestList) {
     throw Error(ACLNN_ERR_PARAM_INVALID, parameter.name + " has more than 256 tensors");
   }
-  const size_t input = prototype.InputOf(index);
+  // CANN checks no output, so a kernel would write one that is a view as if it had no gaps.
   const bool takes_views =
-      parameter.layout == Layout::kAny ||
-      (input < prototype.input_count && prototype.tensors[input].layout != Layout::kContiguous);
+      parameter.layout == Layout::kAny || prototype.InputOf(index) < prototype.input_count;
   std::vector<Tensor> tensors;
   for (const aclTensor* tensor : handles) {
     const std::string name = TensorName(parameter, tensors.size());
@@ -198,7 +197,7 @@ void AddAttribute(const ops::OpDef& definition, const ops::OpAttrDef& attribute,
     const auto& groups = definition.mc2.groups;
     const size_t group = std::find(groups.begin(), groups.end(), name) - groups.begin();
     if (group < groups.size()) {
-      arguments.groups[group] = text;
+      arguments.groups[group] = given ? text : "";
     } else {
       signature.text(name, '"' + text + '"');
     }
@@ -221,7 +220,7 @@ std::string TensorName(const ops::OpParamDef& parameter, size_t in_list) {
 Arguments CheckArguments(const Registry& registry, const ops::OpDef& definition,
                          const Prototype& prototype, const Given& given) {
   const Package& package = *registry.package;
-  Arguments arguments{{}, 0, {}, {}, Signature(definition.op_type), {}, {}, {}, {}};
+  Arguments arguments{{}, 0, {}, {}, Signature(definition.op_type), {}, {}, {}, {}, {}};
   arguments.groups.resize(definition.mc2.groups.size());
   TakeTensors(prototype, given, arguments);
   arguments.combination =
@@ -243,6 +242,10 @@ Arguments CheckArguments(const Registry& registry, const ops::OpDef& definition,
       const std::string name = TensorName(parameter, described.size());
       Summarize(arguments, name, dtype_name(tensor.dtype) + (" " + to_string(tensor.shape)));
       described.push_back(Described(parameter, arguments.combination, name, tensor));
+      if (is_input && parameter.layout == Layout::kContiguous && !tensor.is_contiguous() &&
+          arguments.refused_view.empty()) {
+        arguments.refused_view = name;
+      }
       if (is_read) LetTilingRead(name, tensor, described.back(), arguments);
     }
     for (const AgreedInput& agreed : package.agreed_inputs) {

@@ -27,12 +27,13 @@ struct Arguments {
   std::vector<std::vector<Tensor>> tensors;
   size_t combination = 0;
   CallDescription description;
-  std::vector<std::string> groups;  // in HcclGroup order; all but the first may be empty
+  std::vector<std::string> groups;  // in HcclGroup order; any may be empty
   Signature signature;
   std::string summary;                             // the shapes and integers, for messages
   std::vector<std::shared_ptr<void>> host_memory;  // of the tensors that were passed by value
   std::vector<ComputedShape> computed_shapes;
   std::string without_memory;  // an input that was given only to learn the workspace's size
+  std::string refused_view;    // a strided input that nothing copies; CANN says so in stage two
 };
 
 // As messages call it: "x", or "x[2]" in a list.

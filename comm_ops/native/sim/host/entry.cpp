@@ -147,12 +147,19 @@ std::vector<const char*> GroupNames(const Registry& registry, const Given& given
   return {};
 }
 
-std::vector<std::shared_ptr<Communicator>> Communicators(const PlannedLaunch& plan) {
-  std::vector<std::shared_ptr<Communicator>> found;
-  for (const std::string& name : plan.arguments.groups) {
-    if (!name.empty()) found.push_back(find_communicator(name.c_str()));
+aclOpExecutor* ExecutorFor(const char* op_type, const std::shared_ptr<PlannedLaunch>& plan) {
+  const auto& communicators = plan->groups.communicators();
+  aclOpExecutor* const executor =
+      make_collective_executor(op_type, plan->WorkspaceBytes(), communicators,
+                               [plan](void* workspace) { plan->Run(workspace); });
+  if (communicators.empty() && !plan->arguments.groups.empty()) count_on_all_groups(executor);
+  if (const std::string& view = plan->arguments.refused_view; !view.empty()) {
+    refuse_in_stage_two(
+        executor, Error(ACLNN_ERR_INNER, std::string("aclnn") + op_type + ": " + view +
+                                             " is not contiguous: pass a contiguous copy, or give "
+                                             "the input AutoContiguous() in the OpDef"));
   }
-  return found;
+  return executor;
 }
 
 std::shared_ptr<PlannedLaunch> Plan(const Registry& registry, const Given& given) {
@@ -192,8 +199,7 @@ aclnnStatus GetWorkspaceSize(Registry* registry, std::initializer_list<const voi
       throw Error(error.code(), std::string("aclnn") + op_type + ": " + error.what());
     }
     *workspace_bytes = plan->WorkspaceBytes();
-    *executor = make_collective_executor(op_type, *workspace_bytes, Communicators(*plan),
-                                         [plan](void* workspace) { plan->Run(workspace); });
+    *executor = ExecutorFor(op_type, plan);
     if (profiling()) {
       describe_executor(*executor, InputsOf(*plan), OutputsOf(*plan), plan->launch.block_dim);
     }

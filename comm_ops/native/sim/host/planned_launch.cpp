@@ -2,6 +2,7 @@
 
 #include "comm_ops/device.h"
 #include "host/host_values.h"
+#include "host/one_communicator.h"
 #include "host/output_effects.h"
 #include "host/tensor_memory.h"
 #include "util/math_util.h"
@@ -152,6 +153,9 @@ void PlannedLaunch::Run(void* workspace) {
                              sim::Role::kWorkspace});
   ready.arguments.push_back({"tiling", tiling_data.data(), tiling_data.size(), sim::Role::kInput});
   ready.device = current_device();
+  if (launch.chip.is_a2()) {
+    for (const auto& each : groups.communicators()) UseOnAscend910b(ready.device, each);
+  }
 
   const sim::LaunchOutcome outcome = sim::run_kernel(ready);
   if (outcome.error != 0) throw Error(outcome.error, outcome.message);

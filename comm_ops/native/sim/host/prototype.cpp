@@ -38,6 +38,7 @@ void Override(OpParamDef& tensor, const OpParamDef& on_soc) {
     tensor.formats_are_choices = general.formats_are_choices;
   }
   tensor.form = general.form;
+  tensor.layout = general.layout;
   tensor.is_read_by_tiling |= general.is_read_by_tiling;
   tensor.has_computed_shape |= general.has_computed_shape;
 }
@@ -63,6 +64,19 @@ std::vector<OpParamDef> Merged(const std::list<OpParamDef>& general,
     }
   }
   return tensors;
+}
+
+// In the entry that CANN generates, one AutoContiguous has all views copied, and IgnoreContiguous
+// does nothing for a list.
+void SettleLayouts(std::vector<OpParamDef>& inputs) {
+  using Layout = OpParamDef::Layout;
+  const bool copies = std::any_of(inputs.begin(), inputs.end(), [](const OpParamDef& input) {
+    return input.layout == Layout::kMadeContiguous;
+  });
+  for (OpParamDef& input : inputs) {
+    if (input.layout == Layout::kAny && input.presence != ops::DYNAMIC) continue;
+    input.layout = copies ? Layout::kMadeContiguous : Layout::kContiguous;
+  }
 }
 
 // The common length of the lists that are matched by position.
@@ -119,6 +133,7 @@ Prototype PrototypeOn(const ops::OpDef& definition, const std::string& soc) {
   const ops::OpAICoreConfig& config = definition.ai_core.configs.at(soc);
   Prototype prototype;
   prototype.tensors = Merged(definition.inputs, config.inputs, true);
+  SettleLayouts(prototype.tensors);
   prototype.input_count = prototype.tensors.size();
   for (const OpParamDef& output : Merged(definition.outputs, config.outputs, false)) {
     prototype.tensors.push_back(output);

@@ -30,7 +30,8 @@ class Weigh : public OpDef {
  public:
   explicit Weigh(const char* name) : OpDef(name) {
     Input("xs").ParamType(DYNAMIC).DataType({ge::DT_FLOAT}).AutoContiguous();
-    Input("rows").DataType({ge::DT_FLOAT}).AutoContiguous();
+    // As in CANN, one AutoContiguous serves all the inputs.
+    Input("rows").DataType({ge::DT_FLOAT});
     Output("ys").ParamType(DYNAMIC).DataType({ge::DT_FLOAT});
     Output("rows").DataType({ge::DT_FLOAT});
     Attr("weights").ListInt();

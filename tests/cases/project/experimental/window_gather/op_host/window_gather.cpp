@@ -15,6 +15,7 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   const std::string fault = attributes.GetStr(0);
   const int64_t layout = *attributes.GetInt(1), ranks = *attributes.GetInt(3);
   if (x.GetDimNum() != 2 || y.GetDimNum() != 2 || layout < 1 || layout > 3) return ge::GRAPH_FAILED;
+  if (*attributes.GetStr(2) == '\0' && fault != "any_group") return ge::GRAPH_FAILED;
   const int64_t rows = x.GetDim(0), columns = x.GetDim(1);
   const bool fits =
       fault == "any_multiple" ? ranks > 0 && y.GetDim(0) % rows == 0 : y.GetDim(0) == ranks * rows;

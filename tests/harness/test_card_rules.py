@@ -1,0 +1,106 @@
+"""A run on the simulator tells what CANN and a card would make of the operator."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support.planted_moe.commands import comm_ops
+from support.sim_calls import PROJECT, edited
+
+from comm_ops.declaration import find_operator
+from comm_ops.packaging.providers import find_provider
+
+pytestmark = [pytest.mark.multidevice, pytest.mark.xdist_group("card_rules")]
+
+GATHER_PROJECT = Path(__file__).parent.parent / "cases" / "project"
+SCENARIOS = """
+import dataclasses
+
+from comm_ops.declaration import Scenario
+
+
+def scenarios():
+    yield Scenario(shape=(4, 8), gate=True)
+    yield Scenario(shape=(4, 8), split="halves")
+    yield Scenario(shape=(4, 8), group_sizes={"TP": 2})
+    yield Scenario(shape=(2, 8), layout="transposed", uneven=True)
+    for sequence in ("in_a_row", "back_to_back", "delayed"):
+        yield Scenario(shape=(4, 8), layout="sliced", sequence=sequence, given=("bias",))
+
+
+outputs = (Output("y", "5", opaque=True),)
+OPERATOR = dataclasses.replace(OPERATOR, outputs=outputs, scenarios=scenarios)
+"""
+
+
+@pytest.fixture
+def survey(tmp_path):
+    """An operator with two groups, whose OpDef has no AutoContiguous."""
+    folder = tmp_path / "experimental" / "survey"
+    shutil.copytree(PROJECT / "experimental" / "survey", folder)
+    with (folder / "op.py").open("a") as declaration:
+        declaration.write(SCENARIOS)
+    return folder
+
+
+def run(folder, *flags, ranks=2, **variables):
+    project = folder.parent.parent
+    words = ("run", "survey", "--project", project, "--device", "sim", "--nproc", ranks)
+    return comm_ops(*words, *flags, cwd=project, **variables)
+
+
+def cases_with(finished, word):
+    found = [case for case in finished.report["cases"] if word in case["id"]]
+    assert found, finished.output
+    return found
+
+
+def test_a_view_refused_in_stage_two_ends_no_job(survey):
+    finished = run(survey, "--level", "l1")
+    assert finished.status == 0, finished.output
+    sliced = cases_with(finished, "sliced")
+    assert [case["verdict"] for case in sliced] == ["pass"] * 3
+    for rank in (rank for case in sliced for rank in case["ranks"]):
+        assert "refused x as a view" in rank["note"]
+    (uneven,) = cases_with(finished, "transposed")
+    assert uneven["verdict"] == "skip" and "on some ranks only" in uneven["reason"]
+    assert {case["verdict"] for case in cases_with(finished, "halves")} == {"pass"}
+    # The subgroups' communicators are the harness's own; the second group is the operator's.
+    assert finished.output.count("one communicator") == 1
+    assert "survey uses EP and TP" in finished.output
+
+
+def test_a_view_that_is_copied_runs_though_only_some_ranks_have_one(survey):
+    with edited(survey / "op_host/survey.cpp", 'Input("bias")', 'Input("bias").AutoContiguous()'):
+        finished = run(survey, "--level", "l1", "--soc", "ascend910_93")
+    assert finished.status == 0, finished.output
+    views = cases_with(finished, "transposed") + cases_with(finished, "sliced")
+    assert {case["verdict"] for case in views} == {"pass"}
+    assert "as a view" not in finished.output and "warning" not in finished.output
+
+
+def test_an_undocumented_rank_count_is_only_a_warning(survey):
+    finished = run(survey, "--strict", ranks=3)
+    assert finished.status == 0, finished.output
+    assert "warning: on an ascend910b card" in finished.output and "not 3" in finished.output
+    assert "one communicator" not in finished.output
+
+
+@pytest.mark.parametrize(("version", "warned"), [("8.5", True), ("9.0", False)])
+def test_a_chip_that_the_chosen_cann_does_not_know(monkeypatch, version, warned):
+    monkeypatch.setenv("COMM_OPS_CANN_VERSION", version)
+    echo = find_operator("echo", PROJECT)
+    notes = find_provider(echo, "sim").notes
+    told = [note for note in notes if note.startswith("warning") and '"ascend950"' in note]
+    assert len(told) == warned and all("CANN 8.5" in note for note in told)
+
+
+@pytest.mark.parametrize("fault", ["none", "any_group"])
+def test_l2_expects_canns_answers_to_a_bad_group(tmp_path, fault):
+    cases = [f"--case=l2_64x8_fp32_group_{name}" for name in ("null", "empty", "unknown")]
+    words = ("run", "window_gather", "--project", GATHER_PROJECT, "--nproc", 2, *cases)
+    finished = comm_ops(*words, cwd=tmp_path, PLANTED_FAULT=fault)
+    verdicts = {case["id"].split("_")[-1]: case["verdict"] for case in finished.report["cases"]}
+    empty = "pass" if fault == "none" else "fail"
+    assert verdicts == {"null": "pass", "empty": empty, "unknown": "pass"}, finished.output
+    assert ("null Hccl context" in finished.output) == (fault == "any_group")
