@@ -1,9 +1,12 @@
 """A run on the simulator tells what CANN and a card would make of the operator."""
 
+import contextlib
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from support.c_calls import Program
 from support.planted_moe.commands import comm_ops
 from support.sim_calls import PROJECT, edited
 
@@ -79,6 +82,18 @@ def test_a_view_that_is_copied_runs_though_only_some_ranks_have_one(survey):
     assert "as a view" not in finished.output and "warning" not in finished.output
 
 
+def test_the_pytorch_path_reports_a_refused_transposed_input_and_goes_on(survey):
+    with (
+        edited(survey / "op.py", 'Input("x", "M, N")', 'Input("x", "M, N", transposable=True)'),
+        edited(survey / "op.py", '"transposed", uneven=True', '"declared_transposed"'),
+    ):
+        finished = run(survey, "--level", "l1", "--impl", "torch")
+    assert finished.status == 1, finished.output
+    assert [case["verdict"] for case in cases_with(finished, "transposed")] == ["fail"]
+    assert "is valid, but was refused" in finished.output and "AutoContiguous()" in finished.output
+    assert {case["verdict"] for case in cases_with(finished, "sliced")} == {"pass"}
+
+
 def test_an_undocumented_rank_count_is_only_a_warning(survey):
     finished = run(survey, "--strict", ranks=3)
     assert finished.status == 0, finished.output
@@ -104,3 +119,15 @@ def test_l2_expects_canns_answers_to_a_bad_group(tmp_path, fault):
     empty = "pass" if fault == "none" else "fail"
     assert verdicts == {"null": "pass", "empty": empty, "unknown": "pass"}, finished.output
     assert ("null Hccl context" in finished.output) == (fault == "any_group")
+
+
+def test_peers_hear_of_a_rank_that_launched_with_an_empty_group():
+    gather = Program(find_operator("window_gather", GATHER_PROJECT))
+    x = np.zeros((1, 8), np.float32)
+    with contextlib.ExitStack() as stack:
+        names = ("", gather.new_group(stack, 0, 1))
+        calls = [(x, "any_group", 1, name, 2, np.zeros((2, 8), np.float32)) for name in names]
+        own, peer = gather.on_devices(calls)
+    gather.simulator.take_findings()
+    assert "a group that is empty in this call" in own
+    assert "rank 0 refused call" in peer
