@@ -9,6 +9,7 @@ from comm_ops.build.cache import CacheError
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.settings import BuildSettings
 from comm_ops.build.sim_agreement import declared_combinations, require_agreement
+from comm_ops.build.sim_as_cann import cann_refusals
 from comm_ops.build.sim_errors import find_gaps
 from comm_ops.build.sim_gaps import Gap, Gaps, gaps_in
 from comm_ops.build.sim_host import HostFiles
@@ -152,6 +153,8 @@ class _Check:
     def _compile(self, part: str, sources: list[Source]) -> bool:
         gaps = find_gaps(sources, warnings=self.builder.warnings, jobs=self.builder.settings.jobs)
         self.result.add(part, gaps)
+        if sources and not gaps:
+            self.result.notes += cann_refusals(sources, self.result.soc, self.builder.settings.jobs)
         return not gaps
 
     @contextmanager

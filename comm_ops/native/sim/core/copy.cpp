@@ -74,6 +74,17 @@ bool check_shape(const Call& call, const View& target, const View& source, const
   return true;
 }
 
+// Only ascend950's gaps have a sign.
+void check_signs(const Call& call, const View& source, const CopyShape& shape) {
+  const int64_t least = source.is_global() ? -shape.length.kept : 0;
+  if (shape.count <= 1 || shape.length == 0) return;
+  if (shape.source_gap.kept >= least && shape.target_gap.kept >= 0) return;
+  enter(call).fail("invalid-argument", call,
+                   format("srcStride is %ld and dstStride is %ld; only srcStride in GM may be "
+                          "negative, down to -blockLen",
+                          shape.source_gap.kept, shape.target_gap.kept));
+}
+
 // CANN fills as much free UB as it may with the value, however little it has to store.
 void take_ub_for_fill(Core& core, const Call& call, size_t most_bytes) {
   if (core.pipe == nullptr || core.machine->is_a5()) return;
@@ -107,6 +118,7 @@ void copy_aligned(const Call& call, const View& target, const View& source,
 void copy_unaligned(const Call& call, const View& target, const View& source,
                     const CopyShape& shape, const Padding& padding) {
   if (check_shape(call, target, source, shape)) {
+    check_signs(call, source, shape);
     checked(call, "leftPadding", padding.left, shape.count * shape.length > 0);
     checked(call, "rightPadding", padding.right, shape.count * shape.length > 0);
     if (shape.length.given == 0 && shape.length.bits == 16 && shape.count > 0 &&

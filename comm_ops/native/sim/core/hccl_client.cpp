@@ -49,6 +49,10 @@ std::string objection(const HcclClient& client, const Transfer& transfer, const 
     const bool too_many = machine.launch.chip.is_a3() && transfer.count > kMostItemsOnA3;
     return too_many ? "it takes at most 2047 items on ascend910_93" : "";
   }
+  if (type == HCCL_DATA_TYPE_INT128 ||
+      (type >= HCCL_DATA_TYPE_HIF8 && type <= HCCL_DATA_TYPE_FP8E8M0)) {
+    return "the simulator does not support int128 and the 8-bit floats; move them as int8";
+  }
   if (type < 0 || type > HCCL_DATA_TYPE_BFP16) return format("%d is no HcclDataType", type);
   if (collective == Collective::kAllReduce || collective == Collective::kReduceScatter) {
     if (type > HCCL_DATA_TYPE_FP32 && type != HCCL_DATA_TYPE_BFP16) {

@@ -1,6 +1,7 @@
 // The operator prototype. Members in lower case are the simulator's record of what was said.
 #pragma once
 
+#include "comm_ops_chip/as_cann.h"
 #include "graph/operator.h"
 #include "register/op_impl_registry.h"
 #include "register/op_param_def.h"
@@ -75,7 +76,9 @@ class OpAICoreConfig : public OpParamLists {
 class OpAICoreDef {
  public:
   OpAICoreDef& SetTiling(comm_ops::host::TilingFunction function);
-  OpAICoreDef& AddConfig(const char* soc, const OpAICoreConfig& config = OpAICoreConfig());
+  OpAICoreDef& AddConfig(
+      const char* soc, COMM_OPS_LAX_CONST OpAICoreConfig& config COMM_OPS_LAX(= OpAICoreConfig()));
+  COMM_OPS_STRICT(OpAICoreDef& AddConfig(const char* soc);)
   OpAICoreDef& LaunchWithZeroEleOutputTensors(bool launches);
   // Only graph mode calls these functions.
   OpAICoreDef& SetCheckSupport(optiling::OP_CHECK_FUNC) { return *this; }

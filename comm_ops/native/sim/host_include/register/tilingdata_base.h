@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "comm_ops_chip/as_cann.h"
 #include "register/op_impl_registry.h"
 
 namespace optiling {
@@ -23,7 +24,7 @@ class TilingDef {
   };
 
   size_t GetDataSize() const { return (end_ + 7) / 8 * 8; }
-  void SaveToBuffer(void* buffer, size_t capacity) const;
+  void SaveToBuffer(void* buffer, size_t capacity) COMM_OPS_LAX_CONST;
   // From now on, setters write to `buffer` too, and arrays are kept there.
   void SetDataPtr(void* buffer);
   const char* GetTilingClassName() const { return class_name_; }
@@ -56,16 +57,16 @@ class TilingDef {
       if (buffer != nullptr) SetDataPtr(buffer);         \
     }
 
-#define TILING_DATA_FIELD_DEF(type, name)     \
- public:                                      \
-  void set_##name(type value) {               \
-    name##_ = value;                          \
-    WriteThrough(name##_field_);              \
-  }                                           \
-  type get_##name() const { return name##_; } \
-                                              \
- private:                                     \
-  type name##_ = {};                          \
+#define TILING_DATA_FIELD_DEF(type, name)                  \
+ public:                                                   \
+  void set_##name(type value) {                            \
+    name##_ = value;                                       \
+    WriteThrough(name##_field_);                           \
+  }                                                        \
+  type get_##name() COMM_OPS_LAX_CONST { return name##_; } \
+                                                           \
+ private:                                                  \
+  type name##_ = {};                                       \
   size_t name##_field_ = AddValue(#type, #name, &name##_, sizeof(type), 0);
 
 #define TILING_DATA_FIELD_DEF_ARR(type, count, name)                                           \

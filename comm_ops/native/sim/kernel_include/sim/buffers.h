@@ -124,7 +124,7 @@ class TQueBind {
     tensor = AllocTensor<T>(site);
   }
   template <class T>
-  void FreeTensor(const LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
+  void FreeTensor(COMM_OPS_LAX_CONST LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
     sim::free_tensor({"FreeTensor", site}, queue_, tensor.buffer());
   }
 
@@ -228,7 +228,7 @@ class TBuf {
   template <class T>
   void EnQue(const LocalTensor<T>&) {}
   template <class T>
-  void FreeTensor(const LocalTensor<T>&) {}
+  void FreeTensor(COMM_OPS_LAX_CONST LocalTensor<T>&) {}
   TBufHandle DeQue(sim::Site site = sim::Site()) { return Get<uint8_t>(site).GetBufferHandle(); }
   bool EnQue(TBufHandle) { return true; }
   void FreeBuffer(TBufHandle) {}
@@ -376,6 +376,8 @@ class LocalMemAllocator {
 }  // namespace AscendC
 
 inline AscendC::TPipe* GetTPipePtr() { return comm_ops::sim::current_pipe(); }
+#ifndef COMM_OPS_AS_CANN
 namespace AscendC {
 using ::GetTPipePtr;
 }
+#endif

@@ -23,6 +23,9 @@ struct CopyShape {
   Count target_gap;
 };
 
+// On ascend950 a source's gap in GM may be negative, so that blocks overlap or repeat.
+using LongGap = std::conditional_t<kIsA5, int64_t, uint32_t>;
+
 struct Padding {
   bool has_value = false;
   Count left = 0;
@@ -68,22 +71,22 @@ void fill_tensor(const Call& call, const AscendC::GlobalTensor<T>& target, uint6
 
 namespace AscendC {
 
-template <class Length>
+template <class Length, class Gap = Length>
 struct CopyParamsOf {
   CopyParamsOf() {}
-  template <class Given>
-  CopyParamsOf(sim::Narrow16 count, Given length, Given sourceGap, Given targetGap)
+  template <class Given, class GivenGap>
+  CopyParamsOf(sim::Narrow16 count, Given length, GivenGap sourceGap, GivenGap targetGap)
       : blockCount(count), blockLen(length), srcStride(sourceGap), dstStride(targetGap) {}
 
   sim::Field16 blockCount{1};
   Length blockLen{};
   union {
-    Length srcStride{};
-    Length srcGap;
+    Gap srcStride{};
+    Gap srcGap;
   };
   union {
-    Length dstStride{};
-    Length dstGap;
+    Gap dstStride{};
+    Gap dstGap;
   };
   uint32_t rsv = 0;
 };
@@ -95,10 +98,10 @@ struct DataCopyParams : CopyParamsOf<sim::Field16> {
       : CopyParamsOf(count, length, sourceGap, targetGap) {}
 };
 
-struct DataCopyExtParams : CopyParamsOf<uint32_t> {
+struct DataCopyExtParams : CopyParamsOf<uint32_t, sim::LongGap> {
   DataCopyExtParams() {}
-  DataCopyExtParams(sim::Narrow16 count, uint32_t length, uint32_t sourceGap, uint32_t targetGap,
-                    uint32_t)
+  DataCopyExtParams(sim::Narrow16 count, uint32_t length, sim::LongGap sourceGap,
+                    sim::LongGap targetGap, uint32_t)
       : CopyParamsOf(count, length, sourceGap, targetGap) {}
 };
 
@@ -186,13 +189,13 @@ inline void SetAtomicNone() {
 inline void DisableDmaAtomic() { SetAtomicNone(); }
 
 template <class T>
-void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, sim::Same<T> value,
+void InitGlobalMemory(COMM_OPS_LAX_CONST GlobalTensor<T>& dst, uint64_t count, sim::Same<T> value,
                       sim::Site site = sim::Site()) {
   sim::fill_tensor({"InitGlobalMemory", site}, dst, count, value);
 }
 
 template <class T>
-void Fill(const GlobalTensor<T>& dst, uint64_t count, sim::Same<T> value,
+void Fill(COMM_OPS_LAX_CONST GlobalTensor<T>& dst, uint64_t count, sim::Same<T> value,
           sim::Site site = sim::Site()) {
   sim::fill_tensor({"Fill", site}, dst, count, value);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "comm_ops_chip/as_cann.h"
 #include "sim/hooks.h"
 #include "sim/numbers.h"
 #include "sim/storage_types.h"
@@ -131,7 +132,7 @@ constexpr uint32_t CACHE_LINE_SIZE = 64;
 constexpr int32_t TOTAL_VEC_LOCAL_SIZE = sim::kThisChip.kernel_ub_kib * 1024;
 constexpr uint32_t TOTAL_UB_SIZE = sim::kThisChip.bytes_of(sim::Space::kUb);
 
-enum class TPosition : int32_t {
+enum class TPosition : uint8_t {
   GM,
   A1,
   A2,
@@ -146,6 +147,7 @@ enum class TPosition : int32_t {
   VECCALC,
   LCM = VECCALC,
   SPM,
+  SHM = SPM,
   TSCM,
   C2PIPE2GM,
   C2PIPE2LOCAL,
@@ -184,9 +186,11 @@ inline void SetSysWorkspaceForce(GM_ADDR) {}
 }  // namespace AscendC
 
 inline GM_ADDR GetSysWorkSpacePtr() { return comm_ops::sim::this_core().system_workspace; }
+#ifndef COMM_OPS_AS_CANN
 namespace AscendC {
 using ::GetSysWorkSpacePtr;
 }
+#endif
 
 // Objects and not macros, since kernels also give these names to variables of their own.
 constexpr struct {

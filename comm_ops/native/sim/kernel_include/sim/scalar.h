@@ -30,25 +30,36 @@ namespace comm_ops::sim {
 template <class... T>
 using TypeOfPair = std::enable_if_t<sizeof...(T) == 2, std::common_type_t<T...>>;
 
+template <class A, class B>
+constexpr std::common_type_t<A, B> least(A a, B b) {
+  return b < a ? b : a;
+}
+template <class A, class B>
+constexpr std::common_type_t<A, B> greatest(A a, B b) {
+  return a < b ? b : a;
+}
+
 }  // namespace comm_ops::sim
 
 template <class... T>
 constexpr comm_ops::sim::TypeOfPair<T...> min(T... pair) {
-  return AscendC::Std::min(pair...);
+  return comm_ops::sim::least(pair...);
 }
 template <class... T>
 constexpr comm_ops::sim::TypeOfPair<T...> max(T... pair) {
-  return AscendC::Std::max(pair...);
+  return comm_ops::sim::greatest(pair...);
 }
 
 namespace AscendC {
 
-// Rounds the first down to a multiple of the second.
+// Rounds the first down to a multiple of the second. In CANN it comes with Matmul's header.
+#ifndef COMM_OPS_AS_CANN
 template <class... T>
 constexpr sim::TypeOfPair<T...> AlignDown(T... pair) {
   const sim::TypeOfPair<T...> both[] = {static_cast<sim::TypeOfPair<T...>>(pair)...};
   return both[1] == 0 ? 0 : both[0] / both[1] * both[1];
 }
+#endif
 
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
@@ -63,10 +74,14 @@ To ScalarCast(From value) {
   return result;
 }
 
+#if !defined(COMM_OPS_AS_CANN) || COMM_OPS_AS_CANN >= 900
 template <class From, class To, RoundMode kMode>
 To Cast(From value) {
   return ScalarCast<From, To, kMode>(value);
 }
+inline float Cast(bfloat16_t value) { return value; }
+inline bfloat16_t Cast(float value) { return value; }
+#endif
 
 inline float ToFloat(bfloat16_t value) { return value; }
 // CANN has only the form above, so a half is rounded to bfloat16 on its way in.
@@ -75,8 +90,6 @@ float ToFloat(T value) {
   return bfloat16_t(float(value));
 }
 inline bfloat16_t ToBfloat16(float value) { return value; }
-inline float Cast(bfloat16_t value) { return value; }
-inline bfloat16_t Cast(float value) { return value; }
 
 template <class From, class To = uint64_t>
 To GetScalarBitcodeValue(From value) {

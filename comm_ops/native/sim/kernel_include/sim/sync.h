@@ -40,39 +40,41 @@ namespace AscendC {
 
 using TEventID = int8_t;
 
-#define COMM_OPS_SIM_EVENT(from, to) from##_##to = sim::event_code(PIPE_##from, PIPE_##to)
-#define COMM_OPS_SIM_EVENTS(a, b) COMM_OPS_SIM_EVENT(a, b), COMM_OPS_SIM_EVENT(b, a)
-enum class HardEvent : uint8_t {
-  COMM_OPS_SIM_EVENTS(MTE2, V),
-  COMM_OPS_SIM_EVENTS(MTE3, V),
-  COMM_OPS_SIM_EVENTS(MTE2, MTE3),
-  COMM_OPS_SIM_EVENTS(S, V),
-  COMM_OPS_SIM_EVENTS(S, MTE2),
-  COMM_OPS_SIM_EVENTS(S, MTE3),
-  COMM_OPS_SIM_EVENTS(MTE2, MTE1),
-  COMM_OPS_SIM_EVENTS(MTE3, MTE1),
-  COMM_OPS_SIM_EVENTS(MTE1, M),
-  COMM_OPS_SIM_EVENTS(MTE2, M),
-  COMM_OPS_SIM_EVENTS(M, FIX),
-  COMM_OPS_SIM_EVENTS(MTE2, FIX),
-  COMM_OPS_SIM_EVENTS(MTE1, FIX),
-  COMM_OPS_SIM_EVENTS(M, V),
-  COMM_OPS_SIM_EVENTS(MTE1, V),
-  COMM_OPS_SIM_EVENT(V, V),
-  COMM_OPS_SIM_EVENT(FIX, FIX),
-  COMM_OPS_SIM_EVENT(FIX, S),
-  COMM_OPS_SIM_EVENT(FIX, MTE3),
-  COMM_OPS_SIM_EVENT(M, S),
-  MAX = 0xff,
-};
-#undef COMM_OPS_SIM_EVENTS
+// In CANN's order, since kernels cast them to numbers and back.
+// clang-format off
+#define COMM_OPS_SIM_EVENTS(X)                                                           \
+  X(MTE2, MTE1) X(MTE1, MTE2) X(MTE1, M) X(M, MTE1) X(MTE2, V) X(V, MTE2)                \
+  X(MTE3, V) X(V, MTE3) X(M, V) X(V, M) X(V, V) X(MTE3, MTE1)                            \
+  X(MTE1, MTE3) X(MTE1, V) X(MTE2, M) X(M, MTE2) X(V, MTE1) X(M, FIX)                    \
+  X(FIX, M) X(MTE3, MTE2) X(MTE2, MTE3) X(S, V) X(V, S) X(S, MTE2)                       \
+  X(MTE2, S) X(S, MTE3) X(MTE3, S) X(MTE2, FIX) X(FIX, MTE2) X(FIX, S)                   \
+  X(M, S) X(FIX, MTE3) X(MTE1, FIX) X(FIX, MTE1) X(FIX, FIX)
+// clang-format on
+
+#define COMM_OPS_SIM_EVENT(from, to) from##_##to,
+enum class HardEvent : uint8_t { COMM_OPS_SIM_EVENTS(COMM_OPS_SIM_EVENT) MAX };
 #undef COMM_OPS_SIM_EVENT
 
 }  // namespace AscendC
 
 namespace comm_ops::sim {
-constexpr Pipe source_of(AscendC::HardEvent event) { return Pipe(static_cast<int>(event) >> 4); }
-constexpr Pipe target_of(AscendC::HardEvent event) { return Pipe(static_cast<int>(event) & 15); }
+
+// The event_code of the event's two pipes.
+COMM_OPS_SIM_ANNOUNCED constexpr int pipes_of(AscendC::HardEvent event) {
+#define COMM_OPS_SIM_EVENT(from, to)    \
+  case AscendC::HardEvent::from##_##to: \
+    return event_code(PIPE_##from, PIPE_##to);
+  switch (event) {
+    COMM_OPS_SIM_EVENTS(COMM_OPS_SIM_EVENT)
+    default:
+      return 0xff;
+  }
+#undef COMM_OPS_SIM_EVENT
+#undef COMM_OPS_SIM_EVENTS
+}
+constexpr Pipe source_of(AscendC::HardEvent event) { return Pipe(pipes_of(event) >> 4); }
+constexpr Pipe target_of(AscendC::HardEvent event) { return Pipe(pipes_of(event) & 15); }
+
 }  // namespace comm_ops::sim
 
 namespace AscendC {
@@ -135,15 +137,16 @@ COMM_OPS_SIM_BLOCK_FLAG(IBWait, false, wait_block_flag)
 
 // Between WaitPreBlock and NotifyNextBlock, the blocks take turns in order. As in CANN, the number
 // of the round is kept in UB after a block of 32 bytes for each core.
-inline void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>&,
-                                          const LocalTensor<int32_t>& scratch,
+inline void InitDetermineComputeWorkspace(COMM_OPS_LAX_CONST GlobalTensor<int32_t>&,
+                                          COMM_OPS_LAX_CONST LocalTensor<int32_t>& scratch,
                                           sim::Site site = sim::Site()) {
   if (sim::this_core().is_cube) return;
   PipeBarrier<PIPE_ALL>(site);
   scratch.SetValue(8 * GetBlockNum(), 1, site);
 }
 
-inline void WaitPreBlock(const GlobalTensor<int32_t>& counters, const LocalTensor<int32_t>& scratch,
+inline void WaitPreBlock(COMM_OPS_LAX_CONST GlobalTensor<int32_t>& counters,
+                         COMM_OPS_LAX_CONST LocalTensor<int32_t>& scratch,
                          sim::Site site = sim::Site()) {
   if (sim::this_core().is_cube) return;
   sim::use_turn_memory({"WaitPreBlock", site}, counters.view(), scratch.view());
@@ -152,7 +155,8 @@ inline void WaitPreBlock(const GlobalTensor<int32_t>& counters, const LocalTenso
                        sim::kNextBlockEvent);
 }
 
-inline void NotifyNextBlock(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>& scratch,
+inline void NotifyNextBlock(COMM_OPS_LAX_CONST GlobalTensor<int32_t>&,
+                            COMM_OPS_LAX_CONST LocalTensor<int32_t>& scratch,
                             sim::Site site = sim::Site()) {
   if (sim::this_core().is_cube) return;
   sim::set_block_flag({"NotifyNextBlock", site}, GetBlockIdx(), sim::kNextBlockEvent);

@@ -103,7 +103,7 @@ class LocalTensor {
     SetSize(size);
   }
   template <class U>
-  void SetAddrWithOffset(const LocalTensor<U>& other, uint32_t offset) {
+  void SetAddrWithOffset(COMM_OPS_LAX_CONST LocalTensor<U>& other, uint32_t offset) {
     address_ = other[offset].address_;
     address_.dataLen = other.address_.dataLen;
   }
@@ -179,7 +179,8 @@ class LocalTensor {
   void SetBufferLen(uint32_t bytes) { address_.dataLen = bytes; }
   int32_t GetPosition() const { return address_.logicPos; }
   TBufHandle GetBufferHandle() const { return address_.bufferHandle; }
-  COMM_OPS_SIM_ANNOUNCED void SetUserTag(TTagType tag, sim::Site site = sim::Site()) const {
+  COMM_OPS_SIM_ANNOUNCED void SetUserTag(TTagType tag,
+                                         sim::Site site = sim::Site()) COMM_OPS_LAX_CONST {
     sim::user_tag({"SetUserTag", site}, buffer()) = tag;
   }
   COMM_OPS_SIM_ANNOUNCED TTagType GetUserTag(sim::Site site = sim::Site()) const {
@@ -232,6 +233,8 @@ class GlobalTensor {
   }
   template <class U>
   GlobalTensor<U> ReinterpretCast() const {
+    COMM_OPS_CANN_REQUIRES(sim::kIsA5 || sim::kNever<U>,
+                           "only ascend950's GlobalTensor has ReinterpretCast");
     GlobalTensor<U> other;
     other.SetGlobalBuffer(reinterpret_cast<U*>(data_),
                           sim::elements_in<U>(sim::bytes_of<T>(size_)));
@@ -241,14 +244,15 @@ class GlobalTensor {
   T GetValue(uint64_t index, sim::Site site = sim::Site()) const {
     return sim::load_scalar<T>({"GetValue", site}, view(index), index);
   }
-  void SetValue(uint64_t index, T value, sim::Site site = sim::Site()) const {
+  void SetValue(uint64_t index, T value, sim::Site site = sim::Site()) COMM_OPS_LAX_CONST {
     sim::store_scalar({"SetValue", site}, view(index), index, value);
   }
   T& operator()(uint64_t index, sim::Site site = sim::Site()) const {
     return sim::refer_to_scalar<T>({"operator()", site}, view(index));
   }
 
-  T* GetPhyAddr(uint64_t offset = 0) const { return sim::advanced(data_, offset); }
+  COMM_OPS_STRICT(const) T* GetPhyAddr() const { return data_; }
+  T* GetPhyAddr(uint64_t offset) const { return sim::advanced(data_, offset); }
   uint64_t GetSize() const { return size_; }
   void SetShapeInfo(const ShapeInfo& shape) { shape_ = shape; }
   ShapeInfo GetShapeInfo() const { return shape_; }

@@ -86,13 +86,18 @@ constexpr bool is_floating_point_v =
 template <class T>
 using is_floating_point = std::bool_constant<is_floating_point_v<T>>;
 
+// As in CANN, and unlike in std, the second wins a tie or a comparison with NaN.
 template <class A, class B>
 constexpr std::common_type_t<A, B> min(A a, B b) {
-  return b < a ? b : a;
+  COMM_OPS_CANN_REQUIRES(COMM_OPS_AS_CANN >= 900 || std::is_same_v<A, B>,
+                         "Std::min needs two values of one type");
+  return a < b ? a : b;
 }
 template <class A, class B>
 constexpr std::common_type_t<A, B> max(A a, B b) {
-  return a < b ? b : a;
+  COMM_OPS_CANN_REQUIRES(COMM_OPS_AS_CANN >= 900 || std::is_same_v<A, B>,
+                         "Std::max needs two values of one type");
+  return a > b ? a : b;
 }
 template <class T>
 constexpr T abs(T value) {

@@ -171,4 +171,11 @@ void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Same<
                    {src, strides.srcBlkStride, strides.srcRepStride}, {}, sim::bits_of(bits));
 }
 
+template <class T, class Scalar, bool kSetsMask = true>
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Same<Scalar> bits,
+                sim::Mask mask, sim::Narrow8 repeats, const UnaryRepeatParams& strides, bool rounds,
+                sim::Site site = sim::Site()) {
+  ShiftRight<T, kSetsMask>(dst, src, bits, mask, repeats, strides, rounds, site);
+}
+
 }  // namespace AscendC

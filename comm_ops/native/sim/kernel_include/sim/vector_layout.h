@@ -50,7 +50,7 @@ void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, uint32_t coun
 }
 
 template <class T>
-void CreateVecIndex(const LocalTensor<T>& dst, sim::Same<T> first, sim::Mask mask,
+void CreateVecIndex(COMM_OPS_LAX_CONST LocalTensor<T>& dst, sim::Same<T> first, sim::Mask mask,
                     sim::Narrow8 repeats, sim::Narrow16 blockStride, sim::Narrow8 repeatStride,
                     sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(CreateVecIndex, T, sim::kArithmeticTypes);
@@ -84,7 +84,12 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Mask mask,
                    {src, strides.srcStride, strides.srcRepeatSize});
 }
 
-struct BrcbRepeatParams : ReservedRepeatParams {
+// Members that CANN keeps and never reads.
+struct ReservedSourceStrides : ReservedRepeatParams {
+  uint8_t src0BlkStride = 1, src1BlkStride = 1, src0RepStride = 8, src1RepStride = 8;
+};
+
+struct BrcbRepeatParams : ReservedSourceStrides {
   BrcbRepeatParams() {}
   BrcbRepeatParams(sim::Narrow16 block, sim::Narrow16 repeat)
       : dstBlkStride(block), dstRepStride(repeat) {}
@@ -118,7 +123,7 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
               src.view(), offsets, base);
 }
 
-struct GatherRepeatParams : ReservedRepeatParams {
+struct GatherRepeatParams : ReservedSourceStrides {
   GatherRepeatParams() {}
   GatherRepeatParams(sim::Narrow8 block, sim::Narrow8 repeat)
       : dstBlkStride(block), dstRepStride(repeat) {}

@@ -5,7 +5,12 @@
 #include "sim/vector_call.h"
 
 namespace AscendC {
-enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
+enum class ReduceOrder : uint8_t {
+  ORDER_VALUE_INDEX,
+  ORDER_INDEX_VALUE,
+  ORDER_ONLY_VALUE,
+  ORDER_ONLY_INDEX
+};
 enum class ReduceType { NONE = -1, SUM, MAX, MIN };
 }  // namespace AscendC
 
@@ -94,6 +99,9 @@ template <class T>
 T GetReduceRepeatSumSpr() {
   return GetAccVal<T>();
 }
+// The register's bits.
+inline int64_t GetAccVal() { return sim::accumulator(); }
+inline int64_t GetReduceRepeatSumSpr() { return GetAccVal(); }
 
 // The index is an integer, stored in the bits of a T.
 template <class T>
@@ -105,6 +113,18 @@ void GetReduceMaxMinCount(T& value, T& index) {
 template <class T>
 void GetReduceRepeatMaxMinSpr(T& value, T& index) {
   GetReduceMaxMinCount(value, index);
+}
+// The value's bits, and the index as a number.
+template <class T, std::enable_if_t<!std::is_same_v<T, uint32_t>, int> = 0>
+void GetReduceMaxMinCount(uint32_t& bits, uint32_t& index) {
+  COMM_OPS_CANN_REQUIRES(!sim::kIsA5 || sim::kNever<T>, "ascend950 gives these only as a T");
+  const uint64_t both = sim::extreme_and_index();
+  bits = both & (sizeof(T) == 2 ? 0xffff : 0xffffffff);
+  index = both >> 32;
+}
+template <class T, std::enable_if_t<!std::is_same_v<T, uint32_t>, int> = 0>
+void GetReduceRepeatMaxMinSpr(uint32_t& bits, uint32_t& index) {
+  GetReduceMaxMinCount<T>(bits, index);
 }
 
 #define COMM_OPS_SIM_REDUCE_BY_TYPE(Name, grouping, default_order)                           \

@@ -57,6 +57,7 @@ class Tensor : public CompileTimeTensorDesc {
       : CompileTimeTensorDesc(type, format), name_(name), shape_(shape, shape) {}
 
   const StorageShape& GetShape() const { return shape_; }
+  StorageShape& GetShape() { return shape_; }
   const Shape& GetOriginShape() const { return shape_.GetOriginShape(); }
   const Shape& GetStorageShape() const { return shape_.GetStorageShape(); }
   int64_t GetShapeSize() const { return GetStorageShape().GetShapeSize(); }

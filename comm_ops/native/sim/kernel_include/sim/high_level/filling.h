@@ -20,7 +20,7 @@ namespace AscendC {
 #define COMM_OPS_SIM_BROADCAST(Name)                                                        \
   template <class T, int32_t kRank, int32_t kAxis, bool kReusesSource = false>              \
   void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape, \
-            const uint32_t* srcShape, const sim::Scratch& scratch = {},                     \
+            const uint32_t* srcShape, const sim::NamedScratch& scratch = {},                \
             sim::Site site = sim::Site()) {                                                 \
     static_assert(kRank == 1 || kRank == 2, #Name " takes one or two dimensions");          \
     sim::broadcast({#Name, site}, dst, src, scratch, kRank, kAxis, dstShape, srcShape);     \

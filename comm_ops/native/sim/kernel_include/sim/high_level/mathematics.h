@@ -50,6 +50,16 @@ struct FunctionCall {
   bool is_precise = false;  // halves are widened first, which takes more scratch
 };
 
+// The forms that CANN has of each function.
+constexpr bool may_omit_count(Function function) {
+  using F = Function;
+  return function != F::kCeil && function != F::kDigamma && function != F::kFloor &&
+         function != F::kLgamma && function != F::kReGlu && function != F::kRound;
+}
+constexpr bool takes_scratch(Function function) {
+  return function != Function::kLog && function != Function::kLog10;
+}
+
 void apply_function(const Call& call, const FunctionCall& what);
 
 }  // namespace comm_ops::sim
@@ -60,16 +70,19 @@ namespace AscendC {
 // Defines a function with and without a scratch buffer, and with and without a count. `sources`
 // are the parameters after `dst`, `operands` are `a`, `b` and `scalar` of a FunctionCall, and
 // `whole` is the tensor whose size is the count if none is given.
-#define COMM_OPS_SIM_FUNCTION(Name, function, types, sources, operands, whole)                    \
+#define COMM_OPS_SIM_FUNCTION(...) COMM_OPS_SIM_FUNCTION_INTO(const, __VA_ARGS__)
+#define COMM_OPS_SIM_FUNCTION_INTO(Const, Name, function, types, sources, operands, whole)        \
   template <class T, bool kReusesSource = false>                                                  \
-  void Name(const LocalTensor<T>& dst, COMM_OPS_SIM_LIST sources, const sim::Scratch& scratch,    \
+  void Name(Const LocalTensor<T>& dst, COMM_OPS_SIM_LIST sources, const sim::Scratch& scratch,    \
             uint32_t count, sim::Site site = sim::Site()) {                                       \
     COMM_OPS_SIM_REQUIRE(Name, T, types);                                                         \
+    COMM_OPS_CANN_REQUIRES(sim::takes_scratch(sim::Function::function) || sim::kNever<T>,         \
+                           #Name " takes no scratch buffer");                                     \
     sim::apply_function({#Name, site}, {sim::Function::function, dst, COMM_OPS_SIM_LIST operands, \
                                         scratch, count, kReusesSource});                          \
   }                                                                                               \
   template <class T, bool kReusesSource = false>                                                  \
-  void Name(const LocalTensor<T>& dst, COMM_OPS_SIM_LIST sources, uint32_t count,                 \
+  void Name(Const LocalTensor<T>& dst, COMM_OPS_SIM_LIST sources, uint32_t count,                 \
             sim::Site site = sim::Site()) {                                                       \
     COMM_OPS_SIM_REQUIRE(Name, T, types);                                                         \
     sim::apply_function(                                                                          \
@@ -77,9 +90,11 @@ namespace AscendC {
         {sim::Function::function, dst, COMM_OPS_SIM_LIST operands, {}, count, kReusesSource});    \
   }                                                                                               \
   template <class T, bool kReusesSource = false>                                                  \
-  void Name(const LocalTensor<T>& dst, COMM_OPS_SIM_LIST sources,                                 \
+  void Name(Const LocalTensor<T>& dst, COMM_OPS_SIM_LIST sources,                                 \
             const sim::Scratch& scratch = {}, sim::Site site = sim::Site()) {                     \
     COMM_OPS_SIM_REQUIRE(Name, T, types);                                                         \
+    COMM_OPS_CANN_REQUIRES(sim::may_omit_count(sim::Function::function) || sim::kNever<T>,        \
+                           #Name " needs a count");                                               \
     sim::apply_function({#Name, site}, {sim::Function::function, dst, COMM_OPS_SIM_LIST operands, \
                                         scratch, whole.GetSize(), kReusesSource});                \
   }
@@ -102,13 +117,15 @@ COMM_OPS_SIM_FUNCTION(Power, kPowerToScalar, COMM_OPS_SIM_POWER_TYPES,
                       (const LocalTensor<T>& a, sim::Same<T> exponent), (a, {}, double(exponent)), a)
 COMM_OPS_SIM_FUNCTION(Power, kPowerOfScalar, COMM_OPS_SIM_POWER_TYPES,
                       (sim::Same<T> base, const LocalTensor<T>& a), (a, {}, double(base)), a)
-COMM_OPS_SIM_FUNCTION(SwiGLU, kSwiGlu, sim::kHalfAndFloat,
-                      (const LocalTensor<T>& a, const LocalTensor<T>& b, float beta), (a, b, beta), a)
+COMM_OPS_SIM_FUNCTION_INTO(COMM_OPS_LAX_CONST, SwiGLU, kSwiGlu, sim::kHalfAndFloat,
+                           (const LocalTensor<T>& a, const LocalTensor<T>& b, float beta),
+                           (a, b, beta), a)
 // clang-format on
 
 #undef COMM_OPS_SIM_POWER_TYPES
 #undef COMM_OPS_SIM_OF_TWO
 #undef COMM_OPS_SIM_OF_ONE
+#undef COMM_OPS_SIM_FUNCTION_INTO
 #undef COMM_OPS_SIM_FUNCTION
 
 // `kFast` trades a division for a reciprocal, which here is as exact.
@@ -129,6 +146,7 @@ COMM_OPS_SIM_FUNCTION(SwiGLU, kSwiGlu, sim::kHalfAndFloat,
   template <class T, bool kPrecise = false>                                                    \
   void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                              \
             const sim::Scratch& scratch = {}, sim::Site site = sim::Site()) {                  \
+    COMM_OPS_CANN_REQUIRES(sim::kNever<T>, #Name " needs a count");                            \
     Name<T, kPrecise>(dst, src, scratch, src.GetSize(), site);                                 \
   }
 COMM_OPS_SIM_GELUS(COMM_OPS_SIM_GELU)

@@ -118,7 +118,7 @@ namespace AscendC {
   template <class T, bool kReusesSource = false, bool kBasicBlock = false>                       \
   void Name(COMM_OPS_SIM_TENSOR dst, COMM_OPS_SIM_TENSOR mean, COMM_OPS_SIM_TENSOR variance,     \
             COMM_OPS_SIM_TENSOR src, COMM_OPS_SIM_TENSOR gamma, COMM_OPS_SIM_TENSOR beta,        \
-            __VA_ARGS__ sim::Same<T> epsilon, const Name##Tiling& tiling,                        \
+            __VA_ARGS__ sim::Same<T> epsilon, COMM_OPS_LAX_CONST Name##Tiling& tiling,           \
             sim::Site site = sim::Site()) {                                                      \
     COMM_OPS_SIM_REQUIRE(Name, T, sim::kHalfAndFloat);                                           \
     sim::function(                                                                               \
@@ -141,7 +141,7 @@ namespace AscendC {
   void DeepNorm(COMM_OPS_SIM_TENSOR dst, COMM_OPS_SIM_TENSOR mean, COMM_OPS_SIM_TENSOR variance,   \
                 COMM_OPS_SIM_TENSOR src, COMM_OPS_SIM_TENSOR branch, COMM_OPS_SIM_TENSOR beta,     \
                 COMM_OPS_SIM_TENSOR gamma, __VA_ARGS__ sim::Same<T> alpha, sim::Same<T> epsilon,   \
-                const DeepNormTiling& tiling, sim::Site site = sim::Site()) {                      \
+                COMM_OPS_LAX_CONST DeepNormTiling& tiling, sim::Site site = sim::Site()) {         \
     COMM_OPS_SIM_REQUIRE(DeepNorm, T, sim::kHalfAndFloat);                                         \
     sim::deep_norm({{"DeepNorm", site},                                                            \
                     scratch,                                                                       \
@@ -204,7 +204,8 @@ namespace AscendC {
   void LayerNormGrad(COMM_OPS_SIM_TENSOR dx, COMM_OPS_SIM_TENSOR normalized,                       \
                      COMM_OPS_SIM_TENSOR dy, COMM_OPS_SIM_TENSOR x, COMM_OPS_SIM_TENSOR variance,  \
                      COMM_OPS_SIM_TENSOR mean, COMM_OPS_SIM_TENSOR gamma,                          \
-                     __VA_ARGS__ sim::Same<T> epsilon, const LayerNormGradTiling& tiling,          \
+                     __VA_ARGS__ sim::Same<T> epsilon,                                             \
+                     COMM_OPS_LAX_CONST LayerNormGradTiling& tiling,                               \
                      const LayerNormGradShapeInfo& form = {}, sim::Site site = sim::Site()) {      \
     COMM_OPS_SIM_REQUIRE(LayerNormGrad, T, sim::kHalfAndFloat);                                    \
     if (form.dataFormat != DataFormat::ND) {                                                       \
@@ -247,7 +248,7 @@ namespace AscendC {
   template <bool kReusesSource = false>                                                            \
   void WelfordFinalize(COMM_OPS_SIM_FLOATS mean, COMM_OPS_SIM_FLOATS variance,                     \
                        COMM_OPS_SIM_FLOATS means, COMM_OPS_SIM_FLOATS variances,                   \
-                       __VA_ARGS__ const WelfordFinalizePara& steps,                               \
+                       __VA_ARGS__ COMM_OPS_LAX_CONST WelfordFinalizePara& steps,                  \
                        sim::Site site = sim::Site()) {                                             \
     sim::welford_finalize(                                                                         \
         {{"WelfordFinalize", site}, scratch, 0, false, {}, {}, {}, {}, mean, variance}, means,     \
@@ -257,7 +258,7 @@ namespace AscendC {
   void WelfordFinalize(                                                                            \
       COMM_OPS_SIM_FLOATS mean, COMM_OPS_SIM_FLOATS variance, COMM_OPS_SIM_FLOATS means,           \
       COMM_OPS_SIM_FLOATS variances, const LocalTensor<int32_t>& counts,                           \
-      __VA_ARGS__ const WelfordFinalizePara& steps, sim::Site site = sim::Site()) {                \
+      __VA_ARGS__ COMM_OPS_LAX_CONST WelfordFinalizePara& steps, sim::Site site = sim::Site()) {   \
     sim::welford_finalize(                                                                         \
         {{"WelfordFinalize", site}, scratch, 0, false, {}, counts, {}, {}, mean, variance}, means, \
         variances, steps);                                                                         \

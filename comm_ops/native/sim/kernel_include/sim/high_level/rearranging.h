@@ -49,27 +49,29 @@ namespace AscendC {
 #define COMM_OPS_SIM_TRANSPOSE(Name, scratch, ...)                                                \
   template <class T>                                                                              \
   void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, __VA_ARGS__ TransposeType type, \
-            const ConfusionTransposeTiling& tiling, sim::Site site = sim::Site()) {               \
+            COMM_OPS_LAX_CONST ConfusionTransposeTiling& tiling, sim::Site site = sim::Site()) {  \
     COMM_OPS_SIM_REQUIRE(Name, T, sim::kTypes16And32);                                            \
     sim::transpose_by_tiling({#Name, site}, dst, src, scratch, type, tiling);                     \
   }
 
-#define COMM_OPS_SIM_REARRANGING_CALLS(scratch, ...)                                           \
-  COMM_OPS_SIM_TRANSPOSE(Transpose, scratch, __VA_ARGS__)                                      \
-  COMM_OPS_SIM_TRANSPOSE(ConfusionTranspose, scratch, __VA_ARGS__)                             \
-  template <class T>                                                                           \
-  void Pad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const PadParams& padding,     \
-           __VA_ARGS__ const PadTiling& tiling, sim::Site site = sim::Site()) {                \
-    COMM_OPS_SIM_REQUIRE(Pad, T, sim::kTypes16And32);                                          \
-    sim::pad_rows({"Pad", site}, dst, src, scratch, padding.leftPad, padding.rightPad,         \
-                  sim::bits_of(T(padding.padValue)), tiling);                                  \
-  }                                                                                            \
-  template <class T>                                                                           \
-  void UnPad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const UnPadParams& padding, \
-             __VA_ARGS__ const UnPadTiling& tiling, sim::Site site = sim::Site()) {            \
-    COMM_OPS_SIM_REQUIRE(UnPad, T, sim::kTypes16And32);                                        \
-    static_cast<void>(scratch);                                                                \
-    sim::unpad_rows({"UnPad", site}, dst, src, padding.rightPad, tiling);                      \
+#define COMM_OPS_SIM_REARRANGING_CALLS(scratch, ...)                                             \
+  COMM_OPS_SIM_TRANSPOSE(Transpose, scratch, __VA_ARGS__)                                        \
+  COMM_OPS_SIM_TRANSPOSE(ConfusionTranspose, scratch, __VA_ARGS__)                               \
+  template <class T>                                                                             \
+  void Pad(const LocalTensor<T>& dst, const LocalTensor<T>& src,                                 \
+           COMM_OPS_LAX_CONST PadParams& padding,                                                \
+           __VA_ARGS__ COMM_OPS_LAX_CONST PadTiling& tiling, sim::Site site = sim::Site()) {     \
+    COMM_OPS_SIM_REQUIRE(Pad, T, sim::kTypes16And32);                                            \
+    sim::pad_rows({"Pad", site}, dst, src, scratch, padding.leftPad, padding.rightPad,           \
+                  sim::bits_of(T(padding.padValue)), tiling);                                    \
+  }                                                                                              \
+  template <class T>                                                                             \
+  void UnPad(const LocalTensor<T>& dst, const LocalTensor<T>& src,                               \
+             COMM_OPS_LAX_CONST UnPadParams& padding,                                            \
+             __VA_ARGS__ COMM_OPS_LAX_CONST UnPadTiling& tiling, sim::Site site = sim::Site()) { \
+    COMM_OPS_SIM_REQUIRE(UnPad, T, sim::kTypes16And32);                                          \
+    static_cast<void>(scratch);                                                                  \
+    sim::unpad_rows({"UnPad", site}, dst, src, padding.rightPad, tiling);                        \
   }
 COMM_OPS_SIM_WITH_AND_WITHOUT_SCRATCH(COMM_OPS_SIM_REARRANGING_CALLS)
 #undef COMM_OPS_SIM_REARRANGING_CALLS

@@ -102,16 +102,17 @@ COMM_OPS_SIM_FOLD(ReduceAll, kAll, uint8_t, float)
 #undef COMM_OPS_SIM_FOLD
 
 template <class T, bool kReusesSource = false>
-void ReduceXorSum(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b,
-                  const sim::Scratch& scratch, uint32_t count, sim::Site site = sim::Site()) {
+void ReduceXorSum(COMM_OPS_LAX_CONST LocalTensor<T>& dst, const LocalTensor<T>& a,
+                  const LocalTensor<T>& b, const sim::NamedScratch& scratch, uint32_t count,
+                  sim::Site site = sim::Site()) {
   COMM_OPS_SIM_REQUIRE(ReduceXorSum, T, sim::kTypes<int16_t>);
   sim::sum_of_xors({"ReduceXorSum", site}, dst, a, b, scratch, count, kReusesSource);
 }
 
 template <class T, bool kReusesSource = false>
-void ReduceXorSum(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b,
-                  uint32_t count, sim::Site site = sim::Site()) {
-  ReduceXorSum<T, kReusesSource>(dst, a, b, sim::Scratch(), count, site);
+void ReduceXorSum(COMM_OPS_LAX_CONST LocalTensor<T>& dst, const LocalTensor<T>& a,
+                  const LocalTensor<T>& b, uint32_t count, sim::Site site = sim::Site()) {
+  ReduceXorSum<T, kReusesSource>(dst, a, b, sim::NamedScratch(), count, site);
 }
 
 enum class CumSumAlgorithm { CUMSUM_ALGORITHM_LINEBYLINE, CUMSUM_ALGORITHM_SKLANSKY };
@@ -132,17 +133,18 @@ struct CumSumInfo {
 inline constexpr CumSumConfig defaultCumSumConfig = {true, false, true};
 
 template <class T, const CumSumConfig& kConfig = defaultCumSumConfig>
-void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
-            const sim::Scratch& scratch, const CumSumInfo& shape, sim::Site site = sim::Site()) {
+void CumSum(COMM_OPS_LAX_CONST LocalTensor<T>& dst, COMM_OPS_LAX_CONST LocalTensor<T>& lastRow,
+            const LocalTensor<T>& src, const sim::NamedScratch& scratch, const CumSumInfo& shape,
+            sim::Site site = sim::Site()) {
   COMM_OPS_SIM_REQUIRE(CumSum, T, sim::kHalfAndFloat);
   sim::cumulative_sum({"CumSum", site}, dst, sim::unless(!kConfig.outputLastRow, lastRow), src,
                       scratch, shape.outter, shape.inner, kConfig.isLastAxis);
 }
 
 template <class T, const CumSumConfig& kConfig = defaultCumSumConfig>
-void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src,
-            const CumSumInfo& shape, sim::Site site = sim::Site()) {
-  CumSum<T, kConfig>(dst, lastRow, src, sim::Scratch(), shape, site);
+void CumSum(COMM_OPS_LAX_CONST LocalTensor<T>& dst, COMM_OPS_LAX_CONST LocalTensor<T>& lastRow,
+            const LocalTensor<T>& src, const CumSumInfo& shape, sim::Site site = sim::Site()) {
+  CumSum<T, kConfig>(dst, lastRow, src, sim::NamedScratch(), shape, site);
 }
 
 }  // namespace AscendC

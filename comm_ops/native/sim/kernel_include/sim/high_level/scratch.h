@@ -17,6 +17,12 @@ struct Scratch {
   bool is_given = false;
 };
 
+// For the calls in which CANN takes the buffer by plain reference.
+struct NamedScratch : Scratch {
+  NamedScratch() = default;
+  NamedScratch(COMM_OPS_LAX_CONST AscendC::LocalTensor<uint8_t>& buffer) : Scratch(buffer) {}
+};
+
 // A local tensor of any type. One made from nothing is absent.
 struct Local : View {
   Local() = default;

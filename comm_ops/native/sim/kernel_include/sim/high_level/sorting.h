@@ -58,7 +58,7 @@ COMM_OPS_SIM_WITH_AND_WITHOUT_SCRATCH(COMM_OPS_SIM_TOP_K)
 
 template <class T, bool kSortsAll>
 void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores,
-          const LocalTensor<uint32_t>& indices, const LocalTensor<T>& scratch,
+          const LocalTensor<uint32_t>& indices, COMM_OPS_LAX_CONST LocalTensor<T>& scratch,
           sim::SortRepeats repeats, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_REQUIRE(Sort, T, sim::kHalfAndFloat);
   const uint32_t count = repeats * sim::kRecordsPerRepeat;

@@ -138,6 +138,13 @@ class MatmulObject {
                   Site site = Site()) {
     engine_.store_tile({"GetTensorC", site}, {c.view().data, atomic, sequential}, true);
   }
+  template <bool kSync, bool kPads>
+  void GetTensorC(const Local<Output>& c, uint8_t atomic = 0, bool sequential = false,
+                  uint32_t /*height*/ = 0, uint32_t /*width*/ = 0, uint32_t /*srcGap*/ = 0,
+                  uint32_t /*dstGap*/ = 0, Site site = Site()) {
+    static_assert(!kPads, "the simulator's GetTensorC lacks doPad");
+    GetTensorC<kSync>(c, atomic, sequential, site);
+  }
   template <bool kSync = true>
   void GetTensorC(const Global<Output>& c, const Local<Output>& copy, uint8_t atomic = 0,
                   bool sequential = false, Site site = Site()) {
@@ -167,11 +174,13 @@ class MatmulObject {
   void SetUserDefInfo(uint64_t) {}
   void SetSelfDefineData(uint64_t) {}
   template <class T>
+  void SetSelfDefineData(T) {}
+  template <class T>
   void SetWorkspace(const T* data, int) {
     engine_.set_workspace(data);
   }
   template <class T>
-  void SetWorkspace(const Global<T>& memory) {
+  void SetWorkspace(COMM_OPS_LAX_CONST Global<T>& memory) {
     engine_.set_workspace(memory.GetPhyAddr());
   }
   // Only older chips use this scratch memory.
@@ -200,9 +209,26 @@ void register_matmuls(Site site, Object& object, const TCubeTiling* tiling, Othe
   if constexpr (sizeof...(Others) > 0) register_matmuls(site, others...);
 }
 
+template <class... T>
+using TypeOfLikePair =
+    std::enable_if_t<((std::is_arithmetic_v<T> && std::is_same_v<T, TypeOfPair<T...>>) && ...),
+                     TypeOfPair<T...>>;
+
 }  // namespace comm_ops::sim
 
 namespace AscendC {
+
+// With CANN's Matmul header, two numbers of one type keep it, instead of becoming uint32_t.
+template <class... T>
+constexpr sim::TypeOfLikePair<T...> Ceil(T... pair) {
+  const sim::TypeOfPair<T...> both[] = {pair...};
+  return both[1] == 0 ? 0 : (both[0] + both[1] - 1) / both[1];
+}
+
+#ifdef COMM_OPS_AS_CANN
+template <class T>
+T AlignDown(T value, T step);
+#endif
 
 template <class A, class B, class C, class Bias = C, const auto& kConfig = CFG_NORM,
           class CallBack = MatmulCallBackFunc<>>

@@ -20,7 +20,17 @@ enum class BatchMode { NONE, BATCH_LESS_THAN_L1, BATCH_LARGE_THAN_L1, SINGLE_LAR
 enum BatchOutMode { SINGLE_BATCH, MULTI_BATCH, DYNAMIC };
 enum class IterateOrder { ORDER_M, ORDER_N, UNDEF };
 enum class ScheduleType { INNER_PRODUCT, OUTER_PRODUCT };
-enum class DecompressionMode { DECOMP_NONE };
+enum class DecompressionMode {
+  DECOMP_NONE,
+  DECOMP_2bitTo8bit,
+  DECOMP_3bitTo8bit,
+  DECOMP_4bitTo8bit,
+  DECOMP_16bitTo64bit,
+  DECOMP_1bitTo8bit,
+  DECOMP_1bitTo4bit,
+  DECOMP_2bitTo4bit,
+  DECOMP_3bitTo4bit,
+};
 enum class MatmulConfigMode { CONFIG_NORM, CONFIG_MDL, CONFIG_SPECIALMDL, CONFIG_IBSHARE };
 
 enum IterateMode : uint8_t {
@@ -45,7 +55,8 @@ struct MatmulConfig {
   bool enableEnd = true, enableGetTensorC = true, enableSetOrgShape = true, enableSetBias = true;
   bool enableSetTail = true, enableQuantVector = true, enableSetDefineData = true;
   uint8_t iterateMode = ITERATE_MODE_DEFAULT;
-  bool enableReuse = true, enableUBReuse = true, enableL1CacheUB = false, intraBlockPartSum = false;
+  bool enableReuse = true, enableUBReuse = false;
+  bool enableL1CacheUB = false, intraBlockPartSum = false;
   IterateOrder iterateOrder = IterateOrder::UNDEF;
   ScheduleType scheduleType = ScheduleType::INNER_PRODUCT;
   bool enableDoubleCache = false, isBiasBatch = true, enableStaticPadZeros = false;
@@ -98,6 +109,7 @@ struct MatmulFuncParams {
   bool enableReuse = true, enableUBReuse = false, isPartialOutput = false, isA2B2Shared = false;
   bool isEnableChannelSplit = false, enableKdimReorderLoad = false;
   bool enableL1BankConflictOptimise = false, enableRelu = false;
+  DecompressionMode decompMode = DecompressionMode::DECOMP_NONE;
 
   constexpr void apply_to(MatmulConfig& config) const {
     COMM_OPS_SIM_SET(intrinsicsCheck), COMM_OPS_SIM_SET(enVecND2NZ);
@@ -107,6 +119,7 @@ struct MatmulFuncParams {
     COMM_OPS_SIM_SET(isPartialOutput), COMM_OPS_SIM_SET(isA2B2Shared);
     COMM_OPS_SIM_SET(isEnableChannelSplit), COMM_OPS_SIM_SET(enableKdimReorderLoad);
     COMM_OPS_SIM_SET(enableL1BankConflictOptimise), COMM_OPS_SIM_SET(enableRelu);
+    COMM_OPS_SIM_SET(decompMode);
   }
 };
 
@@ -125,7 +138,7 @@ constexpr MatmulConfig GetNormalConfig(bool intrinsicsCheck = false, bool isNBat
                                        bool enUnitFlag = true, bool enableMixDualMaster = false,
                                        BatchOutMode bmmOutMode = SINGLE_BATCH) {
   MatmulConfig config;
-  config.doNorm = true;
+  config.doNorm = config.enableUBReuse = true;
   COMM_OPS_SIM_SET(intrinsicsCheck), COMM_OPS_SIM_SET(isNBatch), COMM_OPS_SIM_SET(enVecND2NZ);
   COMM_OPS_SIM_SET(batchMode), COMM_OPS_SIM_SET(enableReuse), COMM_OPS_SIM_SET(iterateOrder);
   COMM_OPS_SIM_SET(scheduleType), COMM_OPS_SIM_SET(enUnitFlag);
@@ -166,7 +179,7 @@ constexpr MatmulConfig GetBasicConfig(uint32_t basicM, uint32_t basicN, uint32_t
                                       bool intrinsicsCheck = false, bool isNBatch = false,
                                       BatchMode batchMode = BatchMode::BATCH_LESS_THAN_L1) {
   MatmulConfig config;
-  config.doBasicBlock = true;
+  config.doBasicBlock = config.enableUBReuse = true;
   config.enUnitFlag = false;
   COMM_OPS_SIM_SET(basicM), COMM_OPS_SIM_SET(basicN), COMM_OPS_SIM_SET(basicK);
   COMM_OPS_SIM_SET(intrinsicsCheck), COMM_OPS_SIM_SET(isNBatch), COMM_OPS_SIM_SET(batchMode);
@@ -194,6 +207,7 @@ constexpr MatmulConfig CFG_IBSHARE_NORM = GetIBShareNormConfig();
 
 template <MatmulConfigMode kMode, class... Params>
 constexpr MatmulConfig GetMMConfig(const Params&... params) {
+  COMM_OPS_CANN_REQUIRES(sizeof...(Params) > 0, "GetMMConfig needs at least one argument");
   constexpr MatmulConfig kByMode[] = {CFG_NORM, CFG_MDL, GetSpecialMDLConfig(), CFG_IBSHARE_NORM};
   MatmulConfig config = kByMode[static_cast<int>(kMode)];
   (params.apply_to(config), ...);
@@ -202,9 +216,11 @@ constexpr MatmulConfig GetMMConfig(const Params&... params) {
 
 namespace AscendC {
 
+#ifndef COMM_OPS_AS_CANN
 using ::CubeFormat;
 using ::LayoutMode;
 using ::MatmulConfig;
+#endif
 
 template <TPosition kPosition, CubeFormat kFormat, class Element, bool kTransposable = false,
           LayoutMode kLayout = LayoutMode::NONE, bool kShared = false,
