@@ -122,12 +122,15 @@ bool standInFault(const char* function, int32_t* code) {
   static const std::string fault = variable("STAND_IN_FAULT");
   if (fault.empty() || fault.substr(0, fault.find(':')) != function) return false;
   const std::string kind = fault.substr(fault.find(':') + 1);
+  if (kind == "hang") refuse(kInnerError, std::string(function) + " hangs");
   while (kind == "hang") pause();
   if (kind == "unreachable") {
     sleep(std::stoi(variable("HCCL_CONNECT_TIMEOUT")));
     *code = refuse(HCCL_E_TIMEOUT, "no link to a peer was made in time");
   } else {
-    *code = kind == "ignore" ? 0 : refuse(kInnerError, "a fault was planted in " + fault);
+    *code = kind == "ignore"
+                ? 0
+                : refuse(kInnerError, std::string("a fault was planted in ") + function);
   }
   return true;
 }

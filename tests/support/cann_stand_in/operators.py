@@ -72,7 +72,7 @@ def _kernel_for(operator):
 
 
 def _stages(operator, kernel, slots):
-    lacking = [each for each in operator.scalars if each not in kernel.scalars]
+    lacking = [each for each in operator.scalars if each.group and each not in kernel.scalars]
     ignored = [
         f"{'char*' if each.value is FromCommunicator.NAME else 'int64_t'} {each.name}"
         for each in lacking
