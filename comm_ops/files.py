@@ -36,7 +36,7 @@ def require_writable(path: Path | str, option: str) -> None:
     target = Path(path).absolute()
     if target.is_dir():
         raise UsageError(f"{option} {path}: this is a folder; give a file name")
-    if _is_stream(target) or _descriptor(target) is not None:
+    if not is_replaced(target):
         return
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir():
@@ -47,6 +47,11 @@ def require_writable(path: Path | str, option: str) -> None:
         probe.unlink()
     except OSError as error:
         raise UsageError(f"{option} {path}: cannot write in {folder}: {error.strerror}") from None
+
+
+def is_replaced(path: Path) -> bool:
+    """Whether writing it again replaces its content. A stream would get both."""
+    return not _is_stream(path) and _descriptor(path) is None
 
 
 def _descriptor(path: Path | str) -> int | None:
