@@ -14,7 +14,9 @@ from comm_ops.declaration.operator import Operator
 from comm_ops.errors import UsageError
 
 CPU_DIR = NATIVE_DIR / "cpu"
-_INCLUDES_MATMUL = re.compile(rb'^\s*#\s*include\s*["<]matmul/', re.MULTILINE)
+_INCLUDED_FOLDER = re.compile(rb'^\s*#\s*include\s*["<](\w+)/', re.MULTILINE)
+# Folders of CPU_DIR that are linked only into the kernels that include one of their headers.
+_FAMILIES = ("matmul", "moe", "grouped")
 _ASAN = "-fsanitize=address"
 # Call's exchange, exchange_blocks and next_turn, which asan/exact_parts.cpp stands in for.
 _WRAPPED = (
@@ -30,7 +32,8 @@ def build_cpu_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
     if not own:
         raise UsageError(f"{operator.name} has no CPU kernel: there is no .cpp file in {folder}")
     texts = (path.read_bytes() for path in (*own, *folder.rglob("*.h")))
-    uses_gemm = any(map(_INCLUDES_MATMUL.search, texts))
+    included = {name.decode() for text in texts for name in _INCLUDED_FOLDER.findall(text)}
+    uses_gemm = "matmul" in included
     generated = generated_folder(
         {
             header_name(operator): header_text(operator),
@@ -40,7 +43,9 @@ def build_cpu_operator(operator: Operator, settings: BuildSettings) -> BuiltOper
     )
     # The shared sources get no folder of the operator's, so all operators reuse their objects.
     own_dirs = [generated, *(operator.directory / each for each in operator.include_dirs)]
-    shared = [*CPU_DIR.glob("*.cpp"), *(CPU_DIR.glob("matmul/*.cpp") if uses_gemm else [])]
+    shared = [*CPU_DIR.glob("*.cpp")]
+    for family in included.intersection(_FAMILIES):
+        shared += CPU_DIR.glob(f"{family}/*.cpp")
     shared += CPU_DIR.glob("general/*.cpp") if is_general(operator) else []
     flags, link_flags, vector_flags = ["-fvisibility=hidden"], ["-Wl,--no-undefined"], ["-O3"]
     if settings.asan:
