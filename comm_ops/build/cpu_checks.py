@@ -90,6 +90,9 @@ def _communicators(operator: Operator) -> list[str]:
 
 
 def _scalar_check(operator: Operator, scalar: Scalar) -> str:
+    if scalar.tensor:
+        refusal = f'Error(ACLNN_ERR_PARAM_INVALID, "{scalar.name} is not supported: pass NULL")'
+        return f"if ({scalar.aclnn_name}) throw {refusal};"
     if scalar.value is FromCommunicator.SIZE and len(operator.groups) < 2:
         return f"require_rank_count({named(scalar)}, ranks_);"
     if isinstance(scalar.value, FromCommunicator):
@@ -148,16 +151,17 @@ def _tensor_value(operator: Operator, tensor: Tensor) -> str:
 
 
 def _transposes(operator: Operator, holder: str) -> list[str]:
+    flags: tuple[Scalar | Attribute, ...] = (*operator.scalars, *operator.attributes)
     return [
         f"if ({each.aclnn_name}) "
         f"cpu::transpose({holder.format(_place(operator, each.transposes))});"
-        for each in operator.scalars
+        for each in flags
         if each.transposes
     ]
 
 
 def _basic_tensors(operator: Operator) -> list[str]:
-    copies = braced(f"copy_of({tensor.aclnn_name})" for tensor in operator.tensors)
+    copies = braced(f"copy_of({tensor.aclnn_name})" for tensor in passed_tensors(operator))
     return [
         f"std::optional<Tensor> tensors_[] = {copies};",
         *_transposes(operator, "tensors_[{}]"),

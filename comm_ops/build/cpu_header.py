@@ -26,6 +26,8 @@ def c_type(parameter: Parameter) -> str:
     if isinstance(parameter, Tensor):
         return "const aclTensor*" if parameter.count is None else "const aclTensorList*"
     assert isinstance(parameter, Scalar)
+    if parameter.tensor:
+        return "const aclTensor*"
     if isinstance(parameter.value, FromCommunicator):
         return STRING if parameter.value is FromCommunicator.NAME else "int64_t"
     if isinstance(parameter.value, tuple) and parameter.value:

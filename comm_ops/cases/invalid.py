@@ -15,6 +15,7 @@ from comm_ops.cases.mistake import (
 )
 from comm_ops.cases.wrong_multiples import wrong_multiples
 from comm_ops.declaration import Operator
+from comm_ops.declaration.functions import call_by_name, mistake_in
 from comm_ops.declaration.parameters import FromCommunicator, Scalar, Tensor
 from comm_ops.declaration.resolved import ResolvedCall
 from comm_ops.declaration.rows import fitting_rows
@@ -60,7 +61,25 @@ def _mistakes_of(call: ResolvedCall) -> dict[str, Mistake]:
         for mistake, shapes in wrong_multiples(call, valid)
         if mistake.values or not _obeys_rules(call, {**valid, **shapes})
     ]
-    return {mistake.name: mistake for mistake in found}
+    return {mistake.name: mistake for mistake in (*found, *_listed_mistakes(call))}
+
+
+def _listed_mistakes(call: ResolvedCall) -> Iterator[Mistake]:
+    function = call.operator.mistakes
+    if function is None:
+        return
+    listed = call_by_name(function, call.values)
+    if not isinstance(listed, dict) or not all(isinstance(each, dict) for each in listed.values()):
+        raise mistake_in(function, "must return a dict, with a dict of changes for each mistake")
+    for name, changes in listed.items():
+        shapes = {each: value for each, value in changes.items() if each in call.tensors}
+        values = {each: value for each, value in changes.items() if each in call.attributes}
+        if not changes or len(shapes) + len(values) < len(changes):
+            raise mistake_in(function, f"must change tensors or attributes of the call in {name}")
+        told = [f"{e} is NULL" if v is None else f"{e} has shape {v}" for e, v in shapes.items()]
+        told += [f"{each} is {value!r}" for each, value in values.items()]
+        codes = (*NULL_CODES, *VALUE_CODES) if None in shapes.values() else VALUE_CODES
+        yield Mistake(name, " and ".join(told), codes, shapes=shapes, values=values)
 
 
 def _past_a_limit(call: Call, rank: int) -> Mistake:

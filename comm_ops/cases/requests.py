@@ -33,11 +33,16 @@ def requests_of(
     }
     sizes = [by_turn[turn] for turn in turns]
     optional = [each.name for each in operator.inputs if each.name in listed]
+    attributes = [
+        _attributes(operator, case, sizes, rank, turn, soc) for rank, turn in enumerate(turns)
+    ]
     return [
         Request(
-            sizes=sizes[rank],
+            sizes=_with_case_sizes(
+                operator, sizes[rank], {**attributes[rank], "rank": rank, "soc": soc}
+            ),
             dtype=case.dtype,
-            attributes=_attributes(operator, case, sizes, rank, turn, soc),
+            attributes=attributes[rank],
             rank=rank,
             dtypes=case.dtypes,
             absent=(*case.absent, *(optional if turn % 2 else ())),
@@ -46,6 +51,12 @@ def requests_of(
         )
         for rank, turn in enumerate(turns)
     ]
+
+
+def _with_case_sizes(operator: Operator, sizes: Sizes, known: dict[str, Any]) -> Sizes:
+    values = Values(operator, sizes, known).adding()
+    values.add_case_sizes()
+    return values.sizes
 
 
 def _attributes(

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from comm_ops.declaration.builtin_gaps import Gap
 from comm_ops.declaration.dtypes import FLOAT_DTYPES, canonical_dtype
-from comm_ops.declaration.functions import Function
+from comm_ops.declaration.functions import Function, parameter_names
 from comm_ops.declaration.groups import Group, group_sizes
 from comm_ops.declaration.limits import MAX_RANKS, Limits
 from comm_ops.declaration.parameters import (
@@ -43,6 +43,7 @@ _KINDS: dict[str, type] = {
     "builtin_gaps": Gap,
     "per_rank": str,
     "after": str,
+    "aclnn_order": str,
     "fixed_per_communicator": str,
 }
 
@@ -55,6 +56,8 @@ class Operator:
     outputs: tuple[Output, ...] = ()
     attributes: tuple[Attribute, ...] = ()
     scalars: tuple[Scalar, ...] = ()
+    aclnn_order: tuple[str, ...] = ()
+    """The names of all parameters, if the C call does not take them in the order above."""
     other_scalars: Mapping[str, ScalarValue] = field(default_factory=dict)
     """Values for extra scalars that someone else's build of this operator may take."""
     groups: tuple[Group, ...] = ()
@@ -68,6 +71,9 @@ class Operator:
     """What the numbers of `--shape` are, such as `M, K, N`. By default, the first input."""
     sizes: Mapping[str, str | Function] = field(default_factory=dict)
     """Sizes that follow from others: each is the name of an int attribute, or a function."""
+    case_sizes: Mapping[str, Function] = field(default_factory=dict)
+    """Sizes that inputs have, but `shape` does not. A function gives each in a case. In a call
+    without such an input it is 0."""
     per_rank: tuple[str, ...] | None = None
     """The sizes, attributes and optional inputs that may differ between ranks. By default, the
     optional inputs."""
@@ -75,6 +81,9 @@ class Operator:
     """Attributes and sizes that must be the same in all calls on one communicator."""
     requires: Function | tuple[Function, ...] = ()
     """Each returns the rule that a call breaks, or None. They hold for every implementation."""
+    mistakes: Function | None = None
+    """Returns more mistakes for L2, by name. Each gives some attributes other values, or some
+    tensors other shapes; None passes NULL."""
     after: tuple[str, ...] = ()
     """The operators that run before it in a chain, and provide its `taken_from` inputs."""
     sample: Shape = ()
@@ -157,6 +166,8 @@ class Operator:
         """Another implementation of the same function, with this one's golden and cases."""
         own: dict[str, Any] = {"op_type": "", "builtin": False, "limits": {}, "sources": "."}
         own |= {"aclnn": "", "op_api": True, "builtin_gaps": ()}
+        if changes.keys() & {"inputs", "attributes", "scalars", "outputs"}:
+            own["aclnn_order"] = ()
         own["based_on"] = self.based_on or self.name
         dropped = {each.name for each in self.attributes} | {*self.sizes, *self.base_sizes}
         dropped -= {each.name for each in changes.get("attributes", self.attributes)}
@@ -181,7 +192,10 @@ class Operator:
     def parameters(self) -> tuple[Parameter, ...]:
         """Everything that stage one takes before the workspace size, in order."""
         outputs = tuple(output for output in self.outputs if not output.overwrites)
-        return self.inputs + self.attributes + self.scalars + outputs
+        declared = self.inputs + self.attributes + self.scalars + outputs
+        if not self.aclnn_order:
+            return declared
+        return tuple(sorted(declared, key=lambda each: self.aclnn_order.index(each.name)))
 
     @property
     def communicates(self) -> bool:
@@ -202,6 +216,15 @@ class Operator:
         """The sizes that a case gives. The others are derived."""
         return (RANKS, *(group.name for group in self.groups), *self.shape_rule.symbols)
 
+    @functools.cached_property
+    def case_only_sizes(self) -> frozenset[str]:
+        """Those of `shape` that no call has: they serve only to make up a case."""
+        if not self.case_sizes:
+            return frozenset()
+        used = {symbol for tensor in self.tensors for symbol in tensor.rule.symbols}
+        counts = {RANKS, *(group.name for group in self.groups)}
+        return frozenset(self.shape_rule.symbols) - used - counts - self.sizes.keys()
+
     @property
     def requirements(self) -> tuple[Function, ...]:
         return self.requires if isinstance(self.requires, tuple) else (self.requires,)
@@ -216,6 +239,8 @@ class Operator:
         optional = (tensor.name for tensor in self.inputs if tensor.optional)
         listed = set(optional if self.per_rank is None else self.per_rank)
         listed |= {a for size, a in self.sizes.items() if isinstance(a, str) and size in listed}
+        for size, function in self.case_sizes.items():
+            listed |= {size} if {*listed, "rank"} & {*parameter_names(function)} else set()
         return frozenset(listed | sizes_following(self, listed | {"rank"}))
 
     @functools.cached_property
@@ -224,9 +249,9 @@ class Operator:
         on_tensors: list[Any] = [each.count or each.longer for each in self.tensors]
         on_tensors += [each.or_shape for each in self.inputs]
         on_tensors += [o.overwrites or o.only_if or callable(o.moved) for o in self.outputs]
-        on_attributes = [each.choose or each.is_list for each in self.attributes]
+        on_attributes = [each.choose or each.is_list or each.transposes for each in self.attributes]
         fields: list[Any] = [self.groups, self.dtype_rows, self.sizes, self.per_rank, self.requires]
-        fields += [self.after, self.parts, self.params, self.scenarios]
+        fields += [self.after, self.parts, self.params, self.scenarios, self.case_sizes]
         return not any((*fields, *on_tensors, *on_attributes, not self.inputs, not self.outputs))
 
     @property
@@ -240,6 +265,13 @@ class Operator:
     @property
     def has_cpu_kernel(self) -> bool:
         return (self.directory / "op_cpu").is_dir()
+
+    def as_given(self, tensor: Input, attributes: Mapping[str, Any]) -> Input:
+        """With the rule that it follows in a call with these attributes."""
+        swapped = (
+            each.transposes == tensor.name and attributes[each.name] for each in self.attributes
+        )
+        return tensor.transposed() if any(swapped) else tensor
 
     def path_of(self, written: str) -> Path:
         """The file or folder that a path in op.py means."""

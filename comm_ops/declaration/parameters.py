@@ -102,6 +102,12 @@ class Input(Tensor):
         other = self.as_other_shape()
         return other if len(other.rule.dims) == count else self
 
+    def transposed(self) -> "Input":
+        """With its last two axes swapped."""
+        *leading, rows, columns = self.shape.split(",")
+        shape = ", ".join(each.strip() for each in (*leading, columns, rows))
+        return dataclasses.replace(self, shape=shape)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Output(Tensor):
@@ -172,6 +178,8 @@ class Attribute(Parameter):
     """Other values for the cases to try."""
     choose: Function | None = None
     """Returns its value in a case that does not set it, such as counts that suit the shape."""
+    transposes: str | None = None
+    """When it is true, this input is given with its last two axes swapped."""
 
     def __post_init__(self) -> None:
         if isinstance(self.default, list):
@@ -238,8 +246,12 @@ class Scalar(Parameter):
     """When it is true, this input is passed with its two dims swapped."""
     group: str | None = None
     """The group that a value from a communicator is about. By default, the first."""
+    tensor: bool = False
+    """The C parameter is a tensor that must be NULL."""
 
     def __post_init__(self) -> None:
+        if self.tensor and (self.value is not None or self.also):
+            raise UsageError(f"{self.name} stands for a NULL tensor, so its one value is None")
         if self.group and not isinstance(self.value, FromCommunicator):
             raise UsageError(f"{self.name} has a fixed value, so group would have no effect")
 

@@ -143,10 +143,14 @@ def resolve(operator: Operator, request: Request) -> ResolvedCall:
         for tensor in operator.inputs
         if tensor.name not in request.absent
     ]
+    declared = [operator.as_given(tensor, attributes) for tensor in declared]
     axes = {tensor.name: len(tensor.rule.dims) for tensor in declared}
     context: dict[str, Any] = {tensor.name: axes.get(tensor.name) for tensor in operator.inputs}
     context |= {**attributes, "rank": request.rank, "soc": request.soc}
     values = Values(operator, request.sizes, context).adding()
+    for size in operator.case_sizes:
+        if not any(size in tensor.rule.symbols for tensor in declared):
+            values.sizes.values[size] = 0
     for requirement in operator.requirements:
         if reason := _objection(requirement, values):
             raise ShapeError(reason)

@@ -27,6 +27,8 @@ CASE_CONTEXT = ("uneven", "by_rank", "rng")
 
 def validate(operator: Operator) -> None:
     _check_names(operator)
+    _check_order(operator)
+    _check_transposes(operator)
     _check_groups(operator)
     _check_functions(operator)
     _check_sizes(operator)
@@ -54,7 +56,7 @@ def _check_names(operator: Operator) -> None:
     if not operator.dtypes:
         raise UsageError(f"{name} needs at least one dtype")
     names = [each.name for each in (*operator.tensors, *operator.attributes, *operator.scalars)]
-    names += [*operator.params, *operator.sizes]
+    names += [*operator.params, *operator.sizes, *operator.case_sizes]
     for name in names:
         if names.count(name) > 1 or not name.isidentifier():
             raise UsageError(f"parameter {name!r} must be an identifier that is used once")
@@ -72,6 +74,32 @@ def _check_names(operator: Operator) -> None:
     for name, choices in operator.params.items():
         if isinstance(choices, str) or not choices or not all(type(c) is str for c in choices):
             raise UsageError(f"params must give {name} a tuple of words, the usual one first")
+
+
+def _check_order(operator: Operator) -> None:
+    outputs = (each for each in operator.outputs if not each.overwrites)
+    names = [
+        each.name for each in (*operator.inputs, *operator.attributes, *operator.scalars, *outputs)
+    ]
+    _require_known("name in aclnn_order", operator.aclnn_order, names)
+    for name in names if operator.aclnn_order else ():
+        if operator.aclnn_order.count(name) != 1:
+            raise UsageError(f"aclnn_order must list {name} once")
+
+
+def _check_transposes(operator: Operator) -> None:
+    inputs = {each.name: each for each in operator.inputs}
+    for attribute in operator.attributes:
+        if attribute.transposes is None:
+            continue
+        _require_known("input", [attribute.transposes], inputs)
+        tensor = inputs[attribute.transposes]
+        is_matrix = len(tensor.rule.dims) - tensor.rule.folded >= 2 and not tensor.or_shape
+        if attribute.kind != "bool" or not (tensor.transposable and is_matrix) or tensor.count:
+            raise UsageError(
+                f"{attribute.name} transposes {tensor.name}, so it must be a bool, and "
+                f"{tensor.name} one transposable tensor with two last axes to swap"
+            )
 
 
 def _check_groups(operator: Operator) -> None:
@@ -92,7 +120,10 @@ def _check_groups(operator: Operator) -> None:
 def _check_functions(operator: Operator) -> None:
     """Each may take only names that have a value when it is called."""
     attributes = {each.name: each for each in operator.attributes}
-    given = [*operator.base_sizes, *attributes, *CONTEXT]
+    of_case = [*operator.base_sizes, *attributes, *CONTEXT]
+    given = [
+        name for name in (*of_case, *operator.case_sizes) if name not in operator.case_only_sizes
+    ]
     by_index = sizes_following(operator, {INDEX})
 
     def check(function: Function | None, known: Collection[str]) -> None:
@@ -111,6 +142,10 @@ def _check_functions(operator: Operator) -> None:
                 )
         elif source not in attributes or attributes[source].kind != "int":
             raise UsageError(f"size {size} must be a function or name an int attribute: {source!r}")
+    for size, function in operator.case_sizes.items():
+        check(function, of_case)
+        if size in operator.base_sizes or not any(size in e.rule.symbols for e in operator.inputs):
+            raise UsageError(f"{size} is in case_sizes, so an input must have it, and shape= not")
     for size in operator.sizes:
         if size in sizes_following(operator, {size}):
             raise UsageError(f"size {size} depends on itself")
@@ -118,6 +153,7 @@ def _check_functions(operator: Operator) -> None:
     with_inputs = [*known, *(each.name for each in operator.inputs)]
     for requirement in operator.requirements:
         check(requirement, with_inputs)
+    check(operator.mistakes, with_inputs)
     check(operator.scenarios, [RANKS])
     for limits in operator.limits.values():
         check(limits.requires, with_inputs)
@@ -127,8 +163,9 @@ def _check_functions(operator: Operator) -> None:
         check(output.only_if, with_inputs)
     waiting = {name for name, each in attributes.items() if each.choose}
     for attribute in operator.attributes:
-        late = waiting | sizes_following(operator, waiting)
-        ready = [name for name in known if name not in late]
+        late = {*waiting, *operator.case_sizes}
+        late |= sizes_following(operator, late)
+        ready = [name for name in (*known, *operator.case_only_sizes) if name not in late]
         check(attribute.choose, [*ready, *operator.params, *CASE_CONTEXT])
         waiting.discard(attribute.name)
     for tensor in operator.tensors:
@@ -140,12 +177,14 @@ def _check_sizes(operator: Operator) -> None:
     rule = operator.shape_rule
     counts = {RANKS, *(group.name for group in operator.groups)}
     given = _revealed(operator, rule.dims, counts, "the shape", in_order=True)
+    given |= operator.case_sizes.keys()
     known = given | _derivable(operator, given)
     if operator.inputs and not operator.parts:
         required = [each for each in operator.inputs if not each.optional]
         dims = [dim for each in required for dim in each.rule.dims[each.longer :]]
         dims += [parse_dim(str(each.count)) for each in required if each.count is not None]
-        known &= _revealed(operator, dims, counts, "the inputs", in_order=False)
+        shown = _revealed(operator, dims, counts, "the inputs", in_order=False)
+        known &= shown | operator.case_sizes.keys()
     used = [dim.text for tensor in operator.tensors for dim in tensor.rule.dims]
     used += [str(tensor.count) for tensor in operator.tensors if tensor.count is not None]
     used += [dim.text for each in operator.inputs for dim in each.as_other_shape().rule.dims]
@@ -160,7 +199,8 @@ def _check_sizes(operator: Operator) -> None:
     for shape in (operator.sample, *operator.shapes):
         if not rule.min_axes <= len(shape) <= rule.max_axes:
             raise UsageError(f"the declared shape {shape} does not fit ({rule.text})")
-    whole_only = operator.sizes or operator.after or any(each.count for each in operator.tensors)
+    derived = operator.sizes or operator.case_sizes
+    whole_only = derived or operator.after or any(each.count for each in operator.tensors)
     if operator.separable and (whole_only or set(operator.per_rank or ()) & given):
         raise UsageError(
             "separable cannot go with derived sizes, sizes that differ by rank, lists or a chain"
@@ -173,7 +213,7 @@ def _check_sizes(operator: Operator) -> None:
 
 def _derivable(operator: Operator, known: set[str]) -> set[str]:
     found: set[str] = set()
-    sizes = {*operator.base_sizes, *operator.sizes}
+    sizes = {*operator.base_sizes, *operator.sizes, *operator.case_sizes}
     for _ in operator.sizes:
         missing = sizes - known - found
         found |= {size for size in operator.sizes if not missing & set(needs_of(operator, size))}
@@ -209,6 +249,7 @@ def _check_ranks(operator: Operator) -> None:
     optional = [each.name for each in operator.inputs if each.optional]
     attributes = [each.name for each in operator.attributes]
     own = [size for size in operator.shape_rule.symbols if size != RANKS]
+    own += operator.case_sizes
     listed = operator.per_rank or ()
     _require_known("name in per_rank", listed, [*own, *operator.sizes, *attributes, *optional])
     fixed = operator.fixed_per_communicator

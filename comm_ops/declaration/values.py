@@ -6,7 +6,7 @@ import operator as python_operator
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from comm_ops.declaration.functions import call_by_name, mistake_in, parameter_names
+from comm_ops.declaration.functions import Function, call_by_name, mistake_in, parameter_names
 from comm_ops.declaration.parameters import Tensor
 from comm_ops.declaration.shapes import Shape, Sizes
 from comm_ops.errors import ShapeError
@@ -32,10 +32,16 @@ class Values(Mapping[str, Any]):
         if name not in self._operator.sizes:
             return self._others[name]
         source = self._operator.sizes[name]
-        if isinstance(source, str):
-            size = self._others[source]
-        else:
-            size = call_by_name(source, self)
+        size = self._others[source] if isinstance(source, str) else call_by_name(source, self)
+        return self._keep(name, size, source)
+
+    def add_case_sizes(self) -> None:
+        """A real call reads these from its tensors."""
+        for name, function in self._operator.case_sizes.items():
+            self._keep(name, call_by_name(function, self), function)
+
+    def _keep(self, name: str, size: Any, source: str | Function) -> Any:
+        if not isinstance(source, str):
             if isinstance(size, bool) or not hasattr(size, "__index__"):
                 raise mistake_in(source, f"must return a whole number for {name}, not {size!r}")
             # A symbolic size, as under torch.compile, must stay symbolic.
@@ -93,7 +99,7 @@ def solve(operator: Operator, values: Values, shapes: Mapping[str, Shape | None]
     """Add to `values` the sizes that these shapes of inputs reveal, and check them all."""
     pending = [each for each in operator.inputs if shapes.get(each.name) is not None]
     given = {each.name: tuple(shapes[each.name] or ()) for each in pending}
-    pending = [each.with_axes(len(given[each.name])) for each in pending]
+    pending = [operator.as_given(e.with_axes(len(given[e.name])), values) for e in pending]
     while pending:
         ready = next((each for each in pending if _is_ready(each, operator, values)), None)
         if ready is not None:

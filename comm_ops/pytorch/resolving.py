@@ -125,7 +125,8 @@ def _sizes(operator: Operator, given: Given, context: Mapping[str, Any], place: 
     for name in sizes_following(operator, {INDEX}):
         values.sizes.values.pop(name, None)
     for name in (name for name in operator.base_sizes if name not in values):
-        raise ShapeError(f"cannot infer {name} from the inputs of {operator.name}")
+        if name not in operator.case_only_sizes:
+            raise ShapeError(f"cannot infer {name} from the inputs of {operator.name}")
     return values.sizes
 
 

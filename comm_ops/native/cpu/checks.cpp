@@ -223,8 +223,14 @@ int64_t extent(const Tensor& tensor) {
   return last + 1;
 }
 
-// As a GEMM takes it: rows or columns are contiguous, and do not overlap.
+// As a GEMM takes it: rows or columns are contiguous, and do not overlap. A stack of matrices must
+// have no gaps.
 bool is_strided_matrix(const Tensor& tensor) {
+  if (tensor.shape.size() > 2) {
+    std::optional<Tensor> swapped = tensor;
+    transpose(swapped);
+    return swapped->is_contiguous();
+  }
   if (tensor.shape.size() != 2) return false;
   const auto lines_along = [&](size_t axis) {
     return (tensor.shape[axis] == 1 || tensor.strides[axis] == 1) &&
@@ -310,9 +316,10 @@ std::optional<Tensor> copy_of(const aclTensor* handle) {
 }
 
 void transpose(std::optional<Tensor>& tensor) {
-  if (!tensor || tensor->shape.size() != 2) return;
-  std::swap(tensor->shape.values[0], tensor->shape.values[1]);
-  std::swap(tensor->strides.values[0], tensor->strides.values[1]);
+  if (!tensor || tensor->shape.size() < 2) return;
+  const size_t last = tensor->shape.size() - 1;
+  std::swap(tensor->shape.values[last - 1], tensor->shape.values[last]);
+  std::swap(tensor->strides.values[last - 1], tensor->strides.values[last]);
 }
 
 Checked check_tensors(const Rules& rules, std::optional<Tensor>* tensors, int64_t ranks) {
