@@ -225,7 +225,7 @@ def scenarios(R: int, more: Mapping[str, bool]) -> Iterator[Scenario]:
         yield plain(shape=(32, 1024, 32, 2), data=data)
     # More than a window of 1 MB holds, in either direction.
     yield half(shape=(2200, 264, 264, 2), data="exact", sequence="resized")
-    for data in ("nan", "inf", "wide", "subnormal", "zeros"):
+    for data in ("nan", "inf", "wide", "subnormal", "overflow"):
         yield full(data=data, sequence="single")
     for layout in ("transposed", "sliced", "offset", "declared_transposed"):
         yield brain(layout=layout, data="exact")
