@@ -17,7 +17,7 @@ import torch
 
 from benchmarks.baseline import print_ratio
 from benchmarks.sweeps import run_in, sweep
-from comm_ops.bench.contenders import round_collective, steps_of
+from comm_ops.bench.contenders import round_collectives, steps_of
 from comm_ops.bench.results import COMPUTE, BenchResult
 from comm_ops.bench.timing import Run
 from comm_ops.bench.workload import Workload
@@ -49,10 +49,9 @@ def task(options: RunOptions, group: Group, progress: Progress) -> None:
 def with_deepspeed(workload: Workload, group: Group) -> dict[str, Run]:
     if not connect_deepspeed(group.rank, group.size, group.all_gather(os.getpid())[0]):
         return {}
-    steps = steps_of(workload)
-    assert steps is not None
-    all_reduce = partial(torch.ops.deepspeed.inference_all_reduce_.default, steps.receive)
-    return {"deepspeed": round_collective(steps, all_reduce)}
+    all_reduce = torch.ops.deepspeed.inference_all_reduce_.default
+    run = round_collectives(steps_of(workload), lambda steps: partial(all_reduce, steps.receive))
+    return {"deepspeed": run}
 
 
 @functools.cache

@@ -1,15 +1,21 @@
 """What the kernels' benchmarks share: `comm-ops bench` on 2 ranks, with contenders of their own."""
 
+import contextlib
+import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
-from benchmarks.baseline import ROOT
+import numpy as np
+
+from benchmarks.baseline import ROOT, print_ratio
+from comm_ops import records
 from comm_ops.bench import table
 from comm_ops.bench.preparation import load_contender
-from comm_ops.bench.results import BenchResult, load_result, save_result
+from comm_ops.bench.results import BenchResult, Timing, load_result, save_result
 from comm_ops.bench.settings import BenchSettings
 from comm_ops.bench.sweep import MoreContenders, Sweep
 from comm_ops.control.group import Group
@@ -20,15 +26,55 @@ from comm_ops.job.start import launch
 from comm_ops.options import RunOptions
 
 RANKS = 2
+REPORT = "report.json"
+
+Found = TypeVar("Found")
 
 
 def run_in(python: str, task: str) -> list[BenchResult]:
+    """The results of the sweeps that `task` makes."""
+    with _folder_after(python, task, {}) as folder:
+        return [load_result(path) for path in sorted(folder.iterdir())]
+
+
+def reported(kind: type[Found], python: str, task: str, asked: Mapping[str, Any]) -> list[Found]:
+    """What `task` gives to `report`. It finds `asked` in its options' `extra`."""
+    with _folder_after(python, task, asked) as folder:
+        return [records.from_json(kind, each) for each in json.loads((folder / REPORT).read_text())]
+
+
+def report(found: Sequence[Any], options: RunOptions, group: Group) -> None:
+    if group.rank == 0:
+        text = json.dumps([records.to_json(each) for each in found])
+        Path(options.extra["folder"], REPORT).write_text(text)
+
+
+@contextlib.contextmanager
+def _folder_after(python: str, task: str, asked: Mapping[str, Any]) -> Iterator[Path]:
     """Runs `task` under the MPI of the environment that `python` belongs to."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [python, "-m", "benchmarks.sweeps", task, folder]
+        command = [python, "-m", "benchmarks.sweeps", task, json.dumps({**asked, "folder": folder})]
         if subprocess.run(command, cwd=ROOT, check=False).returncode:
             sys.exit(f"{task} failed under {python}")
-        return [load_result(path) for path in sorted(Path(folder).iterdir())]
+        yield Path(folder)
+
+
+def spread(values: Sequence[float], form: str) -> str:
+    """The quartiles."""
+    low, high = np.percentile(values, [25, 75])
+    return f"({low:{form}} to {high:{form}})"
+
+
+def print_ratio_of(
+    what: str, over: Timing, under: Timing, goal: float | None, *, at_least: bool = False
+) -> None:
+    """With its spread over the rounds, in which the two took turns."""
+    by_round = np.divide(over.round_medians, under.round_medians).tolist()
+    what, ratio = f"{what} {spread(by_round, '.2f')}", over.median / under.median
+    if goal is None:
+        print(f"{what}: {ratio:.2f}x")
+    else:
+        print_ratio(what, ratio, goal, at_least=at_least)
 
 
 def sweep(
@@ -52,7 +98,6 @@ def sweep(
 
 
 if __name__ == "__main__":
-    task, folder = sys.argv[1:]
-    sys.exit(
-        launch(task, RunOptions(op="", device="cpu", extra={"folder": folder}), RANKS, "mpi").status
-    )
+    task, extra = sys.argv[1:]
+    options = RunOptions(op="", device="cpu", extra=json.loads(extra))
+    sys.exit(launch(task, options, RANKS, "mpi").status)

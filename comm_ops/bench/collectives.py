@@ -1,9 +1,11 @@
 """The collective of an unfused operator, by torch.distributed or MPI, bound to its tensors."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 import torch.distributed as dist
 
@@ -15,6 +17,8 @@ from comm_ops.operators.torch_collectives import all_gather_into, reduce_scatter
 def by_torch(kind: Collective, steps: Steps, group: Any) -> Callable[[], Any]:
     if kind == "all_reduce":
         return partial(dist.all_reduce, steps.receive, group=group)
+    if steps.rows is not None:
+        return partial(_uneven_by_torch, steps.send, steps.receive, steps.rows, group)
     functions: dict[str, Callable[..., Any]] = {
         "all_gather": all_gather_into,
         "reduce_scatter": reduce_scatter_into,
@@ -28,9 +32,18 @@ def by_mpi(kind: Collective, steps: Steps) -> Callable[[], Any]:
 
     world = MPI.COMM_WORLD
     if kind in ("all_gather", "all_to_all"):
-        move = world.Allgather if kind == "all_gather" else world.Alltoall
-        send, receive = (each.view(torch.uint8).numpy() for each in (steps.send, steps.receive))
-        return partial(move, [MPI.buffer(send), MPI.BYTE], [MPI.buffer(receive), MPI.BYTE])
+        tensors = (steps.send, steps.receive)
+        send, receive = (MPI.buffer(each.view(-1).view(torch.uint8).numpy()) for each in tensors)
+        if (rows := steps.rows) is None:
+            move = world.Allgather if kind == "all_gather" else world.Alltoall
+            return partial(move, [send, MPI.BYTE], [receive, MPI.BYTE])
+        row_bytes = math.prod(steps.send.shape[1:]) * steps.send.itemsize
+
+        def uneven() -> None:
+            sent, received = (rows * row_bytes).tolist()
+            world.Alltoallv([send, sent, MPI.BYTE], [receive, received, MPI.BYTE])
+
+        return uneven
 
     def reduction(send: torch.Tensor, receive: torch.Tensor) -> Callable[[], Any]:
         if kind == "all_reduce":
@@ -50,3 +63,10 @@ def by_mpi(kind: Collective, steps: Steps) -> Callable[[], Any]:
         steps.receive.copy_(wide_receive)
 
     return widened
+
+
+def _uneven_by_torch(
+    send: torch.Tensor, receive: torch.Tensor, rows: np.ndarray, group: Any
+) -> None:
+    sent, received = rows.tolist()
+    dist.all_to_all_single(receive[: sum(received)], send[: sum(sent)], received, sent, group=group)

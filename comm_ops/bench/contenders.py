@@ -1,6 +1,6 @@
 """The ways to compute one workload, each as a call with no arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,9 @@ from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY
 from comm_ops.bench.steps import Steps
 from comm_ops.bench.timing import Run
 from comm_ops.bench.workload import Workload
+from comm_ops.cases.calls import Call
 from comm_ops.declaration.catalog import companion_file, load_function, load_unfused
+from comm_ops.declaration.functions import parameter_names
 from comm_ops.pytorch import api
 
 
@@ -37,30 +39,43 @@ def unfused_contenders(workload: Workload, loaded: Loaded, *, with_mpi: bool) ->
         loaded.torch_group,
     )
     steps = steps_of(workload)
-    if steps is None or operator.collective is None:
+    if not steps or operator.collective is None:
         if companion_file(operator, "unfused.py") is None:
             return {}
         run = partial(load_unfused(operator), *workload.inputs, group=torch_group, **attributes)
         return {backend if operator.communicates else COMPUTE: run}
-    exchanges = {backend: collectives.by_torch(operator.collective, steps, torch_group)}
+    exchanges = {backend: partial(collectives.by_torch, operator.collective, group=torch_group)}
     if with_mpi:
-        exchanges["mpi"] = collectives.by_mpi(operator.collective, steps)
-    runs = {name: round_collective(steps, exchange) for name, exchange in exchanges.items()}
-    return {**runs, COMPUTE: round_collective(steps, None)}
+        exchanges["mpi"] = partial(collectives.by_mpi, operator.collective)
+    runs = {name: round_collectives(steps, exchange) for name, exchange in exchanges.items()}
+    return {**runs, COMPUTE: round_collectives(steps, None)}
 
 
-def steps_of(workload: Workload) -> Steps | None:
-    call = workload.call
+def steps_of(workload: Workload) -> list[Steps]:
+    tensors = (*workload.inputs, *workload.outputs)
+    return steps_on(tensors, workload.call, workload.rank)
+
+
+def steps_on(tensors: Sequence[Any], call: Call, rank: int) -> list[Steps]:
+    """Empty if the operator has no steps.py, or one that does not cover this call."""
     path = companion_file(call.operator, "steps.py")
     if path is None:
-        return None
-    tensors = (*workload.inputs, *workload.outputs)
-    return load_function(path, "steps")(*tensors, ranks=len(call.members), **call.attributes)
+        return []
+    function = load_function(path, "steps")
+    keywords = {"ranks": len(call.members), **call.on(rank).attributes}
+    if "rank" in parameter_names(function):
+        keywords["rank"] = rank
+    steps = function(*tensors, **keywords)
+    return [steps] if isinstance(steps, Steps) else list(steps or ())
 
 
-def round_collective(steps: Steps, exchange: Callable[[], Any] | None) -> Run:
-    parts = [part for part in (steps.before, exchange, steps.after) if part]
+def round_collectives(steps: Sequence[Steps], exchange: Callable[[Steps], Run] | None) -> Run:
+    """`exchange` binds a collective to its tensors. With none, this is the compute alone."""
+    every = ((each.before, exchange(each) if exchange else None, each.after) for each in steps)
+    return in_turn([part for parts in every for part in parts if part])
 
+
+def in_turn(parts: Sequence[Run]) -> Run:
     def run() -> None:
         for part in parts:
             part()

@@ -24,12 +24,12 @@ class Workload:
         tick: Callable[[], None],
     ) -> None:
         self.call = call
-        self._rank = rank
+        self.rank = rank
         self._specs = call.on(rank).tensors
         self._tick = tick
         self._verified: dict[str, np.ndarray] = {}
         self.inputs: list[torch.Tensor | None] = [
-            _to_torch(make_input(call, tensor, rank), device) if tensor in call.inputs else None
+            to_torch(make_input(call, tensor, rank), device) if tensor in call.inputs else None
             for tensor in call.operator.inputs
         ]
         self.outputs = tuple(
@@ -49,13 +49,13 @@ class Workload:
             )
         returned = run()
         outputs = [returned] if isinstance(returned, torch.Tensor) else returned or self.outputs
-        judged = [output.name for output in self.call.on(self._rank).judged]
+        judged = [output.name for output in self.call.on(self.rank).judged]
         actual = {name: each for name, each in self._arrays(outputs).items() if name in judged}
         # The golden is slow, and most contenders give the very bits that it has passed before.
         novel = {name: each for name, each in actual.items() if not self._is_verified(name, each)}
         if not novel:
             return []
-        mismatches = compare_outputs(self.call, self._rank, novel, Standard(), tick=self._tick)
+        mismatches = compare_outputs(self.call, self.rank, novel, Standard(), tick=self._tick)
         failed = {mismatch.output for mismatch in mismatches}
         self._verified.update({name: novel[name].copy() for name in novel.keys() - failed})
         return mismatches
@@ -83,7 +83,7 @@ def _bytes(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.contiguous().view(-1).view(torch.uint8)
 
 
-def _to_torch(array: np.ndarray, device: torch.device) -> torch.Tensor:
+def to_torch(array: np.ndarray, device: torch.device) -> torch.Tensor:
     # Copied to torch's own memory, which is aligned as a user's tensors are.
     tensor = torch.empty(array.shape, dtype=getattr(torch, array.dtype.name), device=device)
     _bytes(tensor).copy_(torch.from_numpy(array.reshape(-1).view(np.uint8)))
