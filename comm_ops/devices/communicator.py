@@ -29,7 +29,7 @@ SHARED_MEMORY = "shared memory"
 _ENGINE_FAILED = 1
 _ENGINE_TIMEOUT = 2
 _ENGINE_INTERRUPTED = 3
-_KINDS_WITH_CULPRITS = ("disagreement", "refusal", "abort", "interrupt")
+_KINDS_WITH_CULPRITS = ("disagreement", "rejection", "refusal", "abort", "interrupt")
 
 _LIVE: dict[str, "Communicator"] = {}
 

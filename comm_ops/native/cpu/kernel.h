@@ -6,6 +6,7 @@
 
 #include "comm_ops/call.h"
 #include "comm_ops/device.h"
+#include "comm_ops/refusal.h"
 #include "simd/passes.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -13,6 +14,8 @@
 #endif
 
 namespace comm_ops::cpu {
+
+using comm_ops::RankError;
 
 // With AddressSanitizer, memory has exactly the size that was asked for, and small calls take the
 // paths of large ones, which cases seldom reach otherwise.

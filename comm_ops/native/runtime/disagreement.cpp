@@ -61,6 +61,35 @@ std::string call_of(const Account& account) {
                    value_of(account.fields(), "operator").c_str());
 }
 
+RankSet rejecters_in(const std::vector<Account>& accounts) {
+  RankSet ranks = 0;
+  for (uint32_t rank = 0; rank < accounts.size(); ++rank)
+    ranks |= accounts[rank].rejects_for != 0 ? only(rank) : 0;
+  return ranks;
+}
+
+// Ranks with the same reason are named together.
+Fault explain_rejection(const std::vector<Account>& accounts) {
+  constexpr size_t kMostReasons = 3;
+  RankSet culprits = 0;
+  for (const Account& account : accounts) culprits |= account.rejects_for;
+  RankSet rest = rejecters_in(accounts);
+  std::string message;
+  for (size_t told = 0; rest != 0 && told < kMostReasons; ++told) {
+    const Account& first = accounts[lowest(rest)];
+    RankSet alike = 0;
+    for (uint32_t rank = 0; rank < accounts.size(); ++rank) {
+      if (std::strcmp(accounts[rank].rejection_reason, first.rejection_reason) == 0)
+        alike |= rest & only(rank);
+    }
+    message += (told == 0 ? "" : "; ") + ranks_text(alike) + " rejected " +
+               (told == 0 ? call_of(first) : "it too") + ": " + first.rejection_reason;
+    rest &= ~alike;
+  }
+  if (rest != 0) message += "; " + ranks_text(rest) + " rejected it too";
+  return {FaultKind::kRejection, culprits, "", message};
+}
+
 }  // namespace
 
 Account::Account(const std::string& group_name, uint64_t call_number, uint64_t exchange_index,
@@ -110,7 +139,14 @@ std::optional<Fault> explain_lost_step(const std::vector<Account>& accounts) {
                    "thread a group of its own"};
 }
 
-Fault explain_disagreement(const std::vector<Account>& accounts) {
+bool can_go_on(const std::vector<Account>& accounts) {
+  const uint64_t index = rejecters_in(accounts) != 0 ? accounts.front().exchange_index : 0;
+  return std::all_of(accounts.begin(), accounts.end(),
+                     [&](const Account& account) { return account.exchange_index == index; });
+}
+
+Fault explain_failed_call(const std::vector<Account>& accounts) {
+  if (rejecters_in(accounts) != 0) return explain_rejection(accounts);
   std::vector<Account::Fields> by_rank;
   for (const Account& account : accounts) by_rank.push_back(account.fields());
   for (const Account::Fields& fields : by_rank) {

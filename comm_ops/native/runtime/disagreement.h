@@ -24,6 +24,8 @@ struct Account {
   uint64_t refusals = 0;    // of earlier calls
   uint64_t thread = 0;      // as in CommOpsCallNotes
   char refusal_reason[kReasonBytes] = {};
+  RankSet rejects_for = 0;  // whom the rank blames, if it rejects this call
+  char rejection_reason[kReasonBytes] = {};
   char packed_fields[3072] = {};
 };
 
@@ -33,7 +35,11 @@ constexpr const char* kPlaceField = "place in program order";
 // Why the ranks cannot be brought back into step, if that is so: some have refused a call that the
 // others made, or their threads have crossed.
 std::optional<Fault> explain_lost_step(const std::vector<Account>& accounts);
-// The culprits are those outside the majority, or all ranks if there is none.
-Fault explain_disagreement(const std::vector<Account>& accounts);
+// A rejection, or else a disagreement, whose culprits are those outside the majority, or all ranks
+// if there is none.
+Fault explain_failed_call(const std::vector<Account>& accounts);
+// Whether the ranks are in step after it: no data has moved, or all were stopped at one point by a
+// rejection.
+bool can_go_on(const std::vector<Account>& accounts);
 
 }  // namespace comm_ops

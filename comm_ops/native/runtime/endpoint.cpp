@@ -123,15 +123,14 @@ std::vector<Account> Endpoint::settle(const Account& mine) {
         {FaultKind::kDisagreement, all_ranks(size()), "protocol", "the ranks are out of step"});
   }
   std::vector<Account> accounts(size(), mine);
-  bool data_has_moved = false;
   for (uint32_t member = 0; member < size(); ++member) {
     std::memcpy(&accounts[member], parts_[member], sizeof mine);
     call_number_ = std::max(call_number(), accounts[member].call_number);
-    data_has_moved = data_has_moved || accounts[member].exchange_index > 0;
   }
   if (const auto lost = explain_lost_step(accounts)) transport_->break_with(*lost);
-  const Fault fault = explain_disagreement(accounts);
-  if (data_has_moved) transport_->break_with(fault);
+  const Fault fault = explain_failed_call(accounts);
+  if (!can_go_on(accounts)) transport_->break_with(fault);
+  transport_->staging.release();
   noted_signature_ = 0;
   const std::lock_guard lock(status_mutex_);
   disagreement_ = fault;
@@ -152,8 +151,19 @@ void Endpoint::refuse(Account mine) {
     }
   }
   for (const auto& other : others) other.second->dissent(name(), /*waits_there=*/false);
-  const Fault fault = explain_disagreement(accounts);
+  const Fault fault = explain_failed_call(accounts);
   throw Error(fault.code(), fault.message);
+}
+
+void Endpoint::reject(const std::string& operator_name, const std::string& reason) {
+  const Signature signature(operator_name);
+  ThreadContext& thread = thread_context();
+  const bool disagreed_before = std::exchange(thread.disagreed, false);
+  try {
+    Call(*this, signature).reject(reason);
+  } catch (const Error&) {
+    if (!std::exchange(thread.disagreed, disagreed_before)) throw;
+  }
 }
 
 // Joins the call that peers are waiting in, only to say that this rank's call is on another group.

@@ -32,6 +32,10 @@ class Endpoint final : public Communicator,
   int32_t device() const { return device_; }
   uint64_t caller() const { return caller_; }
   const void** parts() { return parts_; }
+  Piece* pieces(uint64_t count) {
+    pieces_.resize(count);
+    return pieces_.data();
+  }
 
   bool inherited() const { return origin_.inherited(); }
   RefusalCount& refusals() { return refusals_; }
@@ -58,6 +62,8 @@ class Endpoint final : public Communicator,
   void set_next_call_number(uint64_t number);
   // Collective, after an exchange that was not agreed. Throws the explanation.
   [[noreturn]] void refuse(Account mine);
+  // As commOpsCommReject.
+  void reject(const std::string& operator_name, const std::string& reason);
   void close();
 
   std::string describe_call() const override;
@@ -74,6 +80,7 @@ class Endpoint final : public Communicator,
   const int32_t device_;
   const Origin origin_;
   const void* parts_[kMaxRanks] = {};
+  std::vector<Piece> pieces_;
   RefusalCount refusals_;
   std::atomic<CommOpsCallNotes*> notes_{nullptr};
 

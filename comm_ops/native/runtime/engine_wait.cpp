@@ -33,7 +33,7 @@ std::optional<Fault> EngineWait::read(const char* notice) const {
   uint64_t culprits, exchanges, count;
   int text = 0;
   std::sscanf(notice, "fault %u %" SCNu64 ":%n", &kind, &culprits, &text);
-  if (text > 0 && kind <= static_cast<uint32_t>(FaultKind::kInterrupt))
+  if (text > 0 && kind <= static_cast<uint32_t>(FaultKind::kRejection))
     return Fault{static_cast<FaultKind>(kind), culprits, "", notice + text};
   text = 0;
   std::sscanf(notice, "refusals %u %" SCNu64 " %" SCNu64 ":%n", &rank, &exchanges, &count, &text);
@@ -56,14 +56,13 @@ int32_t EngineWait::poll(const char* notice) {
   return limit_.seconds > 0 && waited_seconds_ >= limit_.seconds ? COMM_OPS_ENGINE_TIMEOUT : 0;
 }
 
-std::optional<Fault> EngineWait::run(const Engine::Collective& collective, const void* send,
-                                     void* receive, uint64_t bytes) {
+std::optional<Fault> EngineWait::run(const std::function<int32_t()>& collective) {
   // A signal that is pending would otherwise strike at the very start of a Python engine.
   if (wait_is_interrupted()) return explain(COMM_OPS_ENGINE_INTERRUPTED, "");
   const std::string earlier = take_recent_error();
   polled_at_ = monotonic_seconds();
   EngineWait* const outer = std::exchange(current_wait, this);
-  const int32_t result = collective(send, receive, bytes, limit_.seconds);
+  const int32_t result = collective();
   current_wait = outer;
   const std::string reason = take_recent_error();
   if (!earlier.empty()) record_error(ACL_ERROR_FAILURE, earlier);

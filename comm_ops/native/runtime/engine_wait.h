@@ -21,8 +21,11 @@ class EngineWait {
       : transport_(&transport), waiter_(&waiter), limit_(waiter.timeout()) {}
 
   // Empty if it went well.
+  std::optional<Fault> run(const std::function<int32_t()>& collective);
   std::optional<Fault> run(const Engine::Collective& collective, const void* send, void* receive,
-                           uint64_t bytes);
+                           uint64_t bytes) {
+    return run([&] { return collective(send, receive, bytes, limit_.seconds); });
+  }
   // As commOpsEnginePoll.
   int32_t poll(const char* notice);
 

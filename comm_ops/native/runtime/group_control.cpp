@@ -13,6 +13,21 @@ aclError commOpsCommRefuse(HcclComm comm, const char* reason) {
   });
 }
 
+aclError commOpsCommReject(HcclComm comm, const char* call, const char* reason) {
+  return entry_point(__func__, [&] {
+    require(call, "call");
+    require(reason, "reason");
+    find_endpoint(comm)->reject(call, reason);
+  });
+}
+
+aclError commOpsCommSetUnevenAllToAll(HcclComm comm, CommOpsEngineUnevenCollective allToAll) {
+  return entry_point(__func__, [&] {
+    require(allToAll, "allToAll");
+    find_endpoint(comm)->transport().set_uneven_all_to_all(allToAll);
+  });
+}
+
 aclError commOpsCommCountRefusals(HcclComm comm, int32_t enabled) {
   return entry_point(__func__, [&] { find_endpoint(comm)->counts_refusals = enabled != 0; });
 }

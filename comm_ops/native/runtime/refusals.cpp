@@ -75,6 +75,8 @@ void note_failure(const Endpoints& groups, const std::string& reason) {
   }
 }
 
+RankError::RankError(const std::string& message, int32_t code) : Error(code, message) {}
+
 StageOne::StageOne() : errors_before_(recorded_error_count()) { ++stage_one_depth; }
 StageOne::~StageOne() { --stage_one_depth; }
 

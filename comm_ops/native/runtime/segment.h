@@ -13,7 +13,7 @@ namespace comm_ops {
 
 // Ranks built from different layouts refuse each other. Raise it with any change here or in the
 // rendezvous messages.
-constexpr uint32_t kProtocolVersion = 3;
+constexpr uint32_t kProtocolVersion = 4;
 
 // What a rank shows for one exchange. Its two mailboxes and windows alternate: nobody can start
 // exchange n + 2 before everybody has entered n + 1, and so is done with n.
@@ -24,6 +24,7 @@ struct alignas(128) Mailbox {
   uint64_t offset;  // in the rank's heap if lent, else in the segment
   uint64_t stride;
   uint64_t lent_end;  // 0 if the data is in the window
+  bool lends_more;
 };
 
 struct RankSlot {

@@ -23,6 +23,8 @@ constexpr uint64_t kFirstStep = (uint64_t{1} << 32) - 64;
 constexpr uint64_t kLongestTurnBytes = 256 * 1024;
 constexpr uint64_t kShortestTurnBytes = 32 * 1024;
 constexpr uint64_t kCacheLineBytes = 64;
+// Copying a piece this short is quicker than the closing barrier that lending it would cost.
+constexpr uint64_t kLongestCopiedPiece = 2048;
 
 // Waking a sleeper costs some tens of microseconds, so spinning pays for several times that.
 // While waits outlast the longest spin, as on a busy machine, it shrinks to the shortest.
@@ -40,6 +42,13 @@ void relax() {
   asm volatile("isb");
 #endif
 }
+
+// Where a peer finds a piece. An uneven exchange is an even one of these.
+struct Place {
+  uint64_t offset;  // as in a Mailbox
+  uint64_t bytes : 63;
+  uint64_t lent : 1;
+};
 
 class SharedMemoryTransport final : public Transport {
  public:
@@ -81,6 +90,32 @@ class SharedMemoryTransport final : public Transport {
     const Outcome outcome = collect(offer, parts);
     parts[rank] = own_part;
     return outcome;
+  }
+
+  Outcome exchange(const UnevenOffer& offer, Piece* received, Waiter& waiter) override {
+    const uint64_t list_bytes = peers_ == 0 ? 0 : offer.count * sizeof(Place);
+    Offer lists{offer.agreement, nullptr,     list_bytes, offer.stride * sizeof(Place),
+                list_bytes,      offer.thread};
+    if (list_bytes > 0) lists.data = place_pieces(offer, lists.lends_more);
+    const void* parts[kMaxRanks];
+    const Outcome outcome = exchange(lists, parts, waiter);
+    if (!outcome.agreed) return outcome;
+    for (RankSet rest = peers_; rest != 0; rest &= rest - 1) {
+      const uint32_t peer = lowest(rest);
+      const Place* const places = static_cast<const Place*>(parts[peer]);
+      for (uint32_t index = 0; index < offer.count; ++index) {
+        const Place place = places[index];
+        const char* const start =
+            place.lent ? heap_of(peer, place.offset + place.bytes) : segment_->start();
+        received[uint64_t{peer} * offer.count + index] = {start + place.offset, place.bytes};
+      }
+    }
+    std::copy_n(offer.pieces_for(rank), offer.count, received + uint64_t{rank} * offer.count);
+    return outcome;
+  }
+
+  bool is_read_in_place(const void* data) const override {
+    return peers_ == 0 || heap_.contains(data) || offset_in_window(data) < window_bytes();
   }
 
   void raise(const Fault& fault) override {
@@ -168,6 +203,53 @@ class SharedMemoryTransport final : public Transport {
   }
   RankSet still_missing(RankSet candidates) const { return missing_from(step(), candidates); }
 
+  // At least window_bytes() for memory outside the next exchange's window.
+  uint64_t offset_in_window(const void* data) const {
+    const char* const window = segment_->start() + segment_->window_offset(rank, step() + 1);
+    return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(window);
+  }
+
+  const char* heap_of(uint32_t peer, uint64_t bytes) {
+    if (views_[peer].bytes < bytes) views_[peer] = heaps_[peer]->view(bytes);
+    return views_[peer].start;
+  }
+
+  Place place_of(const Piece& piece) {
+    if (piece.bytes == 0) return {};
+    const char* data = static_cast<const char*>(piece.data);
+    if (offset_in_window(data) >= window_bytes() &&
+        (piece.bytes <= kLongestCopiedPiece || !heap_.contains(data)))
+      data = static_cast<char*>(std::memcpy(stage(piece.bytes), data, piece.bytes));
+    const bool lent = heap_.contains(data);
+    return {static_cast<uint64_t>(data - (lent ? heap_.start() : segment_->start())), piece.bytes,
+            lent};
+  }
+
+  // Puts all pieces where peers can read them, and lists them in the offer's order.
+  const Place* place_pieces(const UnevenOffer& offer, bool& any_lent) {
+    const uint64_t total = uint64_t{offer.stride} * (size - 1) + offer.count;
+    // The kernel may have filled window() without stage().
+    for (const Piece* piece = offer.pieces; piece < offer.pieces + total; ++piece) {
+      if (const uint64_t offset = offset_in_window(piece->data); offset < window_bytes())
+        staging.reserve(offset + piece->bytes);
+    }
+    Place* const places = reinterpret_cast<Place*>(stage(total * sizeof(Place)));
+    const RankSet readers = offer.stride == 0 ? only(0) : peers_;
+    for (uint32_t index = 0; index < offer.count; ++index) {
+      Piece last{};
+      Place place{};
+      for (RankSet rest = readers; rest != 0; rest &= rest - 1) {
+        const uint64_t at = uint64_t{lowest(rest)} * offer.stride + index;
+        const Piece& piece = offer.pieces[at];
+        if (piece.bytes > 0 && (piece.data != last.data || piece.bytes != last.bytes))
+          place = place_of(last = piece);
+        places[at] = piece.bytes > 0 ? place : Place{};
+        any_lent |= place.lent;
+      }
+    }
+    return places;
+  }
+
   // Returns where this rank reads its own part.
   const void* post(const Offer& offer) {
     const uint64_t next = step() + 1;
@@ -208,6 +290,7 @@ class SharedMemoryTransport final : public Transport {
     box.offset = offset;
     box.stride = stride;
     box.lent_end = lent_end;
+    box.lends_more = offer.lends_more;
     lent_ = lent_end != 0;
     // Sequentially consistent, so the last rank to arrive sees all the others and rings the bell.
     box.step = next;
@@ -215,7 +298,7 @@ class SharedMemoryTransport final : public Transport {
   }
 
   Outcome collect(const Offer& offer, const void** parts) {
-    Outcome outcome{true, lent_, lent_};
+    Outcome outcome{true, lent_ || offer.lends_more, lent_};
     ThreadMatch threads;
     threads.add(offer.thread);
     for (RankSet rest = peers_; rest != 0; rest &= rest - 1) {
@@ -223,12 +306,8 @@ class SharedMemoryTransport final : public Transport {
       const Mailbox& box = mailbox(peer, step());
       if (box.agreement != offer.agreement || !threads.add(box.thread))
         return {false, false, false};
-      const char* start = segment_->start();
-      if (box.lent_end != 0) {
-        if (views_[peer].bytes < box.lent_end) views_[peer] = heaps_[peer]->view(box.lent_end);
-        start = views_[peer].start;
-      }
-      outcome.any_lent |= box.lent_end != 0;
+      const char* const start = box.lent_end != 0 ? heap_of(peer, box.lent_end) : segment_->start();
+      outcome.any_lent |= box.lent_end != 0 || box.lends_more;
       outcome.all_lent &= box.lent_end != 0;
       parts[peer] = start + box.offset + rank * box.stride;
     }

@@ -5,14 +5,15 @@
 namespace comm_ops {
 
 const char* Fault::kind_name() const {
-  constexpr const char* kNames[] = {"disagreement", "timeout", "death",    "abort",
-                                    "link",         "refusal", "interrupt"};
+  constexpr const char* kNames[] = {"disagreement", "timeout", "death",     "abort",
+                                    "link",         "refusal", "interrupt", "rejection"};
   return kNames[static_cast<uint32_t>(kind)];
 }
 
 int32_t Fault::code() const {
   switch (kind) {
     case FaultKind::kDisagreement:
+    case FaultKind::kRejection:
       return ACLNN_ERR_PARAM_INVALID;
     case FaultKind::kTimeout:
       return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;

@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "comm_ops/call.h"
 #include "comm_ops/group_control.h"
 #include "settings.h"
+#include "staging.h"
 #include "text.h"
 
 namespace comm_ops {
@@ -20,7 +22,8 @@ enum class FaultKind : uint32_t {
   kAbort,
   kLink,
   kRefusal,
-  kInterrupt
+  kInterrupt,
+  kRejection
 };
 
 struct Fault {
@@ -59,6 +62,18 @@ struct Offer {
   uint64_t stride;          // between receivers' blocks; 0 if they get the same
   uint64_t lendable_bytes;  // per receiver, what peers may read in place; 0 forces a copy
   uint64_t thread = 0;      // must pass ThreadMatch too
+  bool lends_more = false;  // the data leads peers to device memory, which they read in place
+};
+
+// The same for an uneven one.
+struct UnevenOffer {
+  uint64_t agreement;
+  uint64_t thread;
+  const Piece* pieces;
+  uint32_t count;   // per receiver
+  uint32_t stride;  // between receivers' pieces; 0 if they get the same
+
+  const Piece* pieces_for(uint32_t rank) const { return pieces + uint64_t{rank} * stride; }
 };
 
 struct Outcome {
@@ -106,6 +121,15 @@ class Transport {
   virtual void* window() = 0;
   // Fills parts[0..size) if the ranks agree. Throws the fault if there is or comes one.
   virtual Outcome exchange(const Offer& offer, const void** parts, Waiter& waiter) = 0;
+  // The same, with `count` pieces from each rank.
+  virtual Outcome exchange(const UnevenOffer& offer, Piece* received, Waiter& waiter) = 0;
+  virtual bool is_read_in_place(const void*) const { return false; }
+  virtual void set_uneven_all_to_all(CommOpsEngineUnevenCollective) {}
+
+  Staging staging;
+  char* stage(uint64_t bytes) {
+    return staging.take(static_cast<char*>(window()), window_bytes(), bytes);
+  }
 
   // These five are safe from any thread. The first fault is kept.
   virtual void raise(const Fault& fault) = 0;

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -29,12 +30,14 @@ struct Board {
   std::atomic<bool> meant_to_die[kMaxRanks];
   HcclRootInfo root_info;
   HcclComm thread_comms[kMaxRanks];
+  uint64_t block_bytes[kMaxRanks][kMaxRanks];
   char outboxes[kMaxRanks][32 << 20];
 };
 
 Board* board;
 thread_local uint32_t this_rank;
 const Rank* process_rank;
+uint64_t bytes_sent = 0;
 
 std::map<std::string, void (*)(Rank&)>& scenarios() {
   static std::map<std::string, void (*)(Rank&)> listed;
@@ -62,6 +65,7 @@ template <bool kBlockPerRank>
 int32_t engine_collective(const void* send, void* receive, uint64_t bytes, double seconds) {
   const Rank& self = *process_rank;
   CHECK(bytes > 0);
+  bytes_sent += bytes * (self.size - 1);
   std::memcpy(board->outboxes[self.rank], send, kBlockPerRank ? bytes * self.size : bytes);
   if (const int32_t status = barrier(board->engine_steps, self, seconds)) return status;
   for (uint32_t peer = 0; peer < self.size; ++peer) {
@@ -112,6 +116,27 @@ void run_processes(Rank self, void (*scenario)(Rank&)) {
 }
 
 }  // namespace
+
+uint64_t engine_bytes_sent() { return bytes_sent; }
+
+void engine_uneven_all_to_all(const void* send, const uint64_t* send_bytes, void* receive,
+                              const uint64_t* receive_bytes, int32_t* result) {
+  const Rank& self = *process_rank;
+  const uint64_t total = std::accumulate(send_bytes, send_bytes + self.size, uint64_t{0});
+  CHECK(send_bytes[self.rank] == 0);
+  bytes_sent += total;
+  std::copy_n(send_bytes, self.size, board->block_bytes[self.rank]);
+  std::memcpy(board->outboxes[self.rank], send, total);
+  if ((*result = barrier(board->engine_steps, self, 0)) != 0) return;
+  char* next = static_cast<char*>(receive);
+  for (uint32_t peer = 0; peer < self.size; next += receive_bytes[peer++]) {
+    const uint64_t* const sizes = board->block_bytes[peer];
+    CHECK(sizes[self.rank] == receive_bytes[peer] && receive_bytes[peer] % 8 == 0);
+    const uint64_t offset = std::accumulate(sizes, sizes + self.rank, uint64_t{0});
+    std::memcpy(next, board->outboxes[peer] + offset, receive_bytes[peer]);
+  }
+  *result = barrier(board->engine_steps, self, 0);
+}
 
 bool add_scenario(const char* name, void (*scenario)(Rank&)) {
   return scenarios().emplace(name, scenario).second;

@@ -51,6 +51,12 @@ struct Rank {
   [[noreturn]] void die();
 };
 
+// What this rank has handed to the engine for other ranks so far.
+uint64_t engine_bytes_sent();
+// For commOpsCommSetUnevenAllToAll.
+void engine_uneven_all_to_all(const void* send, const uint64_t* send_bytes, void* receive,
+                              const uint64_t* receive_bytes, int32_t* result);
+
 bool add_scenario(const char* name, void (*scenario)(Rank&));
 [[noreturn]] void failed(const char* file, int line, const char* condition);
 bool refused(int32_t result, int32_t code, const std::string& text);

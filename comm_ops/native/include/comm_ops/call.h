@@ -6,10 +6,11 @@
 //   });
 //   call.finish();
 //
-// A call is a series of exchanges that all ranks make in the same order with the same sizes. The
-// first one also compares signatures, at no extra cost, and throws ACLNN_ERR_PARAM_INVALID on every
-// rank if they differ. So write no output before it. Any other exception that leaves a Call
-// unfinished breaks the communicator for all ranks.
+// A call is a series of exchanges that all ranks make in the same order, and with the same sizes
+// unless they exchange pieces. The first one also compares signatures, at no extra cost, and throws
+// ACLNN_ERR_PARAM_INVALID on every rank if they differ. So write no output before it. For bad data
+// there is reject(). Any other exception that leaves a Call unfinished breaks the communicator for
+// all ranks.
 #pragma once
 
 #include "comm_ops/communicator.h"
@@ -30,6 +31,12 @@ struct Turn {
   uint64_t offset;
   uint64_t bytes;
   Parts parts;
+};
+
+// Some bytes of an uneven exchange.
+struct Piece {
+  const void* data;
+  uint64_t bytes;
 };
 
 class COMM_OPS_API Call {
@@ -71,6 +78,32 @@ class COMM_OPS_API Call {
     in_turns({mine, block_bytes, stride, granule}, consume);
   }
 
+  // The uneven exchange. mine[r * count + i] is the i-th piece for rank r, and the result's
+  // [s * count + i] is the i-th from rank s. Ranks agree on `count` only: a piece has any size, 0
+  // too, and arrives whole. The result is valid until this rank's next exchange begins, so it
+  // cannot be passed on. `mine`'s data must not change before that one, or finish(), has returned.
+  //
+  // With shared memory it takes one wait. stage() and aclrtMalloc memory are read in place. Other
+  // memory is copied, but only once if it is the i-th piece for several ranks in a row. Between
+  // hosts, each peer is sent its own pieces and no more. A rank's pieces for itself stay where they
+  // are; the others arrive aligned to 8 bytes, or as they were if that is less.
+  const Piece* exchange_pieces(const Piece* mine, uint32_t count = 1);
+  // The same, but every rank gets mine[0 .. count).
+  const Piece* show_pieces(const Piece* mine, uint32_t count = 1);
+  // Where to produce pieces of the next exchange so that they need no copy: any size, as often as
+  // needed, and aligned to 64 bytes. It is part of window() while that has room.
+  void* stage(uint64_t bytes);
+  // If not, every byte for a peer crosses the network, so send each only what it needs.
+  bool shares_memory() const;
+  // Whether peers can read this memory where it is, so that showing all of it costs nothing.
+  bool is_read_in_place(const void* data) const;
+
+  // Fails the call on all ranks with ACLNN_ERR_PARAM_INVALID and `reason`, and leaves the
+  // communicator usable. It takes the place of this rank's next exchange, where the others get the
+  // error. So a kernel that may reject after its last exchange ends with barrier(), unless all
+  // ranks are sure to reject. Bit r of `culprits` blames rank r; 0 blames this one.
+  [[noreturn]] void reject(const std::string& reason, uint64_t culprits = 0);
+
   // Plain collectives of any size. A stride is the distance in bytes between ranks' blocks.
   // Reductions go in rank order, in float for 16-bit floats, and give all ranks the same bits.
   void all_gather(const void* send, void* receive, uint64_t bytes, uint64_t receive_stride);
@@ -104,7 +137,11 @@ class COMM_OPS_API Call {
   }
   Turn next_turn(const Message& message, uint64_t offset);
   Turn step(const Message& message, uint64_t offset, uint64_t bytes);
+  const Piece* step(const Piece* mine, uint32_t count, uint32_t stride);
+  uint64_t position() const;
+  [[noreturn]] void settle(const std::string& bytes, uint64_t culprits, const std::string& reason);
 
+  // Installed packages have this layout compiled in.
   Endpoint& endpoint_;
   const Signature& signature_;
   uint32_t rank_;

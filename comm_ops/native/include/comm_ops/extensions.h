@@ -60,9 +60,9 @@ ACL_FUNC_VISIBILITY void commOpsNoteProgress(void);
 //     "call": 7, "operator": "AllGatherAdd", "in_call": true, "exchanges": 12, "waiting_for": [1],
 //     "fault": null}]}
 // "exchanges" counts those entered. Between hosts "waiting_for" is empty: blame the rank with the
-// fewest. "fault" is what broke the communicator, or else the disagreement of its last call:
-//   {"kind": "disagreement" | "timeout" | "death" | "abort" | "link", "culprits": [1],
-//    "field": "shape of a", "message": "..."}
+// fewest. "fault" is what broke the communicator, or else why its last call failed on all ranks:
+//   {"kind": "disagreement" | "rejection" | "refusal" | "timeout" | "death" | "abort" | "link" |
+//    "interrupt", "culprits": [1], "field": "shape of a", "message": "..."}
 ACL_FUNC_VISIBILITY const char* commOpsStatus(void);
 
 // ---- Both stages in one foreign call

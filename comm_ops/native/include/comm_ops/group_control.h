@@ -13,6 +13,11 @@ extern "C" {
 // the communicator stays usable. If some rank makes the call, that fails with `reason`, and the
 // communicator is broken.
 ACL_FUNC_VISIBILITY aclError commOpsCommRefuse(HcclComm comm, const char* reason);
+// Takes part in the call that peers make, only to fail it with `reason`. Their error is
+// ACLNN_ERR_PARAM_INVALID and blames this rank, and the communicator stays usable. `call` names the
+// operator. Like the call itself it waits for the peers, behind the work that this rank has queued.
+// It returns 0 once they know.
+ACL_FUNC_VISIBILITY aclError commOpsCommReject(HcclComm comm, const char* call, const char* reason);
 // Non-zero (the default): the runtime counts each call that it refuses, or that fails. Zero: only
 // commOpsCommRefuse counts. That is for trying stage one on some ranks, and for callers that have
 // checks of their own.
@@ -68,6 +73,16 @@ typedef struct {
 // As commOpsCommInitEngine.
 ACL_FUNC_VISIBILITY aclError commOpsCommJoin(uint32_t rankCount, uint32_t rank,
                                              const CommOpsEngine* engine, HcclComm* comm);
+// Sends sendBytes[r] bytes to each rank r, and receives receiveBytes[r] from it. In each buffer the
+// blocks follow each other in rank order. All sizes are multiples of 8, a rank's own are 0, and
+// each list adds up to at most 1 GiB. The result is as for CommOpsEngineCollective.
+typedef void (*CommOpsEngineUnevenCollective)(const void* send, const uint64_t* sendBytes,
+                                              void* receive, const uint64_t* receiveBytes,
+                                              int32_t* result);
+// Gives the communicator's engine an uneven all-to-all, between calls. Unless all ranks do so,
+// uneven exchanges go through allToAll, with every block padded to the longest.
+ACL_FUNC_VISIBILITY aclError commOpsCommSetUnevenAllToAll(HcclComm comm,
+                                                          CommOpsEngineUnevenCollective allToAll);
 // A collective that has to wait calls this now and then, with the latest notice or NULL. Unless
 // that gives 0, it stores the result and returns, and must not touch its buffers again.
 ACL_FUNC_VISIBILITY int32_t commOpsEnginePoll(const char* notice);

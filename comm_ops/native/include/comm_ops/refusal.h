@@ -11,6 +11,14 @@
 
 namespace comm_ops {
 
+// A fault in what may differ between ranks, such as a batch that is too long. Peers cannot be
+// expected to share it, so a stage one that ends with it rejects the call, as commOpsCommReject
+// does.
+class COMM_OPS_API RankError : public Error {
+ public:
+  explicit RankError(const std::string& message, int32_t code = ACLNN_ERR_PARAM_INVALID);
+};
+
 // Lives as long as a stage one runs. One stage one may call another; only the outermost counts.
 class COMM_OPS_API StageOne {
  public:
