@@ -37,14 +37,14 @@ def c_type(parameter: Parameter) -> str:
 
 def shape_note(tensor: Tensor) -> str:
     note = f"({tensor.shape})"
-    if isinstance(tensor, Input) and tensor.or_shape is not None:
-        note += f" or ({tensor.or_shape})"
+    if isinstance(tensor, Input):
+        note += "".join(f" or ({rule})" for rule in tensor.other_rules)
     note = f"at least {note}" if tensor.longer else note
     return note if tensor.count is None else f"a list of {tensor.count}, each {note}"
 
 
 def header_name(operator: Operator) -> str:
-    return f"aclnn_{operator.name}.h"
+    return operator.aclnn_header
 
 
 def stage_one_prototype(operator: Operator) -> str:

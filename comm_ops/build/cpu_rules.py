@@ -22,7 +22,8 @@ def passed_tensors(operator: Operator) -> list[Tensor]:
 def symbols_of(operator: Operator) -> list[str]:
     """The sizes that the checks use and the kernel gets, the rank count first."""
     dims = [dim for tensor in operator.tensors for dim in tensor.rule.dims]
-    dims += [dim for tensor in operator.inputs for dim in tensor.as_other_shape().rule.dims]
+    forms = (form for tensor in operator.inputs for form in tensor.other_shapes.values())
+    dims += [dim for form in forms for dim in form.rule.dims]
     dims += [parse_dim(str(each.count)) for each in operator.tensors if each.count is not None]
     limited = (
         size for each in operator.limits_on("cpu") for size in (*each.sizes, *each.multiples)
@@ -67,13 +68,15 @@ def forms_table(operator: Operator) -> str:
     """The initialiser of a `Form` for each tensor of the `Rules`."""
     symbols, forms = symbols_of(operator), []
     for tensor in passed_tensors(operator):
-        count, other = "std::nullopt", ["nullptr", "{}"]
+        count = "std::nullopt"
         if tensor.count is not None:
             count = "SizeRule" + _size_rule(parse_dim(str(tensor.count)), symbols)
-        if isinstance(tensor, Input) and tensor.or_shape is not None:
-            dims = tensor.as_other_shape().rule.dims
-            other = [c_string(tensor.or_shape), braced(_size_rule(dim, symbols) for dim in dims)]
-        forms.append(braced([count, *other]))
+        others = (
+            "OtherShape"
+            + braced([c_string(each.shape), braced(_size_rule(d, symbols) for d in each.rule.dims)])
+            for each in (tensor.other_shapes.values() if isinstance(tensor, Input) else ())
+        )
+        forms.append(braced([count, braced(others)]))
     return "{\n    " + ",\n    ".join(forms) + "}"
 
 

@@ -70,7 +70,11 @@ def validate_case(operator: Operator, case: Case) -> None:
         ("other form", [case.other_form] if case.other_form else [], other_forms(operator)),
         ("input", case.ranges, [each.name for each in operator.inputs]),
         ("param", case.params, operator.params),
-        ("input with or_shape", case.other_shape, [i.name for i in operator.inputs if i.or_shape]),
+        (
+            "input with or_shape",
+            case.other_shape,
+            [n for i in operator.inputs for n in i.other_shapes],
+        ),
         ("tensor", case.dtypes, [each.name for each in operator.tensors]),
         ("second group", case.group_sizes, others),
     ):

@@ -52,10 +52,16 @@ def row_fields(operator: Operator, row: Row) -> dict[str, Any]:
 def in_row(operator: Operator, case: Case, row: Row) -> Case:
     fields = row_fields(operator, row)
     kept = {name: value for name, value in case.attributes.items() if name not in row.attributes}
-    return dataclasses.replace(case, **{**fields, "attributes": kept | fields["attributes"]})
+    fields["attributes"] = kept | fields["attributes"]
+    return without(row.left_out, dataclasses.replace(case, **fields))
+
+
+def without(inputs: tuple[str, ...], case: Case) -> Case:
+    more = tuple(name for name in inputs if name not in case.absent)
+    return dataclasses.replace(case, absent=case.absent + more) if more else case
 
 
 def _data_dtype(operator: Operator, row: Row) -> str:
     """That of the first tensor whose dtype varies and whose size is not fixed."""
     data = (each.name for each in operator.tensors if not each.dtype and each.rule.symbols)
-    return row.tensors.get(next(data, ""), row.dtype)
+    return row.tensors.get(operator.dtype_from or next(data, ""), row.dtype)

@@ -32,6 +32,7 @@ OPTIONAL_FUNCTIONS = (
     "make_inputs",
     "canonical",
     "carried_error",
+    "inexact_terms",
     "between_steps",
     "describe_fault",
 )
@@ -200,6 +201,31 @@ def carried_errors(
         return {name: np.broadcast_to(errors[name], outputs[name].shape) for name in errors}
     except (ValueError, TypeError) as error:
         raise mistake_in(function, f"must give numbers in each output's shape: {error}") from None
+
+
+def inexact_terms(
+    call: Call, inputs: Inputs, rank: int, outputs: Arrays
+) -> dict[str, tuple[np.ndarray, int]]:
+    """If the golden lists the terms of `outputs`: the sum of their magnitudes, and their number."""
+    function = optional_function(call.operator, "inexact_terms")
+    if function is None:
+        return {}
+    keywords = {"rank": rank, **attributes_by_rank(call)}
+    listed = call_with_context(function, call, rank, *inputs.values(), **keywords)
+    if not isinstance(listed, Mapping) or not listed.keys() >= outputs.keys():
+        raise mistake_in(function, f"must return a dict with the keys {', '.join(outputs)}")
+    found = {}
+    for name in outputs:
+        total, count = np.zeros(outputs[name].shape), 0
+        try:
+            with np.errstate(all="ignore"):
+                for term in listed[name]:
+                    total += np.where(np.isfinite(term), np.abs(term), 0)
+                    count += 1
+        except Exception as error:
+            raise mistake_in(function, f"must give terms in {name}'s shape: {error}") from None
+        found[name] = total, count
+    return found
 
 
 def _facts(call: Call, rank: int) -> dict[str, Any]:

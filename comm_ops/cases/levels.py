@@ -17,7 +17,7 @@ from comm_ops.cases.case import (
     Level,
     Split,
 )
-from comm_ops.cases.dtype_choice import row_fields
+from comm_ops.cases.dtype_choice import row_fields, without
 from comm_ops.cases.formats import is_float
 from comm_ops.cases.invalid import mistakes_in
 from comm_ops.cases.listed import listed_cases
@@ -98,7 +98,14 @@ def other_forms(operator: Operator) -> list[str]:
 def _row_cases(operator: Operator, level: Level) -> Iterator["functools.partial[Case]"]:
     """For each row of dtypes, what makes its cases."""
     for row in operator.rows:
-        yield functools.partial(Case, op=operator.name, level=level, **row_fields(operator, row))
+        fields = row_fields(operator, row)
+        yield functools.partial(
+            _case_without, row.left_out, op=operator.name, level=level, **fields
+        )
+
+
+def _case_without(inputs: tuple[str, ...], **fields: Any) -> Case:
+    return without(inputs, Case(**fields))
 
 
 def _allowed_shape(
@@ -188,7 +195,9 @@ def _declared_variations(
 ) -> Iterator[Case]:
     new = functools.partial(new, shape=shape, data=VARIED, absent=_unsupported(operator))
     variations: list[dict[str, Any]] = [{"uneven": True}] if operator.per_rank else []
-    variations += [{"other_shape": (each.name,)} for each in operator.inputs if each.or_shape]
+    variations += [
+        {"other_shape": (name,)} for each in operator.inputs for name in each.other_shapes
+    ]
     for name, choices in operator.params.items():
         variations += [{"params": {name: choice}} for choice in choices[1:]]
     for group in operator.groups:

@@ -96,7 +96,8 @@ def _dtype(text: str, operator: Operator, shapes: Shapes) -> str:
         for tensor in operator.tensors
         if shapes.get(tensor.name) is not None and tensor.name in names
     }
-    leading = next((name for tensor, name in given.items() if not tensor.dtype), operator.dtypes[0])
+    varying = {tensor.name: name for tensor, name in given.items() if not tensor.dtype}
+    leading = varying.get(operator.leading or "", next(iter(varying.values()), operator.dtypes[0]))
     dtype = cells.dtype_cell(leading, operator)
     for tensor, name in given.items():
         allowed = {operator.dtype_of(tensor, dtype, place) for place in ("all", *operator.limits)}

@@ -16,7 +16,7 @@ from comm_ops.cases.arithmetic import (
 )
 from comm_ops.cases.by_rank import golden_inputs
 from comm_ops.cases.formats import float_format, is_float
-from comm_ops.cases.golden import Arrays, carried_errors
+from comm_ops.cases.golden import Arrays, carried_errors, inexact_terms, optional_function
 from comm_ops.cases.made_inputs import made_names
 from comm_ops.checking.evaluation import Evaluation
 from comm_ops.declaration import Input, Output
@@ -57,6 +57,8 @@ def allowances(
     inexact = [output for output in evaluation.resolved.judged if not evaluation.is_exact(output)]
     found = {each.name: _stated(evaluation, each) for each in inexact if each.has_tolerance}
     outputs = [output for output in inexact if not output.has_tolerance]
+    found |= _of_listed_terms(evaluation, outputs)
+    outputs = [output for output in outputs if output.name not in found]
     if not outputs:
         return found
     sums = _summed_magnitudes(evaluation)
@@ -88,7 +90,8 @@ def is_estimated(evaluation: Evaluation, output: Output) -> bool:
     """Whether its bound is that of a function: neither stated, nor proved for a sum."""
     polynomial = arithmetic_for_bounds(evaluation.call).polynomial
     summed = is_float(evaluation.dtype(output)) and output.name in polynomial
-    return not (output.has_tolerance or summed)
+    listed = optional_function(evaluation.call.operator, "inexact_terms")
+    return not (output.has_tolerance or summed or listed)
 
 
 def least_bound(evaluation: Evaluation, output: Output, expected: np.ndarray) -> np.ndarray | None:
@@ -153,6 +156,24 @@ def _of_sum(evaluation: Evaluation, output: Output, sums: np.ndarray, whole: boo
     limit = float_format(evaluation.dtype(output)).exact_limit
     summable = (magnitude <= limit) & (expected == np.rint(expected))
     return Allowance(magnitude, np.where(summable, 0, allowance.bound), allowance.unsettled)
+
+
+def _of_listed_terms(evaluation: Evaluation, outputs: list[Output]) -> dict[str, Allowance]:
+    """Sums whose terms are exact up to their factors, such as a scaled product of integers."""
+    call, found = evaluation.call, {}
+    expected = {output.name: evaluation.expected[output.name] for output in outputs}
+    listed = inexact_terms(call, golden_inputs(call, evaluation.supply), evaluation.rank, expected)
+    for output in (each for each in outputs if each.name in listed):
+        magnitude, count = listed[output.name]
+        # Each input may cost a term one more operation in float32.
+        steps = count + len(call.inputs)
+        roundings = rounding_count(output, evaluation.resolved.sizes, 1)
+        flushed = 2 * steps * ACCUMULATOR.smallest_normal
+        with np.errstate(all="ignore"):
+            found[output.name] = _allowance(
+                evaluation, output, magnitude, roundings, steps, flushed
+            )
+    return found
 
 
 def _of_function(

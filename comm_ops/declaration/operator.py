@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +28,7 @@ from comm_ops.declaration.rows import Row, read_row, rows_of
 from comm_ops.declaration.shapes import RANKS, Shape, ShapeRule, Sizes, parse_rule
 from comm_ops.declaration.validation import DEVICES, RESERVED_NAMES, validate
 from comm_ops.declaration.values import Values, sizes_following, solve
-from comm_ops.errors import UsageError
+from comm_ops.errors import UsageError, unknown_name
 
 __all__ = ["DEVICES", "RESERVED_NAMES", "Collective", "Operator"]
 
@@ -66,6 +67,8 @@ class Operator:
     """Those that a call can have. By default, those of `dtype_rows`, or else the three floats."""
     dtype_rows: tuple[Mapping[str, Any], ...] = ()
     """The combinations: each gives dtypes by tensor, and by attribute the value that it is for."""
+    dtype_from: str | None = None
+    """The tensor whose dtype is that of the call. By default, the first with no fixed one."""
     collective: Collective | None = None
     shape: str | None = None
     """What the numbers of `--shape` are, such as `M, K, N`. By default, the first input."""
@@ -155,6 +158,11 @@ class Operator:
                 raise UsageError(
                     f"{name} must be a tuple of {kind.__name__}, such as (a,) or (a, b)"
                 )
+        varying = [tensor.name for tensor in self.tensors if not tensor.dtype]
+        if self.dtype_from not in (None, *varying):
+            raise UsageError(
+                unknown_name("tensor with no fixed dtype", self.dtype_from or "", varying)
+            )
         dtypes = self.dtypes
         if self.dtype_rows and dtypes is _UNSTATED_DTYPES:
             dtypes = tuple(dict.fromkeys(read_row(self, row).dtype for row in self.dtype_rows))
@@ -183,6 +191,17 @@ class Operator:
     @property
     def aclnn_name(self) -> str:
         return self.aclnn or f"aclnn{self.op_type}"
+
+    @property
+    def aclnn_header(self) -> str:
+        """CANN gives each later version of an entry a header of its own."""
+        version = re.fullmatch(rf"aclnn{self.op_type}V(\d+)", self.aclnn) if self.builtin else None
+        return f"aclnn_{self.name}_v{version[1]}.h" if version else f"aclnn_{self.name}.h"
+
+    @property
+    def leading(self) -> str | None:
+        """The tensor whose dtype is that of the call."""
+        return self.dtype_from or next((each.name for each in self.tensors if not each.dtype), None)
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:

@@ -2,6 +2,8 @@
 
 import dataclasses
 import enum
+import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -75,32 +77,46 @@ class Input(Tensor):
     """float32 is accepted beside the dtype of the call."""
     values: tuple[float, float] | None = None
     """The range that its values must stay in, for an operator that is defined only there."""
-    or_shape: str | None = None
-    """A second rule that it may follow, with another number of axes."""
+    or_shape: str | tuple[str, ...] | None = None
+    """More rules that it may follow. Each has another number of axes, or only numbers."""
     taken_from: str | None = None
     """The output of an earlier step of the chain that provides it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.or_shape is not None:
-            other = parse_rule(self.or_shape)
-            if self.rule.folded or other.folded or len(other.dims) == len(self.rule.dims):
-                raise UsageError(f"{self.name}: or_shape must have another, fixed number of axes")
+        rules = [self.rule, *map(parse_rule, self.other_rules)]
+        kinds = {(len(rule.dims), bool(rule.symbols) or rule.dims) for rule in rules}
+        if rules[1:] and (len(kinds) < len(rules) or any(rule.folded for rule in rules)):
+            raise UsageError(
+                f"{self.name}: or_shape must have another, fixed number of axes, or only numbers"
+            )
         if self.taken_from and (self.values or self.replicated or self.or_shape):
             raise UsageError(
                 f"{self.name} is taken from {self.taken_from}, so values, replicated and or_shape "
                 "have no effect"
             )
 
-    def as_other_shape(self) -> "Input":
-        if self.or_shape is None:
-            return self
-        return dataclasses.replace(self, shape=self.or_shape, or_shape=self.shape)
+    @property
+    def other_rules(self) -> tuple[str, ...]:
+        return (self.or_shape,) if isinstance(self.or_shape, str) else tuple(self.or_shape or ())
 
-    def with_axes(self, count: int) -> "Input":
-        """With whichever of its rules has so many axes."""
-        other = self.as_other_shape()
-        return other if len(other.rule.dims) == count else self
+    @functools.cached_property
+    def other_shapes(self) -> dict[str, "Input"]:
+        """This input under each rule of `or_shape`. Cases call them `x`, `x.2`, `x.3` and so on."""
+        rules = (self.shape, *self.other_rules)
+        return {
+            self.name + f".{place}" * (place > 1): dataclasses.replace(
+                self, shape=rules[place], or_shape=rules[:place] + rules[place + 1 :]
+            )
+            for place in range(1, len(rules))
+        }
+
+    def for_shape(self, shape: Shape) -> "Input":
+        """With whichever of its rules is meant for this shape."""
+        alike = [e for e in (self, *self.other_shapes.values()) if len(e.rule.dims) == len(shape)]
+        fixed = (e for e in alike if not e.rule.symbols and e.rule.shape(Sizes({})) == shape)
+        free = (each for each in alike if each.rule.symbols)
+        return next(itertools.chain(fixed, free, alike), self) if self.other_shapes else self
 
     def transposed(self) -> "Input":
         """With its last two axes swapped."""

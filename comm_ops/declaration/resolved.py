@@ -132,14 +132,17 @@ class ResolvedCall:
             if self.attributes[name] not in allowed:
                 choices = " or ".join(map(repr, allowed))
                 return f"{name} must be {choices}, not {self.attributes[name]!r}"
-        return _objection(limits.requires, self.values)
+        if not limits.requires:
+            return None
+        known = {} if "dtypes" in self.values else {"dtypes": self.row.tensors}
+        return _objection(limits.requires, self.values.adding(**known))
 
 
 def resolve(operator: Operator, request: Request) -> ResolvedCall:
     """ShapeError says which rule of the operator the request breaks."""
     attributes = {each.name: request.attributes[each.name] for each in operator.attributes}
     declared = [
-        tensor.as_other_shape() if tensor.name in request.other_shape else tensor
+        next((f for name, f in tensor.other_shapes.items() if name in request.other_shape), tensor)
         for tensor in operator.inputs
         if tensor.name not in request.absent
     ]

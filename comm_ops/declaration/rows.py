@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Row:
     dtype: str
-    """That of the call: the dtype of the first tensor that has no fixed one."""
+    """That of the call: the dtype of the operator's leading tensor."""
     tensors: Mapping[str, str]
     """The dtype of every tensor."""
     attributes: Mapping[str, Any]
     """The values for which the row holds."""
+    left_out: tuple[str, ...] = ()
+    """Optional inputs that the built-in cases of this row do without."""
 
 
 def read_row(operator: Operator, written: Mapping[str, Any]) -> Row:
@@ -30,18 +32,21 @@ def read_row(operator: Operator, written: Mapping[str, Any]) -> Row:
     for name in written:
         if name not in tensors and name not in attributes:
             raise UsageError(unknown_name("name in dtype_rows", name, [*tensors, *attributes]))
-    named = {name: canonical_dtype(written[name]) for name in tensors if name in written}
+    left_out = tuple(name for name in tensors if written.get(name, "") is None)
+    for name in set(left_out) - {each.name for each in operator.inputs if each.optional}:
+        raise UsageError(f"{name} is no optional input, so no row can say None")
+    named = {n: canonical_dtype(written[n]) for n in tensors if n in written and n not in left_out}
     for name, dtype in named.items():
         if tensors[name].dtype not in (None, dtype):
             raise UsageError(f"{name} is always {tensors[name].dtype}, so no row can say {dtype}")
-    leading = next((name for name in tensors if not tensors[name].dtype), None)
+    leading = operator.leading
     if leading is None or leading not in named:
         raise UsageError(f"each of dtype_rows must give the dtype of {leading or 'some tensor'}")
     dtypes = {
         name: named.get(name) or each.dtype or named[leading] for name, each in tensors.items()
     }
     chosen = {name: written[name] for name in attributes if name in written}
-    return Row(named[leading], dtypes, chosen)
+    return Row(named[leading], dtypes, chosen, left_out)
 
 
 def rows_of(operator: Operator) -> tuple[Row, ...]:

@@ -156,7 +156,7 @@ def _check_functions(operator: Operator) -> None:
     check(operator.mistakes, with_inputs)
     check(operator.scenarios, [RANKS])
     for limits in operator.limits.values():
-        check(limits.requires, with_inputs)
+        check(limits.requires, [*with_inputs, "dtypes"])
         check(limits.window_bytes, with_inputs)
     for output in operator.outputs:
         check(output.moved if callable(output.moved) else None, known)
@@ -187,7 +187,8 @@ def _check_sizes(operator: Operator) -> None:
         known &= shown | operator.case_sizes.keys()
     used = [dim.text for tensor in operator.tensors for dim in tensor.rule.dims]
     used += [str(tensor.count) for tensor in operator.tensors if tensor.count is not None]
-    used += [dim.text for each in operator.inputs for dim in each.as_other_shape().rule.dims]
+    forms = (form for each in operator.inputs for form in each.other_shapes.values())
+    used += [dim.text for form in forms for dim in form.rule.dims]
     used += [output.terms for output in operator.outputs] + [*operator.tiles, *operator.separable]
     used += [size for each in operator.limits.values() for size in (*each.sizes, *each.multiples)]
     for symbol in (symbol for text in used for symbol in parse_dim(text).symbols):

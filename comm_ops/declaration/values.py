@@ -99,7 +99,7 @@ def solve(operator: Operator, values: Values, shapes: Mapping[str, Shape | None]
     """Add to `values` the sizes that these shapes of inputs reveal, and check them all."""
     pending = [each for each in operator.inputs if shapes.get(each.name) is not None]
     given = {each.name: tuple(shapes[each.name] or ()) for each in pending}
-    pending = [operator.as_given(e.with_axes(len(given[e.name])), values) for e in pending]
+    pending = [operator.as_given(e.for_shape(given[e.name]), values) for e in pending]
     while pending:
         ready = next((each for each in pending if _is_ready(each, operator, values)), None)
         if ready is not None:

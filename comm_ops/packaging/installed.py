@@ -64,7 +64,7 @@ class InstalledPackage:
     def header(self, operator: Operator) -> Path | None:
         include = self.folder / "op_api/include"
         declares = re.compile(rf"\b{stage_one_name(operator)}\s*\(".encode())
-        named = sorted(include.rglob(f"aclnn_{operator.name}.h"))
+        named = sorted(include.rglob(operator.aclnn_header))
         others = (path for path in sorted(include.rglob("*.h")) if os.access(path, os.R_OK))
         return next(iter(named), None) or next(
             (path for path in others if declares.search(path.read_bytes())), None

@@ -195,7 +195,7 @@ def package_provider(operator: Operator, device: str, package: InstalledPackage)
     header = package.header(operator)
     if header is None:
         raise UsageError(
-            f"{description} has no aclnn_{operator.name}.h, so its arguments are unknown. {remedy}"
+            f"{description} has no {operator.aclnn_header}, so its arguments are unknown. {remedy}"
         )
     if record and device != "npu" and not runtime_serves(record.runtime_abi, device):
         raise UsageError(
@@ -238,7 +238,7 @@ def _cann_folders() -> list[Path]:
 def builtin_provider(operator: Operator) -> Provider | None:
     folders = _cann_folders()
     headers = (
-        folder / include / f"aclnn_{operator.name}.h"
+        folder / include / operator.aclnn_header
         for folder in folders
         for include in ("include/aclnnop", "include/aclnnop/level2", "include")
     )

@@ -51,7 +51,12 @@ def resolve_given(
     context = {each.name: axes.get(each.name) for each in operator.inputs}
     context |= {**attributes, "rank": place.rank, "soc": soc}  # type: ignore[dict-item]
     sizes = _sizes(operator, given, context, place)
-    other_shape = [e.name for e in inputs if e.name in axes and e.with_axes(axes[e.name]) != e]
+    other_shape = [
+        name
+        for each in inputs
+        for name, form in each.other_shapes.items()
+        if each.name in axes and form is each.for_shape(tuple(given[each.name][0].shape))
+    ]
     calls = [
         resolve(
             operator,
@@ -78,8 +83,11 @@ def resolve_given(
                 call.tensors[declared.name].dtype,
                 _elements(call, given)[declared.name],
             )
-            leading = _leading(operator)
+            leading = operator.leading
+            if operator.dtype_from and not declared.dtype:
+                wanted = " or ".join(_dtypes_left(calls, given, declared.name))
             like = wanted == call.dtype and not declared.dtype and leading in given
+            like = like and not operator.dtype_from
             raise DTypeError(
                 f"{declared.name} has dtype {dtype_name(tensor)}, but must have {wanted}"
                 + (f" like {leading}" if like and leading != declared.name else "")
@@ -87,13 +95,18 @@ def resolve_given(
     return call
 
 
-def _leading(operator: Operator) -> str | None:
-    """The tensor whose dtype is that of the call."""
-    return next((each.name for each in operator.tensors if not each.dtype), None)
+def _dtypes_left(calls: Sequence[ResolvedCall], given: Given, name: str) -> list[str]:
+    """Those that a tensor may have, in the rows that the tensors before it fit."""
+    first_wrong = (
+        next((each for each, wrong in _wrong_dtypes(call, given).items() if wrong), None)
+        for call in calls
+    )
+    fitting = (call for call, wrong in zip(calls, first_wrong, strict=True) if wrong == name)
+    return list(dict.fromkeys(call.tensors[name].dtype for call in fitting))
 
 
 def _candidate_rows(operator: Operator, given: Given, attributes: Mapping[str, Any]) -> list[Row]:
-    name, dtypes = _leading(operator), operator.dtypes
+    name, dtypes = operator.leading, operator.dtypes
     if any(each.name == name for each in operator.inputs) and (tensors := given.get(name or "")):
         dtype = dtype_name(tensors[0])
         if dtype not in dtypes:

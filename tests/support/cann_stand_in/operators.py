@@ -58,7 +58,7 @@ def _install(library, include, home, operator, soc, simulated):
         link.symlink_to(built.library)
         slots = bind(kernel, read_prototype(built.header, kernel.aclnn_name)).slots
         texts.append(_stages(step, kernel, slots))
-        header = include / f"aclnn_{step.name}.h"
+        header = include / step.aclnn_header
         header.write_text(built.header.read_text() if kernel is step else texts[-1])
     linked = [libraries()[name] for name in ("libnnopbase.so", "libstand_in.so")]
     shutil.copy(build_library(library.name, "\n".join(texts), linked), library)

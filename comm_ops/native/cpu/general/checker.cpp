@@ -17,6 +17,22 @@ bool has_dtype_of_row(const TensorRule& rule, const Tensor& tensor, size_t row) 
          ((rule.flags & kOrFloat32) && tensor.dtype == ACL_FLOAT);
 }
 
+// How well a rule suits a shape, the worst first.
+enum class Fit { kOtherAxes, kOtherNumbers, kHasSymbols, kSameNumbers };
+
+Fit fit_of(const std::vector<SizeRule>& sizes, const Dims& shape) {
+  if (sizes.size() != shape.size()) return Fit::kOtherAxes;
+  bool same = true;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const SizeRule& size = sizes[axis];
+    if (size.times.size() > 1 || !size.over.empty() || size.times[0].symbol >= 0) {
+      return Fit::kHasSymbols;
+    }
+    same = same && size.times[0].number == shape[axis];
+  }
+  return same ? Fit::kSameNumbers : Fit::kOtherNumbers;
+}
+
 }  // namespace
 
 Checker::Checker(const Rules& rules, const std::vector<Form>& forms, int64_t ranks)
@@ -118,10 +134,12 @@ TensorRule Checker::rule_for(size_t place, size_t element) {
   TensorRule rule = rules_.tensors[place];
   const Form& form = forms_[place];
   const std::optional<Tensor>& tensor = given_[place][element];
-  if (form.other_shape && tensor && tensor->shape.size() == form.other_sizes.size()) {
-    rule.shape = form.other_shape;
-    rule.sizes = form.other_sizes;
-    rule.min_axes = rule.max_axes = form.other_sizes.size();
+  for (const OtherShape& other : form.other_shapes) {
+    if (!tensor || fit_of(other.sizes, tensor->shape) <= fit_of(rule.sizes, tensor->shape))
+      continue;
+    rule.shape = other.text;
+    rule.sizes = other.sizes;
+    rule.min_axes = rule.max_axes = other.sizes.size();
   }
   if (form.count) {
     rule.name = element_names_.emplace_back(element_name(rule, element)).c_str();

@@ -9,11 +9,15 @@
 
 namespace comm_ops::cpu {
 
+struct OtherShape {
+  const char* text;
+  std::vector<SizeRule> sizes;
+};
+
 // What a declaration says about a tensor beyond its TensorRule.
 struct Form {
   std::optional<SizeRule> count;  // makes it a list
-  const char* other_shape;        // null if it has one rule
-  std::vector<SizeRule> other_sizes;
+  std::vector<OtherShape> other_shapes;
 };
 
 class Checker {
