@@ -152,3 +152,7 @@ def _provide_gemm(acl: Acl, library: ctypes.CDLL, operator: Operator) -> None:
         from comm_ops.devices.gemm import register_gemm
 
         register_gemm(acl.libraries[0])
+        if any("int8" in row.tensors.values() for row in operator.rows):
+            from comm_ops.devices.int8_gemm import register_int8_gemm
+
+            register_int8_gemm(acl.libraries[0])

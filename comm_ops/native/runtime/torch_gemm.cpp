@@ -1,5 +1,7 @@
-// Fills the GEMM slot with torch's product.
+// Fills the GEMM slots with torch's products.
+#include <atomic>
 #include <cstring>
+#include <exception>
 
 #include "comm_ops/gemm.h"
 
@@ -10,6 +12,8 @@ namespace {
 constexpr double kLeastWorkForLinear = 1 << 20;
 
 CommOpsTorchFunctions torch;
+CommOpsTorchInt8Functions torch_int8;
+std::atomic<CommOpsGemm> registered_int8_gemm{nullptr};
 
 // Null if torch failed to make it.
 struct TorchTensor {
@@ -72,10 +76,35 @@ int32_t torch_gemm(const CommOpsGemmArguments* job) {
   return done ? 0 : COMM_OPS_GEMM_FAILED;
 }
 
+int32_t torch_int8_gemm(const CommOpsGemmArguments* job) {
+  const TorchTensor a(job->a, torch_int8.int8, job->m, job->k, job->k, 1);
+  const TorchTensor b(job->b, torch_int8.int8, job->k, job->n, job->bStrides[0], job->bStrides[1]);
+  const TorchTensor c(job->c, torch_int8.int32, job->m, job->n, job->n, 1);
+  if (!a.handle || !b.handle || !c.handle) return COMM_OPS_GEMM_FAILED;
+  if (torch_int8.intMm) {
+    return torch_int8.intMm(c.handle, a.handle, b.handle) == 0 ? 0 : COMM_OPS_GEMM_FAILED;
+  }
+  try {
+    torch_int8.intMmOperator(a.handle, b.handle, c.handle);
+    return 0;
+  } catch (const std::exception&) {
+    return COMM_OPS_GEMM_FAILED;
+  }
+}
+
 }  // namespace
 }  // namespace comm_ops
 
 void commOpsUseTorchGemm(const CommOpsTorchFunctions* functions) {
   comm_ops::torch = *functions;
   commOpsSetGemm(comm_ops::torch_gemm);
+}
+
+void commOpsSetInt8Gemm(CommOpsGemm gemm) { comm_ops::registered_int8_gemm = gemm; }
+CommOpsGemm commOpsGetInt8Gemm() { return comm_ops::registered_int8_gemm; }
+
+void commOpsUseTorchInt8Gemm(const CommOpsTorchInt8Functions* functions) {
+  const bool usable = functions && (functions->intMm || functions->intMmOperator);
+  if (usable) comm_ops::torch_int8 = *functions;
+  commOpsSetInt8Gemm(usable ? comm_ops::torch_int8_gemm : nullptr);
 }

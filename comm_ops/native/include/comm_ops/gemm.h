@@ -44,6 +44,21 @@ typedef struct {
 // Not while a kernel is running.
 ACL_FUNC_VISIBILITY void commOpsUseTorchGemm(const CommOpsTorchFunctions* functions);
 
+// A second, optional GEMM, for a and b of ACL_INT8 and c of int32, with no bias. b has no gaps, and
+// k and n are above 1. It must be exact. Without one, kernels ask the first for float32 products.
+ACL_FUNC_VISIBILITY void commOpsSetInt8Gemm(CommOpsGemm gemm);
+ACL_FUNC_VISIBILITY CommOpsGemm commOpsGetInt8Gemm(void);
+
+typedef struct {
+  int32_t (*intMm)(void* out, void* a, void* b);
+  // The C++ function behind it, for a torch whose C interface lacks intMm. It throws.
+  void* (*intMmOperator)(void* a, void* b, void* out);
+  int32_t int8, int32;
+} CommOpsTorchInt8Functions;
+
+// After commOpsUseTorchGemm, and not while a kernel is running. Null leaves no int8 GEMM.
+ACL_FUNC_VISIBILITY void commOpsUseTorchInt8Gemm(const CommOpsTorchInt8Functions* functions);
+
 #ifdef __cplusplus
 }
 #endif
