@@ -102,3 +102,13 @@ def moe_distribute_dispatch_v2(
     group: ProcessGroup | None = None,
     out: tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]: ...
+def quant_matmul_all_reduce(
+    x1: Tensor,
+    x2: Tensor,
+    dequant_scale: Tensor,
+    bias: Tensor | None = None,
+    x3: Tensor | None = None,
+    pertoken_scale: Tensor | None = None,
+    group: ProcessGroup | None = None,
+    out: Tensor | None = None,
+) -> Tensor: ...
