@@ -35,6 +35,9 @@ COMM_NAME_BYTES = 128
 
 EngineCollective = ctypes.CFUNCTYPE(c_int32, c_void_p, c_void_p, c_uint64, c_double)
 StoringCollective = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_uint64, POINTER(c_int32))
+UnevenCollective = ctypes.CFUNCTYPE(
+    None, c_void_p, POINTER(c_uint64), c_void_p, POINTER(c_uint64), POINTER(c_int32)
+)
 PostNotice = ctypes.CFUNCTYPE(None, c_char_p)
 
 
@@ -126,12 +129,14 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "commOpsDestroyCall": (None, c_void_p),
     # comm_ops/group_control.h
     "commOpsCommRefuse": (c_int32, c_void_p, c_char_p),
+    "commOpsCommReject": (c_int32, c_void_p, c_char_p, c_char_p),
     "commOpsCommCountRefusals": (c_int32, c_void_p, c_int32),
     "commOpsCommAbort": (c_int32, c_void_p, c_char_p),
     "commOpsCommGetNotes": (c_int32, c_void_p, _HANDLE),
     "commOpsCommSetTimeout": (c_int32, c_void_p, c_double, c_char_p),
     "commOpsSetInterruptCheck": (None, InterruptCheck),
     "commOpsCommJoin": (c_int32, c_uint32, c_uint32, POINTER(EngineFunctions), _HANDLE),
+    "commOpsCommSetUnevenAllToAll": (c_int32, c_void_p, UnevenCollective),
     "commOpsEnginePoll": (c_int32, c_char_p),
 }
 

@@ -1,8 +1,9 @@
 """A Group over any engine. It counts its collectives, so that a hang can be blamed."""
 
+import contextlib
 import json
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, Protocol, TypedDict
 
 from comm_ops.control.placement import Placement
@@ -33,6 +34,10 @@ class Engine(Protocol):
     def all_gather(self, send: memoryview, receive: memoryview) -> None: ...
 
     def all_to_all(self, send: memoryview, receive: memoryview) -> None: ...
+
+    def all_to_all_uneven(
+        self, send: memoryview, sent: Sequence[int], receive: memoryview, received: Sequence[int]
+    ) -> None: ...
 
     def split(self, name: str, ranks: Sequence[int] | None) -> "Engine | None":
         """The communicator of `ranks`, which hold this rank; None for a rank that stays out."""
@@ -103,6 +108,18 @@ class CountedGroup:
             )
         self._move("data", self._engine.all_to_all, send, receive)
 
+    def all_to_all_uneven_bytes(
+        self, send: memoryview, sent: Sequence[int], receive: memoryview, received: Sequence[int]
+    ) -> None:
+        for memory, lengths in ((send, sent), (receive, received)):
+            if len(lengths) != self.size or min(lengths) < 0 or sum(lengths) != memory.nbytes:
+                raise ValueError(
+                    f"{list(lengths)} must be {self.size} lengths that add up to {memory.nbytes}"
+                )
+        # A rank with nothing to move still takes part.
+        with self._counted("data"):
+            self._engine.all_to_all_uneven(_flat(send), sent, _flat(receive), received)
+
     def torch_group(self, backend: str) -> Any:
         return self._torch_groups.get(backend, self.members)
 
@@ -129,13 +146,23 @@ class CountedGroup:
         receive: memoryview,
     ) -> None:
         if send.nbytes:
-            self._entered[kind] += 1
-            self._inside = kind
-            collective(send.cast("B"), receive.cast("B"))
-            self._inside = None
+            with self._counted(kind):
+                collective(send.cast("B"), receive.cast("B"))
+
+    @contextlib.contextmanager
+    def _counted(self, kind: Kind) -> Iterator[None]:
+        self._entered[kind] += 1
+        self._inside = kind
+        yield
+        self._inside = None
 
     def _gather_padded(self, data: bytes, width: int) -> list[bytearray]:
         send = bytearray(data[:width].ljust(width))
         receive = bytearray(width * self.size)
         self._move("control", self._engine.all_gather, memoryview(send), memoryview(receive))
         return [receive[start : start + width] for start in range(0, len(receive), width)]
+
+
+def _flat(memory: memoryview) -> memoryview:
+    """An empty view cannot be cast."""
+    return memory.cast("B") if memory.nbytes else memoryview(bytearray())

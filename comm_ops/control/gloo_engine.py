@@ -31,6 +31,11 @@ class GlooEngine:
     def all_to_all(self, send: memoryview, receive: memoryview) -> None:
         self._group.alltoall_base(_tensor(receive), _tensor(send), [], []).wait()
 
+    def all_to_all_uneven(
+        self, send: memoryview, sent: Sequence[int], receive: memoryview, received: Sequence[int]
+    ) -> None:
+        self._group.alltoall_base(_tensor(receive), _tensor(send), received, sent).wait()
+
     def split(self, name: str, ranks: Sequence[int] | None) -> "GlooEngine | None":
         if ranks is None:
             return None
@@ -101,5 +106,7 @@ def _resolve(host: str) -> None:
 def _tensor(memory: memoryview) -> Any:
     import torch
 
+    if not memory.nbytes:
+        return torch.empty(0, dtype=torch.uint8, device="cpu")
     # torch has no read-only tensors, and warns about such memory.
     return torch.frombuffer(bytearray(memory) if memory.readonly else memory, dtype=torch.uint8)

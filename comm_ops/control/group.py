@@ -36,6 +36,11 @@ class Group(Protocol):
     def all_to_all_bytes(self, send: memoryview, receive: memoryview) -> None:
         """The j-th equal part of rank i's `send` lands in the i-th part of rank j's `receive`."""
 
+    def all_to_all_uneven_bytes(
+        self, send: memoryview, sent: Sequence[int], receive: memoryview, received: Sequence[int]
+    ) -> None:
+        """The same with `sent[j]` bytes for rank j, and `received[i]` bytes from rank i."""
+
     def torch_group(self, backend: str) -> Any:
         """A torch.distributed process group of the same members: `gloo` or `hccl`.
 

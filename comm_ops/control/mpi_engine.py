@@ -27,6 +27,13 @@ class MpiEngine:
     def all_to_all(self, send: memoryview, receive: memoryview) -> None:
         self._move(self._communicator.Ialltoall, send, receive)
 
+    def all_to_all_uneven(
+        self, send: memoryview, sent: Sequence[int], receive: memoryview, received: Sequence[int]
+    ) -> None:
+        if max(send.nbytes, receive.nbytes) > _MOST_BYTES:
+            raise ValueError(f"an uneven collective moves at most {_MOST_BYTES} bytes in all")
+        _wait(self._communicator.Ialltoallv((send, list(sent)), (receive, list(received))))
+
     def split(self, name: str, ranks: Sequence[int] | None) -> "MpiEngine | None":
         from mpi4py import MPI
 

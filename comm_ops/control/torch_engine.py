@@ -11,7 +11,7 @@ import hashlib
 import os
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -98,8 +98,14 @@ class TorchEngine:
             self._gather_to_join(bytes(send), receive)
 
     def all_to_all_bytes(self, send: memoryview, receive: memoryview) -> None:
+        self.all_to_all_uneven_bytes(send, (), receive, ())
+
+    def all_to_all_uneven_bytes(
+        self, send: memoryview, sent: Sequence[int], receive: memoryview, received: Sequence[int]
+    ) -> None:
+        """With no lengths, the parts are equal."""
         group, arrived = self._carrier or self._live_group(), _buffer(receive.nbytes)
-        self._wait(group, group.alltoall_base(arrived, _copy(send), [], []))
+        self._wait(group, group.alltoall_base(arrived, _copy(send), list(received), list(sent)))
         receive[:] = arrived.numpy().data
 
     def _all_gather(self, send: memoryview, receive: memoryview) -> None:
@@ -197,9 +203,15 @@ def _name_of(message: bytes) -> str:
 
 
 def _buffer(nbytes: int) -> torch.Tensor:
-    return torch.frombuffer(bytearray(nbytes), dtype=torch.uint8)
+    return _tensor_on(bytearray(nbytes))
 
 
 def _copy(memory: memoryview) -> torch.Tensor:
     """A collective that was given up goes on, so it gets none of the caller's memory."""
-    return torch.frombuffer(bytearray(memory), dtype=torch.uint8)
+    return _tensor_on(bytearray(memory))
+
+
+def _tensor_on(memory: bytearray) -> torch.Tensor:
+    if not memory:
+        return torch.frombuffer(bytearray(1), dtype=torch.uint8)[:0]
+    return torch.frombuffer(memory, dtype=torch.uint8)

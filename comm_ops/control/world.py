@@ -22,6 +22,11 @@ class LoneEngine:
 
     all_to_all = all_gather
 
+    def all_to_all_uneven(
+        self, send: memoryview, sent: Sequence[int], receive: memoryview, received: Sequence[int]
+    ) -> None:
+        receive[:] = send
+
     def split(self, name: str, ranks: Sequence[int] | None) -> "LoneEngine | None":
         return None if ranks is None else self
 

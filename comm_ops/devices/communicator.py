@@ -19,6 +19,7 @@ from comm_ops.abi.library import (
     EngineFunctions,
     PostNotice,
     StoringCollective,
+    UnevenCollective,
 )
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Facts, PeerError
@@ -45,6 +46,15 @@ class Engine(Protocol):
     def all_gather_bytes(self, send: memoryview, receive: memoryview) -> None: ...
 
     def all_to_all_bytes(self, send: memoryview, receive: memoryview) -> None: ...
+
+
+@runtime_checkable
+class UnevenEngine(Engine, Protocol):
+    """Without this, the runtime pads an uneven exchange."""
+
+    def all_to_all_uneven_bytes(
+        self, send: memoryview, sent: Sequence[int], receive: memoryview, received: Sequence[int]
+    ) -> None: ...
 
 
 @runtime_checkable
@@ -98,14 +108,20 @@ class Communicator:
         """This rank will not make its next call. Peers that make it get an error. Never waits."""
         self._tell("commOpsCommRefuse", reason)
 
+    def reject(self, call: str, reason: str) -> None:
+        """Fail the call that peers make, and leave the communicator usable. It waits for them."""
+        self._tell("commOpsCommReject", call, reason)
+
     def abort(self, reason: str) -> None:
         """Break the communicator for all ranks. Any thread may."""
         self._tell("commOpsCommAbort", reason)
 
-    def _tell(self, function: str, reason: str) -> None:
+    def _tell(self, function: str, *texts: str) -> None:
         # The caller is on its way out with an error of its own, and the group may be gone by now.
         with contextlib.suppress(DeviceError):
-            self._acl.call(function, self.handle, reason.encode(errors="replace"))
+            self._acl.call(
+                function, self.handle, *(text.encode(errors="replace") for text in texts)
+            )
 
     def status(self) -> dict[str, Any]:
         """This communicator's entry in commOpsStatus; empty under CANN. Any thread may ask."""
@@ -151,6 +167,9 @@ def connect_by_engine(acl: Acl, engine: Engine, *, share_memory: bool = True) ->
     communicator.notes = CallNotes.from_address(acl.new_handle("commOpsCommGetNotes", handle))
     if not shared:
         communicator.callbacks = (functions,)
+        if isinstance(engine, UnevenEngine):
+            communicator.callbacks += (_uneven_callback(acl, engine),)
+            acl.call("commOpsCommSetUnevenAllToAll", handle, communicator.callbacks[-1])
     if isinstance(engine, WatchfulEngine):
         try:
             engine.joined(shares_memory=shared)
@@ -212,9 +231,26 @@ def _watch(acl: Acl, engine: WatchfulEngine, functions: EngineFunctions) -> None
 def _callback(
     acl: Acl, move: Callable[[memoryview, memoryview], None], sent: int, received: int
 ) -> Any:
-    def collective(send: int, receive: int, block: int, result: Any) -> None:
+    def collective(send: int, receive: int, block: int) -> None:
+        move(host_array(send, sent * block).data, host_array(receive, received * block).data)
+
+    return StoringCollective(_storing_its_result(acl, collective))
+
+
+def _uneven_callback(acl: Acl, engine: UnevenEngine) -> Any:
+    def collective(send: int, sent: Any, receive: int, received: Any) -> None:
+        sent, received = sent[: engine.size], received[: engine.size]
+        source, target = host_array(send, sum(sent)).data, host_array(receive, sum(received)).data
+        engine.all_to_all_uneven_bytes(source, sent, target, received)
+
+    return UnevenCollective(_storing_its_result(acl, collective))
+
+
+def _storing_its_result(acl: Acl, collective: Callable[..., None]) -> Callable[..., None]:
+    def run(*arguments: Any) -> None:
+        result = arguments[-1]
         try:
-            move(host_array(send, sent * block).data, host_array(receive, received * block).data)
+            collective(*arguments[:-1])
             result[0] = 0
         except WaitEnded as ended:
             result[0] = ended.result
@@ -225,4 +261,4 @@ def _callback(
             hold(interruption)
             result[0] = _ENGINE_INTERRUPTED
 
-    return StoringCollective(collective)
+    return run

@@ -29,6 +29,7 @@ def test_every_collective_and_torch_group(tmp_path, launcher, engine):
             "long": ["", "é" * 200, "é" * 400],
             "gathered": [0, 10, 1, 11, 2, 12],
             "scattered": [rank, 10 + rank, 20 + rank],
+            "uneven": [[10, 20, 20], [21] * 4, [12] * 3][rank],
             "empty": [],
             "subgroup": [rank - 1, [1, 2]] if rank else None,
             "torch_loaded": engine == "gloo",
@@ -46,5 +47,7 @@ def test_a_lone_process_is_a_group_of_one(monkeypatch):
     assert group.split([]) is None
     with pytest.raises(ValueError, match="disjoint"):
         group.split([[0], [0]])
+    with pytest.raises(ValueError, match="add up to 2"):
+        group.all_to_all_uneven_bytes(memoryview(b"ab"), [3], memoryview(bytearray(3)), [3])
     with pytest.raises(ValueError, match="do not fill"):
         group.all_gather_bytes(memoryview(b"ab"), memoryview(bytearray(3)))

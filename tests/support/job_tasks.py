@@ -17,6 +17,17 @@ def _bytes(group, collective, send):
     return list(receive)
 
 
+def _uneven_bytes(group):
+    """Rank i has i * (j + 1) bytes for each other rank j."""
+    rank, ranks = group.rank, range(group.size)
+    sent = [rank * (to + 1) * (to != rank) for to in ranks]
+    received = [source * (rank + 1) * (source != rank) for source in ranks]
+    send = b"".join(bytes([10 * rank + to] * count) for to, count in enumerate(sent))
+    receive = bytearray(sum(received))
+    group.all_to_all_uneven_bytes(memoryview(send), sent, memoryview(receive), received)
+    return list(receive)
+
+
 def _torch_sum(group):
     import torch
 
@@ -36,6 +47,7 @@ def observe_group(options, group, progress):
         "long": group.all_gather("é" * 200 * rank),
         "gathered": _bytes(group, "all_gather_bytes", [rank, rank + 10]),
         "scattered": _bytes(group, "all_to_all_bytes", [10 * rank + to for to in range(size)]),
+        "uneven": _uneven_bytes(group),
         "empty": _bytes(group, "all_gather_bytes", []),
         "subgroup": without_first and [without_first.rank, without_first.all_gather(rank)],
         "torch_loaded": "torch" in sys.modules,
