@@ -23,7 +23,8 @@ from comm_ops.declaration.parameters import Attribute, FromCommunicator, Tensor
 _SIGNATURE_FIELDS = {bool: "integer", int: "integer", float: "real", str: "text"}
 _OWN_CHECK = """
 // Optional. Stage one calls it last, to check what op.py says in Python functions. It refuses a
-// call by throwing Error(ACLNN_ERR_PARAM_INVALID, ...).
+// call by throwing Error(ACLNN_ERR_PARAM_INVALID, ...), or RankError for a fault in what per_rank
+// lists.
 __attribute__((weak)) void check(const Arguments& args);
 """
 
@@ -101,7 +102,8 @@ static_assert({len(symbols_of(operator))} <= kMaxSymbols, "op.py has too many si
 
 
 def _stage_one_body(operator: Operator, lines: list[str]) -> str:
-    checked = f"guarded([&] {{\n{_lines(lines, 4)}\n  }})"
+    body = f"[&] {{\n{_lines(lines, 4)}\n  }}"
+    checked = f"guarded({body})"
     if not operator.communicates:
         return f"  return {checked};"
     places = [group.name for group in operator.groups]
@@ -111,6 +113,8 @@ def _stage_one_body(operator: Operator, lines: list[str]) -> str:
         if scalar.value is FromCommunicator.NAME
     )
     groups = ", ".join(name for _, name in names)
+    if operator.per_rank:
+        return f"  return StageOne().run({c_string(operator.op_type)}, {{{groups}}}, {body});"
     return f"""\
   const StageOne stage_one_;
   const aclnnStatus status_ = {checked};

@@ -18,11 +18,14 @@ _INCLUDED_FOLDER = re.compile(rb'^\s*#\s*include\s*["<](\w+)/', re.MULTILINE)
 # Folders of CPU_DIR that are linked only into the kernels that include one of their headers.
 _FAMILIES = ("matmul", "moe", "grouped")
 _ASAN = "-fsanitize=address"
-# Call's exchange, exchange_blocks and next_turn, which asan/exact_parts.cpp stands in for.
+# The members of Call that asan/exact_parts.cpp stands in for.
 _WRAPPED = (
     "_ZN8comm_ops4Call8exchangeEPKvm",
     "_ZN8comm_ops4Call15exchange_blocksEPKvmm",
     "_ZN8comm_ops4Call9next_turnERKNS0_7MessageEm",
+    "_ZN8comm_ops4Call15exchange_piecesEPKNS_5PieceEj",
+    "_ZN8comm_ops4Call11show_piecesEPKNS_5PieceEj",
+    "_ZN8comm_ops4Call5stageEm",
 )
 
 

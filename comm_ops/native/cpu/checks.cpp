@@ -4,6 +4,8 @@
 #include <cstring>
 #include <string>
 
+#include "comm_ops/refusal.h"
+
 namespace comm_ops::cpu {
 namespace {
 
@@ -29,10 +31,21 @@ std::string joined(const Values& values, const char* separator) {
 std::string text_of(const Dims& dims) { return "(" + joined(dims, ", ") + ")"; }
 
 template <class... Pieces>
-[[noreturn, gnu::cold]] void refuse(const Pieces&... pieces) {
+[[gnu::cold]] std::string message_of(const Pieces&... pieces) {
   std::string message;
   (message.append(text_of(pieces)), ...);
-  throw Error(ACLNN_ERR_PARAM_INVALID, message);
+  return message;
+}
+
+template <class... Pieces>
+[[noreturn, gnu::cold]] void refuse(const Pieces&... pieces) {
+  throw Error(ACLNN_ERR_PARAM_INVALID, message_of(pieces...));
+}
+
+// Sizes are what may differ between ranks.
+template <class... Pieces>
+[[noreturn, gnu::cold]] void refuse_size(const Pieces&... pieces) {
+  throw RankError(message_of(pieces...));
 }
 
 template <class Values, class Value>
@@ -56,8 +69,8 @@ class ShapeMatcher {
     if (shape.size() < rule.min_axes || shape.size() > rule.max_axes) {
       const std::string upper =
           rule.max_axes > rule.min_axes ? " to " + text_of(rule.max_axes) : "";
-      refuse(rule.name, " has shape ", shape, ", but must have ", rule.min_axes, upper,
-             " dimensions: (", rule.shape, ")");
+      refuse_size(rule.name, " has shape ", shape, ", but must have ", rule.min_axes, upper,
+                  " dimensions: (", rule.shape, ")");
     }
     const size_t leading = shape.size() + 1 - rule.sizes.size();
     bool fits = true;
@@ -73,8 +86,8 @@ class ShapeMatcher {
       }
     }
     if (!fits) {
-      refuse(rule.name, " has shape ", shape, ", but must be ",
-             rule.flags & kLonger ? "at least (" : "(", rule.shape, ") with ", known());
+      refuse_size(rule.name, " has shape ", shape, ", but must be ",
+                  rule.flags & kLonger ? "at least (" : "(", rule.shape, ") with ", known());
     }
     if (rule.flags & kFolded) match_leading_axes(rule, shape, leading);
   }
@@ -82,8 +95,8 @@ class ShapeMatcher {
   void match(const ListLength& list) {
     learn(*list.size, list.length);
     if (can_check(*list.size) && evaluate(*list.size) != list.length) {
-      refuse(list.name, " has ", list.length, " tensors, but must have ", list.size->text, " with ",
-             known());
+      refuse_size(list.name, " has ", list.length, " tensors, but must have ", list.size->text,
+                  " with ", known());
     }
   }
 
@@ -109,7 +122,8 @@ class ShapeMatcher {
   int64_t evaluate(const SizeRule& size) const {
     const int64_t above = product(size.times), below = product(size.over);
     if (below == 1) return above;
-    if (below == 0 || above % below) refuse(size.text, " must be a whole number, with ", known());
+    if (below == 0 || above % below)
+      refuse_size(size.text, " must be a whole number, with ", known());
     return above / below;
   }
 
@@ -190,8 +204,8 @@ class ShapeMatcher {
     for (const Folded& other : folded_) {
       if (other.axes == axes && strcmp(other.rule->sizes[0].text, rule.sizes[0].text) == 0 &&
           !std::equal(shape.begin(), shape.begin() + axes, other.shape->begin())) {
-        refuse(rule.name, " has shape ", shape, ", but its leading axes must be those of ",
-               other.rule->name, ", ", *other.shape);
+        refuse_size(rule.name, " has shape ", shape, ", but its leading axes must be those of ",
+                    other.rule->name, ", ", *other.shape);
       }
     }
     if (axes > 1) folded_.push_back({&rule, &shape, axes});
@@ -287,10 +301,10 @@ void check_limits(const Rules& rules, const ShapeMatcher& matcher) {
   for (const auto& [size, least, most, multiple_of] : rules.limits) {
     if (!matcher.is_known(size)) continue;
     const int64_t value = matcher.evaluate(size);
-    if (value < least) refuse(size.text, " must be at least ", least, ", not ", value);
-    if (value > most) refuse(size.text, " must be at most ", most, ", not ", value);
+    if (value < least) refuse_size(size.text, " must be at least ", least, ", not ", value);
+    if (value > most) refuse_size(size.text, " must be at most ", most, ", not ", value);
     if (value % multiple_of) {
-      refuse(size.text, " must be a multiple of ", multiple_of, ", not ", value);
+      refuse_size(size.text, " must be a multiple of ", multiple_of, ", not ", value);
     }
   }
 }

@@ -2,11 +2,14 @@
 
 #include <cinttypes>
 #include <deque>
+#include <future>
 #include <map>
 
 #include "comm_ops/call.h"
 #include "groups.h"
 #include "hash.h"
+#include "interrupts.h"
+#include "stream.h"
 
 namespace comm_ops {
 namespace {
@@ -155,14 +158,28 @@ void Endpoint::refuse(Account mine) {
   throw Error(fault.code(), fault.message);
 }
 
-void Endpoint::reject(const std::string& operator_name, const std::string& reason) {
+std::string Endpoint::reject(const std::string& operator_name, const std::string& reason) {
+  if (!inherited()) wait_for_queued_work();
   const Signature signature(operator_name);
   ThreadContext& thread = thread_context();
   const bool disagreed_before = std::exchange(thread.disagreed, false);
   try {
     Call(*this, signature).reject(reason);
-  } catch (const Error&) {
+  } catch (const Error& error) {
     if (!std::exchange(thread.disagreed, disagreed_before)) throw;
+    return error.what();
+  }
+}
+
+// It leaves the streams' errors for the application's own synchronisation.
+void Endpoint::wait_for_queued_work() {
+  if (thread_context().in_stream_work) return;
+  const auto ended = std::make_shared<std::promise<void>>();
+  const std::future<void> end = ended->get_future();
+  after_queued_work(device_, [ended] { ended->set_value(); });
+  while (end.wait_for(std::chrono::milliseconds(kInterruptMilliseconds)) !=
+         std::future_status::ready) {
+    if (wait_is_interrupted()) transport_->break_with(transport_->interruption(describe_call()));
   }
 }
 

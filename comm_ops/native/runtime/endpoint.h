@@ -62,8 +62,8 @@ class Endpoint final : public Communicator,
   void set_next_call_number(uint64_t number);
   // Collective, after an exchange that was not agreed. Throws the explanation.
   [[noreturn]] void refuse(Account mine);
-  // As commOpsCommReject.
-  void reject(const std::string& operator_name, const std::string& reason);
+  // As commOpsCommReject. Gives the message that all ranks have got.
+  std::string reject(const std::string& operator_name, const std::string& reason);
   void close();
 
   std::string describe_call() const override;
@@ -73,6 +73,7 @@ class Endpoint final : public Communicator,
   void still_waiting_for(const std::vector<Caller>& callers) override;
   void give_up(const std::string& where, const std::string& reason);
   [[noreturn]] void refuse_second_caller(const std::string& reason);
+  void wait_for_queued_work();
   std::vector<Account> settle(const Account& mine);
   void dissent(const std::string& intended_group, bool waits_there);
 

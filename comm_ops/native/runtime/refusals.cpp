@@ -80,6 +80,21 @@ RankError::RankError(const std::string& message, int32_t code) : Error(code, mes
 StageOne::StageOne() : errors_before_(recorded_error_count()) { ++stage_one_depth; }
 StageOne::~StageOne() { --stage_one_depth; }
 
+std::string StageOne::reject(const char* op_type, const char* const* groups, size_t count,
+                             const std::string& reason) const {
+  std::string message = reason;
+  if (stage_one_depth > 1) return message;
+  for (const auto& group : groups_named(groups, count)) {
+    if (!group->counts_refusals) continue;
+    try {
+      message = group->reject(op_type, reason);
+    } catch (const Error&) {
+      // The group is broken, as its next call will say. The caller's own fault comes first.
+    }
+  }
+  return message;
+}
+
 aclnnStatus StageOne::end(aclnnStatus status, const char* op_type, const char* const* groups,
                           size_t count) const {
   if (status == ACLNN_SUCCESS || stage_one_depth > 1) return status;

@@ -1,6 +1,4 @@
 // Calls that one rank fails for all, with the communicator left usable.
-#include <vector>
-
 #include "comm_ops/group_control.h"
 #include "comm_ops/refusal.h"
 #include "rig.h"
@@ -18,6 +16,24 @@ void exchange(Call& call, int index, const Piece& piece) {
   if (index == 1) call.exchange(piece.data, 16);
   if (index == 2) call.show_pieces(&piece);
   if (index == 3) call.barrier();
+}
+
+// Sums `*value` over the ranks. Whether it is negative may differ between them.
+aclnnStatus sum(const rig::Rank& self, int32_t* value) {
+  const std::string group = rig::group_name(self.comm);
+  aclOpExecutor* executor = nullptr;
+  const aclnnStatus status = StageOne().run("Sum", {group.c_str()}, [&] {
+    if (*value < 0) throw RankError("the value is negative");
+    if (*value == 0) throw Error(kInvalid, "the value is 0");
+    const auto communicator = find_communicator(group.c_str());
+    executor = make_collective_executor("Sum", 0, {communicator}, [=](void*) {
+      const Signature signature("Sum");
+      Call call(*communicator, signature);
+      call.all_reduce(value, value, 1, HCCL_DATA_TYPE_INT32, HCCL_REDUCE_SUM);
+      call.finish();
+    });
+  });
+  return status != 0 ? status : launch_collective(nullptr, 0, executor, self.stream);
 }
 
 }  // namespace
@@ -56,6 +72,44 @@ SCENARIO(rejection_by_several_ranks) {
           "rejected it too: fault 3; rank 4 rejected it too");
   CHECK(rig::status_has(R"("culprits": [1, 2, 3, 4])"));
   self.check_usable();
+}
+
+SCENARIO(rejection_in_stage_one) {
+  // On `sim`, the call before it is still queued.
+  int32_t earlier = 1, value = self.is_last() ? -1 : 1;
+  OK(sum(self, &earlier));
+  REFUSED(self.complete(sum(self, &value)), kInvalid,
+          "rank 2 rejected call 2 (Sum): the value is negative");
+  CHECK(rig::status_has(R"("kind": "rejection", "culprits": [2])"));
+  CHECK(earlier == 3 && value == (self.is_last() ? -1 : 1));
+  self.check_usable();
+
+  value = -1;
+  REFUSED(sum(self, &value), kInvalid, "ranks 0-2 rejected call 4 (Sum)");
+  value = 0;
+  REFUSED(sum(self, &value), kInvalid, "the value is 0");
+  value = 1;
+  if (self.rank == 0) {
+    OK(commOpsCommReject(self.comm, "Sum", "no tokens"));
+  } else {
+    REFUSED(self.complete(sum(self, &value)), kInvalid, "rank 0 rejected call 5 (Sum): no tokens");
+  }
+
+  // A trial involves nobody else.
+  OK(commOpsCommCountRefusals(self.comm, 0));
+  value = -1;
+  if (self.is_last()) REFUSED(sum(self, &value), kInvalid, "the value is negative");
+  self.check_usable();
+}
+
+// The rank that rejects has made the call, and the one that refuses has not.
+SCENARIO(rejection_meets_refusal) {
+  int32_t value = self.is_last() ? 0 : -1;
+  REFUSED(sum(self, &value), kInvalid, self.is_last() ? "is 0" : "is negative");
+  self.meet();
+  value = 1;
+  REFUSED(self.complete(sum(self, &value)), ACL_ERROR_RT_SUSPECT_REMOTE_ERROR,
+          "rank 2 refused call 1 (Sum)");
 }
 
 // Peers have finished that call, so it is their next one that fails, and they cannot go on.

@@ -51,6 +51,8 @@ RUNS = [
     *runs("rejection", EVERY_WAY, devices=CPU + SIM),
     *runs("rejection", ranks=1),
     *runs("rejection_by_several_ranks", EVERY_WAY, ranks=5),
+    *runs("rejection_in_stage_one", EVERY_WAY, devices=CPU + SIM),
+    *runs("rejection_meets_refusal", SHARED),
     *runs("rejection_after_the_last_exchange", EVERY_WAY),
     *runs("windows_alternate", EVERY_WAY),
     *runs("call_number_passes_32_bits", ("processes", "engine"), ranks=2),

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "kernel.h"
@@ -18,13 +19,20 @@ struct Copies {
   Copies() = default;
   Copies(Parts from, uint32_t ranks, uint64_t skipped, uint64_t bytes) {
     for (uint32_t rank = 0; rank < ranks; ++rank) {
-      const char* part = static_cast<const char*>(from[rank]) + skipped;
-      const uint64_t misalignment = reinterpret_cast<uintptr_t>(part) % kKeptAlignment;
-      void* block = nullptr;
-      if (posix_memalign(&block, kKeptAlignment, misalignment + bytes)) throw std::bad_alloc();
-      blocks.emplace_back(block, free);
-      parts.push_back(memcpy(static_cast<char*>(block) + misalignment, part, bytes));
+      parts.push_back(add(static_cast<const char*>(from[rank]) + skipped, bytes));
     }
+  }
+
+  char* allocate(uint64_t bytes) {
+    void* block = nullptr;
+    if (posix_memalign(&block, kKeptAlignment, bytes)) throw std::bad_alloc();
+    return static_cast<char*>(blocks.emplace_back(block, free).get());
+  }
+
+  const void* add(const void* data, uint64_t bytes) {
+    const uint64_t misalignment = reinterpret_cast<uintptr_t>(data) % kKeptAlignment;
+    char* const copy = allocate(misalignment + bytes) + misalignment;
+    return bytes == 0 ? copy : memcpy(copy, data, bytes);
   }
 
   std::vector<std::unique_ptr<void, void (*)(void*)>> blocks;
@@ -34,6 +42,8 @@ struct Copies {
 struct State {
   Copies handed_out, whole_turn;
   Turn turn{};
+  Copies staged, staged_before;
+  std::vector<Piece> pieces;
 };
 
 thread_local std::unordered_map<const Call*, State> states;
@@ -42,6 +52,23 @@ thread_local std::unordered_map<const Call*, State> states;
 Parts hand_out(const Call* call, Parts parts, uint64_t bytes, uint64_t skipped = 0) {
   if (bytes == 0) return parts;
   return (states[call].handed_out = Copies(parts, call->size(), skipped, bytes)).parts.data();
+}
+
+void expect_pieces(const Piece* pieces, uint64_t count) {
+  for (; count > 0; --count, ++pieces) expect_addressable(pieces->data, pieces->bytes);
+}
+
+// A rank's own pieces stay where they are.
+const Piece* hand_out(const Call* call, const Piece* pieces, uint32_t count) {
+  State& state = states[call];
+  state.staged_before = std::exchange(state.staged, {});
+  state.handed_out = {};
+  state.pieces = std::vector(pieces, pieces + call->size() * count);
+  for (size_t index = 0; index < state.pieces.size(); ++index) {
+    Piece& piece = state.pieces[index];
+    if (index / count != call->rank()) piece.data = state.handed_out.add(piece.data, piece.bytes);
+  }
+  return state.pieces.data();
 }
 
 }  // namespace
@@ -62,6 +89,25 @@ COMM_OPS_WRAPPED(Parts, exchange_blocks, _ZN8comm_ops4Call15exchange_blocksEPKvm
                  uint64_t, uint64_t);
 COMM_OPS_WRAPPED(Turn, next_turn, _ZN8comm_ops4Call9next_turnERKNS0_7MessageEm, const Message&,
                  uint64_t);
+
+COMM_OPS_WRAPPED(const Piece*, exchange_pieces, _ZN8comm_ops4Call15exchange_piecesEPKNS_5PieceEj,
+                 const Piece*, uint32_t);
+COMM_OPS_WRAPPED(const Piece*, show_pieces, _ZN8comm_ops4Call11show_piecesEPKNS_5PieceEj,
+                 const Piece*, uint32_t);
+COMM_OPS_WRAPPED(void*, stage, _ZN8comm_ops4Call5stageEm, uint64_t);
+
+const Piece* exchange_pieces(Call* call, const Piece* mine, uint32_t count) {
+  expect_pieces(mine, call->size() * count);
+  return hand_out(call, real_exchange_pieces(call, mine, count), count);
+}
+
+const Piece* show_pieces(Call* call, const Piece* mine, uint32_t count) {
+  expect_pieces(mine, count);
+  return hand_out(call, real_show_pieces(call, mine, count), count);
+}
+
+// Ordinary memory, which the exchange copies.
+void* stage(Call* call, uint64_t bytes) { return states[call].staged.allocate(bytes); }
 
 Parts exchange(Call* call, const void* mine, uint64_t bytes) {
   expect_addressable(mine, bytes);

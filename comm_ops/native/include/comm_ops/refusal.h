@@ -12,8 +12,7 @@
 namespace comm_ops {
 
 // A fault in what may differ between ranks, such as a batch that is too long. Peers cannot be
-// expected to share it, so a stage one that ends with it rejects the call, as commOpsCommReject
-// does.
+// expected to share it; see StageOne::run.
 class COMM_OPS_API RankError : public Error {
  public:
   explicit RankError(const std::string& message, int32_t code = ACLNN_ERR_PARAM_INVALID);
@@ -37,7 +36,28 @@ class COMM_OPS_API StageOne {
     return status == ACLNN_SUCCESS ? status : end(status, op_type, groups.begin(), groups.size());
   }
 
+  // guarded() and end() in one, for an operator whose ranks may differ in their shapes. After a
+  // RankError the call is rejected, as by commOpsCommReject, and not counted as refused.
+  template <class Body>
+  aclnnStatus run(const char* op_type, std::initializer_list<const char*> groups,
+                  Body&& body) const {
+    bool rejected = false;
+    const aclnnStatus status = guarded([&] {
+      try {
+        body();
+      } catch (const RankError& error) {
+        rejected = true;
+        throw Error(error.code(), reject(op_type, groups.begin(), groups.size(), error.what()));
+      }
+    });
+    return rejected ? status : end(status, op_type, groups);
+  }
+
  private:
+  // Gives the message for this rank.
+  std::string reject(const char* op_type, const char* const* groups, size_t count,
+                     const std::string& reason) const;
+
   uint64_t errors_before_;
 };
 
