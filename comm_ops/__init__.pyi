@@ -1,5 +1,5 @@
 # For type checkers, which cannot see functions made from declarations. A test keeps the two alike.
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -27,6 +27,19 @@ def all_gather_matmul(
     group: ProcessGroup | None = None,
     out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]: ...
+def allto_allv_grouped_mat_mul(
+    gmm_x: Tensor,
+    gmm_weight: Tensor,
+    mm_x: Tensor | None = None,
+    mm_weight: Tensor | None = None,
+    send_counts: Sequence[int] = (),
+    recv_counts: Sequence[int] = (),
+    trans_gmm_weight: bool = False,
+    trans_mm_weight: bool = False,
+    permute_out_flag: bool = False,
+    group: ProcessGroup | None = None,
+    out: tuple[Tensor, Tensor | None, Tensor | None] | None = None,
+) -> tuple[Tensor, Tensor | None, Tensor | None]: ...
 def allto_all_matmul(
     x1: Tensor,
     x2: Tensor,
@@ -34,6 +47,18 @@ def allto_all_matmul(
     group: ProcessGroup | None = None,
     out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]: ...
+def grouped_mat_mul_allto_allv(
+    gmm_x: Tensor,
+    gmm_weight: Tensor,
+    mm_x: Tensor | None = None,
+    mm_weight: Tensor | None = None,
+    send_counts: Sequence[int] = (),
+    recv_counts: Sequence[int] = (),
+    trans_gmm_weight: bool = False,
+    trans_mm_weight: bool = False,
+    group: ProcessGroup | None = None,
+    out: tuple[Tensor, Tensor | None] | None = None,
+) -> tuple[Tensor, Tensor | None]: ...
 def matmul_all_reduce(
     x1: Tensor,
     x2: Tensor,

@@ -9,11 +9,15 @@ from comm_ops.declaration import Attribute, Operator, Output
 from comm_ops.declaration.parameters import Tensor
 from comm_ops.declaration.resolved import ResolvedCall
 from comm_ops.declaration.shapes import Shape
+from comm_ops.pytorch.forms import follows_shapes
 from comm_ops.pytorch.kernels import kernel_and_soc
+from comm_ops.pytorch.outputs import may_have_gaps, zeros
 from comm_ops.pytorch.resolving import DTypeError, Given, Place, resolve_given
 from comm_ops.pytorch.tensor_kinds import lazy_kind
 
 Inputs = Sequence[torch.Tensor | None]
+Outputs = Sequence[Any]
+"""A tensor for each declared output, or None for one that the call does not have."""
 
 
 class CheckedCall:
@@ -52,10 +56,19 @@ class CheckedCall:
         for name in self.inputs:
             self._torch_dtype(name)
 
-    def new_outputs(self) -> tuple[torch.Tensor, ...]:
-        device = self.device
+    @property
+    def present(self) -> list[bool]:
+        """For each declared output of an ordinary operator, whether this call has it."""
+        return [each.name in self.resolved.tensors for each in self.operator.outputs]
+
+    def new_outputs(self, *, defined: bool = False) -> tuple[torch.Tensor, ...]:
+        """Those that the call has. `defined`: with zeros where the kernel may write nothing."""
+        declared = (each for each in self.resolved.outputs if not each.overwrites)
         return tuple(
-            torch.empty(shape, dtype=dtype, device=device) for shape, dtype in self.outputs
+            zeros(shape, dtype, self.device)
+            if defined and may_have_gaps(output)
+            else torch.empty(shape, dtype=dtype, device=self.device)
+            for output, (shape, dtype) in zip(declared, self.outputs, strict=True)
         )
 
     def _torch_dtype(self, name: str) -> torch.dtype:
@@ -69,14 +82,17 @@ class CheckedCall:
 def check_out(
     declared: Sequence[Output],
     out: Sequence[Any],
-    outputs: Sequence[tuple[Shape, torch.dtype]],
+    outputs: Sequence[tuple[Shape, torch.dtype] | None],
     device: torch.device,
 ) -> None:
+    """What stands in the place of an output that the call does not have is ignored."""
     if len(out) != len(declared):
         names = ", ".join(output.name for output in declared)
         raise ValueError(f"out must hold {len(declared)} tensor(s): {names}")
-    for output, tensor, (shape, dtype) in zip(declared, out, outputs, strict=True):
-        name = f"out ({output.name})"
+    for output, tensor, wanted in zip(declared, out, outputs, strict=True):
+        if wanted is None:
+            continue
+        name, (shape, dtype) = f"out ({output.name})", wanted
         _require_dense(name, tensor)
         if tensor.device != device:
             raise ValueError(f"{name} is on {tensor.device}, but must be on {device}")
@@ -98,7 +114,7 @@ def refuse_gradient(out: Sequence[Any]) -> None:
             raise ValueError("out requires a gradient: detach it, or call under torch.no_grad()")
 
 
-def refuse_overlap(operator: Operator, inputs: Inputs, out: Sequence[torch.Tensor]) -> None:
+def refuse_overlap(operator: Operator, inputs: Inputs, out: Outputs) -> None:
     written = [f"out ({each.name})" for each in operator.outputs]
     pairs = zip([*(each.name for each in operator.inputs), *written], (*inputs, *out), strict=True)
     refuse_shared_memory({name: each for name, each in pairs if each is not None}, written)
@@ -152,7 +168,7 @@ def _given_outputs(operator: Operator, out: Mapping[str, Any]) -> Given:
     return {
         each.name: _tensors_in(each, f"out ({each.name})", out[each.name])
         for each in operator.outputs
-        if each.name in out
+        if each.name in out and not (each.only_if and out[each.name] is None)
     }
 
 
@@ -170,8 +186,9 @@ def _checked_attribute(attribute: Attribute, value: Any) -> Any:
     name, kind = attribute.name, attribute.item_type
     if attribute.is_list and not isinstance(value, list | tuple):
         raise TypeError(f"{name} must be a list of {kind.__name__}, not {type(value).__name__}")
+    also = int if kind is float else torch.SymInt if follows_shapes(attribute) else kind
     for item in value if attribute.is_list else [value]:
-        if not isinstance(item, (float, int) if kind is float else kind):
+        if not isinstance(item, (kind, also)):
             wanted = f"a {'list of ' * attribute.is_list}{kind.__name__}"
             raise TypeError(f"{name} must be {wanted}, not {type(item).__name__}")
         if attribute.between and not attribute.between[0] < item < attribute.between[1]:  # type: ignore[operator]

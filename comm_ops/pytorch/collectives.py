@@ -5,6 +5,7 @@ meet. The ranks therefore first compare which call they are differentiating.
 """
 
 import ctypes
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -39,6 +40,11 @@ def reduce_scatter(tensor: torch.Tensor, group_name: str) -> torch.Tensor:
     return _ours.reduce_scatter(tensor, *_name_and_origin(group_name))
 
 
+def require_same_call(group_name: str) -> None:
+    """For a derivative on CPU tensors that does not start with one of the collectives above."""
+    _ours.same_call(*_name_and_origin(group_name))
+
+
 def _name_and_origin(group: Any) -> tuple[str, torch.Tensor | None]:
     name = str(group) if isinstance(group, str) else member_group(group).group_name
     return name, getattr(group, "origin", None)
@@ -49,8 +55,8 @@ def real(
 ) -> torch.Tensor:
     group = member_group(group_name)
     tensor, size = tensor.contiguous(), group.size()
-    if tensor.is_cpu and size > 1:
-        _agree(group, _NO_CALL if origin is None else int(origin))
+    if tensor.is_cpu:
+        _agree(group, origin)
     if name == "all_gather":
         pending = _functional.all_gather_into_tensor(tensor, size, group.group_name)
     elif name == "all_reduce":
@@ -78,27 +84,38 @@ def last_call(group_name: str) -> torch.Tensor:
     )
 
 
-def _agree(group: torch.distributed.ProcessGroup, origin: int) -> None:
+def same_call(group_name: str, origin: torch.Tensor | None = None) -> torch.Tensor:
+    _agree(member_group(group_name), origin)
+    return torch.empty(0, device="cpu")
+
+
+def gather_numbers(
+    group: torch.distributed.ProcessGroup, mine: Sequence[int], what: str
+) -> list[int]:
+    """Every rank's numbers, joined. It goes through our runtime, so it takes microseconds."""
     connection = connection_of(group)
-    mine, origins = ctypes.c_int64(origin), (ctypes.c_int64 * group.size())()
+    sent, received = (ctypes.c_int64 * len(mine))(), (ctypes.c_int64 * (len(mine) * group.size()))()
+    sent[:] = mine
     with connection.turn():
         device, communicator = connection.device("cpu"), connection.communicator()
         assert communicator is not None
-        arguments = (
-            ctypes.byref(mine),
-            origins,
-            1,
-            _HCCL_INT64,
-            communicator.handle,
-            device.stream,
+        arguments = (sent, received, len(mine), _HCCL_INT64, communicator.handle, device.stream)
+        device.check(f"{what}'s HcclAllGather", device.acl.HcclAllGather(*arguments))
+    return received[:]
+
+
+def _agree(group: torch.distributed.ProcessGroup, origin: torch.Tensor | None) -> None:
+    if group.size() == 1:
+        return
+    try:
+        origins = gather_numbers(
+            group, [_NO_CALL if origin is None else int(origin)], "a derivative"
         )
-        try:
-            device.check("a derivative's HcclAllGather", device.acl.HcclAllGather(*arguments))
-        except PeerError as error:
-            error.args = (f"{error} (all ranks must differentiate the same calls)",)
-            raise
+    except PeerError as error:
+        error.args = (f"{error} (all ranks must differentiate the same calls)",)
+        raise
     if len(set(origins)) > 1:
-        by_rank = dict(zip(communicator.members, origins, strict=True))
+        by_rank = dict(zip(torch.distributed.get_process_group_ranks(group), origins, strict=True))
         told = "; ".join(f"rank {rank} has call {call}" for rank, call in by_rank.items())
         raise PeerError(
             f"ranks disagree about the call that they differentiate: {told}. The loss of every "

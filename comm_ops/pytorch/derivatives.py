@@ -183,7 +183,7 @@ class _Call:
         names = [each.name for each in operator.tensors if each.name in rule.wanted]
         names += [each.name for each in operator.attributes]
         values = dict(zip(names, (*kept, *self._attributes), strict=True))
-        return {**values, "group_name": self.group_name}
+        return {"operator": operator, **values, "group_name": self.group_name}
 
     def telling(self) -> Telling:
         communicates = self.operator.communicates

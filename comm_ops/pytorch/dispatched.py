@@ -10,6 +10,7 @@ from comm_ops.pytorch.forms import other_groups
 from comm_ops.pytorch.graph_caches import add_to_cache_keys
 from comm_ops.pytorch.groups import PLACE_MARK, member_group, place_of
 from comm_ops.pytorch.ordering import NOWHERE, running_call
+from comm_ops.pytorch.outputs import in_places
 
 
 def split(operator: Operator, arguments: tuple[Any, ...]) -> tuple[Any, Any, str, int]:
@@ -34,7 +35,7 @@ def fake(operator: Operator, *arguments: Any) -> Any:
     add_to_cache_keys(operator)
     inputs, attributes, group_name, _ = split(operator, arguments)
     checked = CheckedCall(operator, inputs, attributes, place_of(operator, group_name))
-    outputs = checked.new_outputs()
+    outputs = in_places(checked.new_outputs(), checked.present)
     return outputs[0] if len(outputs) == 1 else outputs
 
 

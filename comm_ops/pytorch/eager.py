@@ -1,7 +1,8 @@
 """A call on real tensors. Checks and preparation are remembered by what the tensors look like."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import torch
@@ -9,51 +10,31 @@ import torch
 from comm_ops.declaration import Input, Operator
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import DeviceError
-from comm_ops.pytorch.checks import CheckedCall, Inputs, check_out, refuse_gradient, refuse_overlap
+from comm_ops.pytorch.checks import (
+    CheckedCall,
+    Inputs,
+    Outputs,
+    check_out,
+    refuse_gradient,
+    refuse_overlap,
+)
 from comm_ops.pytorch.connection import ALONE, Connection, connection_of
 from comm_ops.pytorch.groups import member_group, place_of
 from comm_ops.pytorch.kernels import choice, library_for
-from comm_ops.pytorch.launchers import CpuLauncher, StagedLauncher, fits_one_call
-from comm_ops.pytorch.looks import Tensors, layout_of, likeness_test, look_function
+from comm_ops.pytorch.launchers import CpuLauncher, ResizingLauncher, StagedLauncher, fits_one_call
+from comm_ops.pytorch.looks import KIND, Tensors, layout_of, look_function
 from comm_ops.pytorch.npu import launch_on_npu
+from comm_ops.pytorch.outputs import in_places, only_present
 from comm_ops.pytorch.plans import BoundCall
+from comm_ops.pytorch.prepared import OfAnySizes, of_fixed_sizes
+from comm_ops.pytorch.size_checks import size_check, varying_attributes
 from comm_ops.pytorch.tensor_kinds import lazy_kind, require_storage
 
-Outputs = Sequence[torch.Tensor]
-
 _REMEMBERED_CALLS = 128
-# The address of a tensor whose storage was freed is its offset. Real ones are seldom this low.
-_SUSPECT_ADDRESS = 1 << 40
 _is_dynamo_compiling = torch.compiler.is_dynamo_compiling
 _grad_enabled = torch.is_grad_enabled
 _address = torch.Tensor.data_ptr
-_dense_like = partial(torch.empty_like, memory_format=torch.contiguous_format)
-
-
-class _Prepared:
-    def __init__(
-        self, checked: CheckedCall, launcher: Any, given: Tensors, tensors: Sequence[torch.Tensor]
-    ) -> None:
-        self.fits = likeness_test(given)
-        self.requires_grad = any(tensor.requires_grad for tensor in given)
-        # empty_like takes half the time of empty. Each model holds one element, however large.
-        self._models = [
-            torch.empty((), dtype=dtype, device="cpu").expand(shape)
-            for shape, dtype in checked.outputs
-        ]
-        self.launch = launcher.launch
-        self.known_good: tuple[int, ...] = ()
-        sizes = [tensor.nbytes for tensor in tensors]
-        # Pairs that must not overlap, with how far apart each may start on either side.
-        self.apart = [
-            (output, other, sizes[output], -sizes[other])
-            for output in range(len(tensors) - len(checked.outputs), len(tensors))
-            for other in range(output)
-            if sizes[output] and sizes[other]
-        ]
-
-    def new_outputs(self) -> Outputs:
-        return tuple(map(_dense_like, self._models))
+_mark_written = torch._C._increment_version
 
 
 def repeat(
@@ -73,27 +54,31 @@ def repeat(
         return torch.compiler.disable(repeat)(operator, inputs, attributes, group, out, direct)
     try:
         connection, key, given = look_function(operator)(inputs, attributes, group, out, direct)
-        for prepared in connection.calls[key]:
+        for prepared in connection.calls.get(key, ()):
             if prepared.fits(*given):
                 break
         else:
-            return None
+            for kind in connection.calls[key[KIND:]]:
+                if (prepared := kind.prepare(given, attributes)) and not kind.has_settled:
+                    break
+            else:
+                return None
     except (KeyError, AttributeError, TypeError, ValueError, RuntimeError):
         return None
     if direct and prepared.requires_grad and _grad_enabled():
         return None
     addresses = tuple(map(_address, given))
     if addresses != prepared.known_good:
-        if min(addresses) < _SUSPECT_ADDRESS:
+        if prepared.may_lack_storage(addresses):
             require_storages(_by_name(operator, inputs, out or ()))
-        if out is not None:
-            for output, other, above, below in prepared.apart:
-                if below < addresses[other] - addresses[output] < above:
-                    refuse_overlap(operator, inputs, out)
+        if out is not None and prepared.has_overlap(addresses):
+            refuse_overlap(operator, inputs, out)
         prepared.known_good = addresses
     if out is None:
         out = prepared.new_outputs()
-        addresses += tuple(map(_address, out))
+        addresses += tuple([_address(each) for each in out if each is not None])
+    else:
+        _mark_written(given[prepared.input_count :])
     try:
         prepared.launch(inputs, out, addresses)
     except DeviceError:
@@ -123,7 +108,7 @@ def bind(
     """For a plan."""
     if out is not None and torch.is_grad_enabled():
         refuse_gradient(out)
-    checked, outputs = _check(operator, inputs, attributes, group, out)
+    checked, outputs = _check(operator, inputs, attributes, group, out, direct=True)
     for declared, tensor in zip(operator.inputs, inputs, strict=True):
         if tensor is not None:
             require_usable_in_place(declared, tensor, "a plan makes no copy")
@@ -131,11 +116,11 @@ def bind(
     tensors = _by_name(operator, inputs, outputs)
     if checked.device.type == "npu":
         on_npu = partial(_run_on_npu, operator, inputs, attributes, group, outputs)
-        return BoundCall(on_npu, tensors, outputs, result)
+        return BoundCall(on_npu, tensors, only_present(outputs), result)
     connection = _connection(operator, group)
     launcher = _launcher(checked, connection, inputs, attributes, outputs)
     launch = partial(launcher.launch, inputs, outputs, tuple(map(_address, tensors.values())))
-    return BoundCall(launch, tensors, outputs, result, [connection], launcher)
+    return BoundCall(launch, tensors, only_present(outputs), result, [connection], launcher)
 
 
 def _checked_run(
@@ -146,7 +131,7 @@ def _checked_run(
     out: Outputs | None,
     direct: bool,
 ) -> Outputs:
-    checked, outputs = _check(operator, inputs, attributes, group, out)
+    checked, outputs = _check(operator, inputs, attributes, group, out, direct=direct)
     inputs = [
         each if each is None or usable_in_place(declared, each) else dense_copy(declared, each)
         for declared, each in zip(operator.inputs, inputs, strict=True)
@@ -156,10 +141,9 @@ def _checked_run(
         return outputs
     connection = _connection(operator, group)
     tensors = _by_name(operator, inputs, outputs)
-    # A list attribute has become a tuple, which can be part of a key.
     values = tuple(checked.resolved.attributes.values())
     member = member_group(group) if operator.communicates else None
-    _, key, given = look_function(operator)(inputs, values, member, out, direct)
+    _, key, given = look_function(operator)(inputs, values, member, out and outputs, direct)
     prepared = next((each for each in connection.calls.get(key, ()) if each.fits(*given)), None)
     if prepared is None:
         # Calls that differ only for torch share a launcher, and so a workspace.
@@ -168,13 +152,35 @@ def _checked_run(
         if launcher is None:
             launcher = _launcher(checked, connection, inputs, attributes, outputs)
             connection.launchers[layout] = launcher
-        prepared = _Prepared(checked, launcher, given, list(tensors.values()))
+        prepared = of_fixed_sizes(checked, launcher, given, direct)
         _remember(connection.calls, key, prepared)
+        if isinstance(launcher, CpuLauncher) and not operator.is_basic:
+            _remember_kind(checked, connection, key[KIND:], given, tensors, direct)
     prepared.launch(inputs, outputs, tuple(map(_address, tensors.values())))
     return outputs
 
 
-def _remember(calls: dict[Any, list[_Prepared]], key: Any, prepared: _Prepared) -> None:
+def _remember_kind(
+    checked: CheckedCall,
+    connection: Connection,
+    key: Any,
+    given: Tensors,
+    tensors: Mapping[str, torch.Tensor],
+    direct: bool,
+) -> None:
+    """Sizes that follow from counts change too often for each to be remembered."""
+    attributes = checked.resolved.attributes
+    for kind in connection.calls.get(key, ()):
+        if kind.prepare(given, tuple(attributes.values())):
+            kind.unsettle()
+            return
+    if check := size_check(checked.resolved, with_out=len(given) == len(tensors)):
+        varying = varying_attributes(checked.operator)
+        launcher = ResizingLauncher(host_library(checked), connection, tensors, attributes, varying)
+        _remember(connection.calls, key, OfAnySizes(checked, check, launcher, given, direct))
+
+
+def _remember(calls: dict[Any, list[Any]], key: Any, prepared: Any) -> None:
     calls[key] = [*calls.get(key, ())[1 - _REMEMBERED_CALLS :], prepared]
     while sum(map(len, list(calls.values()))) > _REMEMBERED_CALLS:
         calls.pop(next(iter(calls)), None)
@@ -186,7 +192,9 @@ def check_arguments(
     by_name = {each.name: tensor for each, tensor in zip(operator.outputs, out or (), strict=False)}
     checked = CheckedCall(operator, inputs, attributes, place_of(operator, group), by_name)
     if out is not None:
-        check_out(operator.outputs, out, checked.outputs, checked.device)
+        check_out(
+            operator.outputs, out, in_places(checked.outputs, checked.present), checked.device
+        )
     return checked
 
 
@@ -205,14 +213,22 @@ def host_library(checked: CheckedCall) -> OperatorLibrary:
 
 
 def _check(
-    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Outputs | None
+    operator: Operator,
+    inputs: Inputs,
+    attributes: tuple[Any, ...],
+    group: Any,
+    out: Outputs | None,
+    *,
+    direct: bool,
 ) -> tuple[CheckedCall, Outputs]:
     checked = check_arguments(operator, inputs, attributes, group, out)
     require_real_device(checked)
     require_storages(_by_name(operator, inputs, out or ()))
     if out is None:
-        return checked, checked.new_outputs()
-    for declared, tensor in zip(operator.outputs, out, strict=True):
+        # torch's compilers and opcheck take a call's result for a function of its arguments.
+        return checked, in_places(checked.new_outputs(defined=not direct), checked.present)
+    out = in_places(compress(out, checked.present), checked.present)
+    for declared, tensor in zip(checked.resolved.outputs, only_present(out), strict=True):
         require_writable(declared.name, tensor)
     refuse_overlap(operator, inputs, out)
     return checked, out

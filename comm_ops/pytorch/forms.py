@@ -1,6 +1,6 @@
 """How a declaration appears in Python. It is read during `import torch`, so it imports little."""
 
-from comm_ops.declaration import Group, Operator, Output
+from comm_ops.declaration import Attribute, Group, Operator, Output
 
 
 def other_groups(operator: Operator) -> dict[str, Group]:
@@ -26,6 +26,11 @@ def is_ordinary(operator: Operator) -> bool:
         any(not each.optional for each in operator.inputs)
         and 0 < len(operator.outputs) == len(returned_outputs(operator))
         and all(each.count is None for each in operator.tensors)
-        and not any(each.only_if for each in operator.outputs)
+        and not all(each.only_if for each in operator.outputs)
         and not other_groups(operator)
     )
+
+
+def follows_shapes(attribute: Attribute) -> bool:
+    """Whether it is a count or a list of counts, which may change from call to call as sizes do."""
+    return attribute.item_type is int and attribute.choose is not None

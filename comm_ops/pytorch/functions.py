@@ -10,13 +10,14 @@ import torch
 import torch.distributed as dist
 from torch.autograd import forward_ad
 
-from comm_ops.declaration import Operator
+from comm_ops.declaration import Attribute, Operator
 from comm_ops.declaration.parameters import Tensor
 from comm_ops.pytorch import eager
-from comm_ops.pytorch.checks import Inputs, check_out, refuse_gradient
+from comm_ops.pytorch.checks import Inputs, Outputs, check_out, refuse_gradient
 from comm_ops.pytorch.failures import Telling, audience_of, tell_peers
 from comm_ops.pytorch.forms import group_positions, is_ordinary, other_groups, returned_outputs
 from comm_ops.pytorch.groups import member_group
+from comm_ops.pytorch.outputs import only_present
 from comm_ops.pytorch.tensor_kinds import lazy_kind
 
 _PLAIN = frozenset((torch.Tensor, torch.nn.Parameter))
@@ -35,7 +36,7 @@ def signature_text(operator: Operator) -> str:
         kind = attribute.item_type.__name__
         kind = f"Sequence[{kind}]" if attribute.is_list else kind
         parameters.append(f"{attribute.name}: {kind} = {attribute.default!r}")
-    types = [_type_text(each) for each in returned_outputs(operator)]
+    types = [_type_text(e) + " | None" * bool(e.only_if) for e in returned_outputs(operator)]
     result = f"tuple[{', '.join(types)}]" if len(types) > 1 else types[0] if types else "None"
     groups = ["group", *other_groups(operator)]
     parameters += [f"{name}: ProcessGroup | None = None" for name in groups]
@@ -94,8 +95,6 @@ def call(
         repeated := eager.repeat(operator, inputs, attributes, group, out, True)
     ):
         outputs = repeated
-        if out is not None:
-            _mark_written(out)
     else:
         outputs = _new_call(operator, inputs, attributes, group, out)
     return outputs[0] if len(outputs) == 1 else outputs
@@ -107,7 +106,7 @@ def as_outputs(out: Any) -> tuple[Any, ...]:
 
 def _new_call(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Any
-) -> eager.Outputs:
+) -> Outputs:
     if _is_dynamo_compiling():
         # It has given up on the caller's frame, and would try each of ours in turn.
         return torch.compiler.disable(_new_call)(operator, inputs, attributes, group, out)
@@ -122,7 +121,7 @@ def _new_call(
         refuse_gradient(out)
     outputs = eager.run(operator, inputs, attributes, group, out, direct=True)
     if out is not None:
-        _mark_written(out)
+        _mark_written(only_present(outputs))
     return outputs
 
 
@@ -136,9 +135,15 @@ def _suits_schema(
         declared.optional if each is None else type(each) in _PLAIN and not _is_special(each)
         for declared, each in zip(operator.inputs, inputs, strict=True)
     ) and all(
-        not declared.is_list and type(each) is declared.item_type
+        _has_type(declared, each)
         for declared, each in zip(operator.attributes, attributes, strict=True)
     )
+
+
+def _has_type(attribute: Attribute, value: Any) -> bool:
+    if not attribute.is_list:
+        return type(value) is attribute.item_type
+    return type(value) in (list, tuple) and {*map(type, value)} <= {attribute.item_type}
 
 
 def _is_special(tensor: torch.Tensor) -> bool:
@@ -174,7 +179,7 @@ def _untraced() -> Iterator[None]:
 
 def _through_dispatcher(
     operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Any
-) -> eager.Outputs:
+) -> Outputs:
     if out is not None and _grad_enabled():
         refuse_gradient(out)
         for declared, tensor in zip(operator.inputs, inputs, strict=True):
@@ -187,8 +192,9 @@ def _through_dispatcher(
         return outputs
     if _is_dynamo_compiling():
         # copy_ would cast and broadcast.
-        wanted = [(each.shape, each.dtype) for each in outputs]
-        check_out(operator.outputs, out, wanted, outputs[0].device)
+        wanted = [None if each is None else (each.shape, each.dtype) for each in outputs]
+        check_out(operator.outputs, out, wanted, only_present(outputs)[0].device)
     for result, target, output in zip(operator.outputs, out, outputs, strict=True):
-        (target[: output.size(0)] if result.longer else target).copy_(output)
-    return out
+        if output is not None:
+            (target[: output.size(0)] if result.longer else target).copy_(output)
+    return tuple(None if e is None else target for e, target in zip(outputs, out, strict=True))

@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import functools
+import itertools
+import struct
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -10,6 +12,8 @@ from typing import Any
 import torch
 
 from comm_ops.abi.arguments import Arguments, TensorArgument
+from comm_ops.declaration import Attribute
+from comm_ops.declaration.shapes import Shape
 from comm_ops.devices.memory import Buffer, host_array
 from comm_ops.devices.operator import OperatorLibrary, StagedCall
 from comm_ops.pytorch.checks import Inputs
@@ -22,6 +26,7 @@ Lists = Mapping[str, Sequence[str]]
 """The names of each tensor list's elements."""
 # What commOpsPrepareCall can pass.
 _MOST_WORDS, _MOST_REALS = 38, 8
+_NOT_A_LIST = -1
 
 
 def describe(tensor: torch.Tensor, address: int, offset: int = 0) -> TensorArgument:
@@ -95,6 +100,55 @@ class CpuLauncher:
                 pass  # Ctrl-C ended the wait for it.
         if code:
             self.check(code)
+
+
+class ResizingLauncher(CpuLauncher):
+    """One prepared call for any lengths of its contiguous tensors, and any values of `varying`."""
+
+    def __init__(
+        self,
+        library: OperatorLibrary,
+        connection: Connection,
+        tensors: Mapping[str, torch.Tensor],
+        attributes: Mapping[str, Any],
+        varying: Collection[Attribute],
+    ) -> None:
+        super().__init__(library, connection, tensors, attributes)
+        words = [slot.declared for slot in library.binding.slots if slot.c.type != "double"]
+        self._varying = [
+            (index, words.index(each), each.is_list)
+            for index, each in enumerate(library.operator.attributes)
+            if each in varying and each in words
+        ]
+        self._resize = self.runtime["commOpsResizeCall"]
+        self._sizes = b""
+
+    def encode(self, shapes: Sequence[Shape], attributes: Sequence[Any]) -> bytes:
+        """As commOpsResizeCall reads them."""
+        numbers = [*itertools.chain(*shapes)]
+        for index, word, is_list in self._varying:
+            value = attributes[index]
+            numbers += (word, len(value), *value) if is_list else (word, _NOT_A_LIST, value)
+        return struct.pack(f"{len(numbers)}q", *numbers)
+
+    def launch_resized(
+        self, sizes: bytes, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]
+    ) -> None:
+        lock = self.connection.lock
+        try:
+            if not lock.acquire(False):
+                self.connection.wait_for_lock()
+            if sizes != self._sizes:
+                self._sizes = b""
+                if code := self._resize(self.call, sizes, len(sizes) // 8):
+                    self.check(code)
+                self._sizes = sizes
+            self.launch(inputs, outputs, addresses)
+        finally:
+            try:  # noqa: SIM105
+                lock.release()
+            except RuntimeError:
+                pass  # Ctrl-C ended the wait for it.
 
 
 class StagedLauncher:

@@ -1,7 +1,8 @@
 """What a call's tensors look like, read as quickly as Python can."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from itertools import compress
 from typing import Any
 
 import torch
@@ -13,14 +14,17 @@ from comm_ops.pytorch.connection import ALONE, CONNECTIONS, Connection
 
 Tensors = tuple[torch.Tensor, ...]
 Look = Callable[[Any, Any, Any, Any, bool], tuple[Connection, Any, Tensors]]
+KIND = 2
+_is_contiguous = torch.Tensor.is_contiguous
 
 
 @functools.cache
 def look_function(operator: Operator) -> Look:
     """`look(inputs, attributes, group, out, direct)` gives the connection, a key and the tensors.
 
-    The key narrows the remembered calls down to a few. The function is compiled from text, since
-    a loop over the tensors would cost more than a small kernel.
+    The key narrows the remembered calls down to a few. From `KIND` on, it is the same for any
+    sizes. The function is compiled from text, since a loop over the tensors would cost more than a
+    small kernel.
     """
     inputs = {f"input{index}": each for index, each in enumerate(operator.inputs)}
     first = next(name for name, each in inputs.items() if not each.optional)
@@ -29,14 +33,25 @@ def look_function(operator: Operator) -> Look:
         f"*(() if {name} is None else ({name},)), " if each.optional else f"{name}, "
         for name, each in inputs.items()
     )
+    values = "".join(
+        f"tuple(value) if type(value := attributes[{index}]) is list else value, "
+        if each.is_list
+        else f"attributes[{index}], "
+        for index, each in enumerate(operator.attributes)
+    )
+    values = f"({values})" if any(each.is_list for each in operator.attributes) else "attributes"
+    out_form, written = "out is None", "out"
+    if any(each.only_if for each in operator.outputs):
+        out_form = "out is None or (*[each is None for each in out],)"
+        written = "[each for each in out if each is not None]"
     found = "CONNECTIONS[id(world.default_pg if group is None else group)]"
     source = f"""
 def look(inputs, attributes, group, out, direct):
     {", ".join(inputs)}, = inputs
     return (
         {found if operator.communicates else "ALONE"},
-        (operator, attributes, direct, out is None, {first}.shape, {absent}),
-        ({given}) if out is None else ({given}*out,),
+        ({values}, {first}.shape, operator, direct, {out_form}, {absent}),
+        ({given}) if out is None else ({given}*{written},),
     )
 """
     scope: dict[str, Any] = {"operator": operator, "world": _world}
@@ -45,17 +60,22 @@ def look(inputs, attributes, group, out, direct):
     return scope["look"]
 
 
-def likeness_test(tensors: Tensors) -> Callable[..., bool]:
+def likeness_test(tensors: Tensors, any_sizes: Container[int] = ()) -> Callable[..., bool]:
     """Whether other tensors are like these.
 
     It compares class, dtype, device, shape, strides and `requires_grad`, and all that would make
     torch dispatch otherwise: lazy flags, wrappers, and this thread's tracers, transforms and modes.
+    Those at the places in `any_sizes` may have other lengths and strides.
     """
     identities = list(map(id, tensors))
     firsts = [identities.index(each) for each in identities]
     distinct = sorted(set(firsts))
-    once = (tensors[index] for index in distinct)
-    check = TensorGuards(*once, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
+    once = [(tensors[index], index in any_sizes) for index in distinct]
+    check = TensorGuards(
+        *(each for each, _ in once),
+        dynamic_dims_sizes=[[None if free else n for n in e.shape] for e, free in once],
+        dynamic_dims_strides=[[None if free else n for n in e.stride()] for e, free in once],
+    ).check
     if len(distinct) == len(tensors):
         return check
     # The guards turn down an object that is given twice.
@@ -70,6 +90,13 @@ def likeness_test(tensors: Tensors) -> Callable[..., bool]:
         return check(*[others[index] for index in distinct])
 
     return check_each_once
+
+
+def likeness_test_for_any_sizes(tensors: Tensors) -> Callable[[Tensors], bool]:
+    """Those that are contiguous may have any lengths, but must be contiguous again."""
+    dense = [tensor.is_contiguous() for tensor in tensors]
+    check = likeness_test(tensors, {*compress(range(len(tensors)), dense)})
+    return lambda others: check(*others) and all(map(_is_contiguous, compress(others, dense)))
 
 
 def layout_of(tensor: torch.Tensor) -> tuple[Any, ...]:

@@ -8,11 +8,17 @@ import warnings
 
 import torch
 
-from comm_ops.declaration import Operator, find_operator
+from comm_ops.declaration import Attribute, Operator, find_operator
 from comm_ops.declaration.catalog import operator_files
 from comm_ops.errors import UsageError
 from comm_ops.pytorch.forks import note_groups_at_fork
-from comm_ops.pytorch.forms import group_positions, is_ordinary, other_groups, returned_outputs
+from comm_ops.pytorch.forms import (
+    follows_shapes,
+    group_positions,
+    is_ordinary,
+    other_groups,
+    returned_outputs,
+)
 from comm_ops.pytorch.registration import define, lazily
 from comm_ops.pytorch.watching import watched
 
@@ -49,7 +55,7 @@ def _schema(operator: Operator) -> str:
         alias = f"(a{written.index(each.name)}!)" if each.name in written else ""
         suffix = "[]" if each.count is not None else "?" if each.optional else ""
         inputs.append(f"Tensor{alias}{suffix} {each.name}")
-    attributes = [f"{a.item_type.__name__}{'[]' * a.is_list} {a.name}" for a in operator.attributes]
+    attributes = [f"{_schema_type(each)} {each.name}" for each in operator.attributes]
     groups = [f'str {name}_name=""' for name in ("group", *other_groups(operator))]
     parameters = ", ".join([*inputs, *attributes, *groups])
     results = ", ".join(
@@ -57,6 +63,12 @@ def _schema(operator: Operator) -> str:
         for o in returned_outputs(operator)
     )
     return f"{operator.name}({parameters}) -> ({results})"
+
+
+def _schema_type(attribute: Attribute) -> str:
+    """torch.compile makes a new graph for each value of an int, but not of a SymInt."""
+    item = "SymInt" if follows_shapes(attribute) else attribute.item_type.__name__
+    return item + "[]" * attribute.is_list
 
 
 def _register_collectives() -> None:
@@ -74,6 +86,14 @@ def _register_collectives() -> None:
         "last_call(str group_name) -> Tensor",
         real=lazily("collectives", "last_call"),
         fake=lambda group_name: torch.empty((), dtype=torch.int64, device="cpu"),
+        autograd=None,
+        groups={"group_name": 0},
+    )
+    define(
+        _COLLECTIVES,
+        "same_call(str group_name, Tensor? origin) -> Tensor",
+        real=lazily("collectives", "same_call"),
+        fake=lambda group_name, origin: torch.empty(0, device="cpu"),
         autograd=None,
         groups={"group_name": 0},
     )

@@ -69,6 +69,31 @@ struct CommOpsPreparedCall {
     }
   }
 
+  // See commOpsResizeCall.
+  void resize(const int64_t* next, const int64_t* end) {
+    drop_executor();
+    for (Tensor* tensor : tensors) {
+      Dims shape = tensor->shape;
+      std::copy_n(next, shape.size(), shape.values);
+      next += shape.size();
+      if (shape == tensor->shape) continue;
+      tensor->shape = tensor->storage_shape = shape;
+      uint64_t step = 1;
+      for (size_t axis = shape.size(); axis-- > 0; step *= std::max<int64_t>(shape[axis], 1)) {
+        tensor->strides.values[axis] = step;
+      }
+    }
+    while (next < end) {
+      uint64_t& word = words.at(*next++);
+      if (const int64_t length = *next++; length < 0) {
+        word = *next++;
+      } else {
+        reinterpret_cast<IntArray*>(word)->values.assign(next, next + length);
+        next += length;
+      }
+    }
+  }
+
   aclnnStatus prepare() {
     if (const aclnnStatus status =
             call_stage_one(stage_one, words, reals, std::make_index_sequence<kMaxWords>(),
@@ -132,6 +157,18 @@ aclError commOpsRunCall(CommOpsPreparedCall* call, void* const* addresses) {
       call->stage_two(call->workspace, call->workspace_bytes, call->executor, call->stream_handle);
   if (status != ACLNN_SUCCESS || !call->stream->asynchronous()) return status;
   return guarded([&] { call->stream->synchronize(); });
+}
+
+// Gives a prepared call other sizes, for comm_ops/pytorch/launchers.py. `numbers` starts with the
+// lengths of all its tensors; one whose lengths change becomes contiguous. Then come words to
+// change: an index, -1 and the value, or for an aclIntArray an index, a length and the items.
+extern "C" ACL_FUNC_VISIBILITY aclError commOpsResizeCall(CommOpsPreparedCall* call,
+                                                          const int64_t* numbers, uint32_t count) {
+  return entry_point(__func__, [&] {
+    require(call, "call");
+    require(numbers, "numbers");
+    call->resize(numbers, numbers + count);
+  });
 }
 
 void commOpsDestroyCall(CommOpsPreparedCall* call) {
