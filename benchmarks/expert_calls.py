@@ -5,8 +5,8 @@ from functools import partial
 import torch
 
 from comm_ops.bench import collectives
-from comm_ops.bench.contenders import in_turn, round_collectives, steps_on
-from comm_ops.bench.timing import Run
+from comm_ops.bench.contenders import round_collectives, steps_on
+from comm_ops.bench.timing import Run, in_turn
 from comm_ops.bench.workload import to_torch
 from comm_ops.cases.calls import calls_of
 from comm_ops.cases.custom import make_case

@@ -15,12 +15,11 @@ import torch
 
 from benchmarks.expert_calls import Pair
 from benchmarks.sweeps import print_ratio_of, report, reported, spread
-from comm_ops.bench.contenders import in_turn
 from comm_ops.bench.machine import describe_machine
 from comm_ops.bench.pinning import pin_ranks
 from comm_ops.bench.results import FUSED, Timing
 from comm_ops.bench.settings import BenchSettings
-from comm_ops.bench.timing import Timer
+from comm_ops.bench.timing import Timer, in_turn
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.operators.moe_family import ROUTINGS

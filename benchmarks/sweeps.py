@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.baseline import ROOT, print_ratio
 from comm_ops import records
 from comm_ops.bench import table
+from comm_ops.bench.points import Point
 from comm_ops.bench.preparation import load_contender
 from comm_ops.bench.results import BenchResult, Timing, load_result, save_result
 from comm_ops.bench.settings import BenchSettings
@@ -88,7 +89,7 @@ def sweep(
     options, group, progress = job
     loaded = load_contender(find_operator(name), options, group, progress)
     timed = Sweep(loaded, options, BenchSettings(), group, progress)
-    rows = [timed.measure(shape, dtype, more) for shape in shapes]
+    rows = [row for shape in shapes for row in timed.measure(Point(shape, dtype), more)]
     if timed.complaints:
         raise AssertionError("\n".join(timed.complaints))
     if group.rank == 0:

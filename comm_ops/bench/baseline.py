@@ -1,36 +1,36 @@
 """Comparing a run with an earlier one."""
 
 import statistics
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
+from comm_ops.bench.points import Point
 from comm_ops.bench.results import BenchResult, Row, Timing
-from comm_ops.declaration.shapes import Shape, format_shape
 from comm_ops.errors import UsageError
 
 _MUST_MATCH = ("op", "impl", "device", "world_size", "threads")
 
 
 def require_comparable(
-    old: BenchResult, new: BenchResult, planned: Iterable[tuple[Shape, str]], path: str
+    old: BenchResult, new: BenchResult, planned: Iterable[tuple[Point, str]], path: str
 ) -> None:
-    """Called before anything is timed."""
+    """Called before anything is timed. `planned` has what tells each row from the others."""
     for name in _MUST_MATCH:
         before, now = getattr(old, name), getattr(new, name)
         if before != now:
             raise UsageError(f"--baseline {path} has {name} {before}, but this run has {now}")
-    if not _by_case(old).keys() & set(planned):
-        raise UsageError(f"--baseline {path} has none of this run's shapes and dtypes")
+    if not _by_case(old).keys() & {_key(*each) for each in planned}:
+        raise UsageError(f"--baseline {path} has none of this run's shapes, dtypes and choices")
 
 
 def regressions(old: BenchResult, new: BenchResult, noise_percent: float) -> list[str]:
     """A size regresses if its quicker rounds are slower than the old run's slower rounds."""
     found, earlier = [], _by_case(old)
     for row in new.rows:
-        if before := earlier.get((row.shape, row.dtype)):
+        if before := earlier.get(_key(row.point, row.timed)):
             limit = _quartiles(before.fused)[-1] * (1 + noise_percent / 100)
             if _quartiles(row.fused)[0] > limit:
                 found.append(
-                    f"{format_shape(row.shape)} {row.dtype}: {row.fused.median:.2f} us, was "
+                    f"{row.label}: {row.fused.median:.2f} us, was "
                     f"{before.fused.median:.2f} us (noise explains up to {limit:.2f} us)"
                 )
     return found
@@ -45,8 +45,12 @@ def comparison_notes(old: BenchResult, new: BenchResult) -> list[str]:
     return notes
 
 
-def _by_case(result: BenchResult) -> dict[tuple[Shape, str], Row]:
-    return {(row.shape, row.dtype): row for row in result.rows}
+def _by_case(result: BenchResult) -> dict[Hashable, Row]:
+    return {_key(row.point, row.timed): row for row in result.rows}
+
+
+def _key(point: Point, timed: str) -> Hashable:
+    return point.shape, point.dtype, frozenset(point.choices.items()), timed
 
 
 def _quartiles(timing: Timing) -> list[float]:

@@ -1,14 +1,15 @@
-"""The ways to compute one workload, each as a call with no arguments."""
+"""The ways to compute one step, each as a call with no arguments."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from comm_ops.bench import collectives
+from comm_ops.bench.chain import Chain
 from comm_ops.bench.preparation import Loaded
 from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY
 from comm_ops.bench.steps import Steps
-from comm_ops.bench.timing import Run
+from comm_ops.bench.timing import Run, in_turn
 from comm_ops.bench.workload import Workload
 from comm_ops.cases.calls import Call
 from comm_ops.declaration.catalog import companion_file, load_function, load_unfused
@@ -16,44 +17,44 @@ from comm_ops.declaration.functions import parameter_names
 from comm_ops.pytorch import api
 
 
-def fused_contenders(workload: Workload, loaded: Loaded, impl: str) -> dict[str, Run]:
-    name, inputs = workload.call.operator.name, workload.inputs
-    keywords = {**workload.call.attributes, "group": loaded.torch_group}
-    if loaded.function:
-        return {FUSED: partial(loaded.function, *inputs, **keywords)}
+def fused(loaded: Loaded, impl: str, chain: Chain, workload: Workload) -> dict[str, Run]:
+    name = workload.call.operator.name
+    keywords = {**workload.attributes, "group": loaded.torch_group}
+    if function := loaded.functions.get(name):
+        return {FUSED: chain.calling(function, workload, **keywords)}
     keywords["out"] = workload.outputs
-    ordinary = partial(api.function_of(name), *inputs, **keywords)
+    if loaded.functions:
+        return {FUSED: chain.calling(api.function_of(name), workload, **keywords)}
+    ordinary = partial(api.function_of(name), *workload.inputs, **keywords)
     if impl == "torch":
         return {FUSED: ordinary}
-    first = inputs[0]
-    if first is not None and first.is_cpu:
-        # The input that travels. The others stay in the memory that every contender uses.
-        inputs = [api.empty(first.shape, first.dtype).copy_(first), *inputs[1:]]
-    return {FUSED: api.plan(name, *inputs, **keywords), ORDINARY: ordinary}
+    return {FUSED: api.plan(name, *workload.inputs_for_peers(), **keywords), ORDINARY: ordinary}
 
 
-def unfused_contenders(workload: Workload, loaded: Loaded, *, with_mpi: bool) -> dict[str, Run]:
-    operator, attributes = workload.call.operator, workload.call.attributes
-    backend, torch_group = (
-        "gloo" if loaded.torch_device.type == "cpu" else "hccl",
-        loaded.torch_group,
-    )
-    steps = steps_of(workload)
-    if not steps or operator.collective is None:
-        if companion_file(operator, "unfused.py") is None:
-            return {}
-        run = partial(load_unfused(operator), *workload.inputs, group=torch_group, **attributes)
-        return {backend if operator.communicates else COMPUTE: run}
-    exchanges = {backend: partial(collectives.by_torch, operator.collective, group=torch_group)}
+def unfused_in_steps(
+    loaded: Loaded, with_mpi: bool, chain: Chain, workload: Workload
+) -> dict[str, Run]:
+    kind = workload.call.operator.collective
+    if kind is None or not (steps := steps_of(workload)):
+        return {}
+    exchanges = {_backend(loaded): partial(collectives.by_torch, kind, group=loaded.torch_group)}
     if with_mpi:
-        exchanges["mpi"] = partial(collectives.by_mpi, operator.collective)
+        exchanges["mpi"] = partial(collectives.by_mpi, kind)
     runs = {name: round_collectives(steps, exchange) for name, exchange in exchanges.items()}
     return {**runs, COMPUTE: round_collectives(steps, None)}
 
 
+def unfused_as_function(loaded: Loaded, chain: Chain, workload: Workload) -> dict[str, Run]:
+    operator = workload.call.operator
+    if companion_file(operator, "unfused.py") is None:
+        return {}
+    keywords = {**workload.attributes, "group": loaded.torch_group}
+    name = _backend(loaded) if loaded.operator.communicates else COMPUTE
+    return {name: chain.calling(load_unfused(operator), workload, **keywords)}
+
+
 def steps_of(workload: Workload) -> list[Steps]:
-    tensors = (*workload.inputs, *workload.outputs)
-    return steps_on(tensors, workload.call, workload.rank)
+    return steps_on((*workload.inputs, *workload.outputs), workload.call, workload.rank)
 
 
 def steps_on(tensors: Sequence[Any], call: Call, rank: int) -> list[Steps]:
@@ -75,9 +76,5 @@ def round_collectives(steps: Sequence[Steps], exchange: Callable[[Steps], Run] |
     return in_turn([part for parts in every for part in parts if part])
 
 
-def in_turn(parts: Sequence[Run]) -> Run:
-    def run() -> None:
-        for part in parts:
-            part()
-
-    return run
+def _backend(loaded: Loaded) -> str:
+    return "gloo" if loaded.torch_device.type == "cpu" else "hccl"

@@ -2,13 +2,17 @@
 
 import importlib.util
 import io
+import math
 from pathlib import Path
 
-from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY, BenchResult
+from comm_ops.bench.points import choice_words
+from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY, BenchResult, Row
+from comm_ops.bench.settings import CHAIN
 from comm_ops.errors import UsageError
 from comm_ops.files import write_atomically
 
 FORMATS = ("svg", "png", "pdf")
+MOST_COLUMNS = 4
 # Label, colour and line. The colours stay apart for colour-blind readers.
 _STYLES = {
     FUSED: ("fused", "#0072B2", "o-"),
@@ -31,23 +35,35 @@ def save_plot(result: BenchResult, path: str) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter
 
-    dtypes = list(dict.fromkeys(row.dtype for row in result.rows))
-    figure = Figure(figsize=(2 + 4.5 * len(dtypes), 4.6), layout="constrained")
+    by_panel: dict[tuple[str, str], list[Row]] = {}
+    # Each line of panels times one thing, and within it the choices stand side by side.
+    for row in sorted(result.rows, key=lambda row: row.timed != CHAIN):
+        title = ", ".join(filter(None, [row.timed, *choice_words(row.choices)]))
+        by_panel.setdefault((row.dtype, title), []).append(row)
+    kinds = len({(row.dtype, row.timed) for row in result.rows})
+    columns = min(len(by_panel) // kinds if len(by_panel) > kinds else kinds, MOST_COLUMNS)
+    lines = math.ceil(len(by_panel) / columns)
+    figure = Figure(figsize=(2 + 4.5 * columns, 1 + 3.6 * lines), layout="constrained")
     figure.suptitle(f"{result.op}, {result.world_size} {result.device} rank(s)")
-    panels = figure.subplots(1, len(dtypes), sharey=True, squeeze=False)[0]
-    for axes, dtype in zip(panels, dtypes, strict=True):
-        rows = sorted((row for row in result.rows if row.dtype == dtype), key=lambda row: row.size)
+    panels = figure.subplots(lines, columns, sharey=True, squeeze=False)
+    for axes in panels.flat[len(by_panel) :]:
+        axes.set_visible(False)
+    drawn_lines = {}
+    for axes, ((dtype, title), unsorted) in zip(panels.flat, by_panel.items(), strict=False):
+        rows = sorted(unsorted, key=lambda row: row.size)
         for name, (label, colour, line) in _STYLES.items():
-            if name in rows[0].timings:
-                times = [row.timings[name].median for row in rows]
-                axes.plot([row.size for row in rows], times, line, color=colour, label=label, ms=4)
+            if timed := [row for row in rows if name in row.timings]:
+                points = [row.size for row in timed], [row.timings[name].median for row in timed]
+                (drawn_lines[label],) = axes.plot(*points, line, color=colour, ms=4)
+        axes.set_title(title, fontsize="medium")
         axes.set_xscale("log", base=2)
         axes.set_yscale("log")
         axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: _bytes(size)))
         axes.set_xlabel(f"size of the collective, {dtype}")
         axes.grid(alpha=0.25)
-    panels[0].set_ylabel("µs per call (median, slowest rank)")
-    entries = panels[0].get_legend_handles_labels()
+    for axes in panels[:, 0]:
+        axes.set_ylabel("µs per call (median, slowest rank)")
+    entries = list(drawn_lines.values()), list(drawn_lines)
     figure.legend(*entries, loc="outside lower center", ncols=3, frameon=False, fontsize="small")
     drawn = io.BytesIO()
     figure.savefig(drawn, format=_format(path), dpi=150)

@@ -8,7 +8,8 @@ from typing import Any
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.declaration import Operator
-from comm_ops.harness.subject import find_kernel, load_subject
+from comm_ops.declaration.chains import steps_of
+from comm_ops.harness.subject import find_earlier_kernels, find_kernel, load_subject
 from comm_ops.options import RunOptions
 
 
@@ -17,8 +18,8 @@ class Loaded:
     operator: Operator
     torch_device: Any
     torch_group: Any
-    function: Callable[..., Any] | None
-    """That of `--impl FILE.py:FUNC`. None for a kernel."""
+    functions: dict[str, Callable[..., Any]]
+    """By name, the steps that a Python function runs, as with `--impl FILE.py`, and no kernel."""
     origin: str
     notes: tuple[str, ...]
     """Of stale or hidden providers. The caller shows them."""
@@ -33,11 +34,18 @@ def load_contender(
         options = dataclasses.replace(options, impl="torch")
     with progress.unhurried("building"):
         provider = find_kernel(operator, options, options.device)
-    caller = load_subject(operator, provider, options, group, progress).caller
+        earlier = find_earlier_kernels(operator, options)
+    subject = load_subject(operator, provider, options, group, progress, earlier)
 
     from comm_ops.harness.torch_caller import TorchCaller
 
+    providers, functions = {**earlier, operator.name: provider}, {}
+    for step in steps_of(operator):
+        caller = subject.of(step).caller
+        assert isinstance(caller, TorchCaller)
+        if providers[step.name] is None:
+            functions[step.name] = caller.function
+    origin = provider.description if provider else options.impl
+    notes = tuple(note for each in providers.values() if each for note in each.notes)
     assert isinstance(caller, TorchCaller)
-    function, origin = (None, provider.description) if provider else (caller.function, options.impl)
-    notes = provider.notes if provider else ()
-    return Loaded(operator, caller.device, caller.process_group, function, origin, notes)
+    return Loaded(operator, caller.device, caller.process_group, functions, origin, notes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from comm_ops import records
+from comm_ops.bench.points import Choices, Point
 from comm_ops.declaration.shapes import Shape
 from comm_ops.errors import UsageError
 from comm_ops.files import write_atomically
@@ -41,6 +42,17 @@ class Row:
     algbw: float
     busbw: float
     timings: dict[str, Timing]
+    choices: Choices = field(default_factory=dict, metadata=records.OMITTED_IF_EMPTY)
+    timed: str = field(default="", metadata=records.OMITTED_IF_EMPTY)
+    """For an operator that ends a chain: `chain`, or `alone`."""
+
+    @property
+    def point(self) -> Point:
+        return Point(self.shape, self.dtype, self.choices)
+
+    @property
+    def label(self) -> str:
+        return f"{self.point} {self.timed}".rstrip()
 
     @property
     def fused(self) -> Timing:

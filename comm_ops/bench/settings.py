@@ -12,6 +12,8 @@ from comm_ops.options import checked, non_negative, positive_int, whole_number
 
 AVERAGES = ("rank0", "mean", "min", "max")
 """How `time` is taken over the ranks, in the order of nccl-tests' -a."""
+CHAIN, ALONE = "chain", "alone"
+"""What is timed of an operator that ends a chain: all the steps, or only its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,8 @@ class BenchSettings:
     step_factor: int | None = None
     shapes: tuple[Shape, ...] = ()
     datatype: str | None = None
+    assignments: tuple[str, ...] = ()
+    only: str | None = None
 
     iters: int | None = None
     warmup_iters: int = 3
@@ -35,6 +39,10 @@ class BenchSettings:
     plot: str | None = None
     baseline: str | None = None
     noise: float = 10.0
+
+    def timed_parts(self, in_a_chain: bool) -> tuple[str, ...]:
+        """Each gets a row at every size."""
+        return ((self.only,) if self.only else (CHAIN, ALONE)) if in_a_chain else ("",)
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> "BenchSettings":
@@ -71,6 +79,21 @@ def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
         help="time this shape; repeatable. With -b or -e, its first length is swept",
     )
     add("-d", "--datatype", "--dtype", type=checked(_datatype), help="fp16, bf16, fp32 or all")
+
+    add = parser.add_argument_group("calls").add_argument
+    add(
+        "--set",
+        dest="assignments",
+        action="append",
+        metavar="NAME=VALUE,...",
+        help="time these values of a param or attribute, as routing=uniform,hot_expert or "
+        "quant_mode=2; repeatable (default: every choice of each param)",
+    )
+    add(
+        "--only",
+        choices=(CHAIN, ALONE),
+        help="of an operator that ends a chain, time only the whole chain, or only it alone",
+    )
 
     add = parser.add_argument_group("timing").add_argument
     add("-n", "--iters", help="timed iterations (default: 0.25 s of them, 20 at least)", **count)

@@ -1,14 +1,15 @@
-"""The shapes of a sweep, and the bytes and bandwidths that nccl-tests would give for each."""
+"""The shapes and dtypes of a sweep."""
 
-import math
-
+from comm_ops.bench.points import Choices, Point, case_of, chosen_choices
 from comm_ops.bench.settings import BenchSettings
-from comm_ops.cases.case import Case
+from comm_ops.bench.traffic import message_elements, traffic_of
+from comm_ops.cases.calls import Call, calls_of
+from comm_ops.cases.listed import listed_cases
 from comm_ops.cases.shapes import ShapeMaker
 from comm_ops.declaration import Operator
-from comm_ops.declaration.dtypes import DTYPES
+from comm_ops.declaration.chains import whole_of
 from comm_ops.declaration.shapes import Shape, format_shape
-from comm_ops.errors import UsageError
+from comm_ops.errors import ShapeError, UsageError
 
 DEFAULT_MIN_BYTES = 8 << 10
 DEFAULT_MAX_BYTES = 8 << 20
@@ -16,24 +17,13 @@ DEFAULT_FACTOR = 4
 MOST_SIZES = 4096
 
 
-def case_of(operator: Operator, shape: Shape, dtype: str) -> Case:
-    """No optional input, and exactly summable data: one wrong term shows however long the sum."""
-    absent = tuple(each.name for each in operator.inputs if each.optional)
-    return Case(op=operator.name, level="l1", shape=shape, dtype=dtype, data="exact", absent=absent)
-
-
-def message_elements(operator: Operator, shape: Shape, ranks: int) -> int:
-    """The whole array of the collective: what is gathered, or what one rank contributes."""
-    carried = next((each for each in operator.outputs if each.moved), operator.outputs[0])
-    elements = math.prod(carried.rule.shape(operator.sizes_of(shape, ranks)))
-    return elements * ranks if operator.collective == "reduce_scatter" else elements
-
-
-def bus_factor(operator: Operator, ranks: int) -> float:
-    """busbw over algbw: the share of the array that crosses one rank's link."""
-    if operator.collective is None:
-        return 1.0
-    return (2 if operator.collective == "all_reduce" else 1) * (ranks - 1) / ranks
+def chosen_points(operator: Operator, settings: BenchSettings, ranks: int) -> list[Point]:
+    """Every choice gets the same shapes, so that their times can be compared."""
+    every, points = chosen_choices(operator, settings.assignments), []
+    for dtype in chosen_dtypes(operator, settings):
+        shapes = chosen_shapes(operator, settings, dtype, ranks, every[0])
+        points += [Point(shape, dtype, choices) for choices in every for shape in shapes]
+    return points
 
 
 def chosen_dtypes(operator: Operator, settings: BenchSettings) -> tuple[str, ...]:
@@ -46,21 +36,47 @@ def chosen_dtypes(operator: Operator, settings: BenchSettings) -> tuple[str, ...
 
 
 def chosen_shapes(
-    operator: Operator, settings: BenchSettings, dtype: str, ranks: int
+    operator: Operator, settings: BenchSettings, dtype: str, ranks: int, choices: Choices
 ) -> list[Shape]:
     for shape in settings.shapes:
-        if 0 in shape or message_elements(operator, shape, ranks) == 0:
+        if 0 in shape:
             raise UsageError(f"--shape {format_shape(shape)} is empty, so there is nothing to time")
+        _call(operator, Point(shape, dtype, choices), ranks).on(0)
     sweep = (settings.min_bytes, settings.max_bytes, settings.step_bytes, settings.step_factor)
     if settings.shapes and not any(sweep):
         return list(dict.fromkeys(settings.shapes))
-    maker, shapes = ShapeMaker(operator, [ranks]), []
-    for _, *rest in settings.shapes or [maker.sample()]:
-        least = maker.fit((1, *rest))
-        least_bytes = message_elements(operator, least, ranks) * DTYPES[dtype].itemsize
+    whole, shapes = whole_of(operator), []
+    maker = ShapeMaker(whole, [ranks])
+    # A baseline finds its sizes again, whichever params either run is limited to.
+    usual = {name: value for name, value in choices.items() if name not in whole.params}
+    for base in settings.shapes or [_sample(whole, maker, ranks)]:
+        least = maker.fit((1, *base[1:]))
+        try:
+            least_bytes = _size(operator, Point(least, dtype, usual), ranks)
+        except ShapeError:
+            # It breaks a rule of the operator, so only multiples of the shape itself are safe.
+            least, least_bytes = base, _size(operator, Point(base, dtype, usual), ranks)
         for size in _byte_counts(settings):
             shapes.append((max(size // least_bytes, 1) * least[0], *least[1:]))
     return list(dict.fromkeys(shapes))
+
+
+def _sample(whole: Operator, maker: ShapeMaker, ranks: int) -> Shape:
+    """A scenario's shape suits the rank count, as an expert count must."""
+    return listed_cases(whole, ranks, "l0", None)[0].shape if whole.scenarios else maker.sample()
+
+
+def _call(operator: Operator, point: Point, ranks: int) -> Call:
+    return calls_of(operator, case_of(operator, point), tuple(range(ranks)))[0]
+
+
+def _size(operator: Operator, point: Point, ranks: int) -> int:
+    """That of the operator's own step."""
+    call = _call(operator, point, ranks)
+    call.on(0)
+    step = call.steps[-1]
+    elements = [message_elements(step, rank) for rank in step.distinct_ranks]
+    return max(traffic_of([step], [elements]).size, 1)
 
 
 def _byte_counts(settings: BenchSettings) -> list[int]:

@@ -6,21 +6,20 @@ from functools import partial
 
 import torch
 
-from comm_ops.bench.contenders import fused_contenders, unfused_contenders
+from comm_ops.bench import contenders
+from comm_ops.bench.chain import Chain, Contender
 from comm_ops.bench.machine import describe_machine
 from comm_ops.bench.pinning import pin_ranks
+from comm_ops.bench.points import Point, case_of
 from comm_ops.bench.preparation import Loaded
 from comm_ops.bench.results import COMPUTE, FUSED, BenchResult, Row
-from comm_ops.bench.settings import BenchSettings
-from comm_ops.bench.sizes import bus_factor, case_of, message_elements
+from comm_ops.bench.settings import ALONE, BenchSettings
 from comm_ops.bench.timing import Run, Timer
+from comm_ops.bench.traffic import message_elements, traffic_of
 from comm_ops.bench.workload import Workload
-from comm_ops.cases.calls import calls_of
-from comm_ops.cases.case import Case
+from comm_ops.cases.calls import Call, calls_of
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
-from comm_ops.declaration.dtypes import DTYPES
-from comm_ops.declaration.shapes import Shape, format_shape
 from comm_ops.options import RunOptions
 
 MoreContenders = Callable[[Workload, Group], dict[str, Run]]
@@ -58,49 +57,81 @@ class Sweep:
         self.complaints: list[str] = []
         """What was wrong, for each contender and size that was."""
 
-    def measure(self, shape: Shape, dtype: str, more: MoreContenders | None = None) -> Row:
-        operator, ranks = self._loaded.operator, self._group.size
-        self._progress.step("making inputs", f"{format_shape(shape)} {dtype}")
-        workload = self._workload(case_of(operator, shape, dtype))
-        runs = fused_contenders(workload, self._loaded, self._options.impl)
-        runs |= unfused_contenders(workload, self._loaded, with_mpi=self._with_mpi)
-        runs |= more(workload, self._group) if more else {}
-        timings = self._timer.time(runs)
-        for name, run in runs.items():
-            if self._settings.check and name != COMPUTE:
-                wrong = self._count_wrong(name, run, workload)
-                timings[name] = dataclasses.replace(timings[name], wrong=wrong)
-        count = message_elements(operator, shape, ranks)
-        size = count * DTYPES[dtype].itemsize
-        algbw = size / timings[FUSED].time / 1e3
-        busbw = algbw * bus_factor(operator, ranks)
-        row = Row(
-            shape=shape,
-            dtype=dtype,
-            size=size,
-            count=count,
-            algbw=algbw,
-            busbw=busbw,
-            timings=timings,
-        )
-        self.result.rows.append(row)
-        return row
+    def measure(self, point: Point, more: MoreContenders | None = None) -> list[Row]:
+        """One row, or for a chain one for each part that is timed.
 
-    def _workload(self, case: Case) -> Workload:
-        operator, options = self._loaded.operator, self._options
-        call = calls_of(operator, case, self._group.members, options.device, options.soc)[0]
+        A contender of `more` is not checked if its name starts with that of COMPUTE.
+        """
+        operator, options, group = self._loaded.operator, self._options, self._group
+        self._progress.step("making inputs", str(point))
+        case = case_of(operator, point)
+        call = calls_of(operator, case, group.members, options.device, options.soc)[0]
+        entrants = self._contenders(call, more)
+        elements = [group.all_gather(message_elements(step, group.rank)) for step in call.steps]
+        by_part = {
+            timed: self._timer.time(
+                {
+                    name: each.runs[-1] if timed == ALONE else each.whole
+                    for name, each in entrants.items()
+                }
+            )
+            for timed in self._settings.timed_parts(bool(operator.after))
+        }
+        wrong = {
+            name: self._count_wrong(name, each, point)
+            for name, each in entrants.items()
+            if self._settings.check and not name.startswith(COMPUTE)
+        }
+        rows = []
+        for timed, timings in by_part.items():
+            steps = slice(-1 if timed == ALONE else 0, None)
+            traffic = traffic_of(call.steps[steps], elements[steps])
+            nanoseconds = timings[FUSED].time * 1e3
+            row = Row(
+                shape=point.shape,
+                dtype=point.dtype,
+                size=traffic.size,
+                count=traffic.count,
+                algbw=traffic.size / nanoseconds,
+                busbw=traffic.bus_bytes / nanoseconds,
+                timings={
+                    name: dataclasses.replace(timing, wrong=wrong.get(name))
+                    for name, timing in timings.items()
+                },
+                choices=point.choices,
+                timed=timed,
+            )
+            rows.append(row)
+        self.result.rows.extend(rows)
+        return rows
+
+    def _contenders(self, call: Call, more: MoreContenders | None) -> dict[str, Contender]:
+        loaded, group = self._loaded, self._group
         tick = partial(self._progress.step, "checking")
-        return Workload(call, self._group.rank, self._loaded.torch_device, tick)
+        make = partial(Workload, rank=group.rank, device=loaded.torch_device, tick=tick, shared={})
+        first = Chain([make(step) for step in call.steps])
 
-    def _count_wrong(self, name: str, run: Run, workload: Workload) -> int:
+        def another() -> Chain:
+            """Hand-over data suits only the form that made it, so the forms share none."""
+            return Chain([make(step) for step in call.steps]) if len(call.steps) > 1 else first
+
+        found = first.contenders(partial(contenders.fused, loaded, self._options.impl))
+        in_steps = partial(contenders.unfused_in_steps, loaded, self._with_mpi)
+        as_function = partial(contenders.unfused_as_function, loaded)
+        found |= another().contenders(in_steps) or another().contenders(as_function)
+        if more:
+            found |= another().contenders(lambda _, workload: more(workload, group))
+        return found
+
+    def _count_wrong(self, name: str, contender: Contender, point: Point) -> int:
         found = []
         for _ in range(self._settings.check):
             self._progress.step(f"checking {name}")
-            found += [(each.output, each.count, each.diagnosis) for each in workload.check(run)]
+            mismatches = contender.chain.check(contender.runs, self._group)
+            found += [(each.output, each.count, each.diagnosis) for each in mismatches]
         by_rank = self._group.all_gather(found)
-        case = workload.call.case
         self.complaints += [
-            f"{name} is wrong at {format_shape(case.shape)} {case.dtype}: "
+            f"{name} is wrong at {point}: "
             f"{count} element(s) of {output} on rank {rank}: {diagnosis}"
             for rank, mismatches in enumerate(by_rank)
             for output, count, diagnosis in mismatches[:1]

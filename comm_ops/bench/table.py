@@ -2,6 +2,7 @@
 
 import statistics
 
+from comm_ops.bench.points import format_choice
 from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY, UNFUSED, BenchResult, Row
 from comm_ops.declaration.dtypes import DTYPES
 from comm_ops.declaration.shapes import format_shape
@@ -9,16 +10,31 @@ from comm_ops.declaration.shapes import format_shape
 
 def heading(result: BenchResult, first: Row) -> list[str]:
     pinning = "pinned" if result.pinned else "not pinned"
-    columns = _columns(result, first)
     return [
         f"# {result.op} ({result.impl}) on {result.device}: {result.world_size} rank(s), "
         f"{result.threads} thread(s) each, {pinning}",
         *(f"# {name}: {value}" for name, value in result.machine.items()),
         "# From `median` on, times are those of the slowest rank.",
+        *column_names(result, first),
+    ]
+
+
+def column_names(result: BenchResult, row: Row) -> list[str]:
+    columns = _columns(result, row)
+    return [
         "#",
         "#" + " ".join(name.rjust(width) for name, _, width, _ in columns),
         "#" + " ".join(unit.rjust(width) for _, unit, width, _ in columns).rstrip(),
     ]
+
+
+def lines_of(result: BenchResult, index: int) -> list[str]:
+    """A row, after the names of its columns if the row before it had other contenders."""
+    row = result.rows[index]
+    if index == 0:
+        return [*heading(result, row), line(result, row)]
+    same = row.timings.keys() == result.rows[index - 1].timings.keys()
+    return [*([] if same else column_names(result, row)), line(result, row)]
 
 
 def line(result: BenchResult, row: Row) -> str:
@@ -51,6 +67,8 @@ def _columns(result: BenchResult, row: Row) -> list[tuple[str, str, int, str]]:
         ("busbw", "(GB/s)", 6, f"{row.busbw:.2f}"),
         ("#wrong", "", 6, "N/A" if fused.wrong is None else str(fused.wrong)),
         ("shape", "", 14, format_shape(row.shape)),
+        *((name, "", max(12, len(name)), format_choice(v)) for name, v in row.choices.items()),
+        *([("timed", "", 5, row.timed)] if row.timed else []),
         ("median", "(us)", 8, _time(fused.median)),
         ("p99", "(us)", 8, _time(fused.p99)),
     ]

@@ -1,24 +1,29 @@
 """The job's task for `comm-ops bench`. Rank 0 prints and writes the results."""
 
 import dataclasses
+import itertools
 
 from comm_ops import records
 from comm_ops.bench import table
 from comm_ops.bench.baseline import comparison_notes, regressions, require_comparable
 from comm_ops.bench.limits import require_timeable
 from comm_ops.bench.plot import require_plottable, save_plot
+from comm_ops.bench.points import Point, case_of
 from comm_ops.bench.preparation import load_contender
 from comm_ops.bench.results import BenchResult, load_result, save_result
 from comm_ops.bench.settings import BenchSettings
-from comm_ops.bench.sizes import case_of, chosen_dtypes, chosen_shapes
+from comm_ops.bench.sizes import chosen_points
+from comm_ops.cases.calls import calls_of
+from comm_ops.cases.case import Case
+from comm_ops.cases.skipping import skip_reason
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.declaration import Operator, find_operator
-from comm_ops.declaration.shapes import Shape, format_shape
 from comm_ops.devices import choose_device, choose_soc
 from comm_ops.errors import EXIT_PASS, EXIT_WRONG, UsageError
 from comm_ops.files import require_writable
 from comm_ops.harness.capacity import require_host_memory
+from comm_ops.harness.window_size import provide_window
 from comm_ops.options import RunOptions
 
 _NO_TIMING = "the simulator's times are not the chip's"
@@ -32,7 +37,8 @@ def check_request(options: RunOptions, settings: BenchSettings, ranks: int) -> N
         raise UsageError("every benchmark times the unfused form beside --impl: leave it out")
     operator = find_operator(options.op, options.project)
     require_timeable(operator, settings)
-    _cases(operator, settings, ranks)
+    for point in chosen_points(operator, settings, ranks):
+        case_of(operator, point)
     for option, path in (("--json", settings.json), ("--plot", settings.plot)):
         if path is not None:
             require_writable(path, option)
@@ -51,12 +57,15 @@ def bench_rank(options: RunOptions, group: Group, progress: Progress) -> int:
     operator = find_operator(options.op, options.project)
     with progress.unhurried("looking for the device"):
         options = _with_device(operator, options)
-    cases, skipped = _supported_cases(operator, settings, group.size, options.device, options.soc)
-    require_host_memory(
-        operator, [case_of(operator, *each) for each in cases], options.device, group
-    )
+    with progress.unhurried("making inputs"):
+        points, skipped = _supported_points(operator, settings, options, group.size)
+    cases = [case_of(operator, point) for point in points]
+    require_host_memory(operator, cases, options.device, group)
+    if options.device == "npu":
+        _require_one_communicator(operator, cases, options, group)
+    window_notes = provide_window(operator, cases, options, group.size)
     loaded = load_contender(operator, options, group, progress)
-    notes_by_rank = group.all_gather(list(loaded.notes))
+    notes_by_rank = group.all_gather([*loaded.notes, *window_notes])
     notes = list(dict.fromkeys(note for each in notes_by_rank for note in each))
     if leads:
         for note in notes:
@@ -70,12 +79,13 @@ def bench_rank(options: RunOptions, group: Group, progress: Progress) -> int:
     result.notes.extend(notes)
     old = load_result(settings.baseline) if leads and settings.baseline else None
     if old and settings.baseline:
-        require_comparable(old, result, cases, settings.baseline)
-    for shape, dtype in cases:
-        row = sweep.measure(shape, dtype)
-        if leads:
-            heading = table.heading(result, row) if len(result.rows) == 1 else []
-            print(*heading, table.line(result, row), sep="\n", flush=True)
+        planned = itertools.product(points, settings.timed_parts(bool(operator.after)))
+        require_comparable(old, result, planned, settings.baseline)
+    for point in points:
+        printed = len(result.rows)
+        sweep.measure(point)
+        for index in range(printed, len(result.rows)) if leads else ():
+            print(*table.lines_of(result, index), sep="\n", flush=True)
     status = EXIT_PASS
     if leads:
         with progress.unhurried("writing the results"):
@@ -93,27 +103,34 @@ def _with_device(operator: Operator, options: RunOptions) -> RunOptions:
     return dataclasses.replace(options, device=device, soc=choose_soc(device, options))
 
 
-def _cases(operator: Operator, settings: BenchSettings, ranks: int) -> list[tuple[Shape, str]]:
-    return [
-        (shape, dtype)
-        for dtype in chosen_dtypes(operator, settings)
-        for shape in chosen_shapes(operator, settings, dtype, ranks)
-    ]
-
-
-def _supported_cases(
-    operator: Operator, settings: BenchSettings, ranks: int, device: str, soc: str | None
-) -> tuple[list[tuple[Shape, str]], list[str]]:
+def _supported_points(
+    operator: Operator, settings: BenchSettings, options: RunOptions, ranks: int
+) -> tuple[list[Point], list[str]]:
     """Those to time, and why each of the others is skipped."""
-    cases, skipped = [], []
-    for shape, dtype in _cases(operator, settings, ranks):
-        if reason := operator.excludes(device, soc, dtype, operator.sizes_of(shape, ranks)):
-            skipped.append(f"skipped {format_shape(shape)} {dtype}: {reason}")
+    points, skipped = [], []
+    for point in chosen_points(operator, settings, ranks):
+        case = case_of(operator, point)
+        if reason := skip_reason(operator, case, options.impl, options.device, options.soc, ranks):
+            skipped.append(f"skipped {point}: {reason}")
         else:
-            cases.append((shape, dtype))
-    if not cases:
-        raise UsageError(f"there is nothing to time on {device}; {skipped[0]}")
-    return cases, skipped
+            points.append(point)
+    if not points:
+        raise UsageError(f"there is nothing to time on {options.device}; {skipped[0]}")
+    return points, skipped
+
+
+def _require_one_communicator(
+    operator: Operator, cases: list[Case], options: RunOptions, group: Group
+) -> None:
+    """A card's kernel may hang if what decides its window's layout changes between calls."""
+    calls = [calls_of(operator, case, group.members, "npu", options.soc)[0] for case in cases]
+    for steps in zip(*(call.steps for call in calls), strict=True):
+        for name in steps[0].operator.fixed_per_communicator:
+            if len({step.on(0).values[name] for step in steps}) > 1:
+                raise UsageError(
+                    f"{name} must not change on a communicator, and a benchmark has only one: "
+                    "time each of its values in a run of its own"
+                )
 
 
 def _conclude(

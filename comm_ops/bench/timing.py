@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,14 @@ MOST_ITERATIONS = 20_000
 SECONDS_BETWEEN_TICKS = 0.5
 
 Run = Callable[[], Any]
+
+
+def in_turn(parts: Sequence[Run]) -> Run:
+    def run() -> None:
+        for part in parts:
+            part()
+
+    return run
 
 
 class Timer:

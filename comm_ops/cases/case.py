@@ -82,6 +82,8 @@ class Case:
     """The limit that the case is aimed at, such as `greatest_K`."""
     cores: int | None = field(default=None, metadata=_LATER)
     """The simulated chip's vector cores, if they are not the run's."""
+    coarse: bool = field(default=False, metadata=_LATER)
+    """Fractions in an input's declared range are such as the call's dtype holds too."""
 
     # The rest do not change what the case is, so they are no part of its id.
     note: str = ""
@@ -139,6 +141,7 @@ class Case:
         if self.ranges:
             ranges = sorted((name, *map(float, ends)) for name, ends in self.ranges.items())
             parts.append(f"ranges_{zlib.crc32(repr(ranges).encode()):08x}")
+        parts += ["coarse"] if self.coarse else []
         parts += [self.edge] if self.edge else []
         parts += [f"{self.cores}cores"] if self.cores else []
         if self.ranks is not None:

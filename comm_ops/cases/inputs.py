@@ -10,7 +10,7 @@ from comm_ops.cases.arithmetic import arithmetic_in, operand_count, rounding_cou
 from comm_ops.cases.blocks import Block
 from comm_ops.cases.by_rank import as_golden_sees
 from comm_ops.cases.calls import Call
-from comm_ops.cases.formats import widened
+from comm_ops.cases.formats import is_float, widened
 from comm_ops.cases.made_inputs import made_input, made_names
 from comm_ops.cases.pools import POOL_BITS, POOL_SIZE, Pool, Recipe, pool_of
 from comm_ops.declaration import Input
@@ -119,4 +119,5 @@ def _recipe(call: Call, tensor: Input, dtype: str, rank: int) -> Recipe:
         first=kind == "subnormal" and declared == call.operator.inputs[0].name,
         within=chosen_range or tensor.values,
         owner=(rank, len(call.members)) if kind == "coded" else (0, 1),
+        coarse=call.case.dtype if call.case.coarse and is_float(call.case.dtype) else None,
     )

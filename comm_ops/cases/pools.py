@@ -37,6 +37,8 @@ class Recipe:
     within: tuple[float, float] | None = None
     owner: tuple[int, int] = (0, 1)
     """The rank that `coded` values name, and the rank count."""
+    coarse: str | None = None
+    """A dtype that must also hold the values drawn from `within`."""
 
 
 @dataclass(frozen=True)
@@ -213,6 +215,8 @@ def _confined(values: np.ndarray, recipe: Recipe) -> np.ndarray:
     if math.isinf(low) or math.isinf(high):
         low, high = max(low, min(high, 5) - 10), min(high, max(low, -5) + 10)
     drawn = low * (1 - _fractions()) + high * _fractions()
+    if recipe.coarse:
+        drawn = widened(rounded(drawn, recipe.coarse))
     held = widened(rounded(drawn if is_float(recipe.dtype) else np.rint(drawn), recipe.dtype))
     inside = held[(low <= held) & (held <= high)]
     return np.resize(inside if inside.size else held, POOL_SIZE)

@@ -23,6 +23,21 @@ def all_gather_add(a, b, *, group):
     return c, gather_out
 """
 
+COMBINE = "moe_distribute_combine_v2"
+WRONG_WHEN_STARVED = """
+from comm_ops.declaration import find_operator
+from comm_ops.declaration.catalog import load_unfused
+
+dispatch = load_unfused(find_operator("window_dispatch"))
+window_combine = load_unfused(find_operator("window_combine"))
+
+def window_dispatch(*inputs, **keywords):
+    outputs = dispatch(*inputs, **keywords)
+    if not outputs[3].any():
+        outputs[3][-1] = 1
+    return outputs
+"""
+
 
 def bench(*words, command=BENCH):
     words = [*command, *map(str, words), *BRIEF]
@@ -106,6 +121,14 @@ def test_a_wrong_element_fails_under_a_bare_torchrun(tmp_path):
         (["all_gather_add", "--plot", "times.gif"], "must end in .svg"),
         (["all_gather_add", "--json", "."], "this is a folder"),
         (["all_gather_add", "--baseline", "absent.json"], "cannot read the benchmark result"),
+        (["all_gather_add", "--only", "chain"], "nothing runs before all_gather_add"),
+        (["all_gather_add", "--set", "routing=uniform"], "has no param or attribute"),
+        ([COMBINE, "--set", "ruting=uniform"], "Did you mean routing"),
+        ([COMBINE, "--set", "routing=uniform,hot_exprt"], "Did you mean hot_expert"),
+        ([COMBINE, "--set", "routing"], "give it as routing=VALUE"),
+        ([COMBINE, "--set", "quant_mode=int8"], "must be of type int, not 'int8'"),
+        ([COMBINE, "--set", "quant_mode=1"], "quant_mode must be 0 or 2"),
+        ([COMBINE, "--shape", "8x64x2x7", "--nproc", "2"], "must be a multiple of the 2 ranks"),
     ],
 )
 def test_bad_input_is_refused_before_any_rank_starts(words, message, capsys):
@@ -113,10 +136,23 @@ def test_bad_input_is_refused_before_any_rank_starts(words, message, capsys):
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("name", "reason"),
-    [("moe_distribute_dispatch_v2", "are scenarios"), ("moe_distribute_combine_v2", "in a chain")],
-)
-def test_an_operator_that_bytes_do_not_describe_is_refused(capsys, name, reason):
-    assert main(["bench", name]) == 2
-    assert reason in capsys.readouterr().err
+@pytest.mark.multidevice
+def test_a_chain_is_timed_whole_and_alone_and_a_wrong_step_is_named(tmp_path):
+    (tmp_path / "pair.py").write_text(WRONG_WHEN_STARVED)
+    files = ["-J", tmp_path / "run.json"]
+    files += [] if unmet(["matplotlib"]) else ["--plot", tmp_path / "run.svg"]
+    words = ["--shape", "5x32x2x8", "--set", "routing=uniform,one_rank", "--launcher", "mpi"]
+    done = bench("window_combine", "--impl", tmp_path / "pair.py", *words, *files)
+    assert done.returncode == 1, done.stderr
+    columns = ("routing", "timed", "size", "#wrong")
+    assert [tuple(map(row.get, columns)) for row in table_of(done.stdout)] == [
+        ("uniform", "chain", "1280", "0"),
+        ("uniform", "alone", "640", "0"),
+        ("one_rank", "chain", "1280", "1"),
+        ("one_rank", "alone", "640", "1"),
+    ]
+    assert "routing=one_rank: 1 element(s) of window_dispatch.expert_token_nums" in done.stdout
+    for row in load_result(tmp_path / "run.json").rows:
+        assert (row.timings["gloo"].wrong, row.timings["mpi"].wrong) == (0, 0)
+    if not unmet(["matplotlib"]):
+        assert "alone, routing=one_rank" in (tmp_path / "run.svg").read_text()

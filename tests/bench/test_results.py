@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import json
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 from comm_ops.bench import table
 from comm_ops.bench.baseline import regressions, require_comparable
+from comm_ops.bench.points import Point
 from comm_ops.bench.results import BenchResult, Row, Timing, load_result, save_result
 from comm_ops.bench.timing import summarise
 from comm_ops.errors import UsageError
@@ -60,7 +62,36 @@ def test_a_baseline_of_something_else_is_refused():
     with pytest.raises(UsageError, match="has world_size 2, but this run has 4"):
         require_comparable(old, dataclasses.replace(old, world_size=4), [], "old.json")
     with pytest.raises(UsageError, match="none of this run's shapes"):
-        require_comparable(old, old, [((8, 4), "float32")], "old.json")
+        require_comparable(old, old, [(Point((8, 4), "float32"), "")], "old.json")
+
+
+def routed(*times):
+    """A chain and its last step, under each of two routings."""
+    kinds = itertools.product(("uniform", "hot"), ("chain", "alone"))
+    rows = [
+        dataclasses.replace(
+            result(fused=timing(time)).rows[0], choices={"routing": routing, "mode": 2}, timed=timed
+        )
+        for (routing, timed), time in zip(kinds, times, strict=False)
+    ]
+    return dataclasses.replace(result(), rows=rows)
+
+
+def test_a_baseline_tells_routings_and_parts_of_a_chain_apart(tmp_path):
+    save_result(routed(4.0, 2.0, 8.0, 1.0), tmp_path / "old.json")
+    old = load_result(tmp_path / "old.json")
+    (found,) = regressions(old, routed(4.0, 3.0, 8.0, 1.0), 10)
+    assert found.startswith("8x4 float16 routing=uniform mode=2 alone: 3.00 us, was 2.00 us")
+    hot = old.rows[-1].point
+    require_comparable(old, old, [(hot, "chain")], "old.json")
+    with pytest.raises(UsageError, match="none of this run's shapes, dtypes and choices"):
+        require_comparable(routed(4.0, 2.0), old, [(hot, "chain")], "old.json")
+
+
+def test_a_row_with_no_choices_is_stored_without_their_keys(tmp_path):
+    save_result(result(fused=timing(1.0)), tmp_path / "run.json")
+    (row,) = json.loads((tmp_path / "run.json").read_text())["rows"]
+    assert not row.keys() & {"choices", "timed"}
 
 
 def test_a_result_survives_its_file(tmp_path):

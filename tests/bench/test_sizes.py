@@ -2,8 +2,11 @@ import argparse
 
 import pytest
 
+from comm_ops.bench.points import Point, case_of, chosen_choices
 from comm_ops.bench.settings import BenchSettings, byte_count
-from comm_ops.bench.sizes import bus_factor, chosen_shapes, message_elements
+from comm_ops.bench.sizes import chosen_points
+from comm_ops.bench.traffic import message_elements, traffic_of
+from comm_ops.cases.calls import calls_of
 from comm_ops.declaration import find_operator
 from comm_ops.errors import UsageError
 
@@ -22,6 +25,14 @@ def test_other_sizes_are_refused(text):
         byte_count(text)
 
 
+def traffic(name, shape, ranks=4, **choices):
+    operator = find_operator(name)
+    case = case_of(operator, Point(shape, "bfloat16", choices))
+    steps = calls_of(operator, case, tuple(range(ranks)))[0].steps
+    elements = [[message_elements(step, rank) for rank in range(ranks)] for step in steps]
+    return traffic_of(steps, elements), elements
+
+
 @pytest.mark.parametrize(
     ("name", "elements", "factor"),
     [
@@ -31,16 +42,56 @@ def test_other_sizes_are_refused(text):
         ("matmul_all_reduce_add_rms_norm", 8 * 20, 1.5),
         ("matmul_allto_all", 8 * 20, 0.75),
         ("allto_all_matmul", 8 * 3, 0.75),
+        ("quant_matmul_all_reduce", 8 * 20, 1.5),
     ],
 )
 def test_the_size_is_the_whole_array_of_the_collective(name, elements, factor):
-    operator = find_operator(name)
-    assert message_elements(operator, (8, 3, 20), ranks=4) == elements
-    assert bus_factor(operator, ranks=4) == factor
+    found, _ = traffic(name, (8, 3, 20))
+    assert (found.count, found.size) == (elements, 2 * elements)
+    assert found.bus_bytes == factor * found.size
+
+
+@pytest.mark.parametrize(
+    ("name", "choices", "size"),
+    [
+        ("moe_distribute_dispatch_v2", {}, 5 * 3 * 32 * 2),
+        ("moe_distribute_dispatch_v2", {"global_bs": 4000}, 5 * 3 * 32 * 2),
+        ("moe_distribute_dispatch_v2", {"quant_mode": 2}, 5 * 3 * 32),
+        ("moe_distribute_combine_v2", {"routing": "one_rank"}, 5 * 3 * 32 * (2 + 2)),
+        ("moe_distribute_combine_v2", {"quant_mode": 2}, 5 * 3 * 32 * (1 + 2)),
+        ("window_combine", {"routing": "hot_expert"}, 5 * 3 * 32 * (2 + 2)),
+        ("allto_allv_grouped_mat_mul", {"routing": "one_rank"}, 5 * 32 * 2),
+        ("allto_allv_grouped_mat_mul", {"routing": "idle_rank"}, 5 * 32 * 2 * 3 // 4),
+        ("grouped_mat_mul_allto_allv", {"routing": "hot_expert"}, 5 * 3 * 2),
+    ],
+)
+def test_only_the_rows_that_are_sent_count(name, choices, size):
+    assert traffic(name, (5, 32, 3, 16), **choices)[0].size == size
+
+
+def test_the_routing_decides_which_rank_the_rows_reach():
+    _, elements = traffic("moe_distribute_combine_v2", (5, 32, 3, 16), routing="one_rank")
+    assert [sorted(each) for each in elements] == [[0, 0, 0, 4 * 5 * 3 * 32]] * 2
+
+
+def test_every_routing_is_timed_unless_some_are_named():
+    operator = find_operator("moe_distribute_combine_v2")
+    routings = ["uniform", "hot_expert", "starved_rank", "one_rank"]
+    assert chosen_choices(operator, ()) == [{"routing": each} for each in routings]
+    assert chosen_choices(operator, ["quant_mode=2,0,2", "routing = one_rank"]) == [
+        {"routing": "one_rank", "quant_mode": 2},
+        {"routing": "one_rank", "quant_mode": 0},
+    ]
 
 
 def shapes(name, ranks=2, **settings):
-    return chosen_shapes(find_operator(name), BenchSettings(**settings), "float16", ranks)
+    points = chosen_points(find_operator(name), BenchSettings(**settings), ranks)
+    return list(dict.fromkeys(point.shape for point in points))
+
+
+def test_a_sweep_of_tokens_has_experts_that_the_ranks_can_share():
+    swept = shapes("moe_distribute_combine_v2", ranks=3, max_bytes=32 << 10)
+    assert swept == [(2, 1024, 2, 9), (8, 1024, 2, 9)]
 
 
 def test_a_sweep_varies_the_first_length_of_the_sample():

@@ -1,9 +1,12 @@
-"""A job's task: the benchmark of each matmul operator, which checks every contender's result."""
+"""A job's task: the benchmark of each built-in operator, which checks every contender's result."""
 
+from comm_ops.bench.points import Point, chosen_choices
 from comm_ops.bench.preparation import load_contender
 from comm_ops.bench.settings import BenchSettings
 from comm_ops.bench.sweep import Sweep
 from comm_ops.declaration import list_operators
+
+SHAPES = {3: (6, 5, 8), 4: (5, 24, 3, 6)}
 
 
 def check_every_contender(options, group, progress):
@@ -11,7 +14,9 @@ def check_every_contender(options, group, progress):
     for operator in (each for each in list_operators() if each.builtin and each.has_cpu_kernel):
         loaded = load_contender(operator, options, group, progress)
         sweep = Sweep(loaded, options, settings, group, progress)
-        for dtype in ("bfloat16", "float32"):
-            timings = sweep.measure((6, 5, 8), dtype).timings
+        shape, (usual, *others) = SHAPES[len(operator.sample)], chosen_choices(operator, ())
+        points = [Point(shape, dtype, usual) for dtype in operator.dtypes[-2:]]
+        for point in points + [Point(shape, "bfloat16", choices) for choices in others]:
+            timings = sweep.measure(point)[0].timings
             wrong = {name: timings[name].wrong for name in ("fused", "ordinary", "gloo", "mpi")}
             assert set(wrong.values()) == {0}, sweep.complaints
