@@ -5,6 +5,7 @@ from comm_ops.declaration.parameters import (
     Attribute,
     FromCommunicator,
     Input,
+    Output,
     Parameter,
     Scalar,
     Tensor,
@@ -24,7 +25,8 @@ def c_type(parameter: Parameter) -> str:
     if isinstance(parameter, Attribute):
         return (C_ARRAYS if parameter.is_list else _C_TYPES)[parameter.item_type]
     if isinstance(parameter, Tensor):
-        return "const aclTensor*" if parameter.count is None else "const aclTensorList*"
+        const = not isinstance(parameter, Output) or parameter.aclnn_const
+        return "const " * const + ("aclTensor*" if parameter.count is None else "aclTensorList*")
     assert isinstance(parameter, Scalar)
     if parameter.tensor:
         return "const aclTensor*"

@@ -148,6 +148,8 @@ class Output(Tensor):
     """Says whether a call has this optional output. Otherwise it is passed as NULL."""
     partly_filled: bool = False
     """Only its first rows are defined, so the golden may return just those."""
+    aclnn_const: bool = True
+    """False makes it an `aclTensor*` in the header that we generate, as some of CANN's have it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -35,6 +35,7 @@ MM_Y = Output(
     optional=True,
     only_if=lambda mm_x: mm_x is not None,
     aclnn=("mmYOptional",),
+    aclnn_const=False,
 )
 ACLNN_ORDER = (
     *("gmm_x", "gmm_weight", "send_counts_tensor", "recv_counts_tensor", "mm_x", "mm_weight"),

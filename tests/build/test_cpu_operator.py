@@ -22,7 +22,16 @@ ALLTOALL = (
     "T x1, T x2, T biasOptional, const aclIntArray* alltoAllAxesOptional, S group, "
     "bool transposeX1, bool transposeX2, T output"
 )
+GROUPED = (
+    "T gmmX, T gmmWeight, T sendCountsTensorOptional, T recvCountsTensorOptional, T mmXOptional, "
+    "T mmWeightOptional, S group, I epWorldSize, const aclIntArray* sendCounts, "
+    "const aclIntArray* recvCounts, bool transGmmWeight, bool transMmWeight"
+)
 VENDOR_PROTOTYPES = {
+    "allto_allv_grouped_mat_mul": f"AlltoAllvGroupedMatMul: {GROUPED}, bool permuteOutFlag, "
+    "aclTensor* gmmY, aclTensor* mmYOptional, aclTensor* permuteOutOptional",
+    "grouped_mat_mul_allto_allv": f"GroupedMatMulAlltoAllv: {GROUPED}, aclTensor* y, "
+    "aclTensor* mmYOptional",
     "all_gather_matmul": "AllGatherMatmul: T x1, T x2, T bias, S group, I gatherIndex, "
     "I commTurn, I streamMode, T output, T gatherOut",
     "matmul_reduce_scatter": f"MatmulReduceScatter: T x1, T x2, T bias, {REDUCING}, T output",

@@ -17,12 +17,17 @@ pytestmark = pytest.mark.multidevice
 
 COMM_OPS = [sys.executable, "-m", "comm_ops"]
 NAMES = [each.name for each in list_operators() if each.bundled]
-A2, A3 = "ascend910b", "ascend910_93"
+A2, A3, A5 = "ascend910b", "ascend910_93", "ascend950"
 
 
 def all_cases(name, soc=A2, ranks=2):
     options = RunOptions(op=name, device="npu", soc=soc, level="all")
     return select_cases(find_operator(name), options, "npu", ranks)
+
+
+def takes(name, soc, ranks):
+    limits = find_operator(name).limits_on("npu", soc)
+    return not any(each.unsupported or ranks not in (each.ranks or [ranks]) for each in limits)
 
 
 def first(cases, ending):
@@ -44,15 +49,16 @@ def verdicts(folder, name, ids=(), ranks=2, **stand_in):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_slice_of_each_level(tmp_path, name):
     operator, choose = find_operator(name), random.Random(name)
-    cases = [case for case in all_cases(name) if not case.edge]
-    runnable = [c for c in cases if not skip_reason(operator, c, "aclnn", "npu", A2, 2)]
+    soc = A2 if takes(name, A2, 2) else A5
+    cases = [case for case in all_cases(name, soc) if not case.edge]
+    runnable = [c for c in cases if not skip_reason(operator, c, "aclnn", "npu", soc, 2)]
     ids = {case.id for case in cases if (case.invalid or "").startswith("group")}
     for level, count in (("l0", 1), ("l1", 4), ("l2", 4)):
         listed = [case.id for case in runnable if case.id.startswith(level)]
         ids.update(choose.sample(listed, min(count, len(listed))))
     for kind in {(case.layout, case.split) for case in cases}:
         ids.add(next(case.id for case in cases if (case.layout, case.split) == kind))
-    found = verdicts(tmp_path, name, sorted(ids))
+    found = verdicts(tmp_path, name, sorted(ids), soc=soc)
     assert found.keys() == ids
     assert {each[:2] for each, reason in found.items() if not reason} == {"l0", "l1", "l2"}
 
@@ -61,6 +67,7 @@ def test_a_slice_of_each_level(tmp_path, name):
 @pytest.mark.parametrize(("soc", "ranks"), [(A2, 2), (A3, 4)])
 @pytest.mark.parametrize("name", NAMES)
 def test_all_levels(tmp_path, name, soc, ranks):
+    soc = soc if takes(name, soc, ranks) else A5 if takes(name, A5, ranks) else A2
     found = verdicts(tmp_path, name, ranks=ranks, soc=soc)
     assert {each[:2] for each, reason in found.items() if not reason} == {"l0", "l1", "l2"}
 

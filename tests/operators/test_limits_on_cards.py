@@ -17,6 +17,7 @@ from comm_ops.options import RunOptions
 
 A2, A3, A5 = "ascend910b", "ascend910_93", "ascend950"
 DISPATCH, COMBINE = "moe_distribute_dispatch_v2", "moe_distribute_combine_v2"
+OUT, BACK = "allto_allv_grouped_mat_mul", "grouped_mat_mul_allto_allv"
 COMMUNICATING = [each for each in list_operators() if each.communicates]
 each_operator = pytest.mark.parametrize("operator", COMMUNICATING, ids=lambda each: each.name)
 
@@ -42,12 +43,13 @@ def moe_call(name, soc, ranks, shape, **fields):
 @pytest.mark.parametrize("soc", SOCS)
 def test_every_operator_states_its_rank_counts_for_every_chip(operator, soc):
     limits = operator.limits[f"npu/{soc}"]
-    assert limits.unsupported or 2 in limits.ranks
+    assert limits.unsupported or 8 in limits.ranks
 
 
 @each_operator
 def test_only_ascend910b_needs_one_host(operator):
-    assert "needs its 8 cards in one host, not in 2" in operator.excludes_hosts("npu", A2, 8, 2)
+    if not operator.limits[f"npu/{A2}"].unsupported:
+        assert "needs its 8 cards in one host, not in 2" in operator.excludes_hosts("npu", A2, 8, 2)
     assert operator.excludes_hosts("npu", A2, 8, 1) is None
     for device, soc in (("npu", A3), ("npu", A5), ("sim", A2), ("cpu", None)):
         assert operator.excludes_hosts(device, soc, 8, 2) is None
@@ -167,6 +169,8 @@ def test_canns_moe_pair_takes_less_before_9_on_ascend910b():
     [
         ("matmul_allto_all", A3, "x2_null", "x1_null"),
         ("allto_all_matmul", A2, "alltoall_out_axis0_shorter", "alltoall_out_extra_axis"),
+        (OUT, A5, "gmm_y_axis1_shorter", "send_counts_negative"),
+        (BACK, A5, "send_counts_negative", "y_axis1_shorter"),
         (DISPATCH, A3, "expand_x_axis0_shorter", "x_axis0_shorter"),
         (DISPATCH, A2, "x_axis0_shorter", "x_axis1_shorter"),
         (COMBINE, A5, "out_dtype_negative", "x_out_axis0_shorter"),
@@ -184,6 +188,31 @@ def test_l2_leaves_out_what_canns_own_operator_does_not_refuse(name, soc, skippe
             alone = dataclasses.replace(gap, mistakes=(pattern,))
             # An empty tensor has no length to change.
             assert "tp_" in pattern or any(map(alone.misses, cases)), pattern
+
+
+@pytest.mark.parametrize("name", [OUT, BACK])
+def test_the_grouped_operators_limits_by_chip(name):
+    assert "does not have" in reason(name, A2, 8)
+    assert "must be 8 or 16" in reason(name, A3, 4)
+    assert reason(name, A3, 8) is reason(name, A5, 2) is None
+    assert "must have 1 to" in reason(name, A5, 2, (0, 8, 8, 2))
+    assert reason(name, A5, 2, (1, 8, 8, 2)).endswith("2 to 8 rows for each of mm_x's 1, not 1")
+    assert (reason(name, A5, 2, (8, 8, 8, 48)) is None) == (name == OUT)
+    plain = {"absent": ["mm_x", "mm_weight"], "attributes": {"trans_mm_weight": True}}
+    assert "trans_mm_weight needs mm_weight" in reason(name, A5, 2, (8, 8, 8, 2), **plain)
+
+
+@pytest.mark.parametrize("name", [OUT, BACK])
+def test_canns_grouped_operators_take_less_before_9(name):
+    operator = find_operator(name)
+
+    def gap(shape, release=(8, 5), soc=A3):
+        return gap_in(operator, make_case(operator, shape, "fp16"), {name}, soc, release, 8)
+
+    assert "2 MiB each way" in gap((1024, 7168, 8, 4))
+    assert "L must be at most 32" in gap((2048, 7168, 8, 33))
+    assert "from 9.0 on" in gap((2048, 7168, 8, 4), soc=A5)
+    assert gap((2048, 7168, 8, 4)) is gap((8, 8, 8, 4), (9, 0)) is None
 
 
 def test_another_build_has_none_of_canns_gaps():

@@ -24,7 +24,7 @@ OPERATOR = Operator(
         Attribute("permute_out_flag", False),
     ),
     outputs=(
-        Output("gmm_y", "A, N", terms="K"),
+        Output("gmm_y", "A, N", terms="K", aclnn_const=False),
         grouped.MM_Y,
         Output(
             "permute_out",
@@ -33,6 +33,7 @@ OPERATOR = Operator(
             optional=True,
             only_if=lambda permute_out_flag: permute_out_flag,
             aclnn=("permuteOutOptional",),
+            aclnn_const=False,
         ),
     ),
     aclnn_order=(*grouped.ACLNN_ORDER, "permute_out_flag", "gmm_y", "mm_y", "permute_out"),

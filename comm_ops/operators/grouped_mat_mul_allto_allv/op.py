@@ -17,7 +17,7 @@ OPERATOR = Operator(
     op_type="GroupedMatMulAlltoAllv",
     summary="each expert's rows @ its weight, sent back to the ranks that the rows came from",
     attributes=grouped.attributes(sent=by_source, received=by_global_expert),
-    outputs=(Output("y", "A, N", terms="K"), grouped.MM_Y),
+    outputs=(Output("y", "A, N", terms="K", aclnn_const=False), grouped.MM_Y),
     aclnn_order=(*grouped.ACLNN_ORDER, "y", "mm_y"),
     scenarios=lambda R: grouped.scenarios(R, {}),
     limits=grouped.chip_limits(_card_rule, grouped.FEW_EXPERTS),
