@@ -40,7 +40,7 @@ LEAST_WINDOW = "least_window"
 """The edge of a case that runs in a window no larger than the declaration asks for."""
 PAST_OFFSET = "past_2p"
 """How the edge of a case starts whose offsets pass a power of two."""
-LATEST_DATA_VERSION = 3
+LATEST_DATA_VERSION = 4
 _LATER = records.OMITTED_IF_EMPTY
 
 
@@ -72,6 +72,8 @@ class Case:
     """The choices for make_inputs that differ from the usual ones."""
     uneven: bool = field(default=False, metadata=_LATER)
     """Whatever the operator lists in `per_rank` differs between the ranks."""
+    idle: bool = field(default=False, metadata=_LATER)
+    """In an uneven case, the sizes in `per_rank` are 0 on one rank."""
     other_shape: tuple[str, ...] = field(default=(), metadata=_LATER)
     """Inputs that take their `or_shape`."""
     dtypes: dict[str, str] = field(default_factory=dict, metadata=_LATER)
@@ -113,6 +115,8 @@ class Case:
             raise UsageError(f"a case needs at least 1 rank, not {self.ranks}")
         if self.cores is not None and self.cores < 1:
             raise UsageError(f"a case needs at least 1 core, not {self.cores}")
+        if self.idle and not self.uneven:
+            raise UsageError("a case with an idle rank must be uneven")
         if not re.fullmatch(r"\w*", self.edge):
             raise UsageError(f"a case's edge must be one word, not {self.edge!r}")
         for name, ends in self.ranges.items():
@@ -138,6 +142,7 @@ class Case:
         parts += [f"other_shape_of_{name}" for name in sorted(self.other_shape)]
         parts += [f"{name}_{size}" for name, size in sorted(self.group_sizes.items())]
         parts += ["uneven"] if self.uneven else []
+        parts += ["idle"] if self.idle else []
         if self.ranges:
             ranges = sorted((name, *map(float, ends)) for name, ends in self.ranges.items())
             parts.append(f"ranges_{zlib.crc32(repr(ranges).encode()):08x}")
@@ -151,6 +156,8 @@ class Case:
     @property
     def data_version(self) -> int:
         """The first that can make this case's data. An older comm-ops refuses to replay it."""
+        if self.idle:
+            return 4
         if self.edge or self.cores or self.is_past_a_limit or self.sequence == "wrapping":
             return 3
         later = [getattr(self, each.name) for each in fields(self) if each.metadata == _LATER]

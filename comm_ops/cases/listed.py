@@ -85,6 +85,7 @@ def all_but(operator: Operator, given: Any) -> tuple[str, ...]:
 def _case_of(operator: Operator, scenario: Scenario, level: Level, dtype: str) -> Case:
     chosen = {**scenario.attributes, **scenario.params, **scenario.group_sizes}
     forms = {name: getattr(scenario, name) for name in ("data", "sequence", "layout", "split")}
+    chosen |= {"uneven": True} if scenario.uneven or scenario.idle else {}
     return Case(
         op=operator.name,
         level=level,
@@ -93,5 +94,6 @@ def _case_of(operator: Operator, scenario: Scenario, level: Level, dtype: str) -
         absent=all_but(operator, scenario.given),
         other_shape=tuple(sorted(scenario.other_shape)),
         **forms,
-        **settings_of(operator, chosen | ({"uneven": True} if scenario.uneven else {})),
+        idle=scenario.idle,
+        **settings_of(operator, chosen),
     )

@@ -27,9 +27,11 @@ def requests_of(
     turns = [(rank + number) % ranks if case.uneven else 0 for rank in range(ranks)]
     listed = operator.per_rank or ()
     maker = ShapeMaker(operator, [ranks])
+    shapes = {turn: maker.shortened(shape, listed, turn) for turn in set(turns)}
+    if case.idle:
+        shapes[ranks - 1] = maker.emptied(shape, listed)
     by_turn = {
-        turn: operator.sizes_of(maker.shortened(shape, listed, turn), ranks, case.group_sizes)
-        for turn in set(turns)
+        turn: operator.sizes_of(each, ranks, case.group_sizes) for turn, each in shapes.items()
     }
     sizes = [by_turn[turn] for turn in turns]
     optional = [each.name for each in operator.inputs if each.name in listed]

@@ -66,6 +66,11 @@ class ShapeMaker:
             tuple(min(n, supported[axis]) if axis in axes else n for axis, n in enumerate(lengths))
         )
 
+    def emptied(self, shape: Shape, sizes: Collection[str]) -> Shape:
+        """With none of these sizes."""
+        lengths = self._operator.shape_rule.lengths("the shape", shape)
+        return tuple(0 if set(dim.symbols) & set(sizes) else length for dim, length in lengths)
+
     def long_sums(self) -> list[Shape]:
         """A sum of 1024 terms in each, with outputs enough to show any one term missing."""
         summed = {each for output in self._operator.outputs for each in output.terms.split("*")}

@@ -26,4 +26,6 @@ class Scenario:
     params: Mapping[str, str] = field(default_factory=dict)
     uneven: bool = False
     """Whatever is in `per_rank` differs between the ranks."""
+    idle: bool = False
+    """It is uneven, and the sizes in `per_rank` are 0 on one rank."""
     group_sizes: Mapping[str, int] = field(default_factory=dict)
