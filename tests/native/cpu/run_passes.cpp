@@ -1,6 +1,7 @@
 // run_passes INSTRUCTION_SET ELEMENT COUNT [START LENGTH]...
 // Reads four arrays of elements and two of floats from stdin, runs every pass on each piece, and
 // writes the outputs to stdout. With no arguments, prints the instruction set that would be chosen.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -32,6 +33,33 @@ Array read_array(size_t count, size_t size) {
   return array;
 }
 
+// Appends the outputs of the passes that only 16-bit elements have.
+void run_token_passes(const TokenPasses& passes, const std::vector<Array>& in, char** pieces) {
+  const Array &a = in[0], &b = in[1], &c = in[2], &d = in[3], &wide = in[4], &bias = in[5];
+  std::vector<Array> out;
+  for (size_t size : {2, 4, 1, 4, 1, 4, 2, 2}) out.emplace_back(a.count, size);
+  for (; pieces[0] && pieces[1]; pieces += 2) {
+    const size_t at = atol(pieces[0]), length = atol(pieces[1]);
+    const WeightedRow rows[] = {{a[at], 0.3f}, {b[at], -1.7f}, {c[at], 1}};
+    const float* partial_sums[] = {bias.floats(at), wide.floats(at)};
+    passes.weighted_sum({length, rows, 3, partial_sums, 1, d[at], out[0][at]});
+    passes.weighted_sum({length, rows, 2, partial_sums, 2, nullptr, nullptr, out[1].floats(at)});
+    for (size_t index : {2, 4}) {
+      const float* smoothing = index == 4 ? bias.floats(at) : nullptr;
+      const float scale =
+          passes.quantise(c[at], smoothing, static_cast<int8_t*>(out[index][at]), length);
+      std::fill_n(out[index + 1].floats(at), length, scale);
+    }
+    for (size_t index : {6, 7}) {
+      std::vector<char> packed(packed_scale_bytes(length) + length + 1, 0x5A);
+      passes.pack((index == 6 ? b : c)[at], packed.data(), length);
+      if (packed.back() != 0x5A) exit(2);
+      passes.unpack(packed.data(), out[index][at], length);
+    }
+  }
+  for (const Array& array : out) fwrite(array.data, array.size, array.count, stdout);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -61,4 +89,5 @@ int main(int argc, char** argv) {
   }
   out[4].data += size;
   for (const Array& array : out) fwrite(array.data, array.size, count, stdout);
+  if (size == 2) run_token_passes(set->for_tokens[element], {a, b, c, d, wide, bias}, argv + 4);
 }

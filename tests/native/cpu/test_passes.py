@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -62,6 +63,14 @@ def make_inputs(dtype):
     wide[:7] = [*edges.view(np.uint32), 0x7FFFFFFF, 0x7F800001]
     bias = random.normal(0, 1, COUNT).astype(np.float32)
     bias[-1001:] *= 1e30  # whose squares overflow float32
+    # Rows that are hard to quantise: zeros, tiny, huge, infinite, NaN, and full of ties.
+    limits = ml_dtypes.finfo(dtype)
+    zeros, tiny, huge, infinite, nan, ties = (c[at : at + length] for at, length in PIECES[100:106])
+    zeros[:], infinite[5], nan[70] = 0, -np.inf, np.nan
+    tiny[:] = random.integers(-9, 9, len(tiny)) * float(limits.smallest_subnormal)
+    huge[:] = random.uniform(-1, 1, len(huge)) * float(limits.max)
+    ties[:] = np.arange(len(ties)) - 50.5
+    ties[::8] = 127
     return a, b, c, d, wide.view(np.float32), bias
 
 
@@ -90,6 +99,46 @@ def expected_outputs(a, b, c, d, wide, bias):
     }
 
 
+def by_piece(function, values):
+    results = np.zeros(COUNT, np.float32)
+    for start, length in PIECES:
+        results[start : start + length] = function(values[start : start + length])
+    return results
+
+
+def quantised(values):
+    largest = by_piece(lambda row: np.abs(row).max(initial=0), values)
+    lift = np.where(largest < 2.0**-120, 2.0**64, 1).astype(np.float32)
+    factors = np.float32(127) / (largest * lift)
+    return np.nan_to_num(np.rint(values * lift * factors)).astype(np.int8), 1 / factors / lift
+
+
+def through_int8(values):
+    def group_scales(row):
+        groups = np.abs(np.pad(row, (0, -len(row) % 8))).reshape(-1, 8)
+        return np.repeat(groups.max(axis=1) * np.float32(1 / 127), 8)[: len(row)]
+
+    scales = by_piece(group_scales, values.astype(np.float32))
+    quotients = np.clip(values.astype(np.float32) / scales, -127, 127).astype(np.float16)
+    steps = np.nan_to_num(np.rint(quotients)).astype(np.int8)
+    return (steps * scales.astype(values.dtype).astype(np.float32)).astype(values.dtype)
+
+
+def expected_token_outputs(a, b, c, d, wide, bias):
+    if a.itemsize != 2:
+        return {}
+    a32, b32, c32, d32 = (array.astype(np.float32) for array in (a, b, c, d))
+    weighted = np.float32(0) + a32 * np.float32(0.3) + b32 * np.float32(-1.7)
+    return {
+        "weighted sum": (weighted + c32 + bias + d32).astype(a.dtype),
+        "partial sum": weighted + bias + wide,
+        **dict(zip(("quantised", "scale"), quantised(c32), strict=True)),
+        **dict(zip(("smoothed", "smoothed scale"), quantised(c32 * bias), strict=True)),
+        "every value through int8": through_int8(b),
+        "through int8": through_int8(c),
+    }
+
+
 def check_passes(command, instruction_set, dtype_name):
     inputs = make_inputs(numpy_dtype(dtype_name))
     numbers = [FLOAT_DTYPES.index(dtype_name), COUNT, *np.ravel(PIECES)]
@@ -104,7 +153,7 @@ def check_passes(command, instruction_set, dtype_name):
     assert done.returncode == 0
     gaps = [start + length for start, length in PIECES]
     offset = 0
-    for name, expected in expected_outputs(*inputs).items():
+    for name, expected in (expected_outputs(*inputs) | expected_token_outputs(*inputs)).items():
         actual = np.frombuffer(done.stdout, expected.dtype, COUNT, offset)
         offset += expected.nbytes
         assert set(actual[gaps].tobytes()) == {0x5A}, f"{name} was written beyond its end"

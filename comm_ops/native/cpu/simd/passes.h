@@ -6,6 +6,8 @@
 
 #include <cstddef>
 
+#include "token_passes.h"
+
 namespace comm_ops::cpu {
 
 enum class Element { kFloat16, kBFloat16, kFloat32 };
@@ -48,6 +50,7 @@ struct Passes {
 struct InstructionSet {
   const char* name;
   Passes by_element[3];
+  TokenPasses for_tokens[2];  // by Element: float16 and bfloat16
 };
 
 // The instruction set of that name, or null if this processor cannot run it.
@@ -59,6 +62,11 @@ const InstructionSet& best_instruction_set();
 inline const Passes& passes_for(Element element) {
   static const InstructionSet& best = best_instruction_set();
   return best.by_element[static_cast<int>(element)];
+}
+
+inline const TokenPasses& token_passes_for(Element element) {
+  static const InstructionSet& best = best_instruction_set();
+  return best.for_tokens[static_cast<int>(element)];
 }
 
 }  // namespace comm_ops::cpu

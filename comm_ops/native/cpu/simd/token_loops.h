@@ -1,0 +1,230 @@
+// The passes of token_passes.h. It is a part of loops.h, and made of the same pieces.
+#pragma once
+
+// One for each 16-bit element of a register.
+using Int16s = int16_t __attribute__((vector_size(kRegisterBytes)));
+using Int8s = int8_t __attribute__((vector_size(kRegisterBytes / 2)));
+using Int32s = int32_t __attribute__((vector_size(kRegisterBytes)));
+
+constexpr float kLargestInt8 = 127;
+
+// The compiler must not fuse this with a later addition, as it would only on some processors.
+COMM_OPS_INLINE Floats rounded_product(Floats left, Floats right) {
+  Floats product = left * right;
+#if defined(__x86_64__)
+  asm("" : "+v"(product));
+#elif defined(__aarch64__)
+  asm("" : "+w"(product));
+#else
+  asm("" : "+m"(product));
+#endif
+  return product;
+}
+
+COMM_OPS_INLINE Floats in_every_lane(float value) { return value - Floats{}; }
+
+template <Element kElement>
+COMM_OPS_INLINE Block<kElement> times(const Block<kElement>& left, const Block<kElement>& right) {
+  return {rounded_product(left.low, right.low), rounded_product(left.high, right.high)};
+}
+
+template <Element kElement>
+COMM_OPS_INLINE Block<kElement> times(const Block<kElement>& values, float factor) {
+  return times(values, Block<kElement>{in_every_lane(factor), in_every_lane(factor)});
+}
+
+// Sums kBlocks adjacent stretches at once, so that additions need not wait for each other.
+template <Element kElement, size_t kBlocks>
+COMM_OPS_INLINE void sum_stretches(const WeightedSum& job, size_t first, size_t count) {
+  using Here = Stretch<kElement>;
+  constexpr size_t kCount = Block<kElement>::kCount;
+  Block<kElement> totals[kBlocks];
+#define COMM_OPS_EACH_BLOCK(statement)                                    \
+  COMM_OPS_PRAGMA(GCC unroll 4) for (size_t at = 0; at < kBlocks; ++at) { \
+    const Here here{first + at * kCount, count};                          \
+    Block<kElement>& total = totals[at];                                  \
+    statement;                                                            \
+  }
+  for (size_t term = 0; term < job.row_count; ++term) {
+    const WeightedRow each = job.rows[term];
+    COMM_OPS_EACH_BLOCK(total = total + times(here.load(each.row), each.weight))
+  }
+  for (size_t term = 0; term < job.partial_count; ++term) {
+    const float* partial_sum = job.partial_sums[term];
+    COMM_OPS_EACH_BLOCK(total = total + here.load_floats(partial_sum))
+  }
+  if (job.residual) COMM_OPS_EACH_BLOCK(total = total + here.load(job.residual))
+  if (job.sum) {
+    COMM_OPS_EACH_BLOCK(here.store(job.sum, total.narrow()))
+  } else {
+    COMM_OPS_EACH_BLOCK(here.store_floats(job.unrounded, total))
+  }
+#undef COMM_OPS_EACH_BLOCK
+}
+
+template <Element kElement>
+void weighted_sum_pass(const WeightedSum& given) {
+  constexpr size_t kCount = Block<kElement>::kCount, kBlocks = 4;
+  const WeightedSum job = given;  // which stores cannot alias
+  size_t first = 0;
+  for (; first + kBlocks * kCount <= job.count; first += kBlocks * kCount) {
+    sum_stretches<kElement, kBlocks>(job, first, kCount);
+  }
+  for (; first < job.count; first += kCount) {
+    const size_t rest = job.count - first;
+    sum_stretches<kElement, 1>(job, first, rest < kCount ? rest : kCount);
+  }
+}
+
+// As integers, magnitudes keep their order, and NaN is the largest.
+COMM_OPS_INLINE Int32s magnitude_bits(Floats values) {
+  return reinterpret_cast<Int32s>(values) & 0x7FFFFFFF;
+}
+
+COMM_OPS_INLINE Int32s larger(Int32s left, Int32s right) { return left > right ? left : right; }
+
+// Of values up to 127.5 in magnitude. NaN gives 0.
+COMM_OPS_INLINE Words int8_in_upper_half(Floats values) {
+  // Floats of this size are whole numbers, so the addition rounds, and the low bits hold the
+  // result.
+  const Words whole = reinterpret_cast<Words>(values + 0x1.8p23f);
+  return values == values ? whole << 16 : Words{};
+}
+
+template <Element kElement>
+COMM_OPS_INLINE void store_int8s(Stretch<kElement> here, int8_t* to,
+                                 const Block<kElement>& values) {
+  const Words wide = upper_halves(int8_in_upper_half(values.low), int8_in_upper_half(values.high));
+  const Int8s narrow = __builtin_convertvector(reinterpret_cast<Int16s>(wide), Int8s);
+  memcpy(to + here.index, &narrow, here.count);
+}
+
+struct SmoothedRow {
+  const void* row;
+  const float* smoothing;
+
+  template <class Stretch>
+  COMM_OPS_INLINE auto load(Stretch here) const {
+    return smoothing ? times(here.load(row), here.load_floats(smoothing)) : here.load(row);
+  }
+};
+
+struct LargestStep : SmoothedRow {
+  Int32s& largest;
+
+  template <class Stretch>
+  COMM_OPS_INLINE void operator()(Stretch here) const {
+    const auto values = load(here);
+    largest = larger(largest, larger(magnitude_bits(values.low), magnitude_bits(values.high)));
+  }
+};
+
+struct QuantiseStep : SmoothedRow {
+  float lift, factor;
+  int8_t* to;
+
+  template <class Stretch>
+  COMM_OPS_INLINE void operator()(Stretch here) const {
+    store_int8s(here, to, times(times(load(here), lift), factor));
+  }
+};
+
+template <Element kElement>
+float quantise_pass(const void* row, const float* smoothing, int8_t* to, size_t count) {
+  Int32s by_lane{};
+  sweep<kElement>(0, count, LargestStep{{row, smoothing}, by_lane});
+  int32_t bits = 0;
+  for (size_t lane = 0; lane < kLanes; ++lane) bits = by_lane[lane] > bits ? by_lane[lane] : bits;
+  float largest;
+  memcpy(&largest, &bits, sizeof largest);
+  // The factor of a tiny row would overflow. A power of two lifts it, and rounds nothing.
+  const float lift = largest < 0x1p-120f ? 0x1p64f : 1, factor = kLargestInt8 / (largest * lift);
+  sweep<kElement>(0, count, QuantiseStep{{row, smoothing}, lift, factor, to});
+  return 1 / factor / lift;
+}
+
+// The scales of the groups in a stretch.
+template <Element kElement>
+COMM_OPS_INLINE Stretch<kElement> groups_of(Stretch<kElement> here) {
+  return {here.index / kPackedGroup, (here.count + kPackedGroup - 1) / kPackedGroup};
+}
+
+// Each of the first lanes, once for every element of its group.
+template <Element kElement>
+COMM_OPS_INLINE Block<kElement> spread_over_groups(Floats by_group) {
+  Block<kElement> spread;
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    spread.low[lane] = by_group[lane / kPackedGroup];
+    spread.high[lane] = by_group[(kLanes + lane) / kPackedGroup];
+  }
+  return spread;
+}
+
+// A scale that is subnormal, or has vanished, is too coarse to keep quotients in range.
+COMM_OPS_INLINE Floats within_int8(Floats values) {
+  const Floats limit = in_every_lane(kLargestInt8);
+  return values > limit ? limit : values < -limit ? -limit : values;
+}
+
+struct PackStep {
+  const void* row;
+  void* scales;
+  int8_t* steps;
+
+  template <Element kElement>
+  COMM_OPS_INLINE void operator()(Stretch<kElement> here) const {
+    const Block<kElement> values = here.load(row);
+    const Int32s magnitudes[] = {magnitude_bits(values.low), magnitude_bits(values.high)};
+    Int32s largest{};
+    for (size_t group = 0; group < 2 * kLanes / kPackedGroup; ++group) {
+      int32_t most = 0;
+      for (size_t at = group * kPackedGroup; at < (group + 1) * kPackedGroup; ++at) {
+        const int32_t magnitude = magnitudes[at / kLanes][at % kLanes];
+        most = magnitude > most ? magnitude : most;
+      }
+      largest[group] = most;
+    }
+    const Floats by_group = reinterpret_cast<Floats>(largest) * (1 / kLargestInt8);
+    groups_of(here).store(scales, Block<kElement>{by_group, {}}.narrow());
+
+    const Block<kElement> divisors = spread_over_groups<kElement>(by_group);
+    const Words halves = narrow_to_halves(within_int8(values.low / divisors.low),
+                                          within_int8(values.high / divisors.high));
+    Block<kElement> quotients;
+    widen_halves(&halves, quotients.low, quotients.high);
+    store_int8s(here, steps, quotients);
+  }
+};
+
+template <Element kElement>
+void pack_pass(const void* row, void* packed, size_t count) {
+  int8_t* steps = static_cast<int8_t*>(packed) + packed_scale_bytes(count);
+  sweep<kElement>(0, count, PackStep{row, packed, steps});
+}
+
+struct UnpackStep {
+  const void* scales;
+  const int8_t* steps;
+  void* row;
+
+  template <Element kElement>
+  COMM_OPS_INLINE void operator()(Stretch<kElement> here) const {
+    int8_t narrow[2 * kLanes] = {};
+    memcpy(narrow, steps + here.index, here.count);
+    float wide[2 * kLanes];
+    for (size_t at = 0; at < 2 * kLanes; ++at) wide[at] = narrow[at];
+    const Block<kElement> values = Stretch<kElement>{0, 2 * kLanes}.load_floats(wide);
+    const Floats by_group = groups_of(here).load(scales).low;
+    here.store(row, times(values, spread_over_groups<kElement>(by_group)).narrow());
+  }
+};
+
+template <Element kElement>
+void unpack_pass(const void* packed, void* row, size_t count) {
+  const int8_t* steps = static_cast<const int8_t*>(packed) + packed_scale_bytes(count);
+  sweep<kElement>(0, count, UnpackStep{packed, steps, row});
+}
+
+template <Element kElement>
+constexpr TokenPasses kTokenPasses = {weighted_sum_pass<kElement>, quantise_pass<kElement>,
+                                      pack_pass<kElement>, unpack_pass<kElement>};
