@@ -40,6 +40,12 @@ EXPERT_ATTRIBUTES = (
     Attribute("shared_expert_rank_num", 0),
 )
 COMM_ALG = Attribute("comm_alg", "")
+GROUP_PARAMETERS = (
+    *("group_ep", "ep_world_size", "ep_rank_id", "moe_expert_num"),
+    *("group_tp", "tp_world_size", "tp_rank_id"),
+    *("expert_shard_type", "shared_expert_num", "shared_expert_rank_num"),
+)
+"""What follows the inputs in both of CANN's prototypes."""
 
 
 def expert_scales(*, optional: bool) -> Input:
@@ -99,6 +105,7 @@ COMMON: dict[str, Any] = {
 
 def broken_rule(
     R: int,
+    rank: int,
     Bs: int,
     K: int,
     E: int,
@@ -120,8 +127,13 @@ def broken_rule(
         return f"shared_expert_num = {shared_expert_num} needs shared_expert_rank_num above 0"
     if expert_shard_type:
         return f"expert_shard_type must be 0, not {expert_shard_type}"
-    if global_bs and (global_bs % R or global_bs < R * Bs):
+    if global_bs < 0 or global_bs % R:
         return f"global_bs must be 0, or {R} times the largest batch, not {global_bs}"
+    if 0 < global_bs < R * Bs:
+        return (
+            f"global_bs must be 0, or {R} times the largest batch, not {global_bs}: "
+            f"rank {rank} has {Bs} tokens, so token {global_bs // R} has no room"
+        )
     if x_active_mask and global_bs > R * Bs:
         return "x_active_mask cannot go with unequal batches"
     return None
@@ -289,6 +301,11 @@ def scenarios(R: int) -> Iterator[Scenario]:
     yield brain(shape=(33, 1024, 1, R), given=mask)
     # Some tokens this short are all zeros, and have no scale to divide by.
     yield half(shape=(64, 1, 1, R), attributes=int8, data="subnormal")
+    yield brain(idle=True)
+    yield half(idle=True, attributes=int8 | sums, given=("scales",))
+    yield half(shape=(0, *shape[1:]))
     if R > 1:
+        shared = {"shared_expert_num": 1, "shared_expert_rank_num": 1}
+        yield half(shape=(8, 1024, 2, local * (R - 1)), idle=True, attributes=shared)
         halves = math.lcm(R // 2, R - R // 2)
         yield brain(shape=(8, 1024, 2, 2 * halves), split="interleaved")

@@ -198,7 +198,7 @@ def test_builtins_come_from_the_library_that_exports_them(tmp_path):
 
 def test_an_operator_with_no_kernel_says_what_can_be_run_instead():
     with pytest.raises(UsageError, match=r"(?s)--impl unfused.*--from SOURCES"):
-        find_provider(find_operator("moe_distribute_dispatch_v2"), "cpu")
+        find_provider(find_operator("moe_distribute_dispatch_v2"), "sim", soc="ascend910_93")
 
 
 def test_a_package_says_that_it_hides_an_operator_that_has_no_kernel_here(tmp_path):

@@ -3,6 +3,8 @@ from collections.abc import Iterator
 from comm_ops.declaration import Attribute, Input, Operator, Output, Scalar, Scenario
 from comm_ops.operators import moe_family as moe
 
+_UNUSED_TENSORS = ("activation_scale", "weight_scale", "group_list")
+
 
 def _broken_rule(Sr: int, comm_quant_mode: int, shared_expert_x: int | None) -> str | None:
     if comm_quant_mode not in (0, 2):
@@ -47,11 +49,17 @@ OPERATOR = Operator(
     ),
     scalars=(
         *moe.SCALARS,
-        *(Scalar(name, None) for name in ("activation_scale", "weight_scale", "group_list")),
+        *(Scalar(name, None, tensor=True) for name in _UNUSED_TENSORS),
         Scalar("out_dtype", 0),
         Scalar("group_list_type", 0),
     ),
     outputs=(Output("x_out", "Bs, H", aclnn=("xOut", "x"), terms="Terms"),),
+    aclnn_order=(
+        *("expand_x", "expert_ids", "assist_info_for_combine", "ep_send_counts", "expert_scales"),
+        *("tp_send_counts", "x_active_mask", *_UNUSED_TENSORS, "expand_scales", "shared_expert_x"),
+        *moe.GROUP_PARAMETERS,
+        *("global_bs", "out_dtype", "comm_quant_mode", "group_list_type", "comm_alg", "x_out"),
+    ),
     dtypes=("float16", "bfloat16"),
     sizes={**moe.SIZES, "Terms": lambda K, Sn: K + Sn + 1},
     per_rank=("Bs", "x_active_mask", "shared_expert_x"),

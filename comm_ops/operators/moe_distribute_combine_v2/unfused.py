@@ -25,11 +25,13 @@ def unfused(
     comm_alg: str = "",
 ) -> torch.Tensor:
     """It takes the hand-over data of dispatch's unfused form. The way back is never quantised."""
-    count = int(ep_send_counts[-1])
+    ranks, shared_ranks = dist.get_world_size(group), shared_expert_rank_num
+    local = 1 if dist.get_rank(group) < shared_ranks else moe_expert_num // (ranks - shared_ranks)
+    count = int(ep_send_counts[local * ranks - 1])
     labels = assist_info_for_combine[: ASSIST_FIELDS * count].view(-1, ASSIST_FIELDS).long()
     rows, labels = exchange(labels[:, 0], [expand_x[:count], labels], group)
 
-    shared = shared_expert_num if shared_expert_rank_num else 0
+    shared = shared_expert_num if shared_ranks else 0
     weights = torch.cat([expert_scales, expert_scales.new_ones(len(expert_ids), shared)], dim=1)
     total = expert_scales.new_zeros(len(expert_ids), expand_x.shape[1])
     for place in range(weights.shape[1]):

@@ -57,6 +57,13 @@ OPERATOR = Operator(
         ),
         Output("expand_scales", "A", dtype="float32", longer=True, opaque=True),
     ),
+    aclnn_order=(
+        *("x", "expert_ids", "scales", "x_active_mask", "expert_scales"),
+        *moe.GROUP_PARAMETERS,
+        *("quant_mode", "global_bs", "expert_token_nums_type", "comm_alg"),
+        *("expand_x", "dynamic_scales", "assist_info_for_combine", "expert_token_nums"),
+        *("ep_recv_counts", "tp_recv_counts", "expand_scales"),
+    ),
     dtype_rows=(
         {"x": "float16", "quant_mode": 0},
         {"x": "float16", "expand_x": "int8", "quant_mode": 2},
