@@ -1,6 +1,7 @@
 """MoE dispatch plus combine on 2 CPU ranks, against MPI and a loop with no peer.
 
     python -m benchmarks.moe [PYTHON ...] [--tokens 8 128] [--routing uniform ...] [--iters N]
+    python -m benchmarks.moe --memory
 
 The tokens are bfloat16 with H 7168, top-8 and 64 experts. Each PYTHON is the interpreter of an
 environment with one MPI wheel; each case is told from the run whose unfused form was fastest.
@@ -11,15 +12,12 @@ import argparse
 import dataclasses
 import sys
 
-import torch
-
 from benchmarks.expert_calls import Pair
-from benchmarks.sweeps import print_ratio_of, report, reported, spread
+from benchmarks.expert_memory import print_memory
+from benchmarks.sweeps import pinned_timer, print_ratio_of, print_times, report, reported
 from comm_ops.bench.machine import describe_machine
-from comm_ops.bench.pinning import pin_ranks
 from comm_ops.bench.results import FUSED, Timing
-from comm_ops.bench.settings import BenchSettings
-from comm_ops.bench.timing import Timer, in_turn
+from comm_ops.bench.timing import in_turn
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.operators.moe_family import ROUTINGS
@@ -40,9 +38,7 @@ class Measured:
 
 def task(options: RunOptions, group: Group, progress: Progress) -> None:
     asked = options.extra
-    torch.set_num_threads(1)
-    pin_ranks(group, 1)
-    timer = Timer(group, BenchSettings(iters=asked["iters"]), None, progress.step)
+    timer = pinned_timer(group, progress, asked["iters"])
     mpi, found = describe_machine(with_mpi=True)["mpi"], []
     for routing in asked["routing"]:
         for tokens in asked["tokens"]:
@@ -65,8 +61,7 @@ def task(options: RunOptions, group: Group, progress: Progress) -> None:
 def print_goals(measured: Measured) -> None:
     timings = measured.timings
     print(f"{measured.case}, where the fastest MPI is {measured.mpi}")
-    for name, timing in timings.items():
-        print(f"  {name:32}{timing.median:9.1f} us {spread(timing.round_medians, '.0f')}")
+    print_times(timings)
     loops = (timing for name, timing in timings.items() if name.startswith(NO_PEER))
     fused, loop = timings[FUSED], min(loops, key=lambda timing: timing.median)
     for what, over, under, goal in (
@@ -86,7 +81,11 @@ def main() -> None:
     add("--routing", nargs="+", choices=ROUTINGS, default=["uniform", "hot_expert", "one_rank"])
     add("--iters", type=positive_int, help="timed calls of each contender (default: 0.25 s)")
     add("--parts", action="store_true", help="also time dispatch and combine alone")
+    add("--memory", action="store_true", help="measure memory, of the grouped operators too")
     asked = vars(parser.parse_args())
+    if asked["memory"]:
+        print_memory(asked["pythons"][0], asked["tokens"])
+        return
     runs = [reported(Measured, python, "benchmarks.moe:task", asked) for python in asked["pythons"]]
     for alike in zip(*runs, strict=True):
         print_goals(min(alike, key=lambda measured: measured.timings[MPI].median))

@@ -10,15 +10,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import torch
 
 from benchmarks.baseline import ROOT, print_ratio
 from comm_ops import records
 from comm_ops.bench import table
+from comm_ops.bench.pinning import pin_ranks
 from comm_ops.bench.points import Point
 from comm_ops.bench.preparation import load_contender
 from comm_ops.bench.results import BenchResult, Timing, load_result, save_result
 from comm_ops.bench.settings import BenchSettings
 from comm_ops.bench.sweep import MoreContenders, Sweep
+from comm_ops.bench.timing import Timer
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.declaration import find_operator
@@ -60,7 +63,20 @@ def _folder_after(python: str, task: str, asked: Mapping[str, Any]) -> Iterator[
         yield Path(folder)
 
 
-def spread(values: Sequence[float], form: str) -> str:
+def pinned_timer(group: Group, progress: Progress, iterations: int | None) -> Timer:
+    """Collective. Each rank has one thread, on a core of its own."""
+    torch.set_num_threads(1)
+    pin_ranks(group, 1)
+    return Timer(group, BenchSettings(iters=iterations), None, progress.step)
+
+
+def print_times(timings: Mapping[str, Timing]) -> None:
+    width = max(map(len, timings))
+    for name, timing in timings.items():
+        print(f"  {name:{width}} {timing.median:9.1f} us {_spread(timing.round_medians, '.0f')}")
+
+
+def _spread(values: Sequence[float], form: str) -> str:
     """The quartiles."""
     low, high = np.percentile(values, [25, 75])
     return f"({low:{form}} to {high:{form}})"
@@ -71,7 +87,7 @@ def print_ratio_of(
 ) -> None:
     """With its spread over the rounds, in which the two took turns."""
     by_round = np.divide(over.round_medians, under.round_medians).tolist()
-    what, ratio = f"{what} {spread(by_round, '.2f')}", over.median / under.median
+    what, ratio = f"{what} {_spread(by_round, '.2f')}", over.median / under.median
     if goal is None:
         print(f"{what}: {ratio:.2f}x")
     else:

@@ -1,0 +1,83 @@
+"""The grouped and quantised matmul operators on 2 CPU ranks, against their products alone.
+
+    python -m benchmarks.grouped_and_quantised [--ops NAME ...] [--sizes decode] [--transposed]
+
+Outputs are bfloat16. The products alone start from the same operands, and take the fastest of
+torch's ways on this processor. Ratios are of medians, of the slowest rank in each call.
+"""
+
+import argparse
+import dataclasses
+import sys
+
+import torch
+
+from benchmarks.product_calls import PRODUCTS, QUANTISED, SEND_FIRST, SEND_LAST, Grouped, Quantised
+from benchmarks.sweeps import pinned_timer, print_ratio_of, print_times, report, reported
+from comm_ops.bench.results import FUSED, Timing
+from comm_ops.control.group import Group
+from comm_ops.control.progress import Progress
+from comm_ops.declaration.shapes import format_shape
+from comm_ops.operators.grouped_routing import ROUTINGS
+from comm_ops.options import RunOptions, positive_int
+
+GOAL = 1.15
+ITERATIONS = {"decode": 30, "prefill": 10}
+# An attention output of hidden size 4096; and 8 experts a rank, of hidden size 2048 and inner
+# size 768, for 8 and 128 tokens at top-8: gate and up together, then down.
+SHAPES = {
+    QUANTISED: {"decode": (8, 4096, 4096), "prefill": (128, 4096, 4096)},
+    SEND_FIRST: {"decode": (64, 2048, 1536, 8), "prefill": (1024, 2048, 1536, 8)},
+    SEND_LAST: {"decode": (64, 768, 2048, 8), "prefill": (1024, 768, 2048, 8)},
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Measured:
+    case: str
+    ways: list[str]
+    timings: dict[str, Timing]
+
+
+def task(options: RunOptions, group: Group, progress: Progress) -> None:
+    asked, found = options.extra, []
+    torch.manual_seed(group.rank)
+    for name in asked["ops"]:
+        for size in asked["sizes"]:
+            timer = pinned_timer(group, progress, asked["iters"] or ITERATIONS[size])
+            shape, transposed = SHAPES[name][size], asked["transposed"]
+            with progress.unhurried("building, and trying torch's products"):
+                calls = (
+                    Quantised(group, shape, transposed)
+                    if name == QUANTISED
+                    else Grouped(name, group, shape, asked["routing"], transposed)
+                )
+                fused = calls.fused()
+                fused()
+                calls.require_right()
+                products, way = calls.products()
+            timings = timer.time({FUSED: fused, **products})
+            ways = list(dict.fromkeys(group.all_gather(way)))
+            found.append(Measured(f"{name} {format_shape(shape)}", ways, timings))
+    report(found, options, group)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("--ops", nargs="+", choices=SHAPES, default=list(SHAPES))
+    add("--sizes", nargs="+", choices=ITERATIONS, default=list(ITERATIONS))
+    add("--routing", choices=ROUTINGS[:2], default="uniform", help="of the grouped operators")
+    add("--transposed", action="store_true", help="lay the weights out as torch.nn.Linear does")
+    add("--iters", type=positive_int, help="timed calls of each contender")
+    task_name = "benchmarks.grouped_and_quantised:task"
+    for measured in reported(Measured, sys.executable, task_name, vars(parser.parse_args())):
+        print(f"{measured.case}, where torch's fastest way is {' or '.join(measured.ways)}")
+        print_times(measured.timings)
+        for name, timing in list(measured.timings.items())[1:]:
+            goal = GOAL if name == PRODUCTS else None
+            print_ratio_of(f"  time over {name}", measured.timings[FUSED], timing, goal)
+
+
+if __name__ == "__main__":
+    main()
