@@ -57,6 +57,7 @@ def make_inputs(
     sizes: Mapping[str, int],
     *,
     rank: int,
+    shared_rng: np.random.Generator,
     shapes: Mapping[str, tuple[int, ...]],
     dtypes: Mapping[str, str],
 ) -> dict[str, np.ndarray]:
@@ -67,7 +68,7 @@ def make_inputs(
     bias = np.rint(rng.uniform(-typical, typical, n)).astype(np.int32)
 
     # Where these meet, 16-bit sums saturate and the int32 sum is as large as it can be.
-    rows, columns = rng.permutation(m) % 8, rng.permutation(n) % 8
+    rows, columns = shared_rng.permutation(m) % 8, shared_rng.permutation(n) % 8
     x1[rows == 0], x1[rows == 1] = 127, -128
     x2[:, columns == 1], x2[:, columns == 2] = 127, -128
     # Against a row of 127, these climb past what float32 can count, and come back to almost 0.

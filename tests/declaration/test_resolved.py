@@ -166,6 +166,9 @@ def test_a_chain_takes_the_inputs_that_no_step_provides():
         (lambda: Output("y", "N", moved=True, rtol=0.1), "moved, so atol and rtol would have no"),
         (lambda: Output("y", "N", atol=-1), "must be finite, and at least 0"),
         (lambda: Input("x", "M, N", or_shape="N, M"), "another, fixed number of axes"),
+        (lambda: Input("x", "N", or_shape=("1", "M, N", "1")), "or only numbers"),
+        (lambda: declare(dtype_from="z"), "tensor with no fixed dtype 'z'"),
+        (lambda: declare(dtype_rows=({"x": "fp16", "y": None},)), "y is no optional input"),
         (lambda: Attribute("k", None), "must be a bool, int, float, str or a tuple"),
     ],
 )

@@ -60,6 +60,30 @@ void run_token_passes(const TokenPasses& passes, const std::vector<Array>& in, c
   for (const Array& array : out) fwrite(array.data, array.size, array.count, stdout);
 }
 
+// Appends the outputs of the int8 passes. The bits of the inputs serve as integers.
+void run_int8_passes(const Int8Passes& passes, int element, const std::vector<Array>& in,
+                     char** pieces) {
+  const Array &a = in[0], &d = in[1], &wide = in[2], &bias = in[3];
+  const auto integers = [](const Array& array, size_t at) {
+    return static_cast<int32_t*>(array[at]);
+  };
+  std::vector<Array> out;
+  for (size_t size : {4, 4, 2, 2}) out.emplace_back(a.count, size);
+  for (; pieces[0] && pieces[1]; pieces += 2) {
+    const size_t at = atol(pieces[0]), length = atol(pieces[1]);
+    const int8_t* bytes = static_cast<const int8_t*>(a[0]) + at;
+    passes.widen(bytes, 0, out[0].floats(at), 1, length);
+    for (bool is_first : {true, false}) {
+      passes.accumulate(out[0].floats(at), integers(out[1], at), length, is_first);
+    }
+    passes.dequantise[element]({length, integers(wide, at), integers(bias, at), bias.floats(at),
+                                3e-9f, d[at], out[2][at]});
+    passes.dequantise[element](
+        {length, integers(out[1], at), nullptr, bias.floats(at), 1, nullptr, out[3][at]});
+  }
+  for (const Array& array : out) fwrite(array.data, array.size, array.count, stdout);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -90,4 +114,5 @@ int main(int argc, char** argv) {
   out[4].data += size;
   for (const Array& array : out) fwrite(array.data, array.size, count, stdout);
   if (size == 2) run_token_passes(set->for_tokens[element], {a, b, c, d, wide, bias}, argv + 4);
+  if (size == 2) run_int8_passes(set->int8, element, {a, d, wide, bias}, argv + 4);
 }

@@ -139,6 +139,22 @@ def expected_token_outputs(a, b, c, d, wide, bias):
     }
 
 
+def expected_int8_outputs(a, b, c, d, wide, bias):
+    if a.itemsize != 2:
+        return {}
+    widened = a.view(np.int8)[:COUNT].astype(np.float32)
+    left, right = wide.view(np.int32), bias.view(np.int32)
+    overflows = left + right != left.astype(np.int64) + right
+    apart = left.astype(np.float32) + right.astype(np.float32)
+    sums = np.where(overflows, apart, (left + right).astype(np.float32))
+    return {
+        "widened int8": widened,
+        "accumulated": 2 * widened.astype(np.int32),
+        "dequantised": (sums * bias * np.float32(3e-9) + d.astype(np.float32)).astype(a.dtype),
+        "only scaled": (2 * widened * bias).astype(a.dtype),
+    }
+
+
 def check_passes(command, instruction_set, dtype_name):
     inputs = make_inputs(numpy_dtype(dtype_name))
     numbers = [FLOAT_DTYPES.index(dtype_name), COUNT, *np.ravel(PIECES)]
@@ -153,7 +169,8 @@ def check_passes(command, instruction_set, dtype_name):
     assert done.returncode == 0
     gaps = [start + length for start, length in PIECES]
     offset = 0
-    for name, expected in (expected_outputs(*inputs) | expected_token_outputs(*inputs)).items():
+    outputs = expected_outputs(*inputs) | expected_token_outputs(*inputs)
+    for name, expected in (outputs | expected_int8_outputs(*inputs)).items():
         actual = np.frombuffer(done.stdout, expected.dtype, COUNT, offset)
         offset += expected.nbytes
         assert set(actual[gaps].tobytes()) == {0x5A}, f"{name} was written beyond its end"

@@ -1,7 +1,5 @@
 #include "matmul/product.h"
 
-#include "comm_ops/gemm.h"
-
 namespace comm_ops::cpu {
 namespace {
 
@@ -9,21 +7,6 @@ namespace {
 constexpr int64_t kRowsWorthPacking = 1024;
 // Multiply-adds between two notes of progress: about a second on one core.
 constexpr int64_t kWorkPerStep = kChecksAddresses ? 0 : int64_t{1} << 35;
-
-// False if the GEMM declines the dtype.
-bool run_gemm(const CommOpsGemmArguments& job) {
-  require_gemm();
-  expect_addressable(job.a, job.m * job.k * aclDataTypeSize(job.dtype));
-  expect_addressable(job.c, job.m * job.n * aclDataTypeSize(job.dtype));
-  const int32_t status = commOpsGetGemm()(&job);
-  if (status == COMM_OPS_GEMM_DECLINED && job.dtype != ACL_FLOAT) return false;
-  if (status != 0) {
-    throw Error(ACLNN_ERR_INNER, "the GEMM failed at M, K, N = " + std::to_string(job.m) + ", " +
-                                     std::to_string(job.k) + ", " + std::to_string(job.n));
-  }
-  note_progress();
-  return true;
-}
 
 // With few rows, the widened panel should stay in the L2 cache. With many, reading x1 again for
 // each panel matters more.
@@ -41,6 +24,27 @@ void require_gemm() {
               "registers torch's, or give one to commOpsSetGemm (see comm_ops/gemm.h)");
 }
 
+bool run_gemm(const CommOpsGemmArguments& job) {
+  require_gemm();
+  expect_addressable(job.a, job.m * job.k * aclDataTypeSize(job.dtype));
+  const bool is_int8 = job.dtype == ACL_INT8;
+  expect_addressable(job.c, job.m * job.n * aclDataTypeSize(is_int8 ? ACL_INT32 : job.dtype));
+  const int32_t status = (is_int8 ? commOpsGetInt8Gemm() : commOpsGetGemm())(&job);
+  if (status == COMM_OPS_GEMM_DECLINED && job.dtype != ACL_FLOAT && !is_int8) return false;
+  if (status != 0) {
+    throw Error(ACLNN_ERR_INNER, "the GEMM failed at M, K, N = " + std::to_string(job.m) + ", " +
+                                     std::to_string(job.k) + ", " + std::to_string(job.n));
+  }
+  note_progress();
+  return true;
+}
+
+Lines lines_of(const Tensor& matrix) {
+  // The stride of an axis of length 1 is arbitrary, and a GEMM may reject it.
+  if (matrix.shape[1] > 1 && matrix.strides[1] != 1) return {true, matrix.strides[1]};
+  return {false, matrix.shape[0] > 1 ? matrix.strides[0] : matrix.shape[1]};
+}
+
 Product::Product(const Tensor& x2, const std::optional<Tensor>& bias)
     : dtype_(x2.dtype),
       element_bytes_(aclDataTypeSize(x2.dtype)),
@@ -48,9 +52,9 @@ Product::Product(const Tensor& x2, const std::optional<Tensor>& bias)
       n_(x2.shape[1]),
       x2_(bytes_of(x2)),
       bias_(bias ? &*bias : nullptr) {
-  // The stride of an axis of length 1 is arbitrary, and a GEMM may reject it.
-  transposed_ = n_ > 1 && x2.strides[1] != 1;
-  stride_ = transposed_ ? x2.strides[1] : k_ > 1 ? x2.strides[0] : n_;
+  const Lines lines = lines_of(x2);
+  transposed_ = lines.are_columns;
+  stride_ = lines.stride;
 }
 
 Product Product::without_bias() const {

@@ -1,12 +1,23 @@
 // The local step of every matmul operator: x1 @ x2 + bias, by the GEMM that Python registered.
 #pragma once
 
+#include "comm_ops/gemm.h"
 #include "kernel.h"
 
 namespace comm_ops::cpu {
 
 // For stage one: throws, with the remedy, if there is no GEMM.
 void require_gemm();
+
+// False if the GEMM declines a 16-bit dtype. ACL_INT8 needs the int8 GEMM.
+bool run_gemm(const CommOpsGemmArguments& job);
+
+// The contiguous runs of a matrix.
+struct Lines {
+  bool are_columns;
+  int64_t stride;
+};
+Lines lines_of(const Tensor& matrix);
 
 class Product {
  public:

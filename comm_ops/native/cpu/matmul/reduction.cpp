@@ -31,12 +31,30 @@ FinishRow store_rows_in(const Tensor& output) {
 Reduction::Reduction(Call& call, const Communicator& communicator, const Product& product)
     : call_(call),
       mailbox_(call),
-      product_(product),
+      dtype_(product.dtype()),
+      columns_(product.columns()),
       row_bytes_(product.out_row_bytes()),
       header_bytes_(header_bytes(call, communicator, product)),
+      bias_(product.bias()),
       partial_(header_bytes_ ? product.without_bias() : product) {}
 
+Reduction::Reduction(Call& call, aclDataType dtype, int64_t columns)
+    : call_(call),
+      mailbox_(call),
+      dtype_(dtype),
+      columns_(columns),
+      row_bytes_(columns * aclDataTypeSize(dtype)) {}
+
 void Reduction::all_reduce(const char* x1, int64_t rows, Totals totals, const FinishRow& finish) {
+  const Product& product = partial_.value();
+  const auto multiply = [x1, &product](int64_t first, int64_t count, char* out) {
+    product.multiply(x1 + first * product.in_row_bytes(), count, out);
+  };
+  all_reduce(multiply, rows, totals, finish);
+}
+
+void Reduction::all_reduce(const MakeRows& make, int64_t rows, Totals totals,
+                           const FinishRow& finish) {
   if (rows == 0 || row_bytes_ == 0) return call_.barrier();
   const int64_t ranks = call_.size();
   // The reserve lets a turn be padded to a multiple of the rank count.
@@ -46,7 +64,7 @@ void Reduction::all_reduce(const char* x1, int64_t rows, Totals totals, const Fi
     const bool in_two_steps =
         ranks > 2 && count > 2 && ranks * count * row_bytes_ > kMostBytesInOneStep;
     char* partial = start_turn(in_two_steps ? divide_up(count, ranks) * ranks : count);
-    partial_.multiply(x1 + first * product_.in_row_bytes(), count, partial);
+    make(first, count, partial);
     if (in_two_steps) {
       reduce_then_gather(first, count, totals, finish);
     } else {
@@ -57,17 +75,18 @@ void Reduction::all_reduce(const char* x1, int64_t rows, Totals totals, const Fi
 
 void Reduction::reduce_scatter(const char* x1, int64_t rows, const FinishRow& finish) {
   if (rows == 0 || row_bytes_ == 0) return call_.barrier();
+  const Product& product = partial_.value();
   const int64_t ranks = call_.size(), share = rows / ranks;
   const int64_t step = mailbox_.rows_per_turn(share, ranks * row_bytes_, header_bytes_);
   for (int64_t first = 0; first < share; first += step) {
     const int64_t count = std::min(step, share - first);
     char* partial = start_turn(ranks * count);
     if (count == share) {
-      partial_.multiply(x1, rows, partial);
+      product.multiply(x1, rows, partial);
     } else {
       for (int64_t rank = 0; rank < ranks; ++rank) {
-        partial_.multiply(x1 + (rank * share + first) * product_.in_row_bytes(), count,
-                          partial + rank * count * row_bytes_);
+        product.multiply(x1 + (rank * share + first) * product.in_row_bytes(), count,
+                         partial + rank * count * row_bytes_);
       }
     }
     finish_rows(exchange_shares(count), first, count, finish);
@@ -81,9 +100,8 @@ void Reduction::reduce_then_gather(int64_t first, int64_t rows, Totals totals,
   const auto rows_of = [&](int64_t rank) {
     return std::clamp<int64_t>(rows - rank * share, 0, share);
   };
-  const size_t columns = product_.columns();
   const bool rounded = totals == Totals::kStored;
-  const uint64_t total_bytes = rounded ? row_bytes_ : columns * sizeof(float);
+  const uint64_t total_bytes = rounded ? row_bytes_ : columns_ * sizeof(float);
 
   const Sum shares = exchange_shares(share);
   char* mine = mailbox_.outbox(share * total_bytes);
@@ -91,7 +109,7 @@ void Reduction::reduce_then_gather(int64_t first, int64_t rows, Totals totals,
     void* total = mine + row * total_bytes;
     terms.sum = rounded ? total : nullptr;
     terms.unrounded = rounded ? nullptr : static_cast<float*>(total);
-    passes_for(product_.dtype()).sum(terms);
+    passes_for(dtype_).sum(terms);
   });
 
   const Parts gathered = mailbox_.all_gather(mine, share * total_bytes);
@@ -99,7 +117,7 @@ void Reduction::reduce_then_gather(int64_t first, int64_t rows, Totals totals,
   for (int64_t row = 0; row < rows; ++row) {
     const void* total = static_cast<const char*>(gathered[row / share]) + row % share * total_bytes;
     const float* unrounded = rounded ? nullptr : static_cast<const float*>(total);
-    finish(first + row, {columns, &total, rounded ? 1u : 0u, 0, unrounded});
+    finish(first + row, {columns_, &total, rounded ? 1u : 0u, 0, unrounded});
   }
 }
 
@@ -107,10 +125,9 @@ void Reduction::reduce_then_gather(int64_t first, int64_t rows, Totals totals,
 char* Reduction::start_turn(int64_t rows) {
   message_ = mailbox_.outbox(header_bytes_ + rows * row_bytes_);
   if (header_bytes_) {
-    const Tensor* bias = product_.bias();
-    message_[0] = bias != nullptr;
+    message_[0] = bias_ != nullptr;
     float* widened = reinterpret_cast<float*>(message_ + kLine);
-    if (bias) passes_for(bias->dtype).widen(bias->data(), widened, product_.columns());
+    if (bias_) passes_for(bias_->dtype).widen(bias_->data(), widened, columns_);
   }
   return message_ + header_bytes_;
 }
@@ -119,21 +136,19 @@ char* Reduction::start_turn(int64_t rows) {
 Sum Reduction::exchange_all(int64_t rows) {
   const Parts parts = mailbox_.all_gather(message_, header_bytes_ + rows * row_bytes_);
   if (header_bytes_ && !bias_total_) sum_biases(parts);
-  const size_t first = header_bytes_ / aclDataTypeSize(product_.dtype());
+  const size_t first = header_bytes_ / aclDataTypeSize(dtype_);
   const float* bias = bias_total_ ? bias_total_->floats() : nullptr;
-  const size_t columns = product_.columns();
-  return {columns, parts, call_.size(), first, bias};
+  return {columns_, parts, call_.size(), first, bias};
 }
 
 // The terms of the first row of this rank's share.
 Sum Reduction::exchange_shares(int64_t share) {
-  const size_t columns = product_.columns();
   if (!header_bytes_) {
     const Parts parts = mailbox_.all_to_all(message_, share * row_bytes_);
-    return {columns, parts, call_.size()};
+    return {columns_, parts, call_.size()};
   }
   Sum terms = exchange_all(share * call_.size());
-  terms.first += call_.rank() * share * columns;
+  terms.first += call_.rank() * share * columns_;
   return terms;
 }
 
@@ -145,9 +160,8 @@ void Reduction::sum_biases(Parts headers) {
     if (header[0]) biases[count++] = header + kLine;
   }
   if (count == 0) return;
-  const size_t columns = product_.columns();
-  Sum terms{columns, biases, count};
-  terms.sum = bias_total_.emplace(columns * sizeof(float)).floats();
+  Sum terms{columns_, biases, count};
+  terms.sum = bias_total_.emplace(columns_ * sizeof(float)).floats();
   passes_for(Element::kFloat32).sum(terms);
 }
 

@@ -13,6 +13,9 @@ namespace comm_ops::cpu {
 // it needs, and runs Passes::sum.
 using FinishRow = std::function<void(int64_t row, Sum terms)>;
 
+// Writes `count` rows of this rank's addend, from row `first` on, to `out`.
+using MakeRows = std::function<void(int64_t first, int64_t count, char* out)>;
+
 FinishRow store_rows_in(const Tensor& output);
 
 // Whether the operator only stores the sum. If so, it can travel between ranks rounded.
@@ -21,9 +24,12 @@ enum class Totals { kStored, kComputedWith };
 class Reduction {
  public:
   Reduction(Call& call, const Communicator& communicator, const Product& product);
+  // For addends that are no plain product. It has only the all_reduce that takes a MakeRows.
+  Reduction(Call& call, aclDataType dtype, int64_t columns);
 
   // x1 has `rows` rows. Finishes them all.
   void all_reduce(const char* x1, int64_t rows, Totals totals, const FinishRow& finish);
+  void all_reduce(const MakeRows& make, int64_t rows, Totals totals, const FinishRow& finish);
   // Finishes this rank's share of them, counted from the share's start.
   void reduce_scatter(const char* x1, int64_t rows, const FinishRow& finish);
 
@@ -37,12 +43,14 @@ class Reduction {
 
   Call& call_;
   Mailbox mailbox_;
-  const Product& product_;
+  const aclDataType dtype_;
+  const size_t columns_;
   const uint64_t row_bytes_;
   // Where peers read the window in place, each message starts with the rank's bias, at no cost.
   // Elsewhere this is 0, and the GEMM adds the bias.
-  const uint64_t header_bytes_;
-  const Product partial_;
+  const uint64_t header_bytes_ = 0;
+  const Tensor* const bias_ = nullptr;
+  const std::optional<Product> partial_;
   char* message_ = nullptr;
   std::optional<Scratch> bias_total_;
 };

@@ -225,10 +225,13 @@ constexpr Passes kPasses = {copy_add_pass<kElement>, sum_pass<kElement>, rms_nor
                             widen_pass<kElement>, narrow_pass<kElement>};
 
 #include "token_loops.h"
+// It uses pieces of the one above.
+#include "int8_loops.h"
 
 // A constant, so that loading the library runs no wide instruction.
 constexpr InstructionSet named(const char* name) {
   return {name,
           {kPasses<Element::kFloat16>, kPasses<Element::kBFloat16>, kPasses<Element::kFloat32>},
-          {kTokenPasses<Element::kFloat16>, kTokenPasses<Element::kBFloat16>}};
+          {kTokenPasses<Element::kFloat16>, kTokenPasses<Element::kBFloat16>},
+          kInt8Passes};
 }

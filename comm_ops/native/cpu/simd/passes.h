@@ -6,6 +6,7 @@
 
 #include <cstddef>
 
+#include "int8_passes.h"
 #include "token_passes.h"
 
 namespace comm_ops::cpu {
@@ -51,6 +52,7 @@ struct InstructionSet {
   const char* name;
   Passes by_element[3];
   TokenPasses for_tokens[2];  // by Element: float16 and bfloat16
+  Int8Passes int8;
 };
 
 // The instruction set of that name, or null if this processor cannot run it.

@@ -1,0 +1,113 @@
+#include "matmul/int8_product.h"
+
+namespace comm_ops::cpu {
+namespace {
+
+// So many products of int8 stay within 2^24, up to which float32 holds every integer.
+constexpr int64_t kExactInFloat32 = 1024;
+// For x1 widened, or for the int32 product, so that a thread keeps the memory for its next call.
+constexpr int64_t kMostElementsAtOnce = kChecksAddresses ? 1 << 12 : 8 << 20;
+
+// The part of x2 that is widened at a time.
+struct Panel {
+  int64_t depth, width;
+};
+
+// With few rows it should stay in the L2 cache, and be read from x2 in long runs. With many,
+// packing x1 again for each panel matters more. None is deeper than float32 is exact.
+Panel panel_for(int64_t rows, bool transposed) {
+  if (rows >= 128) return {kExactInFloat32, 512};
+  return transposed ? Panel{512, 128} : Panel{256, 256};
+}
+
+// The length of equal parts of at most `most`, so that the last is not a sliver.
+int64_t even_step(int64_t count, int64_t most) {
+  const int64_t parts = (count + most - 1) / most;
+  return (count + parts - 1) / parts;
+}
+
+}  // namespace
+
+Int8Product::Int8Product(const Tensor& x2)
+    : k_(x2.shape[0]),
+      n_(x2.shape[1]),
+      x2_(static_cast<const int8_t*>(x2.data())),
+      transposed_(lines_of(x2).are_columns),
+      stride_(lines_of(x2).stride) {}
+
+void Int8Product::multiply(const int8_t* x1, int64_t rows, const Consume& consume) const {
+  if (rows == 0 || n_ == 0) return;
+  Span span(Activity::kCompute, "matmul", rows * n_ * sizeof(int32_t));
+  if (k_ == 0) {
+    const std::vector<int32_t> zeros(n_);
+    for (int64_t row = 0; row < rows; ++row) consume(row, 0, zeros.data(), n_);
+    return;
+  }
+  const bool directly = suits_int8_gemm();
+  const int64_t row_elements = directly ? n_ : std::max(k_, kExactInFloat32);
+  const int64_t step = even_step(rows, std::max<int64_t>(kMostElementsAtOnce / row_elements, 1));
+  for (int64_t first = 0; first < rows; first += step) {
+    const int64_t count = std::min(step, rows - first);
+    if (directly) {
+      multiply_directly(x1 + first * k_, first, count, consume);
+    } else {
+      multiply_widened(x1 + first * k_, first, count, consume);
+    }
+  }
+}
+
+bool Int8Product::suits_int8_gemm() const {
+  return commOpsGetInt8Gemm() && k_ > 1 && n_ > 1 && stride_ == (transposed_ ? k_ : n_);
+}
+
+void Int8Product::multiply_directly(const int8_t* x1, int64_t first, int64_t rows,
+                                    const Consume& consume) const {
+  const Scratch space(rows * n_ * sizeof(int32_t));
+  int32_t* product = reinterpret_cast<int32_t*>(space.bytes());
+  const int64_t row_stride = transposed_ ? 1 : n_, column_stride = transposed_ ? k_ : 1;
+  run_gemm({ACL_INT8, rows, k_, n_, x1, x2_, {row_stride, column_stride}, nullptr, product});
+  for (int64_t row = 0; row < rows; ++row) consume(first + row, 0, product + row * n_, n_);
+}
+
+void Int8Product::multiply_widened(const int8_t* x1, int64_t first, int64_t rows,
+                                   const Consume& consume) const {
+  const Int8Passes& passes = int8_passes();
+  const Panel most = panel_for(rows, transposed_);
+  const Panel panel = {std::min(k_, most.depth), std::min(n_, most.width)};
+  const Scratch a(rows * k_ * sizeof(float)), b(panel.depth * panel.width * sizeof(float));
+  const Scratch c(rows * panel.width * sizeof(float)), sums(rows * panel.width * sizeof(int32_t));
+  // Each stretch of K becomes a contiguous matrix of its own.
+  for (int64_t start = 0; start < k_; start += panel.depth) {
+    passes.widen(x1 + start, k_, a.floats() + start * rows, rows,
+                 std::min(panel.depth, k_ - start));
+  }
+  for (int64_t column = 0; column < n_; column += panel.width) {
+    const int64_t width = std::min(panel.width, n_ - column);
+    for (int64_t start = 0; start < k_; start += panel.depth) {
+      const int64_t depth = std::min(panel.depth, k_ - start);
+      if (transposed_) {
+        passes.widen(x2_ + column * stride_ + start, stride_, b.floats(), width, depth);
+      } else {
+        passes.widen(x2_ + start * stride_ + column, stride_, b.floats(), depth, width);
+      }
+      const int64_t row_stride = transposed_ ? 1 : width, column_stride = transposed_ ? depth : 1;
+      run_gemm({ACL_FLOAT,
+                rows,
+                depth,
+                width,
+                a.floats() + start * rows,
+                b.floats(),
+                {row_stride, column_stride},
+                nullptr,
+                c.floats()});
+      for (int64_t row = 0; row < rows; ++row) {
+        // With a single stretch, no sum has to be kept.
+        int32_t* total = reinterpret_cast<int32_t*>(sums.bytes()) + (depth < k_ ? row * width : 0);
+        passes.accumulate(c.floats() + row * width, total, width, start == 0);
+        if (start + depth == k_) consume(first + row, column, total, width);
+      }
+    }
+  }
+}
+
+}  // namespace comm_ops::cpu
