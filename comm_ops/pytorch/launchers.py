@@ -80,7 +80,7 @@ class CpuLauncher:
             )
         )
         weakref.finalize(self, _destroy, acl, self.call, arguments).atexit = False
-        self._addresses: Any = (ctypes.c_void_p * len(handles))()
+        self._pack_addresses = struct.Struct(f"{len(handles)}P").pack
         # Without argtypes ctypes converts nothing, which is a third quicker.
         self._run = self.runtime["commOpsRunCall"]
 
@@ -91,8 +91,7 @@ class CpuLauncher:
                 connection.wait_for_lock()
             if connection.caller is not THIS_THREAD.token:
                 connection.admit()
-            self._addresses[:] = addresses
-            code = self._run(self.call, self._addresses)
+            code = self._run(self.call, self._pack_addresses(*addresses))
         finally:
             try:  # noqa: SIM105
                 connection.lock.release()

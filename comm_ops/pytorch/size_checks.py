@@ -75,7 +75,7 @@ class _Source:
         self._lines += [f"shape_{e.name} = tensors[{i}].shape" for i, e in enumerate(given)]
 
     def read_sizes(self) -> bool:
-        """False if a size is on no axis by itself."""
+        """False if the inputs reveal a size, but on no axis by itself."""
         axes = {
             dim.text: f"shape_{tensor.name}[{axis}]"
             for tensor in self._model.inputs
@@ -84,9 +84,10 @@ class _Source:
         }
         pending = [name for name in self._model.sizes.values if name not in self._group_sizes]
         for name in [name for name in pending if name not in self._operator.sizes]:
-            if name not in axes:
+            if name in axes:
+                self._set_size(name, axes[name])
+            elif any(name in tensor.rule.symbols for tensor in self._model.inputs):
                 return False
-            self._set_size(name, axes[name])
             pending.remove(name)
         while pending:
             name = next(e for e in pending if not {*needs_of(self._operator, e)} & {*pending})
