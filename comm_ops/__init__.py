@@ -16,6 +16,8 @@ _API = ("empty", "load_project", "plan", "use_kernel")
 def __getattr__(name: str) -> Any:
     if name.startswith("_") or name not in __dir__():
         raise AttributeError(f"module 'comm_ops' has no attribute {name!r}")
+    if name == "nn":
+        return importlib.import_module("comm_ops.nn")
     api = importlib.import_module("comm_ops.pytorch.api")
     globals()[name] = getattr(api, name) if name in _API else api.function_of(name)
     return globals()[name]
@@ -24,7 +26,7 @@ def __getattr__(name: str) -> Any:
 def __dir__() -> list[str]:
     from comm_ops.declaration.catalog import operator_files
 
-    return sorted({*globals(), *_API, *operator_files()})
+    return sorted({*globals(), *_API, "nn", *operator_files()})
 
 
 register_with_torch()

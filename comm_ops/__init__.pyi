@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor
 from torch.distributed import ProcessGroup
 
+from comm_ops import nn as nn
 from comm_ops.pytorch.api import empty as empty
 from comm_ops.pytorch.api import load_project as load_project
 from comm_ops.pytorch.api import plan as plan
