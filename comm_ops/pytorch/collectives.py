@@ -96,8 +96,11 @@ def gather_numbers(
     connection = connection_of(group)
     sent, received = (ctypes.c_int64 * len(mine))(), (ctypes.c_int64 * (len(mine) * group.size()))()
     sent[:] = mine
+    # This may be the process's first call, and connecting needs a device.
+    connection.require_usable()
+    device = connection.device("cpu")
     with connection.turn():
-        device, communicator = connection.device("cpu"), connection.communicator()
+        communicator = connection.communicator()
         assert communicator is not None
         arguments = (sent, received, len(mine), _HCCL_INT64, communicator.handle, device.stream)
         device.check(f"{what}'s HcclAllGather", device.acl.HcclAllGather(*arguments))
