@@ -224,6 +224,9 @@ def scenarios(R: int, more: Mapping[str, bool]) -> Iterator[Scenario]:
     yield plain(shape=(1, 1, 1, 1))
     for data in ("exact", "uniform", "positive"):
         yield plain(shape=(32, 1024, 32, 2), data=data)
+    # A weight of several blocks, where it is widened a block at a time.
+    for flags in ({}, {"trans_gmm_weight": True}):
+        yield plain(shape=(8, 1030, 131, 2), dtype="bfloat16", data="exact", attributes=flags)
     # More than a window of 1 MB holds, in either direction.
     yield half(shape=(2200, 264, 264, 2), data="exact", sequence="resized")
     for data in ("nan", "inf", "wide", "subnormal", "overflow"):

@@ -47,7 +47,7 @@ def runtime():
 def test_every_route_gives_the_exact_product(runtime, cpuinfo, dtype):
     runtime.commOpsUseTorchGemm(ctypes.byref(torch_functions(cpuinfo)))
     random = np.random.default_rng(5)
-    x1, x2, bias = (random.integers(-1, 2, shape) for shape in ((33, 200), (200, 700), 700))
+    x1, x2, bias = (random.integers(-1, 2, shape) for shape in ((33, 600), (600, 700), 700))
     values = {"x1": x1, "x2": x2, "bias": bias, "output": np.full((33, 700), np.nan)}
     values = {name: array.astype(numpy_dtype(dtype)) for name, array in values.items()}
     on_ranks(1, lambda rank: rank.call(find_operator("all_gather_matmul"), **values))

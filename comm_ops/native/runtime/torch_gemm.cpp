@@ -76,6 +76,14 @@ int32_t torch_gemm(const CommOpsGemmArguments* job) {
   return done ? 0 : COMM_OPS_GEMM_FAILED;
 }
 
+int32_t torch_adding_gemm(const CommOpsGemmArguments* job) {
+  const TorchTensor a(job->a, torch.float32, job->m, job->k, job->k, 1);
+  const TorchTensor b(job->b, torch.float32, job->k, job->n, job->bStrides[0], job->bStrides[1]);
+  const TorchTensor c(job->c, torch.float32, job->m, job->n, job->n, 1);
+  if (!a.handle || !b.handle || !c.handle) return COMM_OPS_GEMM_FAILED;
+  return torch.addmm(c.handle, c.handle, a.handle, b.handle, 1, 1) == 0 ? 0 : COMM_OPS_GEMM_FAILED;
+}
+
 int32_t torch_int8_gemm(const CommOpsGemmArguments* job) {
   const TorchTensor a(job->a, torch_int8.int8, job->m, job->k, job->k, 1);
   const TorchTensor b(job->b, torch_int8.int8, job->k, job->n, job->bStrides[0], job->bStrides[1]);
@@ -98,6 +106,11 @@ int32_t torch_int8_gemm(const CommOpsGemmArguments* job) {
 void commOpsUseTorchGemm(const CommOpsTorchFunctions* functions) {
   comm_ops::torch = *functions;
   commOpsSetGemm(comm_ops::torch_gemm);
+}
+
+CommOpsGemm commOpsGetAddingGemm() {
+  const bool usable = commOpsGetGemm() == comm_ops::torch_gemm && !comm_ops::torch.linear;
+  return usable ? comm_ops::torch_adding_gemm : nullptr;
 }
 
 void commOpsSetInt8Gemm(CommOpsGemm gemm) { comm_ops::registered_int8_gemm = gemm; }

@@ -15,6 +15,40 @@ int64_t columns_per_panel(int64_t rows, int64_t k) {
   return std::max<int64_t>(fitting, rows < 128 ? 128 : 512);
 }
 
+// The part of x2 that is widened at a time.
+struct Block {
+  int64_t depth, width;
+};
+constexpr Block kBand = {256, 4096};
+constexpr int64_t kRowsForPanels = 256;
+
+// With few rows, reading x2 takes much of the time, and memory gives long runs twice as fast as the
+// short ones of a panel. So an x2 with contiguous rows is cut along K, and the results are added.
+Block block_for(int64_t rows, int64_t k, int64_t n, bool transposed) {
+  if (transposed || rows >= kRowsForPanels) return {k, std::min(n, columns_per_panel(rows, k))};
+  return {std::min(k, kBand.depth), std::min(n, kBand.width)};
+}
+
+[[noreturn]] void fail(const CommOpsGemmArguments& job) {
+  throw Error(ACLNN_ERR_INNER, "the GEMM failed at M, K, N = " + std::to_string(job.m) + ", " +
+                                   std::to_string(job.k) + ", " + std::to_string(job.n));
+}
+
+// c += a @ b, in float32. With AddressSanitizer it goes through run_gemm, which checks the bounds.
+void add_product(CommOpsGemmArguments job) {
+  if (const CommOpsGemm adding = commOpsGetAddingGemm(); adding && !kChecksAddresses) {
+    if (adding(&job) != 0) fail(job);
+    return note_progress();
+  }
+  const Scratch product(job.m * job.n * sizeof(float));
+  const void* const parts[] = {job.c, product.bytes()};
+  Sum terms{static_cast<size_t>(job.m * job.n), parts, 2};
+  terms.sum = job.c;
+  job.c = product.bytes();
+  run_gemm(job);
+  passes_for(Element::kFloat32).sum(terms);
+}
+
 }  // namespace
 
 void require_gemm() {
@@ -31,10 +65,7 @@ bool run_gemm(const CommOpsGemmArguments& job) {
   expect_addressable(job.c, job.m * job.n * aclDataTypeSize(is_int8 ? ACL_INT32 : job.dtype));
   const int32_t status = (is_int8 ? commOpsGetInt8Gemm() : commOpsGetGemm())(&job);
   if (status == COMM_OPS_GEMM_DECLINED && job.dtype != ACL_FLOAT && !is_int8) return false;
-  if (status != 0) {
-    throw Error(ACLNN_ERR_INNER, "the GEMM failed at M, K, N = " + std::to_string(job.m) + ", " +
-                                     std::to_string(job.k) + ", " + std::to_string(job.n));
-  }
+  if (status != 0) fail(job);
   note_progress();
   return true;
 }
@@ -97,32 +128,51 @@ bool Product::multiply_directly(const char* x1, int64_t rows, char* out) const {
 
 void Product::multiply_widened(const char* x1, int64_t rows, char* out) const {
   const Passes& passes = passes_for(dtype_);
-  const int64_t panel = std::min(n_, columns_per_panel(rows, k_));
-  const Scratch a(rows * k_ * sizeof(float)), b(k_ * panel * sizeof(float));
-  const Scratch c(rows * panel * sizeof(float)), bias_space(bias_ ? n_ * sizeof(float) : 0);
+  const Block most = block_for(rows, k_, n_, transposed_);
+  const Scratch a(rows * k_ * sizeof(float)), b(most.depth * most.width * sizeof(float));
+  const Scratch c(rows * most.width * sizeof(float));
+  const Scratch bias_space(bias_ ? n_ * sizeof(float) : 0);
   const float* bias = bias_as_floats(bias_space);
-  passes.widen(x1, a.floats(), rows * k_);
-  for (int64_t first = 0; first < n_; first += panel) {
-    const int64_t width = std::min(panel, n_ - first);
-    const int64_t lines = transposed_ ? width : k_, length = transposed_ ? k_ : width;
-    const char* corner = x2_ + first * (transposed_ ? stride_ : 1) * element_bytes_;
-    for (int64_t line = 0; line < lines; ++line) {
-      passes.widen(corner + line * stride_ * element_bytes_, b.floats() + line * length, length);
+  // The GEMM takes no row stride for x1, so each block's columns of it become a matrix.
+  for (int64_t start = 0; start < k_; start += most.depth) {
+    widen_lines(x1 + start * element_bytes_, k_, rows, std::min(most.depth, k_ - start),
+                a.floats() + rows * start);
+  }
+  for (int64_t first = 0; first < n_; first += most.width) {
+    const int64_t width = std::min(most.width, n_ - first);
+    for (int64_t start = 0; start < k_; start += most.depth) {
+      const int64_t depth = std::min(most.depth, k_ - start);
+      const int64_t lines = transposed_ ? width : depth, length = transposed_ ? depth : width;
+      const int64_t corner = transposed_ ? first * stride_ + start : start * stride_ + first;
+      widen_lines(x2_ + corner * element_bytes_, stride_, lines, length, b.floats());
+      const int64_t row_stride = transposed_ ? 1 : width, column_stride = transposed_ ? depth : 1;
+      const CommOpsGemmArguments job{ACL_FLOAT,
+                                     rows,
+                                     depth,
+                                     width,
+                                     a.floats() + rows * start,
+                                     b.floats(),
+                                     {row_stride, column_stride},
+                                     nullptr,
+                                     c.floats()};
+      if (start == 0) {
+        run_gemm(job);
+      } else {
+        add_product(job);
+      }
     }
-    const int64_t row_stride = transposed_ ? 1 : width, column_stride = transposed_ ? k_ : 1;
-    run_gemm({ACL_FLOAT,
-              rows,
-              k_,
-              width,
-              a.floats(),
-              b.floats(),
-              {row_stride, column_stride},
-              nullptr,
-              c.floats()});
     for (int64_t row = 0; row < rows; ++row) {
       passes.narrow(c.floats() + row * width, bias ? bias + first : nullptr,
                     out + (row * n_ + first) * element_bytes_, width);
     }
+  }
+}
+
+void Product::widen_lines(const char* from, int64_t stride, int64_t lines, int64_t length,
+                          float* to) const {
+  const Passes& passes = passes_for(dtype_);
+  for (int64_t line = 0; line < lines; ++line) {
+    passes.widen(from + line * stride * element_bytes_, to + line * length, length);
   }
 }
 

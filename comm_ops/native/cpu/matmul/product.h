@@ -38,6 +38,8 @@ class Product {
  private:
   bool multiply_directly(const char* x1, int64_t rows, char* out) const;
   void multiply_widened(const char* x1, int64_t rows, char* out) const;
+  void widen_lines(const char* from, int64_t stride, int64_t lines, int64_t length,
+                   float* to) const;
   void fill_with_bias(int64_t rows, char* out) const;
   const float* bias_as_floats(const Scratch& space) const;
 

@@ -44,6 +44,10 @@ typedef struct {
 // Not while a kernel is running.
 ACL_FUNC_VISIBILITY void commOpsUseTorchGemm(const CommOpsTorchFunctions* functions);
 
+// A GEMM that adds a @ b to c, in float32 and with no bias. Null unless torch's is the one in use,
+// and adding is as fast as its plain product.
+ACL_FUNC_VISIBILITY CommOpsGemm commOpsGetAddingGemm(void);
+
 // A second, optional GEMM, for a and b of ACL_INT8 and c of int32, with no bias. b has no gaps, and
 // k and n are above 1. It must be exact. Without one, kernels ask the first for float32 products.
 ACL_FUNC_VISIBILITY void commOpsSetInt8Gemm(CommOpsGemm gemm);
