@@ -40,6 +40,7 @@ _ON_CPU = [name for name, each in SETTINGS.items() if each.asan == address_sanit
 _SETTINGS_ON = {"sim": [DEFAULT, "3 ranks"], "cpu": _ON_CPU}
 
 _SUMMING = ["matmul_all_reduce_add_rms_norm", "matmul_all_reduce", "matmul_reduce_scatter"]
+_MULTIPLYING = ["matmul_all_reduce", "all_gather_matmul", "allto_allv_grouped_mat_mul"]
 _PASSES = ["matmul_all_reduce_add_rms_norm", "all_gather_add"]
 _TILED = ["tiled_matmul_all_reduce", "tiled_all_gather_matmul"]
 _FUSED = ["add_all_reduce", "reduce_scatter_add"]
@@ -50,7 +51,7 @@ _SHARED = {
     "comm_ops/native/ascendc/fused_turns.h": ("sim", _FUSED),
     "experimental/mc2/tiled_matmul_common/tiled_matmul_kernel.h": ("sim", _TILED),
     "experimental/mc2/window_common/window_[!h]*.h": ("sim", _WINDOW),
-    "comm_ops/native/cpu/matmul/product.*": ("cpu", ["matmul_all_reduce", "all_gather_matmul"]),
+    "comm_ops/native/cpu/matmul/product.*": ("cpu", _MULTIPLYING),
     "comm_ops/native/cpu/matmul/reduction.*": ("cpu", _SUMMING),
     "comm_ops/native/cpu/matmul/mailbox.*": ("cpu", [*_SUMMING[1:], "matmul_allto_all"]),
     **{f"{SIMD}/{name}": ("cpu", _PASSES) for name in ("passes.h", "portable.cpp", "avx2.cpp")},
