@@ -53,7 +53,7 @@ OPERATOR = Operator(
         Scalar("out_dtype", 0),
         Scalar("group_list_type", 0),
     ),
-    outputs=(Output("x_out", "Bs, H", aclnn=("xOut", "x"), terms="Terms"),),
+    outputs=(Output("x_out", "Bs, H", aclnn=("xOut", "x"), terms="Terms", aclnn_const=False),),
     aclnn_order=(
         *("expand_x", "expert_ids", "assist_info_for_combine", "ep_send_counts", "expert_scales"),
         *("tp_send_counts", "x_active_mask", *_UNUSED_TENSORS, "expand_scales", "shared_expert_x"),

@@ -1,5 +1,9 @@
+from functools import partial
+
 from comm_ops.declaration import Attribute, Input, Operator, Output
 from comm_ops.operators import moe_family as moe
+
+_output = partial(Output, aclnn_const=False)
 
 
 def _broken_rule(quant_mode: int, expert_token_nums_type: int, scales: int | None) -> str | None:
@@ -29,17 +33,17 @@ OPERATOR = Operator(
     ),
     scalars=moe.SCALARS,
     outputs=(
-        Output(
+        _output(
             "expand_x",
             "A, H",
             longer=True,
             partly_filled=True,
             moved=lambda quant_mode: quant_mode == 0,
         ),
-        Output("dynamic_scales", "A", dtype="float32", longer=True),
-        Output("assist_info_for_combine", "128*A", dtype="int32", longer=True, opaque=True),
-        Output("expert_token_nums", "L", dtype="int64", moved=True),
-        Output(
+        _output("dynamic_scales", "A", dtype="float32", longer=True),
+        _output("assist_info_for_combine", "128*A", dtype="int32", longer=True, opaque=True),
+        _output("expert_token_nums", "L", dtype="int64", moved=True),
+        _output(
             "ep_recv_counts",
             "Counts",
             aclnn=("epRecvCountsOut", "epRecvCount"),
@@ -47,7 +51,7 @@ OPERATOR = Operator(
             longer=True,
             opaque=True,
         ),
-        Output(
+        _output(
             "tp_recv_counts",
             "TP",
             aclnn=("tpRecvCountsOut", "tpRecvCount"),
@@ -55,7 +59,7 @@ OPERATOR = Operator(
             longer=True,
             opaque=True,
         ),
-        Output("expand_scales", "A", dtype="float32", longer=True, opaque=True),
+        _output("expand_scales", "A", dtype="float32", longer=True, opaque=True),
     ),
     aclnn_order=(
         *("x", "expert_ids", "scales", "x_active_mask", "expert_scales"),
