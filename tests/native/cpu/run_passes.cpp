@@ -37,13 +37,18 @@ Array read_array(size_t count, size_t size) {
 void run_token_passes(const TokenPasses& passes, const std::vector<Array>& in, char** pieces) {
   const Array &a = in[0], &b = in[1], &c = in[2], &d = in[3], &wide = in[4], &bias = in[5];
   std::vector<Array> out;
-  for (size_t size : {2, 4, 1, 4, 1, 4, 2, 2}) out.emplace_back(a.count, size);
+  for (size_t size : {2, 4, 1, 4, 1, 4, 2, 2, 2, 2, 2, 4}) out.emplace_back(a.count, size);
   for (; pieces[0] && pieces[1]; pieces += 2) {
     const size_t at = atol(pieces[0]), length = atol(pieces[1]);
     const WeightedRow rows[] = {{a[at], 0.3f}, {b[at], -1.7f}, {c[at], 1}};
     const float* partial_sums[] = {bias.floats(at), wide.floats(at)};
     passes.weighted_sum({length, rows, 3, partial_sums, 1, d[at], out[0][at]});
     passes.weighted_sum({length, rows, 2, partial_sums, 2, nullptr, nullptr, out[1].floats(at)});
+    passes.weighted_sum(
+        {length, rows, 2, partial_sums, 2, nullptr, nullptr, out[11].floats(at), true});
+    char* const copies[] = {static_cast<char*>(out[8][at]), static_cast<char*>(out[9][at])};
+    passes.copy(
+        {static_cast<const char*>(a[at]), 2 * length, copies, 2, static_cast<char*>(out[10][at])});
     for (size_t index : {2, 4}) {
       const float* smoothing = index == 4 ? bias.floats(at) : nullptr;
       const float scale =
@@ -57,6 +62,7 @@ void run_token_passes(const TokenPasses& passes, const std::vector<Array>& in, c
       passes.unpack(packed.data(), out[index][at], length);
     }
   }
+  passes.finish_bypassing();
   for (const Array& array : out) fwrite(array.data, array.size, array.count, stdout);
 }
 

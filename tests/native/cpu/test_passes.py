@@ -129,13 +129,22 @@ def expected_token_outputs(a, b, c, d, wide, bias):
         return {}
     a32, b32, c32, d32 = (array.astype(np.float32) for array in (a, b, c, d))
     weighted = np.float32(0) + a32 * np.float32(0.3) + b32 * np.float32(-1.7)
+    stored = np.arange(COUNT)
+    if a.dtype != np.float16:
+        stored += by_piece(lambda at: np.concatenate([at[::2], at[1::2]]) - at, stored).astype(int)
+    partial_sum = np.zeros_like(bias)
+    partial_sum[stored] = bias
     return {
-        "weighted sum": (weighted + c32 + bias + d32).astype(a.dtype),
-        "partial sum": weighted + bias + wide,
+        "weighted sum": (weighted + c32 + partial_sum + d32).astype(a.dtype),
+        "partial sum": weighted[stored] + bias + wide,
         **dict(zip(("quantised", "scale"), quantised(c32), strict=True)),
         **dict(zip(("smoothed", "smoothed scale"), quantised(c32 * bias), strict=True)),
         "every value through int8": through_int8(b),
         "through int8": through_int8(c),
+        "first copy": a,
+        "second copy": a,
+        "uncached copy": a,
+        "uncached partial sum": weighted[stored] + bias + wide,
     }
 
 

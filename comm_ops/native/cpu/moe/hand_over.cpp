@@ -109,7 +109,7 @@ void HandOver::verify_stamps(const Routing& routing, Call& call) const {
   const auto same = [](const Stamp& left, const Stamp& right) {
     return memcmp(&left, &right, sizeof left) == 0;
   };
-  const auto reject = [&](int64_t rank, const char* fault) {
+  const auto reject = [&](int64_t rank, const std::string& fault) {
     // A rank whose rows are wrong can name a token. This lets it speak first.
     call.barrier();
     routing.blame(rank, sentence("the hand-over data on rank ", rank, fault, kRule));
@@ -123,11 +123,11 @@ void HandOver::verify_stamps(const Routing& routing, Call& call) const {
                      ? " is from a dispatch on another group"
                      : " is from another dispatch, whose tokens went elsewhere");
   }
-  for (int64_t rank = 1; rank < layout_.ranks; ++rank) {
-    if (!same(stamp_of(rank), stamp_of(0))) {
-      reject(rank, " is from another dispatch than that on rank 0, with other tokens");
-    }
-  }
+  const auto odd_one = routing.find_odd_one(
+      [&](int64_t one, int64_t other) { return same(stamp_of(one), stamp_of(other)); });
+  if (!odd_one) return;
+  reject(odd_one->rank, sentence(" is from another dispatch than that on rank ", odd_one->usual,
+                                 ", with other tokens"));
 }
 
 }  // namespace comm_ops::cpu::moe

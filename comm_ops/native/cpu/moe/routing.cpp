@@ -7,7 +7,7 @@ namespace {
 
 // Over shared memory, a turn should still be cached when the peers read it. Between hosts, every
 // turn costs round trips.
-constexpr uint64_t kCachedTurnBytes = 1 << 20;
+constexpr uint64_t kCachedTurnBytes = 512 << 10;
 constexpr uint64_t kSentTurnBytes = 4 << 20;
 
 }  // namespace
@@ -89,15 +89,15 @@ void Routing::exchange(uint64_t first_note, uint64_t second_note) {
 // With this, and ids that are not repeated, no more rows arrive than the capacity.
 void Routing::check_batches() {
   if (layout_.global_batch) return;
-  const int64_t usual = announcements_[0].tokens;
-  for (int64_t rank = 1; rank < layout_.ranks; ++rank) {
-    const int64_t tokens = announcements_[rank].tokens;
-    if (tokens == usual) continue;
-    blame(rank,
-          sentence("token counts disagree: rank ", rank, " has ", tokens, " tokens and rank 0 has ",
-                   usual, ". With unequal batches, global_bs must be ", layout_.ranks,
-                   " times the largest, here ", layout_.ranks * most_tokens_, ", not 0"));
-  }
+  const auto tokens = [&](int64_t rank) { return announcements_[rank].tokens; };
+  const auto odd_one =
+      find_odd_one([&](int64_t one, int64_t other) { return tokens(one) == tokens(other); });
+  if (!odd_one) return;
+  const auto [rank, usual] = *odd_one;
+  blame(rank, sentence("token counts disagree: rank ", rank, " has ", tokens(rank),
+                       " tokens and rank ", usual, " has ", tokens(usual),
+                       ". With unequal batches, global_bs must be ", layout_.ranks,
+                       " times the largest, here ", layout_.ranks * most_tokens_, ", not 0"));
 }
 
 void Routing::blame(int64_t rank, const std::string& reason) const {
@@ -130,6 +130,15 @@ int64_t Routing::tokens_per_turn(uint64_t bytes_per_token) const {
   // Equal turns, so that the last is not a sliver.
   const int64_t turns = most_tokens_ / most + 1;
   return most_tokens_ / turns + 1;
+}
+
+char* stage_outbox(Call& call, uint64_t bytes, const void* source) {
+  constexpr uintptr_t kPage = 4096, kLine = 64;
+  if (bytes < kPage || !call.shares_memory()) return static_cast<char*>(call.stage(bytes));
+  char* room = static_cast<char*>(call.stage(bytes + kPage));
+  const uintptr_t distance =
+      reinterpret_cast<uintptr_t>(source) - reinterpret_cast<uintptr_t>(room);
+  return room + distance % kPage / kLine * kLine;
 }
 
 }  // namespace comm_ops::cpu::moe

@@ -82,6 +82,23 @@ class Routing {
   // How many of each rank's tokens make one turn, if a token makes a rank send so many bytes.
   int64_t tokens_per_turn(uint64_t bytes_per_token) const;
 
+  struct OddOne {
+    int64_t rank, usual;
+  };
+  // Unless all ranks are alike: one of the largest party, and one that differs from it.
+  template <class Alike>
+  std::optional<OddOne> find_odd_one(Alike&& alike) const {
+    int64_t usual = 0, largest_party = 0;
+    for (int64_t one = 0; one < layout_.ranks; ++one) {
+      int64_t party = 0;
+      for (int64_t other = 0; other < layout_.ranks; ++other) party += alike(one, other);
+      if (party == layout_.ranks) return std::nullopt;
+      if (party > largest_party) usual = one, largest_party = party;
+    }
+    int64_t rank = 0;
+    while (alike(rank, usual)) ++rank;
+    return OddOne{rank, usual};
+  }
   // Rejects the call for a fault of `rank` that all ranks have seen.
   [[noreturn]] void blame(int64_t rank, const std::string& reason) const;
 
@@ -98,6 +115,14 @@ class Routing {
   int64_t most_tokens_ = 0;
   uint64_t own_hash_ = 0, hash_ = 0;
 };
+
+// call.stage() for parcels that are made from rows at `source`.
+//
+// Over shared memory, kernels write these past the cache. Their readers still hold the lines from
+// an earlier call, and taking each back costs several times the store unless the cores share a
+// cache. Such stores can be slow where they run just ahead of the loads in a page, so the outbox
+// starts at the source's offset.
+char* stage_outbox(Call& call, uint64_t bytes, const void* source);
 
 // Against mistakes rather than adversaries.
 inline uint64_t mixed(uint64_t hash, uint64_t word) {

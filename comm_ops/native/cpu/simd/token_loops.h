@@ -7,6 +7,11 @@ using Int8s = int8_t __attribute__((vector_size(kRegisterBytes / 2)));
 using Int32s = int32_t __attribute__((vector_size(kRegisterBytes)));
 
 constexpr float kLargestInt8 = 127;
+constexpr size_t kLineBytes = 64;
+
+// A loop over an array that must stay in registers.
+#define COMM_OPS_UNROLLED(index, count) \
+  COMM_OPS_PRAGMA(GCC unroll 4) for (size_t index = 0; index < count; ++index)
 
 // The compiler must not fuse this with a later addition, as it would only on some processors.
 COMM_OPS_INLINE Floats rounded_product(Floats left, Floats right) {
@@ -33,39 +38,144 @@ COMM_OPS_INLINE Block<kElement> times(const Block<kElement>& values, float facto
   return times(values, Block<kElement>{in_every_lane(factor), in_every_lane(factor)});
 }
 
+// What a peer wrote is far away, and the processor's own prefetcher stops at every page.
+COMM_OPS_INLINE void prefetch_ahead(const void* here, size_t bytes) {
+  for (size_t line = 0; line < bytes; line += kLineBytes) {
+    __builtin_prefetch(static_cast<const char*>(here) + kPrefetchBytes / 2 + line);
+  }
+}
+
+COMM_OPS_INLINE bool starts_a_line(const void* place) {
+  return reinterpret_cast<uintptr_t>(place) % kLineBytes == 0;
+}
+
+inline void copy_pass(const RowCopy& given) {
+  constexpr size_t kRegisters = 4, kStep = kRegisters * kRegisterBytes;
+  const RowCopy job = given;  // which stores cannot alias
+  const bool bypasses = job.uncached_target && starts_a_line(job.uncached_target);
+  size_t first = 0;
+  for (; first + kStep <= job.bytes; first += kStep) {
+    Words bits[kRegisters];
+    prefetch_ahead(job.row + first, kStep);
+    COMM_OPS_UNROLLED(at, kRegisters) {
+      Words loaded;
+      memcpy(&loaded, job.row + first + at * kRegisterBytes, kRegisterBytes);
+      bits[at] = loaded;
+    }
+    if (bypasses) {
+      COMM_OPS_UNROLLED(at, kRegisters) {
+        store_bypassing_cache(job.uncached_target + first + at * kRegisterBytes, bits[at]);
+      }
+    }
+    for (size_t target = 0; target < job.target_count; ++target) {
+      char* to = job.targets[target] + first;
+      COMM_OPS_UNROLLED(at, kRegisters) {
+        const Words stored = bits[at];
+        memcpy(to + at * kRegisterBytes, &stored, kRegisterBytes);
+      }
+    }
+  }
+  const auto copy_from = [&](size_t start, char* target) {
+    if (start < job.bytes) memcpy(target + start, job.row + start, job.bytes - start);
+  };
+  for (size_t target = 0; target < job.target_count; ++target) {
+    copy_from(first, job.targets[target]);
+  }
+  if (job.uncached_target) copy_from(bypasses ? first : 0, job.uncached_target);
+}
+
+// A stretch of a weighted sum over rows of `length` elements.
+template <Element kElement>
+struct Summands : Stretch<kElement> {
+  size_t length;
+
+  COMM_OPS_INLINE void store_sum(void* to, const Block<kElement>& sum) const {
+    this->store(to, sum.narrow());
+  }
+  // Where a partial sum has the two registers.
+  COMM_OPS_INLINE size_t low_index() const { return this->index; }
+  COMM_OPS_INLINE size_t high_index() const { return this->index + kLanes; }
+};
+
+// With the even elements in one register and the odd ones in the other, nothing is shuffled.
+template <>
+struct Summands<Element::kBFloat16> {
+  using Values = Block<Element::kBFloat16>;
+  Stretch<Element::kBFloat16> whole;
+  size_t length;
+
+  COMM_OPS_INLINE Stretch<Element::kFloat32> even() const {
+    return {whole.index / 2, (whole.count + 1) / 2};
+  }
+  COMM_OPS_INLINE Stretch<Element::kFloat32> odd() const {
+    return {(length + 1) / 2 + whole.index / 2, whole.count / 2};
+  }
+
+  COMM_OPS_INLINE Values load(const void* from) const {
+    const Words bits = whole.load_bits(from);
+    return {reinterpret_cast<Floats>(bits << 16), reinterpret_cast<Floats>(bits & 0xFFFF0000)};
+  }
+  COMM_OPS_INLINE void store_sum(void* to, const Values& sum) const {
+    whole.store(
+        to, round_to_brain_floats(sum.low) >> 16 | (round_to_brain_floats(sum.high) & 0xFFFF0000));
+  }
+  COMM_OPS_INLINE Values load_floats(const float* from) const {
+    return {even().load_floats(from).low, odd().load_floats(from).low};
+  }
+  COMM_OPS_INLINE void store_floats(float* to, const Values& sum) const {
+    even().store_floats(to, {sum.low});
+    odd().store_floats(to, {sum.high});
+  }
+  COMM_OPS_INLINE size_t low_index() const { return even().index; }
+  COMM_OPS_INLINE size_t high_index() const { return odd().index; }
+};
+
 // Sums kBlocks adjacent stretches at once, so that additions need not wait for each other.
 template <Element kElement, size_t kBlocks>
 COMM_OPS_INLINE void sum_stretches(const WeightedSum& job, size_t first, size_t count) {
-  using Here = Stretch<kElement>;
-  constexpr size_t kCount = Block<kElement>::kCount;
   Block<kElement> totals[kBlocks];
-#define COMM_OPS_EACH_BLOCK(statement)                                    \
-  COMM_OPS_PRAGMA(GCC unroll 4) for (size_t at = 0; at < kBlocks; ++at) { \
-    const Here here{first + at * kCount, count};                          \
-    Block<kElement>& total = totals[at];                                  \
-    statement;                                                            \
+  Summands<kElement> here[kBlocks];
+  COMM_OPS_UNROLLED(at, kBlocks) {
+    here[at] = {{first + at * Block<kElement>::kCount, count}, job.count};
   }
   for (size_t term = 0; term < job.row_count; ++term) {
     const WeightedRow each = job.rows[term];
-    COMM_OPS_EACH_BLOCK(total = total + times(here.load(each.row), each.weight))
+    COMM_OPS_UNROLLED(at, kBlocks) {
+      totals[at] = totals[at] + times(here[at].load(each.row), each.weight);
+    }
   }
   for (size_t term = 0; term < job.partial_count; ++term) {
     const float* partial_sum = job.partial_sums[term];
-    COMM_OPS_EACH_BLOCK(total = total + here.load_floats(partial_sum))
+    COMM_OPS_UNROLLED(at, kBlocks) {
+      if (at * kRegisterBytes % kLineBytes == 0 || kElement == Element::kFloat16) {
+        prefetch_ahead(partial_sum + here[at].low_index(), 1);
+        prefetch_ahead(partial_sum + here[at].high_index(), 1);
+      }
+      totals[at] = totals[at] + here[at].load_floats(partial_sum);
+    }
   }
-  if (job.residual) COMM_OPS_EACH_BLOCK(total = total + here.load(job.residual))
+  if (job.residual) {
+    COMM_OPS_UNROLLED(at, kBlocks) totals[at] = totals[at] + here[at].load(job.residual);
+  }
   if (job.sum) {
-    COMM_OPS_EACH_BLOCK(here.store(job.sum, total.narrow()))
+    COMM_OPS_UNROLLED(at, kBlocks) here[at].store_sum(job.sum, totals[at]);
+  } else if (kBlocks > 1 && job.bypass_cache) {
+    COMM_OPS_UNROLLED(at, kBlocks) {
+      store_bypassing_cache(job.unrounded + here[at].low_index(),
+                            reinterpret_cast<Words>(totals[at].low));
+      store_bypassing_cache(job.unrounded + here[at].high_index(),
+                            reinterpret_cast<Words>(totals[at].high));
+    }
   } else {
-    COMM_OPS_EACH_BLOCK(here.store_floats(job.unrounded, total))
+    COMM_OPS_UNROLLED(at, kBlocks) here[at].store_floats(job.unrounded, totals[at]);
   }
-#undef COMM_OPS_EACH_BLOCK
 }
 
 template <Element kElement>
 void weighted_sum_pass(const WeightedSum& given) {
   constexpr size_t kCount = Block<kElement>::kCount, kBlocks = 4;
-  const WeightedSum job = given;  // which stores cannot alias
+  WeightedSum job = given;  // which stores cannot alias
+  job.bypass_cache &= starts_a_line(job.unrounded) && 2 * job.count % kLineBytes == 0;
   size_t first = 0;
   for (; first + kBlocks * kCount <= job.count; first += kBlocks * kCount) {
     sum_stretches<kElement, kBlocks>(job, first, kCount);
@@ -75,6 +185,8 @@ void weighted_sum_pass(const WeightedSum& given) {
     sum_stretches<kElement, 1>(job, first, rest < kCount ? rest : kCount);
   }
 }
+
+inline void finish_bypassing_pass() { finish_bypassing(); }
 
 // As integers, magnitudes keep their order, and NaN is the largest.
 COMM_OPS_INLINE Int32s magnitude_bits(Floats values) {
@@ -226,5 +338,9 @@ void unpack_pass(const void* packed, void* row, size_t count) {
 }
 
 template <Element kElement>
-constexpr TokenPasses kTokenPasses = {weighted_sum_pass<kElement>, quantise_pass<kElement>,
-                                      pack_pass<kElement>, unpack_pass<kElement>};
+constexpr TokenPasses kTokenPasses = {copy_pass,
+                                      weighted_sum_pass<kElement>,
+                                      finish_bypassing_pass,
+                                      quantise_pass<kElement>,
+                                      pack_pass<kElement>,
+                                      unpack_pass<kElement>};

@@ -12,7 +12,8 @@ struct WeightedRow {
 };
 
 // 0 + each row times its weight + each partial sum + residual, in that order. Every product and
-// every sum is rounded to float32.
+// every sum is rounded to float32. A partial sum is the `unrounded` of another such job: for
+// bfloat16 that has the even elements first, and then the odd ones.
 struct WeightedSum {
   size_t count;
   const WeightedRow* rows = nullptr;
@@ -22,6 +23,16 @@ struct WeightedSum {
   const void* residual = nullptr;  // may be null
   void* sum = nullptr;             // if it is null, `unrounded` is written
   float* unrounded = nullptr;
+  bool bypass_cache = false;  // for `unrounded`
+};
+
+// It reads the row once, which is quicker than a memcpy for each target.
+struct RowCopy {
+  const char* row;
+  size_t bytes;
+  char* const* targets;
+  size_t target_count;
+  char* uncached_target = nullptr;  // one more, which is written past the cache
 };
 
 // A packed row is a 16-bit scale for each group of elements, then an int8 for each element.
@@ -31,7 +42,10 @@ constexpr size_t packed_scale_bytes(size_t count) {
 }
 
 struct TokenPasses {
+  void (*copy)(const RowCopy&);
   void (*weighted_sum)(const WeightedSum&);
+  // Before others read what those two wrote past the cache. It waits, so call it seldom.
+  void (*finish_bypassing)();
   // With v = row * smoothing (which may be null) and s = 127 / max|v|: to = v * s, rounded to even.
   // Returns 1 / s. Where max|v| is 0, infinite or NaN, that is returned, and `to` is zeros.
   float (*quantise)(const void* row, const float* smoothing, int8_t* to, size_t count);

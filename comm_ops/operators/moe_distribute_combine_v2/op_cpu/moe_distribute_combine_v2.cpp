@@ -48,9 +48,10 @@ class Combiner {
   void take_turn(int64_t first, int64_t last) {
     ByRank<Piece> outboxes{};
     for (int64_t source = 0; source < layout_.ranks; ++source) {
-      if (source != layout_.rank)
-        outboxes[source] = fill_outbox(arrivals_[source].take_before(last));
+      if (source == layout_.rank) continue;
+      outboxes[source] = fill_outbox(arrivals_[source].take_before(last));
     }
+    passes_.finish_bypassing();
     const Piece* inboxes = call_.exchange_pieces(outboxes.data());
     const Span span(Activity::kCompute, "sum tokens");
     ByRank<const char*> next;
@@ -73,7 +74,7 @@ class Combiner {
       bytes += sums_first(rows) ? partial_bytes_ : rows * parcel_bytes_;
     }
     const Span span(Activity::kCompute, "send rows", bytes);
-    char* const outbox = static_cast<char*>(call_.stage(bytes));
+    char* const outbox = stage_outbox(call_, bytes, expand_x_);
     for (char* next = outbox; !routes.empty();) {
       const Routes token = routes.take_token();
       if (sums_first(token.size())) {
@@ -81,6 +82,7 @@ class Combiner {
         for (const Route& route : token) rows_.push_back({row_of(route), route.weight});
         WeightedSum job{hidden_, rows_.data(), rows_.size()};
         job.unrounded = reinterpret_cast<float*>(next);
+        job.bypass_cache = call_.shares_memory();
         passes_.weighted_sum(job);
         next += partial_bytes_;
         continue;
@@ -88,6 +90,8 @@ class Combiner {
       for (const Route& route : token) {
         if (packs_) {
           passes_.pack(row_of(route), next, hidden_);
+        } else if (call_.shares_memory()) {
+          passes_.copy({row_of(route), row_bytes_, nullptr, 0, next});
         } else {
           std::copy_n(row_of(route), row_bytes_, next);
         }

@@ -51,6 +51,7 @@ class Dispatcher {
     for (int64_t source = 0; source < layout.ranks; ++source) {
       arrivals_[source] = routing.arrivals(source);
     }
+    target_rows_.reserve(layout.places());
   }
 
   // The most that one token adds to the outboxes.
@@ -100,11 +101,13 @@ class Dispatcher {
     if (one_outbox_) {
       const int64_t tokens = routes.empty() ? 0 : routes.end()[-1].token + 1 - first;
       Piece outbox{nullptr, layout_.ranks > 1 ? tokens * parcel_bytes_ : 0};
-      char* parcels = lends_x_ ? nullptr : static_cast<char*>(call_.stage(outbox.bytes));
+      char* parcels =
+          lends_x_ ? nullptr : stage_outbox(call_, outbox.bytes, x_ + first * row_bytes_);
       outbox.data = lends_x_ ? x_ + first * parcel_bytes_ : parcels;
       write_tokens(routes, [&](const Route& route) {
         return lends_x_ ? nullptr : parcels + (route.token - first) * parcel_bytes_;
       });
+      passes_.finish_bypassing();
       return call_.show_pieces(&outbox);
     }
     ByRank<Piece> outboxes{};
@@ -130,24 +133,30 @@ class Dispatcher {
       const Routes token = routes.take_token();
       const int64_t number = token.begin()->token;
       const char* row = x_ + number * 2 * args_.H;
-      targets_.clear();
       const auto add = [&](const Route& route, Target target) {
         if (smoothed_) return quantise(row, smoothing_of(route), target);
-        targets_.push_back(target);
+        add_target(target);
       };
+      char* uncached = nullptr;
       for_each_parcel(token, [&](const Route& route) {
-        if (char* parcel = new_parcel(route)) add(route, parcel_at(parcel));
+        char* parcel = new_parcel(route);
+        if (one_outbox_ && !quantised_) {
+          uncached = parcel;
+        } else {
+          add(route, parcel_at(parcel));
+        }
       });
       for (const Route& own : arrivals_[layout_.rank].take_before(number + 1))
         add(own, row_of(own));
-      if (targets_.empty()) continue;
+      if (target_rows_.empty() && !uncached) continue;
       if (quantised_) {
-        const Target original = targets_.back();
-        targets_.pop_back();
+        const Target original = {target_rows_.back(), target_scales_.back()};
+        target_rows_.pop_back();
+        target_scales_.pop_back();
         quantise(row, nullptr, original);
         copy_to_targets(original.row, original.scale);
       } else {
-        copy_to_targets(row, nullptr);
+        copy_to_targets(row, nullptr, uncached);
       }
     }
   }
@@ -157,7 +166,7 @@ class Dispatcher {
       const Routes token = routes.take_token();
       if (one_outbox_) count = token.begin()->token - first;
       for (const Route& route : token) {
-        targets_.push_back(row_of(route));
+        add_target(row_of(route));
         if (!smoothed_ && &route + 1 != token.end()) continue;
         const char* parcel = parcels + count++ * parcel_bytes_;
         copy_to_targets(parcel, parcel + row_bytes_);
@@ -180,12 +189,16 @@ class Dispatcher {
     memcpy(target.scale, &scale, sizeof scale);
   }
 
-  void copy_to_targets(const char* row, const void* scale) {
-    for (const Target& target : targets_) {
-      std::copy_n(row, row_bytes_, target.row);
-      if (quantised_) memcpy(target.scale, scale, sizeof(float));
-    }
-    targets_.clear();
+  void add_target(Target target) {
+    target_rows_.push_back(target.row);
+    if (quantised_) target_scales_.push_back(target.scale);
+  }
+
+  void copy_to_targets(const char* row, const void* scale, char* uncached_target = nullptr) {
+    passes_.copy({row, row_bytes_, target_rows_.data(), target_rows_.size(), uncached_target});
+    for (void* target : target_scales_) memcpy(target, scale, sizeof(float));
+    target_rows_.clear();
+    target_scales_.clear();
   }
 
   const Arguments& args_;
@@ -204,7 +217,9 @@ class Dispatcher {
   float* const dynamic_scales_;
   Routes departures_;
   ByRank<Routes> arrivals_;
-  std::vector<Target> targets_;
+  // Where the row at hand goes.
+  std::vector<char*> target_rows_;
+  std::vector<void*> target_scales_;
 };
 
 }  // namespace
