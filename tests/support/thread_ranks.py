@@ -30,6 +30,14 @@ class ThreadEngine:
         block = len(send) // self.size
         self._exchange(send, receive, slice(self.rank * block, (self.rank + 1) * block))
 
+    def all_to_all_uneven_bytes(self, send, sent, receive, received):
+        self._posts[self.rank] = np.split(np.frombuffer(send, np.uint8), np.cumsum(sent)[:-1])
+        self._barrier.wait(WAIT_SECONDS)
+        blocks = [post[self.rank] for post in self._posts]
+        assert list(map(len, blocks)) == list(received)
+        np.concatenate(blocks, out=np.frombuffer(receive, np.uint8))
+        self._barrier.wait(WAIT_SECONDS)
+
     def _exchange(self, send, receive, mine):
         self._posts[self.rank] = send
         self._barrier.wait(WAIT_SECONDS)
