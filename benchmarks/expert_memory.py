@@ -48,18 +48,19 @@ def task(options: RunOptions, group: Group, progress: Progress) -> None:
     with progress.unhurried("building"):
         _calls(name, group, 1, 0)()
     found, kept = [], np.zeros(2, np.int64)
+    # No tensor is freed, or it could count against what a later call allocates.
+    runs = []
     for tokens, global_bs in _cases(name, sizes):
         with progress.unhurried(f"{tokens} tokens"):
-            run = _calls(name, group, tokens, global_bs)
+            runs.append(_calls(name, group, tokens, global_bs))
             before = _resident()
             Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
             for _ in range(CALLS):
-                run()
+                runs[-1]()
         peak = _status("VmHWM") - before.sum() + kept.sum()
         kept += _resident() - before
         by_rank = group.all_gather([*kept.tolist(), int(peak)])
         found.append(Measured(tokens, global_bs, *np.max(by_rank, axis=0).tolist()))
-        del run
     report(found, options, group)
 
 
