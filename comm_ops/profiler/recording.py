@@ -83,16 +83,22 @@ def _read_process(notes_file: Path) -> list[Timeline]:
         timelines[device].spans.append(
             Span(Activity(kind), texts[name], *times, size, thread, texts[track], texts[operands])
         )
-    for timeline in timelines.values():
+    for device, timeline in timelines.items():
+        _name_rank(timeline, [note for note in notes if "device" in note], device)
         timeline.spans.sort(key=lambda span: (span.start, -span.end, span.activity))
     return list(timelines.values())
 
 
 def _new_timeline(header: dict[str, Any], notes: list[dict[str, Any]], device: int) -> Timeline:
-    joined = next((note for note in notes if note.get("device") == device), {})
     return Timeline(
-        rank=joined.get("rank", max(device, 0)),
-        rank_count=joined.get("ranks", 1),
+        rank=max(device, 0),
         process=f"{header['host']}, pid {header['pid']}",
         truncated=any("truncated" in note for note in notes),
     )
+
+
+def _name_rank(timeline: Timeline, joined: list[dict[str, Any]], device: int) -> None:
+    own = [note for note in joined if note["device"] == device]
+    # PyTorch calls all run on device 0, whichever device was current when the group was made.
+    if notes := own or (joined if timeline.of(Activity.COMMUNICATION) else []):
+        timeline.rank, timeline.rank_count = notes[0]["rank"], notes[0]["ranks"]

@@ -4,6 +4,9 @@ import pytest
 from support.planted_moe.commands import comm_ops
 from support.toy_operators import declare
 
+from comm_ops.bench.results import load_result
+from comm_ops.cli.main import main
+
 pytestmark = pytest.mark.multidevice
 
 COMMON = 'shape="N", sample=(9,), dtypes=("float32",)'
@@ -46,14 +49,28 @@ def pick(sums, narrow_picks, *, group):
 """
 
 
+def write_project(folder, error):
+    for name, (declaration, golden, more) in STEPS.items():
+        declare(folder, name, f"{declaration}, {COMMON}", *golden)
+        with (folder / f"golden/{name}.py").open("a") as file:
+            file.write(f"\n\n{more}\n")
+    (folder / "mine.py").write_text(FUNCTIONS.format(error=error))
+
+
 @pytest.mark.parametrize(("error", "wrong"), [(0, set()), (1, {"total.summed"})])
 def test_each_step_is_judged_on_inputs_that_the_steps_share(tmp_path, error, wrong):
-    for name, (declaration, golden, more) in STEPS.items():
-        declare(tmp_path, name, f"{declaration}, {COMMON}", *golden)
-        with (tmp_path / f"golden/{name}.py").open("a") as file:
-            file.write(f"\n\n{more}\n")
-    (tmp_path / "mine.py").write_text(FUNCTIONS.format(error=error))
+    write_project(tmp_path, error)
     words = ("run", "pick", "--project", tmp_path, "--device", "cpu", "--nproc", 2)
     run = comm_ops(*words, "--impl", "mine.py", cwd=tmp_path)
     assert run.status == error, run.output
     assert {mismatch["output"] for mismatch in run.of_ranks("mismatches")} == wrong
+
+
+def test_bench_times_and_checks_it(tmp_path):
+    write_project(tmp_path, 0)
+    words = ["bench", "pick", "--project", tmp_path, "--impl", tmp_path / "mine.py", "--nproc", 2]
+    words += ["-b", 64, "-e", 64, "-n", 1, "-w", 0, "--no-pin", "-J", tmp_path / "run.json"]
+    assert main(list(map(str, words))) == 0
+    rows = load_result(tmp_path / "run.json").rows
+    found = [(row.timed, row.shape, row.size, row.fused.wrong) for row in rows]
+    assert found == [("chain", (8,), 128, 0), ("alone", (8,), 64, 0)]
