@@ -57,7 +57,8 @@ def both_stages(workload: Workload, group: Group) -> Run:
     library = library_for(operator, "cpu", choice())
     connection = connection_of(group.torch_group("gloo"))
     a, b = inputs_of(workload)
-    tensors = (api.empty(a.shape, a.dtype).copy_(a), b, *workload.outputs)
+    outputs = [tensor for tensor in workload.outputs if tensor is not None]
+    tensors = (api.empty(a.shape, a.dtype).copy_(a), b, *outputs)
     pairs = zip(operator.tensors, tensors, strict=True)
     described = {each.name: describe(tensor, tensor.data_ptr()) for each, tensor in pairs}
     arguments = library.arguments(described, connection.communicator())

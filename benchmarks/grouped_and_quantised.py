@@ -17,15 +17,15 @@ from benchmarks.sweeps import pinned_timer, print_ratio_of, print_times, report,
 from comm_ops.bench.results import FUSED, Timing
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
-from comm_ops.declaration.shapes import format_shape
+from comm_ops.declaration.shapes import Shape, format_shape
 from comm_ops.operators.grouped_routing import ROUTINGS
 from comm_ops.options import RunOptions, positive_int
 
 GOAL = 1.15
-ITERATIONS = {"decode": 30, "prefill": 10}
+ITERATIONS = {"decode": 20, "prefill": 7}
 # An attention output of hidden size 4096; and 8 experts a rank, of hidden size 2048 and inner
 # size 768, for 8 and 128 tokens at top-8: gate and up together, then down.
-SHAPES = {
+SHAPES: dict[str, dict[str, Shape]] = {
     QUANTISED: {"decode": (8, 4096, 4096), "prefill": (128, 4096, 4096)},
     SEND_FIRST: {"decode": (64, 2048, 1536, 8), "prefill": (1024, 2048, 1536, 8)},
     SEND_LAST: {"decode": (64, 768, 2048, 8), "prefill": (1024, 768, 2048, 8)},

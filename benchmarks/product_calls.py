@@ -38,7 +38,9 @@ class Quantised:
         name, way = fastest_way(out, self._x1, self._x2)
         run = way(out, self._x1, self._x2)
         run()
-        assert torch.equal(out[:1].double(), self._x1[:1].double() @ self._x2.double()), name
+        assert torch.equal(out[:, :64].double(), self._x1.double() @ self._x2[:, :64].double()), (
+            name
+        )
         return {PRODUCTS: run}, name
 
     def require_right(self) -> None:

@@ -67,7 +67,7 @@ def pinned_timer(group: Group, progress: Progress, iterations: int | None) -> Ti
     """Collective. Each rank has one thread, on a core of its own."""
     torch.set_num_threads(1)
     pin_ranks(group, 1)
-    return Timer(group, BenchSettings(iters=iterations), None, progress.step)
+    return Timer(group, BenchSettings(iters=iterations, warmup_iters=1), None, progress.step)
 
 
 def print_times(timings: Mapping[str, Timing]) -> None:

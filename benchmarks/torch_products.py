@@ -40,14 +40,15 @@ def fastest_way(out: torch.Tensor, rows: torch.Tensor, weight: torch.Tensor) -> 
     for depth, width in ((min(d or k, longest), min(w or n, n)) for d, w in BLOCKS):
         ways[f"widened in blocks of {depth}x{width}"] = partial(_widened, depth, width)
 
-    def seconds(names: Sequence[str], count: int) -> dict[str, float]:
+    def seconds(names: Sequence[str], count: int, tries: int) -> dict[str, float]:
         runs = {name: ways[name](out[:count], rows[:count], weight) for name in names}
-        return {name: min(timeit.repeat(run, number=1, repeat=3)) for name, run in runs.items()}
+        return {name: min(timeit.repeat(run, number=1, repeat=tries)) for name, run in runs.items()}
 
-    times = seconds(list(ways), 8)
+    times = seconds(list(ways), 8, tries=4)
     if len(rows) > 8:
         least = min(times.values())
-        times = seconds([name for name in ways if times[name] < HOPELESS * least], len(rows))
+        hopeful = [name for name in ways if times[name] < HOPELESS * least]
+        times = seconds(hopeful, len(rows), tries=2)
     name = min(times, key=times.__getitem__)
     return name, ways[name]
 

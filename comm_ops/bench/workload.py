@@ -78,7 +78,7 @@ class Workload:
     def results(self, returned: Any) -> Tensors:
         """A run returns its outputs, or None if it wrote to `self.outputs`."""
         outputs = self.call.operator.outputs
-        values = [returned] if isinstance(returned, torch.Tensor) else returned or self.outputs
+        values: Any = [returned] if isinstance(returned, torch.Tensor) else returned or self.outputs
         if len(values) != len(outputs):
             names = ", ".join(each.name for each in outputs)
             raise ValueError(f"{len(values)} value(s) were returned in place of {names}")
