@@ -42,7 +42,7 @@ def steps(
         # embedding_bag gathers, weights and sums in one pass, in float32: a tenth of bmm's time.
         # It has no out=, so x_out takes over its result's memory.
         weights.copy_(scales)
-        x_out.set_(torch.embedding_bag(buffer, places, firsts, per_sample_weights=weights)[0])
+        x_out.data = torch.embedding_bag(buffer, places, firsts, per_sample_weights=weights)[0]
 
     return Steps(
         before=pack,
