@@ -9,9 +9,10 @@ from comm_ops.declaration import Attribute, Operator, Output
 from comm_ops.declaration.parameters import Tensor
 from comm_ops.declaration.resolved import ResolvedCall
 from comm_ops.declaration.shapes import Shape
+from comm_ops.errors import ShapeError
 from comm_ops.pytorch.forms import follows_shapes
 from comm_ops.pytorch.kernels import kernel_and_soc
-from comm_ops.pytorch.outputs import may_have_gaps, zeros
+from comm_ops.pytorch.outputs import may_have_gaps, only_present, zeros
 from comm_ops.pytorch.resolving import DTypeError, Given, Place, resolve_given
 from comm_ops.pytorch.tensor_kinds import lazy_kind
 
@@ -102,9 +103,14 @@ def check_out(
         has_room = output.longer and given[1:] == tuple(shape[1:]) and given >= tuple(shape)
         if not has_room and given != shape:
             wanted = f"{'at least ' * output.longer}{tuple(shape)}"
-            raise ValueError(f"{name} has shape {given}, but must be {wanted}")
+            raise ShapeError(f"{name} has shape {given}, but must be {wanted}")
         if not tensor.is_contiguous():
             raise ValueError(f"{name} must be contiguous")
+
+
+def check_out_like(operator: Operator, out: Outputs, results: Outputs) -> None:
+    wanted = [None if each is None else (each.shape, each.dtype) for each in results]
+    check_out(operator.outputs, out, wanted, only_present(results)[0].device)
 
 
 def refuse_gradient(out: Sequence[Any]) -> None:

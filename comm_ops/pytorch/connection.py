@@ -16,7 +16,8 @@ from comm_ops.devices.device import Device
 from comm_ops.devices.runtime import load_runtime
 from comm_ops.pytorch.forks import INHERITED_GROUPS
 from comm_ops.pytorch.groups import member_group
-from comm_ops.pytorch.meeting import meeting_of, reason_of
+from comm_ops.pytorch.meeting import RejectedByPeer, meeting_of, reason_of
+from comm_ops.pytorch.rejection import Rejection
 from comm_ops.pytorch.threads import THIS_THREAD, Callers
 
 # By the group's id, since a reference would keep the group alive.
@@ -50,6 +51,8 @@ class Connection:
         self._communicator: Communicator | None = None
         self._devices: dict[str, Device] = {}
         self._callers = Callers()
+        self._admitted: object = None
+        self._rejection: Rejection | None = None
         self._unusable: tuple[type[RuntimeError], tuple[Any, ...]] | None = None
         self._inherited = False
 
@@ -96,19 +99,34 @@ class Connection:
 
     def admit(self) -> None:
         self.require_usable()
-        if self.size > 1 and (communicator := self.communicator()):
+        self._wait_for_rejection()
+        is_new = self._admitted is not THIS_THREAD.token
+        if is_new and self.size > 1 and (communicator := self.communicator()):
             differ = self._is_one_of_several_subgroups()
             communicator.notes.thread = self._callers.label_of_this_thread(roles_may_differ=differ)
-        self.caller = THIS_THREAD.token
+        self.caller = self._admitted = THIS_THREAD.token
 
     def refuse(self, reason: str) -> None:
-        """Tell the peers that a call of this rank has failed. It does not wait for them."""
+        """Tell the peers that a call of this rank has failed. If they make it, the group breaks."""
         if self.size == 1 or self._unusable:
             return
         if self._communicator is not None:
+            self._wait_for_rejection()
             self._communicator.refuse(reason)
         elif self._meeting is not None:
             self._meeting.refuse(reason)
+
+    def reject(self, call: str, reason: str) -> None:
+        """The same, but the group stays usable. Neither waits for the peers to make this call."""
+        if self.size == 1 or self._unusable:
+            return
+        if self._communicator is not None:
+            self._wait_for_rejection()
+            # The next call has to be admitted, and so waits its turn.
+            self.caller = None
+            self._rejection = Rejection(self._communicator, call, reason)
+        elif self._meeting is not None:
+            self._meeting.reject(reason)
 
     def forget_calls(self) -> None:
         self.calls.clear()
@@ -120,6 +138,8 @@ class Connection:
         self._end(RuntimeError, "the group of this plan was destroyed")
         self.forget_calls()
         self._meeting = None
+        if self._rejection is not None:
+            self._rejection.give_up()
         if self._communicator is not None:
             self._communicator.destroy()
         for device in self._devices.values():
@@ -133,6 +153,11 @@ class Connection:
         if self._group is not None:
             self._inherited = True
             self._end(RuntimeError, _FORKED)
+
+    def _wait_for_rejection(self) -> None:
+        if self._rejection is not None:
+            self._rejection.wait()
+            self._rejection = None
 
     def _is_one_of_several_subgroups(self) -> bool:
         sizes = [group.size() for group in list(dist.distributed_c10d._world.pg_map)]
@@ -160,6 +185,8 @@ class Connection:
         try:
             self._meeting.attend()
             communicator = connect_by_engine(acl, TorchEngine(member_group(self._group())))
+        except RejectedByPeer:
+            raise
         except PeerError as error:
             self._end(PeerError, str(error), error.culprits)
             raise

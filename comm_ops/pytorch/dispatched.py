@@ -4,8 +4,9 @@ from typing import Any
 
 from comm_ops.declaration import Operator
 from comm_ops.pytorch import eager, general
-from comm_ops.pytorch.checks import CheckedCall
+from comm_ops.pytorch.checks import CheckedCall, Outputs, check_out_like
 from comm_ops.pytorch.connection import connection_of
+from comm_ops.pytorch.failures import Telling
 from comm_ops.pytorch.forms import other_groups
 from comm_ops.pytorch.graph_caches import add_to_cache_keys
 from comm_ops.pytorch.groups import PLACE_MARK, member_group, place_of
@@ -37,6 +38,11 @@ def fake(operator: Operator, *arguments: Any) -> Any:
     checked = CheckedCall(operator, inputs, attributes, place_of(operator, group_name))
     outputs = in_places(checked.new_outputs(), checked.present)
     return outputs[0] if len(outputs) == 1 else outputs
+
+
+def check_traced_out(operator: Operator, out: Outputs, results: Outputs, group_name: str) -> None:
+    with Telling(lambda: [connection_of(group_name)], operator):
+        check_out_like(operator, out, results)
 
 
 def general_real(operator: Operator, *arguments: Any) -> Any:

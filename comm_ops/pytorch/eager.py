@@ -9,7 +9,7 @@ import torch
 
 from comm_ops.declaration import Input, Operator
 from comm_ops.devices.operator import OperatorLibrary
-from comm_ops.errors import DeviceError
+from comm_ops.errors import DeviceError, ShapeError
 from comm_ops.pytorch.checks import (
     CheckedCall,
     Inputs,
@@ -208,7 +208,7 @@ def host_library(checked: CheckedCall) -> OperatorLibrary:
     """For cpu or sim. On a card, CANN knows better which calls its release takes."""
     operator, kernel, soc = checked.operator, checked.kernel, checked.soc
     if reason := checked.resolved.excluded(kernel, soc):
-        raise ValueError(f"{operator.name} on {kernel}{f' ({soc})' if soc else ''}: {reason}")
+        raise ShapeError(f"{operator.name} on {kernel}{f' ({soc})' if soc else ''}: {reason}")
     return library_for(operator, kernel, choice())
 
 

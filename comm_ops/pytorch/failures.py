@@ -10,7 +10,10 @@ import torch.distributed as dist
 from torch._guards import CompileContext
 from torch.utils.checkpoint import _StopRecomputationError
 
+from comm_ops.abi.library import PARAM_INVALID
 from comm_ops.control.progress import PeerError
+from comm_ops.declaration import Operator
+from comm_ops.errors import DeviceError, ShapeError
 from comm_ops.pytorch.connection import Connection, connection_of
 from comm_ops.pytorch.groups import member_group
 from comm_ops.pytorch.meeting import reason_of
@@ -21,20 +24,27 @@ Audience = Callable[[], Iterable[Connection]]
 """Gives the connections of a call. It is asked only after a failure."""
 
 
-def tell_peers(audience: Audience, error: BaseException) -> None:
+def tell_peers(audience: Audience, error: BaseException, operator: Operator | None = None) -> None:
     """Ranks count their failed calls, so only the outermost layer of a call may tell."""
     if torch.compiler.is_dynamo_compiling():
-        torch.compiler.disable(tell_peers)(audience, error)
+        torch.compiler.disable(tell_peers)(audience, error, operator)
     elif not THIS_THREAD.in_call and _is_news(error):
-        for connection in dict.fromkeys(audience()):
-            connection.refuse(reason_of(error))
+        connections, reason = dict.fromkeys(audience()), reason_of(error)
+        if operator is None or not _may_be_this_ranks_alone(operator, error):
+            for connection in connections:
+                connection.refuse(reason)
+        elif any(connection.size > 1 for connection in connections):
+            for connection in connections:
+                connection.reject(operator.op_type, reason)
+            error.args = (f"{error} (rank {dist.get_rank()} rejects this call)",)
+            error.culprits = [dist.get_rank()]  # type: ignore[attr-defined]
 
 
 class Telling:
     """Around one layer of a call. With no audience, it only silences the layers inside it."""
 
-    def __init__(self, audience: Audience = tuple) -> None:
-        self._audience = audience
+    def __init__(self, audience: Audience = tuple, operator: Operator | None = None) -> None:
+        self._audience, self._operator = audience, operator
         self._is_inner = THIS_THREAD.in_call
 
     def __enter__(self) -> None:
@@ -45,7 +55,7 @@ class Telling:
     ) -> None:
         THIS_THREAD.in_call = self._is_inner
         if error is not None:
-            tell_peers(self._audience, error)
+            tell_peers(self._audience, error, self._operator)
 
 
 def audience_of(
@@ -85,6 +95,16 @@ def _groups_meant(group: Any) -> list[dist.ProcessGroup]:
         if outsider or isinstance(group, dist.ProcessGroup):
             return []  # Nobody waits for this rank in a group that it is not in, or that is gone.
         return list(dist.distributed_c10d._world.pg_map)
+
+
+def _may_be_this_ranks_alone(operator: Operator, error: BaseException) -> bool:
+    """Whether it is about sizes, in an operator whose ranks may differ in them.
+
+    Any other failure is a mistake in the program. A rank that mends one and calls again would pair
+    with its peers' next call, so the group must not go on.
+    """
+    from_stage_one = isinstance(error, DeviceError) and error.code == PARAM_INVALID
+    return bool(operator.per_rank) and (from_stage_one or isinstance(error, ShapeError))
 
 
 def _is_news(error: BaseException) -> bool:

@@ -13,7 +13,7 @@ from torch.autograd import forward_ad
 from comm_ops.declaration import Attribute, Operator
 from comm_ops.declaration.parameters import Tensor
 from comm_ops.pytorch import eager
-from comm_ops.pytorch.checks import Inputs, Outputs, check_out, refuse_gradient
+from comm_ops.pytorch.checks import Inputs, Outputs, check_out_like, refuse_gradient
 from comm_ops.pytorch.failures import Telling, audience_of, tell_peers
 from comm_ops.pytorch.forms import group_positions, is_ordinary, other_groups, returned_outputs
 from comm_ops.pytorch.groups import member_group
@@ -67,7 +67,7 @@ def {operator.name}(*arguments, **keywords):
     try:
         return _inner(*arguments, **keywords)
     except BaseException as error:
-        _tell_peers(_audience_of(_groups, arguments, keywords), error)
+        _tell_peers(_audience_of(_groups, arguments, keywords), error, _operator)
         raise
 """
     scope: dict[str, Any] = {"Tensor": torch.Tensor, "ProcessGroup": dist.ProcessGroup}
@@ -191,9 +191,12 @@ def _through_dispatcher(
     if out is None:
         return outputs
     if _is_dynamo_compiling():
+        if operator.per_rank and operator.communicates:
+            # An error raised here would only break the graph, and so follow a call that peers take
+            # for good. That of an operator ends the tracing.
+            torch.ops.comm_ops_collectives.check_out(operator.name, out, outputs, name)
         # copy_ would cast and broadcast.
-        wanted = [None if each is None else (each.shape, each.dtype) for each in outputs]
-        check_out(operator.outputs, out, wanted, only_present(outputs)[0].device)
+        check_out_like(operator, out, outputs)
     for result, target, output in zip(operator.outputs, out, outputs, strict=True):
         if output is not None:
             (target[: output.size(0)] if result.longer else target).copy_(output)

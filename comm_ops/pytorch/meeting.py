@@ -28,6 +28,12 @@ _NOTE_BYTES = 512
 _LONGER_THAN_OURS = NO_DEADLINE + datetime.timedelta(days=1)
 _HERE = ""
 """The note of a call that is under way. Any other is the reason why one failed."""
+_REJECTED = "\x01"
+"""Starts the note of a failure that peers need not share."""
+
+
+class RejectedByPeer(PeerError):
+    """The call has failed on all ranks, and they are still in step."""
 
 
 class Meeting:
@@ -36,6 +42,7 @@ class Meeting:
         self._rank, self._members = group.rank(), dist.get_process_group_ranks(group)
         self._peers = [rank for rank in range(group.size()) if rank != self._rank]
         self._failures: list[str] = []
+        self._earlier_calls = 0
         self._sends: list[Any] = []
         self._awaited = self._members[self._rank]
 
@@ -43,20 +50,30 @@ class Meeting:
         self._failures.append(reason)
         self._tell(reason)
 
+    def reject(self, reason: str) -> None:
+        self.refuse(_REJECTED + reason)
+
     def attend(self) -> None:
-        """Returns when all ranks are here, after the same number of failed calls."""
+        """Returns when all ranks are here, after the same number of failed calls.
+
+        After RejectedByPeer, that was one of them, and the next call may attend.
+        """
         if not self._peers:
             return
         self._tell(_HERE)
         try:
-            for number, mine in enumerate([*self._failures, _HERE], 1):
+            for number, mine in enumerate([*self._failures, _HERE], self._earlier_calls + 1):
                 self._hear(number, mine)
+        except RejectedByPeer:
+            self._earlier_calls = number
+            self._failures.clear()
+            raise
         except BaseException as error:
             self._tell(reason_of(error))
             raise
         # A late rank has our first note even if we have given up since.
         self._tell(_HERE)
-        self._hear(len(self._failures) + 1, _HERE)
+        self._hear(number, _HERE)
         self._failures.clear()
 
     def _tell(self, note: str) -> None:
@@ -88,6 +105,7 @@ class Meeting:
         heard.result()
 
     def _receive(self, group: dist.ProcessGroup, number: int, mine: str) -> None:
+        notes = {self._members[self._rank]: mine}
         for rank in self._peers:
             peer = self._awaited = self._members[rank]
             text = bytearray(_NOTE_BYTES)
@@ -96,14 +114,19 @@ class Meeting:
                 group.recv([tensor], rank, _TAG).wait(_LONGER_THAN_OURS)
             except RuntimeError as error:
                 raise PeerError(f"cannot reach rank {peer}: {error}", [peer]) from None
-            theirs = text.rstrip(b"\0").decode(errors="replace")
-            if bool(theirs) != bool(mine):
-                culprit = peer if theirs else self._members[self._rank]
+            notes[peer] = text.rstrip(b"\0").decode(errors="replace")
+            refusers = [each for each, note in notes.items() if note[:1] not in (_HERE, _REJECTED)]
+            if refusers and _HERE in notes.values():
                 raise PeerError(
-                    f"rank {culprit} refused call {number} on this group, which other ranks made: "
-                    f"{theirs or mine}",
-                    [culprit],
+                    f"rank {refusers[0]} refused call {number} on this group, which other ranks "
+                    f"made: {notes[refusers[0]]}",
+                    refusers[:1],
                 )
+        if mine == _HERE and (culprits := [each for each, note in notes.items() if note]):
+            reason = notes[culprits[0]].removeprefix(_REJECTED)
+            raise RejectedByPeer(
+                f"rank {culprits[0]} rejected call {number} on this group: {reason}", culprits
+            )
 
 
 _meetings: "weakref.WeakKeyDictionary[dist.ProcessGroup, Meeting]" = weakref.WeakKeyDictionary()

@@ -53,7 +53,7 @@ def _state_of(tensor: torch.Tensor) -> tuple[Any, ...]:
 
 class _Plan:
     def __init__(self, operator: Operator, bind: Callable[[Any], BoundCall], out: Any) -> None:
-        self._operator, self._bind = operator, bind
+        self.operator, self._bind = operator, bind
         self.bound = bind(out)
         self._states = self._current_states()
         self.watch: object = None
@@ -65,15 +65,15 @@ class _Plan:
     def launch(self) -> Any:
         if _is_dynamo_compiling():
             return torch.compiler.disable(self.launch)()
-        with Telling(self.connections):
-            _refuse_tracing(self._operator)
+        with Telling(self.connections, self.operator):
+            _refuse_tracing(self.operator)
             for connection in self.connections():
                 connection.require_usable()
             for name, tensor in self.bound.tensors.items():
                 if has_tangent(tensor):
                     raise NotImplementedError(
                         f"{name} has a tangent, but a plan records no derivative: call "
-                        f"comm_ops.{self._operator.name} instead"
+                        f"comm_ops.{self.operator.name} instead"
                     )
             if self._current_states() != self._states:
                 self._bind_again()
@@ -124,7 +124,7 @@ def _quick_launch(plan: _Plan) -> Callable[[], Any]:
             if code != CHANGED:
                 check(code)
         except BaseException as error:
-            tell_peers(plan.connections, error)
+            tell_peers(plan.connections, error, plan.operator)
             raise
         return plan.launch()
 

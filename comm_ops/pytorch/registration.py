@@ -15,6 +15,7 @@ from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.fx.node import has_side_effect
 from torch.jit._builtins import _register_builtin
 
+from comm_ops.declaration import Operator
 from comm_ops.pytorch.threads import THIS_THREAD
 
 Kernel = Callable[..., Any]
@@ -47,6 +48,7 @@ def define(
     autograd: Kernel | None,
     groups: Mapping[str, int],
     traceable: bool = True,
+    operator: Operator | None = None,
 ) -> None:
     """`groups` are the positions of the parameters that name groups. `autograd` takes a key set.
 
@@ -60,18 +62,18 @@ def define(
     # For TorchScript. It takes no second opinion where the schema says what is written.
     analysis = "CONSERVATIVE" if groups and "!" not in schema else ""
     library.define(schema, alias_analysis=analysis, tags=tuple(tags))
-    library.impl(name, _telling(real, groups), "CompositeExplicitAutograd")
+    library.impl(name, _telling(real, groups, operator), "CompositeExplicitAutograd")
     torch.library.register_fake(f"{library.ns}::{name}", fake, lib=library)
     if autograd:
         shifted = {each: index + 1 for each, index in groups.items()}
-        library.impl(name, _telling(autograd, shifted), "Autograd", with_keyset=True)
+        library.impl(name, _telling(autograd, shifted, operator), "Autograd", with_keyset=True)
     if not groups:
         return
     packet = getattr(getattr(torch.ops, library.ns), name)
     for entry in (packet, packet.default):
         # Arguments that do not fit the schema are turned down before any kernel runs. This changes
         # the entry's hash, so it comes before the entry goes into any of torch's tables.
-        entry._op = _telling(entry._op, groups)
+        entry._op = _telling(entry._op, groups, operator)
         _register_builtin(entry._op, f"{library.ns}::{name}")
         has_side_effect(entry)
     if traceable:
@@ -82,7 +84,7 @@ def define(
         )
 
 
-def _telling(function: Kernel, groups: Mapping[str, int]) -> Kernel:
+def _telling(function: Kernel, groups: Mapping[str, int], operator: Operator | None) -> Kernel:
     if not groups:
         return function
 
@@ -101,7 +103,7 @@ def _telling(function: Kernel, groups: Mapping[str, int]) -> Kernel:
                 THIS_THREAD.in_call = False
         except BaseException as error:
             failures = module("failures")
-            failures.tell_peers(failures.audience_of(groups, arguments, keywords), error)
+            failures.tell_peers(failures.audience_of(groups, arguments, keywords), error, operator)
             raise
 
     return call

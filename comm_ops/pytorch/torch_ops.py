@@ -5,6 +5,7 @@ the kernels are in modules that load at the first call.
 """
 
 import warnings
+from typing import Any
 
 import torch
 
@@ -19,7 +20,7 @@ from comm_ops.pytorch.forms import (
     other_groups,
     returned_outputs,
 )
-from comm_ops.pytorch.registration import define, lazily
+from comm_ops.pytorch.registration import define, lazily, module
 from comm_ops.pytorch.watching import watched
 
 OPERATORS: dict[str, Operator] = {}
@@ -45,6 +46,7 @@ def register(operator: Operator) -> None:
         autograd=lazily("derivatives", "of_ordinary" if ordinary else "of_general", operator),
         groups={f"{name}_name": index for name, index in group_positions(operator).items()},
         traceable=ordinary,
+        operator=operator,
     )
 
 
@@ -99,6 +101,16 @@ def _register_collectives() -> None:
     )
 
 
+def _register_check_of_out() -> None:
+    """It is made of no other operators, so nothing of it is left in a compiled graph."""
+
+    def check(name: str, *arguments: Any) -> None:
+        module("dispatched").check_traced_out(OPERATORS[name], *arguments)
+
+    _COLLECTIVES.define("check_out(str name, Tensor?[] out, Tensor?[] results, str group) -> ()")
+    _COLLECTIVES.impl("check_out", check, "CompositeImplicitAutograd")
+
+
 def _register_bundled() -> None:
     # A declaration that someone is editing or copying must not break `import torch`.
     try:
@@ -115,4 +127,5 @@ def _register_bundled() -> None:
 
 note_groups_at_fork()
 _register_collectives()
+_register_check_of_out()
 _register_bundled()

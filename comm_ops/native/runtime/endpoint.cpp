@@ -161,14 +161,20 @@ void Endpoint::refuse(Account mine) {
 std::string Endpoint::reject(const std::string& operator_name, const std::string& reason) {
   if (!inherited()) wait_for_queued_work();
   const Signature signature(operator_name);
-  ThreadContext& thread = thread_context();
-  const bool disagreed_before = std::exchange(thread.disagreed, false);
-  try {
-    Call(*this, signature).reject(reason);
-  } catch (const Error& error) {
-    if (!std::exchange(thread.disagreed, disagreed_before)) throw;
-    return error.what();
-  }
+  std::string message;
+  // As stream work, so that a call of another thread meanwhile is noticed.
+  Stream(device_, /*asynchronous=*/false).submit([&] {
+    thread_context().disagreed = false;
+    try {
+      Call call(*this, signature);
+      named_thread_ = 0;
+      call.reject(reason);
+    } catch (const Error& error) {
+      if (!thread_context().disagreed) throw;
+      message = error.what();
+    }
+  });
+  return message;
 }
 
 // It leaves the streams' errors for the application's own synchronisation.
