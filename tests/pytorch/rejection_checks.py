@@ -168,7 +168,7 @@ def check_token_counts_that_disagree():
 
 def check_a_batch_over_global_bs():
     for team, form in every_way():
-        with team.rejecting("global_bs must be"):
+        with team.rejecting(f"global_bs must be.*rank {team.last} has 5 tokens, so token 4 has no"):
             x, ids = team.tokens(TOKENS + team.is_last)
             team.dispatch(x, ids, form, global_bs=TOKENS * team.size)
 
