@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, silu
 
+from comm_ops.errors import ShapeError
+
 
 class ExpertList(torch.nn.ModuleList):
     """A module for each expert."""
@@ -81,7 +83,7 @@ class StackedExperts(torch.nn.Module):
 
     def check_tokens(self, x: Tensor) -> None:
         if x.size(-1) != self.up.size(2):
-            raise ValueError(
+            raise ShapeError(
                 f"x has shape {tuple(x.shape)}, but the experts take rows of {self.up.size(2)}"
             )
         if x.dtype != self.up.dtype and not torch.is_autocast_enabled(x.device.type):

@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.distributed import ProcessGroup
 
 from comm_ops.control.progress import PeerError
+from comm_ops.declaration import Operator
+from comm_ops.errors import ShapeError
 from comm_ops.nn.experts import ExpertList, StackedExperts
 from comm_ops.nn.routes import ExactRoute, PairRoute
 from comm_ops.pytorch.collectives import gather_numbers
@@ -15,6 +17,7 @@ from comm_ops.pytorch.connection import connection_of
 from comm_ops.pytorch.failures import tell_peers
 from comm_ops.pytorch.groups import member_group
 from comm_ops.pytorch.tensor_kinds import refuse_tracing
+from comm_ops.pytorch.torch_ops import OPERATORS
 
 Experts = Iterable[torch.nn.Module] | StackedExperts
 
@@ -77,7 +80,8 @@ class ExpertParallelMoE(torch.nn.Module):
             return torch.compiler.disable(self.forward)(x, expert_ids, weights)
         refuse_tracing("ExpertParallelMoE", "the shapes of its experts depend on the routing")
         group = member_group(self._group_name)
-        _told(group, self._check, x, expert_ids, weights)
+        # As in dispatch, one rank's wrong sizes leave the group usable.
+        _told(group, OPERATORS["moe_distribute_dispatch_v2"], self._check, x, expert_ids, weights)
         tokens, ids, scales = (e.reshape(-1, e.size(-1)) for e in (x, expert_ids, weights))
         if ids.dtype == torch.int64:
             # An id that is far out of range must not wrap round into it.
@@ -102,7 +106,7 @@ class ExpertParallelMoE(torch.nn.Module):
             x = x.detach().requires_grad_()
         kind = PairRoute if x.itemsize == 2 else ExactRoute
         route = kind(x, ids, self.expert_count, max(each.tokens for each in batches), group)
-        results = _told(group, self.experts, route.rows, route.counts)
+        results = _told(group, None, self.experts, route.rows, route.counts)
         if not results.requires_grad and any(each.trains for each in batches):
             results.requires_grad_()
         return route.combine(results, weights)
@@ -130,17 +134,17 @@ class ExpertParallelMoE(torch.nn.Module):
             if tensor.device != x.device:
                 raise ValueError(f"{name} is on device {tensor.device}, but x is on {x.device}")
             if not tensor.dim() or not tensor.size(-1):
-                raise ValueError(
+                raise ShapeError(
                     f"{name} has shape {tuple(tensor.shape)}, but needs a last axis with elements"
                 )
         if expert_ids.shape[:-1] != x.shape[:-1] or weights.shape != expert_ids.shape:
-            raise ValueError(
+            raise ShapeError(
                 f"expert_ids and weights have shapes {tuple(expert_ids.shape)} and "
                 f"{tuple(weights.shape)}, but both must be (..., K) with the leading axes of x, "
                 f"{tuple(x.shape[:-1])}"
             )
         if self.max_tokens and (count := x.shape[:-1].numel()) > self.max_tokens:
-            raise ValueError(f"x has {count} tokens, but max_tokens is {self.max_tokens}")
+            raise ShapeError(f"x has {count} tokens, but max_tokens is {self.max_tokens}")
         if not x.is_cpu and (x.itemsize != 2 or not self.max_tokens):
             raise ValueError(
                 f"on {x.device.type}, the layer needs max_tokens, and x in float16 or bfloat16"
@@ -175,12 +179,12 @@ def _disagreement(about: str, values: list[Any], group: ProcessGroup) -> PeerErr
     return PeerError(f"ranks of an MoE layer disagree about {about}: {told}", by_rank)
 
 
-def _told(group: ProcessGroup, step: Any, *arguments: Any) -> Any:
+def _told(group: ProcessGroup, operator: Operator | None, step: Any, *arguments: Any) -> Any:
     """If the step raises, the peers that wait in the next call hear of it."""
     try:
         return step(*arguments)
     except BaseException as error:
-        tell_peers(lambda: [connection_of(group)], error)
+        tell_peers(lambda: [connection_of(group)], error, operator)
         raise
 
 

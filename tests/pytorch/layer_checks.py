@@ -198,6 +198,8 @@ def check_mistakes_in_calling_a_layer_leave_the_group_usable():
         odd[1, 1, 1] = wrong
         with pytest.raises(RuntimeError, match=r"(?s)rank 1.*token 4"):
             layer(x, odd if is_odd else ids, weights)
+    with pytest.raises(ValueError if is_odd else RuntimeError, match="but max_tokens is 6"):
+        layer(*(torch.cat([each] * (1 + is_odd)) for each in (x, ids, weights)))
     with pytest.raises(RuntimeError, match="is_grad_enabled"), torch.set_grad_enabled(is_odd):
         layer(x, ids, weights)
     with pytest.raises(RuntimeError, match=r"dtype of x: .*rank 1 has torch.float16"):
