@@ -93,4 +93,5 @@ class Pair:
         assert torch.equal(self.expand_x[:count], other.expand_x[:count]), "the rows differ"
         exact = self.x.double() * self.weights.double().sum(dim=1, keepdim=True)
         for each in (self, other):
-            torch.testing.assert_close(each.x_out.double(), exact, rtol=1.01 * 2**-8, atol=0)
+            error = (each.x_out - exact).abs()
+            assert (error <= 1.01 * 2**-8 * exact.abs()).all(), "a token's sum is wrong"

@@ -56,6 +56,8 @@ def task(options: RunOptions, group: Group, progress: Progress) -> None:
                 fused()
                 calls.require_right()
                 products, way = calls.products()
+            if not asked["float32"]:
+                products = {PRODUCTS: products[PRODUCTS]}
             timings = timer.time({FUSED: fused, **products})
             ways = list(dict.fromkeys(group.all_gather(way)))
             found.append(Measured(f"{name} {format_shape(shape)}", ways, timings))
@@ -69,6 +71,7 @@ def main() -> None:
     add("--sizes", nargs="+", choices=ITERATIONS, default=list(ITERATIONS))
     add("--routing", choices=ROUTINGS[:2], default="uniform", help="of the grouped operators")
     add("--transposed", action="store_true", help="lay the weights out as torch.nn.Linear does")
+    add("--float32", action="store_true", help="also time products on operands kept in float32")
     add("--iters", type=positive_int, help="timed calls of each contender")
     task_name = "benchmarks.grouped_and_quantised:task"
     for measured in reported(Measured, sys.executable, task_name, vars(parser.parse_args())):

@@ -99,5 +99,5 @@ class Grouped:
 
 def _require_close(actual: torch.Tensor, expected: torch.Tensor) -> None:
     """To a few roundings of the largest element. `comm-ops run` has the strict bounds."""
-    atol = float(expected.abs().max()) / 2**6
-    torch.testing.assert_close(actual.float(), expected.float(), rtol=0, atol=atol)
+    error = (actual.float() - expected.float()).abs().max() / expected.abs().max()
+    assert error <= 2**-6, f"an element is off by {error:.2g} of the largest"
