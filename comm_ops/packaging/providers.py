@@ -289,8 +289,13 @@ def _no_library(
 
 
 def _other_ways(operator: Operator, device: str) -> list[str]:
-    """For an operator that has no kernel at all without a card."""
-    if device == "npu" or operator.has_ascendc or operator.has_cpu_kernel:
+    """For an operator that has no kernel without a card, or is CANN's and has one only for `cpu`."""
+    runs_on_cpu_instead = operator.builtin and device == "sim"
+    if (
+        device == "npu"
+        or operator.has_ascendc
+        or (operator.has_cpu_kernel and not runs_on_cpu_instead)
+    ):
         return []
     name = operator.name
     ways = [
@@ -298,6 +303,8 @@ def _other_ways(operator: Operator, device: str) -> list[str]:
         for other in (list_operators() if operator.bundled else ())
         if other.based_on == name and (other.has_ascendc or other.has_cpu_kernel)
     ]
+    if operator.has_cpu_kernel:
+        ways.append("run its CPU kernel: use --device cpu")
     if companion_file(operator, "unfused.py"):
         ways.append("check its PyTorch form: add --impl unfused")
     if operator.builtin:

@@ -139,7 +139,8 @@ def test_each_routing_of_level_one_is_what_its_name_says(ranks):
             chosen = [inputs_of(call, rank)["expert_ids"] for rank in range(ranks)]
             ids, routing = np.concatenate(chosen), case.params.get("routing", "uniform")
             assert all(len(set(row)) == len(row) for row in ids)
-            assert ids.min() >= 0 and ids.max() < case.shape[3]
+            assert ((ids >= 0) & (ids < case.shape[3])).all()
+            assert sum(not len(each) for each in chosen) == (case.idle if case.shape[0] else ranks)
             assert (len({len(each) for each in chosen}) > 1) == case.uneven
             if routing == "hot_expert":
                 assert np.bincount(ids.ravel()).max() == len(ids)

@@ -197,7 +197,7 @@ def test_builtins_come_from_the_library_that_exports_them(tmp_path):
 
 
 def test_an_operator_with_no_kernel_says_what_can_be_run_instead():
-    with pytest.raises(UsageError, match=r"(?s)--impl unfused.*--from SOURCES"):
+    with pytest.raises(UsageError, match=r"(?s)--device cpu.*--impl unfused.*--from SOURCES"):
         find_provider(find_operator("moe_distribute_dispatch_v2"), "sim", soc="ascend910_93")
 
 
