@@ -289,7 +289,7 @@ def _no_library(
 
 
 def _other_ways(operator: Operator, device: str) -> list[str]:
-    """For an operator that has no kernel without a card, or is CANN's and has one only for `cpu`."""
+    """For an operator that has no kernel without a card, or a built-in one on `sim`."""
     runs_on_cpu_instead = operator.builtin and device == "sim"
     if (
         device == "npu"
