@@ -8,16 +8,20 @@ constexpr int64_t kExactInFloat32 = 1024;
 // For x1 widened, or for the int32 product, so that a thread keeps the memory for its next call.
 constexpr int64_t kMostElementsAtOnce = kChecksAddresses ? 1 << 12 : 8 << 20;
 
-// The part of x2 that is widened at a time.
+// The part of x2 that is widened at a time. Panels are taken across a strip of columns, and then
+// further down it.
 struct Panel {
   int64_t depth, width;
+  int64_t strip;  // a multiple of the width
 };
 
-// With few rows it should stay in the L2 cache, and be read from x2 in long runs. With many,
-// packing x1 again for each panel matters more. None is deeper than float32 is exact.
+// With few rows it should stay in the L2 cache, and use up the pages of x2 that it touches. With
+// many, packing x1 again for each panel matters more. None is deeper than float32 is exact.
 Panel panel_for(int64_t rows, bool transposed) {
-  if (rows >= 128) return {kExactInFloat32, 512};
-  return transposed ? Panel{512, 128} : Panel{256, 256};
+  if (rows >= 128) return {kExactInFloat32, 512, 512};
+  if (transposed) return {512, 128, 128};
+  // With a row or two, reading x2 takes most of the time, and long runs are the fastest.
+  return rows <= 2 ? Panel{32, 4096, 4096} : Panel{256, 256, 4096};
 }
 
 // The length of equal parts of at most `most`, so that the last is not a sliver.
@@ -73,39 +77,47 @@ void Int8Product::multiply_widened(const int8_t* x1, int64_t first, int64_t rows
                                    const Consume& consume) const {
   const Int8Passes& passes = int8_passes();
   const Panel most = panel_for(rows, transposed_);
-  const Panel panel = {std::min(k_, most.depth), std::min(n_, most.width)};
+  const Panel panel = {std::min(k_, most.depth), std::min(n_, most.width), most.strip};
   const Scratch a(rows * k_ * sizeof(float)), b(panel.depth * panel.width * sizeof(float));
-  const Scratch c(rows * panel.width * sizeof(float)), sums(rows * panel.width * sizeof(int32_t));
+  const Scratch c(rows * panel.width * sizeof(float));
+  // With a single stretch of K, no sum has to be kept.
+  const int64_t sums_stride = panel.depth < k_ ? std::min(n_, panel.strip) : 0;
+  const Scratch sums(std::max(rows * sums_stride, std::min(n_, panel.strip)) * sizeof(int32_t));
+
+  const auto add_panel = [&](int64_t start, int64_t column) {
+    const int64_t depth = std::min(panel.depth, k_ - start);
+    const int64_t width = std::min(panel.width, n_ - column);
+    if (transposed_) {
+      passes.widen(x2_ + column * stride_ + start, stride_, b.floats(), width, depth);
+    } else {
+      passes.widen(x2_ + start * stride_ + column, stride_, b.floats(), depth, width);
+    }
+    const int64_t row_stride = transposed_ ? 1 : width, column_stride = transposed_ ? depth : 1;
+    run_gemm({ACL_FLOAT,
+              rows,
+              depth,
+              width,
+              a.floats() + start * rows,
+              b.floats(),
+              {row_stride, column_stride},
+              nullptr,
+              c.floats()});
+    int32_t* total = reinterpret_cast<int32_t*>(sums.bytes()) + column % panel.strip;
+    for (int64_t row = 0; row < rows; ++row, total += sums_stride) {
+      passes.accumulate(c.floats() + row * width, total, width, start == 0);
+      if (start + depth == k_) consume(first + row, column, total, width);
+    }
+  };
+
   // Each stretch of K becomes a contiguous matrix of its own.
   for (int64_t start = 0; start < k_; start += panel.depth) {
     passes.widen(x1 + start, k_, a.floats() + start * rows, rows,
                  std::min(panel.depth, k_ - start));
   }
-  for (int64_t column = 0; column < n_; column += panel.width) {
-    const int64_t width = std::min(panel.width, n_ - column);
+  for (int64_t left = 0; left < n_; left += panel.strip) {
+    const int64_t right = std::min(left + panel.strip, n_);
     for (int64_t start = 0; start < k_; start += panel.depth) {
-      const int64_t depth = std::min(panel.depth, k_ - start);
-      if (transposed_) {
-        passes.widen(x2_ + column * stride_ + start, stride_, b.floats(), width, depth);
-      } else {
-        passes.widen(x2_ + start * stride_ + column, stride_, b.floats(), depth, width);
-      }
-      const int64_t row_stride = transposed_ ? 1 : width, column_stride = transposed_ ? depth : 1;
-      run_gemm({ACL_FLOAT,
-                rows,
-                depth,
-                width,
-                a.floats() + start * rows,
-                b.floats(),
-                {row_stride, column_stride},
-                nullptr,
-                c.floats()});
-      for (int64_t row = 0; row < rows; ++row) {
-        // With a single stretch, no sum has to be kept.
-        int32_t* total = reinterpret_cast<int32_t*>(sums.bytes()) + (depth < k_ ? row * width : 0);
-        passes.accumulate(c.floats() + row * width, total, width, start == 0);
-        if (start + depth == k_) consume(first + row, column, total, width);
-      }
+      for (int64_t column = left; column < right; column += panel.width) add_panel(start, column);
     }
   }
 }

@@ -5,12 +5,16 @@
 inline void widen_int8_pass(const int8_t* __restrict from, size_t stride, float* __restrict to,
                             size_t lines, size_t length) {
   // The processor's own prefetcher does not follow short runs from one page to the next.
-  constexpr size_t kLinesAhead = 4, kCacheLine = 64;
+  constexpr size_t kCacheLine = 64;
+  const size_t ahead = kPrefetchBytes / (length + 1) + 1;
   for (size_t line = 0; line < lines; ++line, from += stride, to += length) {
-    for (size_t byte = 0; line + kLinesAhead < lines && byte < length; byte += kCacheLine) {
-      __builtin_prefetch(from + kLinesAhead * stride + byte);
+    const int8_t* later = line + ahead < lines ? from + ahead * stride : from;
+    size_t index = 0;
+    for (; index + kCacheLine <= length; index += kCacheLine) {
+      __builtin_prefetch(later + index);
+      for (size_t byte = 0; byte < kCacheLine; ++byte) to[index + byte] = from[index + byte];
     }
-    for (size_t index = 0; index < length; ++index) to[index] = from[index];
+    for (; index < length; ++index) to[index] = from[index];
   }
 }
 
@@ -21,25 +25,31 @@ inline void accumulate_pass(const float* __restrict whole, int32_t* __restrict t
   }
 }
 
-// Both arguments hold the bits of int32s. A sum that overflows has not cancelled, so there float32
-// is accurate enough.
+// Stretch loads 32-bit words only as floats, so here and below Floats carry the bits of int32s.
+COMM_OPS_INLINE Floats from_integers(Floats bits) {
+  return __builtin_convertvector(reinterpret_cast<Int32s>(bits), Floats);
+}
+
+// A sum that overflows has not cancelled, so there float32 is accurate enough.
 COMM_OPS_INLINE Floats sum_of_integers(Floats left_bits, Floats right_bits) {
-  const Int32s left = reinterpret_cast<Int32s>(left_bits);
-  const Int32s right = reinterpret_cast<Int32s>(right_bits);
-  const Int32s sum =
-      reinterpret_cast<Int32s>(reinterpret_cast<Words>(left) + reinterpret_cast<Words>(right));
-  const Floats apart =
-      __builtin_convertvector(left, Floats) + __builtin_convertvector(right, Floats);
-  return ((sum ^ left) & (sum ^ right)) < 0 ? apart : __builtin_convertvector(sum, Floats);
+  const Words left = reinterpret_cast<Words>(left_bits),
+              right = reinterpret_cast<Words>(right_bits);
+  const Words sum = left + right;
+  const Floats exact = from_integers(reinterpret_cast<Floats>(sum));
+  const Floats apart = from_integers(left_bits) + from_integers(right_bits);
+  return reinterpret_cast<Int32s>((sum ^ left) & (sum ^ right)) < 0 ? apart : exact;
 }
 
 struct DequantiseStep : Dequantise {
   template <class Stretch>
   COMM_OPS_INLINE void operator()(Stretch here) const {
-    typename Stretch::Values offsets;
-    if (bias) offsets = here.load_floats(reinterpret_cast<const float*>(bias));
     auto values = here.load_floats(reinterpret_cast<const float*>(product));
-    values = {sum_of_integers(values.low, offsets.low), sum_of_integers(values.high, offsets.high)};
+    if (bias) {
+      const auto more = here.load_floats(reinterpret_cast<const float*>(bias));
+      values = {sum_of_integers(values.low, more.low), sum_of_integers(values.high, more.high)};
+    } else {
+      values = {from_integers(values.low), from_integers(values.high)};
+    }
     values = times(times(values, here.load_floats(scales)), row_scale);
     if (addend) values = values + here.load(addend);
     here.store(out, values.narrow());
