@@ -43,7 +43,7 @@ def torch_int8_functions() -> TorchInt8Functions:
     libtorch = ctypes.CDLL(torch._C.__file__)
 
     def address(name: str) -> int | None:
-        return ctypes.cast(getattr(libtorch, name, None), ctypes.c_void_p).value
+        return ctypes.cast(getattr(libtorch, name, 0), ctypes.c_void_p).value
 
     return TorchInt8Functions(
         int_mm=address("aoti_torch_cpu__int_mm_out"),
