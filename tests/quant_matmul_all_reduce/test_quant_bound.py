@@ -104,7 +104,7 @@ def test_a_product_that_saturates_fails(row):
 
 @each_row
 def test_a_long_product_that_is_summed_in_float32_fails(row):
-    _, depth, _ = find_operator(NAME).shapes[-1]
+    depth = max(shape[-2] for shape in find_operator(NAME).shapes)
     call = make_call(NAME, (8, depth, 16), **ROWS[row] | {"absent": ("x3", "pertoken_scale")})
     assert passes(call)
     assert not passes(call, product=summed_in_float32)
