@@ -10,6 +10,7 @@ from comm_ops.pytorch.failures import Telling
 from comm_ops.pytorch.forms import other_groups
 from comm_ops.pytorch.graph_caches import add_to_cache_keys
 from comm_ops.pytorch.groups import PLACE_MARK, member_group, place_of
+from comm_ops.pytorch.inductor_order import keep_order_in_inductor
 from comm_ops.pytorch.ordering import NOWHERE, running_call
 from comm_ops.pytorch.outputs import in_places
 
@@ -34,6 +35,7 @@ def real(operator: Operator, *arguments: Any) -> Any:
 
 def fake(operator: Operator, *arguments: Any) -> Any:
     add_to_cache_keys(operator)
+    keep_order_in_inductor()
     inputs, attributes, group_name, _ = split(operator, arguments)
     checked = CheckedCall(operator, inputs, attributes, place_of(operator, group_name))
     outputs = in_places(checked.new_outputs(), checked.present)

@@ -104,6 +104,8 @@ def check_opcheck_passes_for_the_matmuls():
 
 
 def check_the_matmuls_compile():
+    """Left to itself, the inductor of torch 2.13 reorders these calls on two of the ranks."""
+
     def function(calls, out):
         results = [getattr(comm_ops, name)(*inputs, **more) for name, inputs, more in calls]
         comm_ops.allto_allv_grouped_mat_mul(*calls[0][1], **calls[0][2], out=out)
