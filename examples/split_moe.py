@@ -214,7 +214,8 @@ def compare(arguments: argparse.Namespace) -> bool:
     say(
         f"\nErrors are parts of the largest logit. With the same routing, {tolerance:g} is allowed."
     )
-    for rank, written in enumerate(of_all_ranks(text + tokenizer.decode(free.tokens))):
+    continuation = tokenizer.decode(free.tokens, clean_up_tokenization_spaces=False)
+    for rank, written in enumerate(of_all_ranks(text + continuation)):
         say(f"rank {rank}: {written!r}")
     say("The split models agree." if agrees else "A split model DIFFERS from the unsplit one.")
     return agrees
