@@ -17,8 +17,8 @@ def exchange(
     """Both sides' rows are sorted by peer."""
     ranks = dist.get_world_size(group)
     received = rows.new_empty((sum(recv_counts), rows.shape[1]))
-    splits = (rows_by_peer(counts, ranks) for counts in (recv_counts, send_counts))
-    dist.all_to_all_single(received, rows.contiguous(), *splits, group=group)
+    arriving, leaving = rows_by_peer(recv_counts, ranks), rows_by_peer(send_counts, ranks)
+    dist.all_to_all_single(received, rows.contiguous(), arriving, leaving, group=group)
     return received
 
 
