@@ -24,6 +24,8 @@ def line_of(stray):
     ("stray", "finding"),
     [
         ("past_a_part", "heap-buffer-overflow"),
+        ("past_a_piece", "heap-buffer-overflow"),
+        pytest.param("past_staged", "heap-buffer-overflow", marks=pytest.mark.soak),
         ("past_an_input", "use-after-poison"),
         ("an_old_part", "heap-use-after-free"),
     ],

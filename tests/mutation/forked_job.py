@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import multiprocessing
 import os
 import re
@@ -233,12 +234,15 @@ class _PipeEngine:
     def all_to_all(self, send, receive):
         self._exchange(self._parts(send), self._parts(receive))
 
+    def all_to_all_uneven(self, send, sent, receive, received):
+        self._exchange(self._parts(send, sent), self._parts(receive, received))
+
     def split(self, name, ranks):
         return ranks and _PipeEngine(self._folder, name, ranks.index(self._rank), len(ranks))
 
-    def _parts(self, whole):
-        length = len(whole) // self._size
-        return [whole[rank * length : (rank + 1) * length] for rank in range(self._size)]
+    def _parts(self, whole, lengths=None):
+        ends = itertools.accumulate(lengths or [len(whole) // self._size] * self._size, initial=0)
+        return [whole[start:end] for start, end in itertools.pairwise(ends)]
 
     def _exchange(self, sent, received):
         received[self._rank][:] = sent[self._rank]

@@ -27,6 +27,10 @@ void run(const Arguments& args, Call& call) {
   if (stray == "past_an_input") touch(args.x.data(), bytes);
   call.exchange(args.x.data(), bytes);
   if (stray == "an_old_part") touch(first, 0);
+  const Piece mine{memcpy(call.stage(bytes), args.x.data(), bytes), bytes};
+  if (stray == "past_staged") touch(mine.data, bytes);
+  const Piece theirs = call.show_pieces(&mine)[(call.rank() + 1) % call.size()];
+  if (stray == "past_a_piece") touch(theirs.data, bytes);
   call.finish();
 }
 
