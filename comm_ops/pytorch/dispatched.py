@@ -43,8 +43,20 @@ def fake(operator: Operator, *arguments: Any) -> Any:
 
 
 def check_traced_out(operator: Operator, out: Outputs, results: Outputs, group_name: str) -> None:
-    with Telling(lambda: [connection_of(group_name)], operator):
-        check_out_like(operator, out, results)
+    """An error in an operator ends the tracing, and peers can be told of it.
+
+    One in traced Python only breaks the graph, so it comes after the call: too late to reject that,
+    and never where no break is allowed.
+    """
+    if operator.per_rank or _forbids_graph_breaks():
+        with Telling(lambda: [connection_of(group_name)], operator):
+            check_out_like(operator, out, results)
+
+
+def _forbids_graph_breaks() -> bool:
+    from torch._dynamo.symbolic_convert import tls
+
+    return bool(getattr(getattr(tls, "current_tx", None), "one_graph", False))
 
 
 def general_real(operator: Operator, *arguments: Any) -> Any:

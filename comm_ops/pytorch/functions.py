@@ -191,9 +191,7 @@ def _through_dispatcher(
     if out is None:
         return outputs
     if _is_dynamo_compiling():
-        if operator.per_rank and operator.communicates:
-            # An error raised here would only break the graph, and so follow a call that peers take
-            # for good. That of an operator ends the tracing.
+        if operator.communicates:
             torch.ops.comm_ops_collectives.check_out(operator.name, out, outputs, name)
         # copy_ would cast and broadcast.
         check_out_like(operator, out, outputs)

@@ -56,6 +56,12 @@ def compiled_mistake(group, fullgraph=True):
     function(full(1).double(), full(1), group=group)
 
 
+def compiled_with_short_out(group):
+    torch.compiler.reset()
+    function = torch.compile(comm_ops.matmul_all_reduce, backend="eager", fullgraph=True)
+    function(full(1), full(1), group=group, out=torch.empty(0, 1))
+
+
 ours, through_torch = comm_ops.matmul_all_reduce, torch.ops.comm_ops.matmul_all_reduce
 MISTAKES = {
     "x1 has dtype float64": lambda group: ours(full(1).double(), full(1), group=group),
@@ -78,6 +84,7 @@ MISTAKES = {
     "no compiler": failing((eager, "library_for"), OSError("no compiler")),
     "Ctrl-C": failing((eager, "_check"), KeyboardInterrupt("Ctrl-C")),
     "float64, but must": compiled_mistake,
+    "has shape .0, 1., but must": compiled_with_short_out,
     "dtype float64, but": lambda group: compiled_mistake(group, fullgraph=False),
 }
 
