@@ -66,12 +66,9 @@ def golden(
     dynamic_scales = np.ma.masked_all(sizes["A"])
     if quant_mode:
         rows, dynamic_scales[: len(rows)] = quantised(rows)
-    # A row of zeros has scale 0, so any int8 values restore it.
-    zeros = dynamic_scales.filled(1)[: len(rows), None] == 0
-    expand_x = np.ma.masked_array(rows, np.broadcast_to(zeros, rows.shape))
     counts = np.array([(arrived[:, 0] == expert).sum() for expert in placement.experts_on(rank)])
     expert_token_nums = counts if expert_token_nums_type else np.cumsum(counts)
-    return expand_x, dynamic_scales, None, expert_token_nums, None, None, None
+    return rows, dynamic_scales, None, expert_token_nums, None, None, None
 
 
 def canonical(
@@ -86,6 +83,10 @@ def canonical(
 
     Sorting would not do: a quantised row may differ from the golden's by one at a tie.
     """
+    if quant_mode:
+        # A row of zeros has scale 0, so any int8 values restore it. A mask could not say so,
+        # since it would stay at the golden's place of that row.
+        expand_x[np.ma.filled(dynamic_scales, 1)[: len(expand_x)] == 0] = 0
     ends = np.cumsum(row_counts(expected[3], expert_token_nums_type))
     order = np.arange(len(dynamic_scales))
     for start, end in zip([0, *ends], ends, strict=False):

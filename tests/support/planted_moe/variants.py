@@ -19,6 +19,10 @@ class ShufflesEachExpertsRows(Dispatch):
         shuffled = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
         return shuffled[super().order(labels[shuffled])]
 
+    def to_int8(self, steps):
+        """A row of zeros may hold anything."""
+        return super().to_int8(steps.nan_to_num(77))
+
 
 class HandsOverByColumn(Dispatch):
     def hand_over(self, labels):
