@@ -90,10 +90,10 @@ def check_out(
     if len(out) != len(declared):
         names = ", ".join(output.name for output in declared)
         raise ValueError(f"out must hold {len(declared)} tensor(s): {names}")
-    for output, tensor, wanted in zip(declared, out, outputs, strict=True):
-        if wanted is None:
+    for output, tensor, form in zip(declared, out, outputs, strict=True):
+        if form is None:
             continue
-        name, (shape, dtype) = f"out ({output.name})", wanted
+        name, (shape, dtype) = f"out ({output.name})", form
         _require_dense(name, tensor)
         if tensor.device != device:
             raise ValueError(f"{name} is on {tensor.device}, but must be on {device}")

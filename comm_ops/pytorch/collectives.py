@@ -95,7 +95,7 @@ def gather_numbers(
     """Every rank's numbers, joined. It goes through our runtime, so it takes microseconds."""
     connection = connection_of(group)
     sent, received = (ctypes.c_int64 * len(mine))(), (ctypes.c_int64 * (len(mine) * group.size()))()
-    sent[:] = mine
+    sent[:] = [*mine]
     # This may be the process's first call, and connecting needs a device.
     connection.require_usable()
     device = connection.device("cpu")

@@ -71,10 +71,10 @@ def likeness_test(tensors: Tensors, any_sizes: Container[int] = ()) -> Callable[
     firsts = [identities.index(each) for each in identities]
     distinct = sorted(set(firsts))
     once = [(tensors[index], index in any_sizes) for index in distinct]
+    sizes: list[Any] = [[None if free else n for n in each.shape] for each, free in once]
+    strides: list[Any] = [[None if free else n for n in each.stride()] for each, free in once]
     check = TensorGuards(
-        *(each for each, _ in once),
-        dynamic_dims_sizes=[[None if free else n for n in e.shape] for e, free in once],
-        dynamic_dims_strides=[[None if free else n for n in e.stride()] for e, free in once],
+        *(each for each, _ in once), dynamic_dims_sizes=sizes, dynamic_dims_strides=strides
     ).check
     if len(distinct) == len(tensors):
         return check
