@@ -1,4 +1,4 @@
-"""The plugins of our own suite, in real pytest runs from which hypothesis and xdist are hidden."""
+"""The plugins of our own suite, in real pytest runs from which some packages are hidden."""
 
 import sys
 from pathlib import Path
@@ -14,9 +14,9 @@ import sys
 from comm_ops.packaging import requirements
 
 installed = requirements.installed_version
-hidden = ("hypothesis", "pytest-xdist")
+hidden = ("hypothesis", "pytest-xdist", "tree-sitter-cpp")
 requirements.installed_version = lambda name: None if name in hidden else installed(name)
-sys.modules["hypothesis"] = None
+sys.modules["hypothesis"] = sys.modules["tree_sitter_cpp"] = None
 pytest_plugins = ["support.missing_packages", "support.earlier_passes"]
 """,
     "test_property.py": "from hypothesis import given",
@@ -58,6 +58,12 @@ def test_a_missing_package_skips_and_is_named(run):
 def test_the_full_test_command_fails_on_a_missing_package(run):
     status, output = run("--continue-on-collection-errors", full=1)
     assert status == 1 and "2 passed, 2 errors" in output, output
+
+
+def test_a_package_is_known_by_a_module_with_underscores(run, tmp_path):
+    (tmp_path / "test_parser.py").write_text("import tree_sitter_cpp")
+    status, output = run()
+    assert status == 0 and "hypothesis, pytest-xdist, tree-sitter-cpp." in output, output
 
 
 def test_any_other_missing_module_is_an_error(run, tmp_path):

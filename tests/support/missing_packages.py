@@ -31,7 +31,7 @@ class _Module(pytest.Module):
             return super().collect()
         except self.CollectError as error:
             if isinstance(error.__cause__, ModuleNotFoundError):
-                module = str(error.__cause__.name).partition(".")[0]
+                module = str(error.__cause__.name).partition(".")[0].replace("_", "-")
                 _skip_without({module, f"pytest-{module}"} & _EXTRA.keys())
             raise
 
