@@ -4,8 +4,12 @@ import contextlib
 import ctypes
 import functools
 import os
+import platform
 import shlex
+import shutil
+import subprocess
 from collections.abc import Iterator, Sequence
+from subprocess import DEVNULL
 
 from comm_ops.build.compiler import find_compiler
 from comm_ops.errors import UsageError
@@ -22,8 +26,6 @@ _OPTIONS = (
     "quarantine_size_mb=32",
     "malloc_context_size=6",
 )
-_NO_RANDOM_ADDRESSES = 0x0040000
-_QUERY = 0xFFFFFFFF
 
 
 def command_prefix() -> list[str]:
@@ -33,13 +35,16 @@ def command_prefix() -> list[str]:
     # MPI's UCX probes a peer with a read that overwrites its own arguments, which trips it.
     transports = [os.environ.get("UCX_TLS", "^cma")]
     variables = {_PRELOAD: preloaded, "ASAN_OPTIONS": options, "UCX_TLS": transports}
-    return ["env", *(f"{name}={':'.join(filter(None, all_))}" for name, all_ in variables.items())]
+    settings = (f"{name}={':'.join(filter(None, all_))}" for name, all_ in variables.items())
+    return [*_fixed_addresses(), "env", *settings]
 
 
-def fix_addresses_of_children() -> None:
+def _fixed_addresses() -> list[str]:
     """Older sanitizers cannot cope with the address randomisation of newer kernels."""
-    personality = ctypes.CDLL(None).personality
-    personality(personality(ctypes.c_ulong(_QUERY)) | _NO_RANDOM_ADDRESSES)
+    words = ["setarch", platform.machine(), "--addr-no-randomize"]
+    # A container may forbid it, and a newer sanitizer does without.
+    allowed = shutil.which(words[0]) and not subprocess.call([*words, "true"], stderr=DEVNULL)
+    return words if allowed else []
 
 
 @functools.cache
@@ -51,7 +56,7 @@ def require_loaded() -> None:
     if not is_loaded():
         raise UsageError(
             "--asan needs the sanitizer in each rank from its start. Use `comm-ops run`, or put "
-            f"this before the launcher: setarch -R {shlex.join(command_prefix())}"
+            f"this before the launcher: {shlex.join(command_prefix())}"
         )
     # The compilers that this process starts would only be slowed by it.
     others = (each for each in os.environ.get(_PRELOAD, "").split(":") if "libasan" not in each)

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 
 from comm_ops.control.placement import without_placement
 from comm_ops.control.torch_groups import AUTOLOAD_VARIABLE
@@ -74,14 +75,10 @@ def threads_per_rank(local_ranks: int) -> int:
 class LauncherProcess:
     """Its own output is kept back: after a failure it only repeats, at length, what we say."""
 
-    def __init__(self, launcher: str, nproc: int, job_name: str, *, asan: bool = False) -> None:
-        python = [sys.executable]
-        if asan:
-            from comm_ops.build import address_sanitizer
-
-            python[:0] = address_sanitizer.command_prefix()
-            address_sanitizer.fix_addresses_of_children()
-        command = [*launcher_command(launcher, nproc), *python, "-c", _RANK_PROGRAM]
+    def __init__(
+        self, launcher: str, nproc: int, job_name: str, prefix: Sequence[str] = ()
+    ) -> None:
+        command = [*launcher_command(launcher, nproc), *prefix, sys.executable, "-c", _RANK_PROGRAM]
         environment = {
             **(_OPEN_MPI_SETTINGS if launcher == "mpi" else {}),
             "OMP_NUM_THREADS": str(threads_per_rank(nproc)),

@@ -85,6 +85,14 @@ def rank_count_problem(count: int) -> str | None:
     return f"a job has at most {MAX_RANKS} ranks, not {count}" if count > MAX_RANKS else None
 
 
+def _rank_prefix(options: RunOptions) -> list[str]:
+    if not options.asan:
+        return []
+    from comm_ops.build import address_sanitizer
+
+    return address_sanitizer.command_prefix()
+
+
 def launch(
     task: str,
     options: RunOptions,
@@ -103,6 +111,7 @@ def launch(
         if problem := rank_count_problem(size):
             raise UsageError(problem)
         launcher_command(launcher, size)
+        prefix = _rank_prefix(options)
     except UsageError as error:
         if reporter:
             message = str(error)
@@ -112,7 +121,7 @@ def launch(
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(contextlib.closing(SignalQueue(ENDING_SIGNALS)))
         listener = stack.enter_context(listen_locally(name))
-        process = LauncherProcess(launcher, size, name, asan=options.asan)
+        process = LauncherProcess(launcher, size, name, prefix)
         all_dismissed = False
         stack.callback(lambda: process.end(at_once=not all_dismissed))
 

@@ -63,3 +63,14 @@ def test_another_impl_is_refused(tmp_path):
     job = run_job("run:mpi", 1, [*RUN, "--asan", "--impl", "torch"], tmp_path)
     assert job.status == 2
     assert "--asan checks a CPU kernel" in job.output
+
+
+def test_a_compiler_without_the_sanitizer_is_refused_with_a_report(tmp_path):
+    compiler = tmp_path / "g++"
+    compiler.write_text(
+        '#!/bin/sh\n[ "$1" = -print-file-name=libasan.so ] && exec echo libasan.so\nexec g++ "$@"\n'
+    )
+    compiler.chmod(0o755)
+    job = run_job("run:mpi", 1, [*RUN, "--asan"], tmp_path, CXX=str(compiler))
+    assert (job.status, job.report["verdict"]) == (2, "error"), job.output
+    assert "needs GCC's libasan.so" in job.output

@@ -53,7 +53,6 @@ def _judge_in_copy(mutants, tree, depth, again):
     mode = "again" if again else "resume"
     if depth != DEPTHS[-1] or device_of(mutants[0]) != "cpu":
         return call(depth, mode)
-    address_sanitizer.fix_addresses_of_children()
     prefix = address_sanitizer.command_prefix()
     return call(DEPTHS[0], mode) or call(depth, prefix=prefix) or call(depth)
 

@@ -18,7 +18,6 @@ CLASSES = {
     "processor": "unreachable on this processor",
     "misuse": "differs only in a call that the operator does not promise to serve",
     "warned": "wrong, and passes with a warning that names the fault, so --strict fails",
-    "gap": "wrong, and no case shows it",
 }
 
 
