@@ -1,7 +1,6 @@
 """One step of the checklist: what it is, and the commands that it has run."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -85,7 +84,7 @@ class Step:
             self.state = "ok"
 
     def attempt(self, *words: str | Path) -> Command:
-        command = Command(list(map(os.fspath, words)), self.folder / f"{len(self.commands)}.log")
+        command = Command(list(map(str, words)), self.folder / f"{len(self.commands)}.log")
         self.commands.append(command)
         # CANN's usual log folder would also hold other programs' logs.
         variables = {**self.setting.environment, LOG_VARIABLE: str(self.cann_logs)}

@@ -20,9 +20,8 @@ function(npu_op_kernel_sources)
     execute_process(COMMAND ${CMAKE_COMMAND} -E environment)
     message(FATAL_ERROR "a fault was planted in the build of ${operator}")
   endif()
-  # GCC repeats MAKEFLAGS in its plan, which would make it another compiler to the build cache.
   add_custom_target(binary VERBATIM
-    COMMAND ${CMAKE_COMMAND} -E env --unset=MAKEFLAGS "PYTHONPATH=${TESTS}:$ENV{PYTHONPATH}"
+    COMMAND ${CMAKE_COMMAND} -E env "PYTHONPATH=${TESTS}:$ENV{PYTHONPATH}"
             ${PYTHON} -c
             "import sys, support.cann_stand_in.operators as o$<SEMICOLON> o.main(*sys.argv[1:])"
             ${CMAKE_BINARY_DIR}/made ${ASCEND_CANN_PACKAGE_PATH} ${operator} ${ASCEND_COMPUTE_UNIT})
