@@ -29,7 +29,7 @@ from comm_ops.packaging.example import run_example
 from comm_ops.packaging.installed import package_name
 from comm_ops.packaging.providers import has_bundled_namesake, remember_local_build
 from comm_ops.packaging.run_file import run_file_name, write_run_file
-from comm_ops.packaging.selection import choose_device, choose_operators
+from comm_ops.packaging.selection import choose_device, choose_operators, unsupported_on_card
 from comm_ops.packaging.vendor_folder import make_vendor_folder
 from comm_ops.packaging.wheel import build_wheel
 
@@ -138,6 +138,8 @@ def _build(arguments: argparse.Namespace, project: Path | None) -> None:
     soc, vendor = arguments.soc or DEFAULT_SOC, arguments.vendor_name or DEFAULT_VENDOR
     if "sim" in chosen and not arguments.device:
         print(f"No CANN toolkit found: building {soc} for the simulator.", flush=True)
+    if "npu" in chosen and not arguments.ops:
+        chosen["npu"] = _those_that_run_on(soc, chosen["npu"])
     for kind, operators in chosen.items():
         settings = BuildSettings(
             kind, soc, vendor, arguments.debug, arguments.jobs, sanitizer=for_mssanitizer(kind)
@@ -146,6 +148,17 @@ def _build(arguments: argparse.Namespace, project: Path | None) -> None:
             _build_locally(operators, settings)
         if arguments.pkg:
             _pack(operators, settings, out, full=not (arguments.ops or arguments.vendor_name))
+
+
+def _those_that_run_on(soc: str, operators: list[Operator]) -> list[Operator]:
+    """One kernel that CANN's compiler refuses for this chip would fail the whole package."""
+    reasons = {each.name: unsupported_on_card(each, soc) for each in operators}
+    for name, reason in reasons.items():
+        if reason:
+            print(f"Leaving out {name}: {reason}.", flush=True)
+    if all(reasons.values()):
+        raise UsageError(f"none of these operators runs on {soc}; name one with --ops to build it")
+    return [each for each in operators if not reasons[each.name]]
 
 
 def _build_locally(operators: list[Operator], settings: BuildSettings) -> None:

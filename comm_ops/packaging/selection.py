@@ -37,3 +37,8 @@ def choose_operators(
     if not chosen:
         raise UsageError(f"no operator in {project or 'comm-ops'} can be built for {devices[0]}")
     return chosen
+
+
+def unsupported_on_card(operator: Operator, soc: str) -> str | None:
+    reasons = (limits.unsupported for limits in operator.limits_on("npu", soc))
+    return next(filter(None, reasons), None)

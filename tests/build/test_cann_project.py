@@ -111,6 +111,25 @@ def test_with_a_toolkit_the_same_command_packs_what_cann_built(tmp_path, project
     assert (record.device, record.soc, list(record.operators)) == ("npu", "ascend910_93", ["twice"])
 
 
+@pytest.mark.needs("cmake")
+def test_a_full_package_leaves_out_what_the_chip_cannot_run(tmp_path, project, env):
+    twice = project / "experimental/twice"
+    limits = 'limits={"npu/ascend950": Limits(unsupported="it has no windows")}, sample='
+    (twice / "op.py").write_text(FILES["twice/op.py"].replace("sample=", limits))
+    full = build_command(project, "--pkg", "--soc=ascend950")
+    alone = execute(full, env)
+    assert alone.returncode == 2 and "none of these operators runs on ascend950" in alone.stdout
+
+    for name, text in FILES.items():
+        path = project / "experimental" / name.replace("twice", "thrice")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text.replace("twice", "thrice"))
+    assert "Leaving out twice: it has no windows." in succeed(full, env)
+    assert re.findall(r"OP_TYPE;(\w+)", (tmp_path / "calls").read_text()) == ["Thrice"]
+    succeed([*full, "--ops=twice"], env)
+    assert "OP_TYPE;Twice" in (tmp_path / "calls").read_text()
+
+
 @pytest.mark.soak
 @pytest.mark.needs("cmake")
 def test_the_bundled_host_code_compiles_as_laid_out_for_cann(tmp_path, env):

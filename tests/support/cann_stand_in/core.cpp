@@ -14,6 +14,7 @@
 #include <mutex>
 
 #include "comm_ops/gemm.h"
+#include "comm_ops/group_control.h"
 #include "comm_ops/tensor.h"
 
 #define RUNTIME(name) reinterpret_cast<decltype(&name)>(standInFunction(#name))
@@ -138,6 +139,8 @@ bool standInFault(const char* function, int32_t* code) {
 void standInRemember(HcclComm comm, const char* name) {
   const std::lock_guard lock(state_mutex);
   live_names[comm] = name;
+  // CANN does not count the calls that a rank refuses, so its peers' next calls go on.
+  RUNTIME(commOpsCommCountRefusals)(comm, 0);
 }
 
 void standInForget(HcclComm comm) {
