@@ -1,4 +1,4 @@
-"""What passes on the simulator, but a card with the same chip may refuse."""
+"""What a run lets through, but a card with its chip may refuse."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,11 +16,11 @@ def card_warnings(
     operator: Operator, cases: Sequence[Case], options: RunOptions, ranks: int
 ) -> list[str]:
     """Notes for the summary. Subgroups are the harness's choice, so they give none."""
-    soc = options.soc
-    if options.device != "sim" or soc is None:
+    device, soc = options.device, options.soc
+    if device == "cpu" or soc is None:
         return []
     by_layout = {tuple(c.group_sizes.items()): c for c in cases if c.split == "whole"}
-    kernels = [s for s in steps_of(operator) if runs_kernel(s, operator, options.impl, "sim")]
+    kernels = [s for s in steps_of(operator) if runs_kernel(s, operator, options.impl, device)]
     texts: list[str] = []
     for case in by_layout.values():
         for step in calls_of(operator, case, tuple(range(ranks)), soc=soc)[0].steps:

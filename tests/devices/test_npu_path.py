@@ -59,6 +59,13 @@ def test_our_own_runtime_under_canns_names_says_that_no_card_ran(tmp_path):
     assert json.loads(report.read_text())["device"] == "npu"
 
 
+def test_one_card_runs_a_fused_operator_with_a_warning(tmp_path):
+    rank = [CHECKOUT / "launch/run.py", "all_gather_add", "--device", "npu", "--strict"]
+    output = succeed([sys.executable, *rank], stand_in_environment(tmp_path))
+    assert "device_0 aclnnAllGatherAdd golden compare successfully." in output
+    assert "documented for 2 or 4 or 8 ranks, not 1" in output
+
+
 @pytest.mark.multidevice
 def test_the_calls_come_in_the_vendors_order(tmp_path):
     env = {**stand_in_environment(tmp_path), "CALLS": str(tmp_path / "calls")}

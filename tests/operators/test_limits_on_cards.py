@@ -67,8 +67,8 @@ def test_one_host_takes_a_bool_or_rank_counts(value):
 
 
 def test_a_card_skips_rank_counts_that_the_simulator_runs():
-    assert "must be 2 or 4 or 8, not 3" in reason("all_gather_add", A2, 3)
-    assert "not 1" in reason("add_all_reduce", A5, 1)
+    assert "must be 1 or 2 or 4 or 8, not 3" in reason("all_gather_add", A2, 3)
+    assert reason("add_all_reduce", A5, 1) is None
     assert reason("all_gather_add", A2, 3, device="sim") is None
     assert reason("all_gather_add", A3, 16) is None
 
