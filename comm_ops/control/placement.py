@@ -123,7 +123,11 @@ def _under_srun(environment: Mapping[str, str]) -> Placement:
 
 
 def _refuse_unknown_launcher(environment: Mapping[str, str]) -> None:
-    from_srun = "SLURM_JOB_ID" in environment and "PMI_JOBID" in environment
+    same_place = all(
+        environment.get(f"PMI_{ours}") == environment.get(f"SLURM_{theirs}")
+        for ours, theirs in (("RANK", "PROCID"), ("SIZE", "STEP_NUM_TASKS"))
+    )
+    from_srun = same_place or ("SLURM_JOB_ID" in environment and "PMI_JOBID" in environment)
     if environment.get("PMI_RANK") and environment.get("PMI_SIZE") != "1" and not from_srun:
         raise UnknownLauncher("PMI_RANK", _number(environment, "PMI_RANK"))
     # Open MPI gives a namespace to a program that no launcher started, and so to its children.

@@ -21,7 +21,8 @@ JOB_VARIABLE = "COMM_OPS_JOB"
 # Ranks import from the same places as the process that starts them.
 _RANK_PROGRAM = (
     f"import json, os, sys; job = json.loads(os.environ.pop('{JOB_VARIABLE}')); "
-    "sys.path[:] = job['path']; from comm_ops.job.rank import serve; serve(job['name'])"
+    "sys.path[:] = job['path']; os.environ.update(job['variables']); "
+    "from comm_ops.job.rank import serve; serve(job['name'])"
 )
 # Open MPI 4 and 5 otherwise refuse root and more ranks than cores, and pin each rank to a core.
 _OPEN_MPI_SETTINGS = {
@@ -79,12 +80,15 @@ class LauncherProcess:
         self, launcher: str, nproc: int, job_name: str, prefix: Sequence[str] = ()
     ) -> None:
         command = [*launcher_command(launcher, nproc), *prefix, sys.executable, "-c", _RANK_PROGRAM]
+        # The launcher must not see Slurm's variables, but an operator may read them.
+        slurm = {name: value for name, value in os.environ.items() if name.startswith("SLURM_")}
+        job = {"name": job_name, "path": list(map(str, sys.path)), "variables": slurm}
         environment = {
             **(_OPEN_MPI_SETTINGS if launcher == "mpi" else {}),
             "OMP_NUM_THREADS": str(threads_per_rank(nproc)),
             **without_placement(os.environ),
             AUTOLOAD_VARIABLE: "0",
-            JOB_VARIABLE: json.dumps({"name": job_name, "path": list(map(str, sys.path))}),
+            JOB_VARIABLE: json.dumps(job),
         }
         self.name = "mpiexec" if launcher == "mpi" else launcher
         self._output = processes.unnamed_file()

@@ -28,6 +28,11 @@ def test_without_mpi4py_the_tasks_meet_over_gloo(monkeypatch):
     assert read_placement(srun_task(1, 2, "pmi2")).engine == "gloo"
 
 
+def test_another_pmi_plugin_of_srun_is_no_unknown_launcher():
+    place = read_placement({**srun_task(1, 2), "PMI_RANK": "1", "PMI_SIZE": "2"})
+    assert (place.rank, place.size, place.local_rank) == (1, 2, 1)
+
+
 def test_the_pmi_of_an_outer_step_is_ignored():
     place = read_placement({**srun_task(0, 2, "pmi2"), **srun_task(1, 2, step=1)})
     assert (place.engine, place.rank) == ("gloo", 1)

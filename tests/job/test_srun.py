@@ -11,6 +11,13 @@ from support.slurm import srun_task
 
 pytestmark = pytest.mark.multidevice
 RUN = [sys.executable, "-m", "comm_ops", "run", "all_gather_add", "--device", "cpu"]
+READS_SLURMS_VARIABLES = """
+import os
+from comm_ops.declaration.catalog import find_operator, load_unfused
+
+assert os.environ["SLURM_NODELIST"] == "n[1-2]"
+unfused = load_unfused(find_operator("all_gather_add"))
+"""
 
 
 def run_tasks(folder, environments, *words):
@@ -57,7 +64,9 @@ def test_a_port_that_is_taken_is_named(tmp_path):
 def test_one_task_keeps_its_ranks_on_its_own_host(tmp_path):
     # mpiexec would take the allocation's hosts from these, and reach them through srun.
     allocation = {"SLURM_NODELIST": "n[1-2]", "SLURM_NNODES": "2", "SLURM_TASKS_PER_NODE": "1(x2)"}
-    statuses, output = run_tasks(tmp_path, [{**srun_task(0, 1), **allocation}], "--launcher", "mpi")
+    (tmp_path / "mine.py").write_text(READS_SLURMS_VARIABLES)
+    words = ("--launcher", "mpi", "--impl", f"{tmp_path}/mine.py:unfused")
+    statuses, output = run_tasks(tmp_path, [{**srun_task(0, 1), **allocation}], *words)
     assert statuses == [0] and "on cpu, 2 ranks" in output, output
 
 
