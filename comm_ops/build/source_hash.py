@@ -20,9 +20,13 @@ _CPU_CHECKS = {
     "checks.cpp": "6cd86d49f583cf5a6371d059378b91d48812e4160a10ddab3b109b1547486d67",
     "checks.h": "d734c6d7b6d5a4bfd68f081a6d35d1673a5147cf3f0c688dc568cfa6a3364f6d",
 }
+# An upgrade of comm-ops changes no project's sources, so it leaves the project's packages fresh.
+_RELEASED_HELPERS = {
+    "fused_tiling.h": "31f2b9357b01980ecc63fafaa60008b1f63c1ce141400fc8c506e3b6ac940180",
+}
 
 
-def source_hash(operator: Operator, device: str) -> str:
+def source_hash(operator: Operator, device: str, *, released_helpers: bool = False) -> str:
     """Of what the operator's binary for `device` is made from, wherever that lies."""
     # Folders outside the project can be a whole checkout, too large to read on every run.
     near = (operator.root, NATIVE_DIR)
@@ -43,9 +47,12 @@ def source_hash(operator: Operator, device: str) -> str:
     own_api = OwnApi.of_project(operator.root).include_dirs if device == "sim" else ()
     if checkout := operator.checkout:
         choices += [checkout.macros, checkout.host_macros, checkout.kernel_options]
+    headers = _contents(shared, HEADER_SUFFIXES)
+    if released_helpers and (helpers := NATIVE_DIR / "ascendc") in shared:
+        headers[shared.index(helpers)] |= _RELEASED_HELPERS
     return digest(
         _contents([operator.source_dir / name for name in ASCENDC_FOLDERS], SOURCE_SUFFIXES),
-        _contents(shared, HEADER_SUFFIXES),
+        headers,
         operator.kernel_options,
         # Left out when empty, so that packages from before these fields do not turn stale.
         *(extras if any(extras) else ()),

@@ -65,10 +65,12 @@ def _has_sources(operator: Operator, record: PackageRecord) -> bool:
 def _by_content(operator: Operator, record: PackageRecord) -> Staleness:
     if not _has_sources(operator, record):
         return Staleness()
-    differs = record.operators[operator.name].source_hash != source_hash(operator, record.device)
+    packed = record.operators[operator.name].source_hash
+    differs = packed != source_hash(operator, record.device)
     built_from = record.sources.get(operator.name)
     if built_from is None:
-        return Staleness(differs)
+        released = source_hash(operator, record.device, released_helpers=True)
+        return Staleness(differs and packed != released)
     reach = Reach(operator, record.device, record.soc)
     now = reach.files(built_from.shared_sources)
     changed = [

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -16,7 +17,8 @@ from comm_ops.build.settings import BuildSettings
 from comm_ops.declaration import find_operator
 from comm_ops.errors import UsageError
 from comm_ops.packaging import vendor_folder
-from comm_ops.packaging.record import RECORD_NAME
+from comm_ops.packaging.record import RECORD_NAME, PackagedOperator
+from comm_ops.packaging.staleness import staleness_of
 
 DECLARATION = (
     "from comm_ops.declaration import *\n"
@@ -181,6 +183,23 @@ def test_a_record_of_an_earlier_release_is_judged_as_before(packed, tmp_path):
     del record["sources"]
     (copy / RECORD_NAME).write_text(json.dumps(record))
     run(top, env | {"ASCEND_CUSTOM_OPP_PATH": str(copy)}, "--strict", status=0)
+
+
+def test_an_upgrade_of_the_helpers_leaves_a_released_package_fresh(tmp_path):
+    declaration = (
+        "from comm_ops.declaration import *\n"
+        "from comm_ops.declaration.fused_helpers import FUSED_HELPERS\n"
+        'OPERATOR = Operator(name="twice", inputs=(Input("x", "N"),), outputs=(Output("y", "N"),),'
+        " sample=(8,), include_dirs=(FUSED_HELPERS,))"
+    )
+    folder = tmp_path / "experimental/twice"
+    write(folder, {"op.py": declaration, "op_host/twice.cpp": "", "op_kernel/twice.cpp": ""})
+    as_the_release_hashed_it = {"twice": PackagedOperator("4acf4746f619920dd09577ac", "")}
+    record = SimpleNamespace(device="sim", sources={}, operators=as_the_release_hashed_it)
+    operator, package = find_operator("twice", tmp_path), SimpleNamespace(record=record)
+    assert not staleness_of(operator, package).stale
+    (folder / "op_kernel/twice.cpp").write_text("// edited")
+    assert staleness_of(operator, package).stale
 
 
 def test_an_edit_while_packing_is_not_vouched_for(packed, tmp_path, monkeypatch):
