@@ -21,7 +21,7 @@ from comm_ops.build.sim_opdef import HostCode, OpDef, SocConfig, read_host_code
 from comm_ops.build.sim_signature import signature_rule
 from comm_ops.build.sim_sources import sources_of
 from comm_ops.build.toolchain import Source, Target
-from comm_ops.declaration.cann_versions import NO_ASCEND950, simulated_version
+from comm_ops.declaration.cann_versions import NO_ASCEND950, chosen_version, simulated_version
 from comm_ops.declaration.operator import Operator
 from comm_ops.errors import UsageError
 from comm_ops.results import WARNING
@@ -136,9 +136,11 @@ def find_opdef(operator: Operator, host: HostCode) -> OpDef:
 def unknown_chips(opdef: OpDef) -> list[str]:
     """Warnings. CANN's build looks up every AddConfig, whichever chip it builds for."""
     version = simulated_version()
+    # With no release chosen, the operator may be meant for another one, so --strict lets it pass.
+    kind = WARNING if chosen_version() else ""
     remedies = {"ascend950": f"Put its lines under #ifndef {NO_ASCEND950}, or use CANN 9.0"}
     return [
-        f"{WARNING}{version} would not build {opdef.op_type} for any chip, since it does not know "
+        f"{kind}{version} would not build {opdef.op_type} for any chip, since it does not know "
         f'"{soc}" in AddConfig. {remedies.get(soc, "Correct or remove that name")}'
         for soc in (config.soc for config in opdef.configs)
         if not version.knows_chip(soc)

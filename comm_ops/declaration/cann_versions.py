@@ -71,6 +71,11 @@ def require_supported(home: Path, part: Part = "runtime") -> CannVersion | None:
 
 def simulated_version() -> CannVersion:
     """The release whose refusals the simulator warns of."""
+    return chosen_version() or CannVersion(NEWEST_CHECKED, ".".join(map(str, NEWEST_CHECKED)))
+
+
+def chosen_version() -> CannVersion | None:
+    """By the variable, or by the active toolkit."""
     if text := os.environ.get(SIMULATED_VARIABLE, "").strip():
         version = parse_version(text)
         if version is None or version.release < OLDEST:
@@ -81,9 +86,7 @@ def simulated_version() -> CannVersion:
         return version
     home = os.environ.get("ASCEND_HOME_PATH")
     active = installed_version(Path(home), "compiler") if home else None
-    if active and active.release >= OLDEST:
-        return active
-    return CannVersion(NEWEST_CHECKED, ".".join(map(str, NEWEST_CHECKED)))
+    return active if active and active.release >= OLDEST else None
 
 
 def _recorded(home: Path, part: Part) -> Iterator[str]:

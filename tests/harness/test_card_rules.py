@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support.c_calls import Program
 from support.planted_moe.commands import comm_ops
 from support.sim_calls import PROJECT, edited
 
+from comm_ops.build.sim_operator import unknown_chips
 from comm_ops.declaration import find_operator
 from comm_ops.packaging.providers import find_provider
 
@@ -108,6 +110,16 @@ def test_a_chip_that_the_chosen_cann_does_not_know(monkeypatch, version, warned)
     notes = find_provider(echo, "sim").notes
     told = [note for note in notes if note.startswith("warning") and '"ascend950"' in note]
     assert len(told) == warned and all("CANN 8.5" in note for note in told)
+
+
+def test_a_chip_of_another_release_is_only_a_note_until_one_is_chosen(monkeypatch):
+    opdef = SimpleNamespace(op_type="Mine", configs=[SimpleNamespace(soc="ascend910_95")])
+    for name in ("COMM_OPS_CANN_VERSION", "ASCEND_HOME_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    (note,) = unknown_chips(opdef)
+    assert note.startswith("CANN 9.0 would not build Mine")
+    monkeypatch.setenv("COMM_OPS_CANN_VERSION", "9.0")
+    assert unknown_chips(opdef) == [f"warning: {note}"]
 
 
 @pytest.mark.parametrize("fault", ["none", "any_group"])
