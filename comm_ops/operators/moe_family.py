@@ -174,12 +174,16 @@ def _a2_window(R: int, B: int, H: int, K: int, E: int, L: int, comm_alg: str) ->
     return 4 * B * R * min(L, K) * H + 4 * MEBIBYTE
 
 
-def _a3_rule(Bs: int, B: int, K: int, comm_alg: str, x_active_mask: int | None) -> str | None:
+def _a3_rule(Bs: int, B: int, comm_alg: str, x_active_mask: int | None) -> str | None:
     if comm_alg == "fullmesh_v2" and (x_active_mask or Bs != B):
         return "fullmesh_v2 takes neither x_active_mask nor unequal batches"
+    return None
+
+
+def _a3_card_rule(Bs: int, B: int, K: int, comm_alg: str, x_active_mask: int | None) -> str | None:
     if comm_alg == "fullmesh_v2" and (Bs > 256 or K > 12):
         return "fullmesh_v2 takes at most 256 tokens and top-12"
-    return None
+    return _a3_rule(Bs, B, comm_alg, x_active_mask)
 
 
 def _a3_window(R: int, B: int, H: int, K: int, E: int, Sn: int, Sr: int, comm_alg: str) -> int:
@@ -201,7 +205,7 @@ def chip_limits(
     a2_rule: Function = _a2_rule,
     algorithms_on_a5: tuple[str, ...] = _A3_ALGORITHMS,
 ) -> dict[str, Limits]:
-    """On cards, what CANN 9.0 takes. In the simulator, what every release of the sources takes."""
+    """On cards, what CANN 9.0 takes. The simulator also runs other releases of the sources."""
     a2_sizes = {"Bs": (1, 256), "H": (32, 7168), "K": (1, 16), "E": (1, 512)}
     a2 = Limits(
         ranks=(*_IN_ONE_SERVER, *_WHOLE_SERVERS[1:]),
@@ -218,7 +222,7 @@ def chip_limits(
         ranks=range(2, 769),
         sizes={**a3_sizes, "E": (1, 1024), "L*R": (1, 2048)},
         attributes={"comm_alg": _A3_ALGORITHMS},
-        requires=_a3_rule,
+        requires=_a3_card_rule,
         window_bytes=_a3_window,
     )
     a5 = replace(a3, attributes={"comm_alg": algorithms_on_a5}, window_bytes=_a5_window)
@@ -227,8 +231,12 @@ def chip_limits(
         "sim/ascend910b": replace(
             a2, ranks=_WHOLE_SERVERS, one_host=False, sizes={**a2_sizes, **_FEW_EXPERTS}
         ),
-        **{f"{device}/ascend910_93": a3 for device in ("npu", "sim")},
-        **{f"{device}/ascend950": a5 for device in ("npu", "sim")},
+        "npu/ascend910_93": a3,
+        "sim/ascend910_93": replace(a3, requires=_a3_rule),
+        "npu/ascend950": a5,
+        "sim/ascend950": replace(
+            a3, sizes={**a3_sizes, "E": (1, 2048)}, requires=_a3_rule, window_bytes=_a5_window
+        ),
     }
 
 

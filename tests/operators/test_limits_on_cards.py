@@ -123,6 +123,13 @@ def test_fullmesh_v2_takes_less(shape, fits):
     assert reason(DISPATCH, A3, 2, shape, **fields) == expected
 
 
+def test_the_simulator_still_takes_what_later_moe_sources_do():
+    assert reason(COMBINE, A5, 2, (8, 1024, 2, 2048), "sim") is None
+    fields = {"attributes": {"comm_alg": "fullmesh_v2"}, "absent": ["scales", "x_active_mask"]}
+    for soc in (A3, A5):
+        assert reason(DISPATCH, soc, 2, (257, 1024, 13, 16), "sim", **fields) is None
+
+
 def test_ascend950_needs_a_mebibyte_more():
     call = moe_call(DISPATCH, A5, 16, (128, 7168, 8, 256))
     assert call.window_bytes("npu", A5) == 957 * 2**20
