@@ -16,6 +16,8 @@ SAMPLE = (192, 256, 384)
 HALF_DTYPES = ("float16", "bfloat16")
 INT32_MAX = 2**31 - 1
 NOT_ON_A3 = Limits(unsupported="CANN does not have this operator on ascend910_93")
+BEFORE_A5 = ("ascend910b", "ascend910_93")
+"""On ascend950, two of CANN's operators hand over to their V2, which checks more."""
 
 ALLTOALL_BIAS = Input("bias", "N", optional=True, or_float32=True, aclnn=("biasOptional",))
 FLOAT32_BIAS_FOR_BFLOAT16 = {"bias": {"bfloat16": "float32"}}

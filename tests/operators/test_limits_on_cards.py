@@ -174,6 +174,10 @@ def test_canns_moe_pair_takes_less_before_9_on_ascend910b():
 @pytest.mark.parametrize(
     ("name", "soc", "skipped", "tried"),
     [
+        ("all_gather_matmul", A2, "gather_out_axis0_shorter", "output_axis0_shorter"),
+        ("all_gather_matmul", A5, "output_extra_axis", "gather_out_axis0_shorter"),
+        ("matmul_reduce_scatter", A3, "M_not_divided_by_ranks_up", "output_axis1_shorter"),
+        ("matmul_reduce_scatter", A5, "output_for_1_ranks", "M_not_divided_by_ranks_up"),
         ("matmul_allto_all", A3, "x2_null", "x1_null"),
         ("allto_all_matmul", A2, "alltoall_out_axis0_shorter", "alltoall_out_extra_axis"),
         (OUT, A5, "gmm_y_axis1_shorter", "send_counts_negative"),
@@ -220,6 +224,14 @@ def test_canns_grouped_operators_take_less_before_9(name):
     assert "L must be at most 32" in gap((2048, 7168, 8, 33))
     assert "from 9.0 on" in gap((2048, 7168, 8, 4), soc=A5)
     assert gap((2048, 7168, 8, 4)) is gap((8, 8, 8, 4), (9, 0)) is None
+
+
+def test_all_gather_matmul_counts_the_rows_of_its_output_only_from_9_on():
+    operator = find_operator("all_gather_matmul")
+    cases = {case.invalid: case for case in cases_of(operator, A2, 2, "l2")}
+    for mistake in ("x1_axis0_longer", "output_for_1_ranks", "all_for_3_ranks"):
+        assert "before 9.0" in gap_in(operator, cases[mistake], {operator.name}, A2, (8, 5), 2)
+        assert gap_in(operator, cases[mistake], {operator.name}, A2, (9, 0), 2) is None
 
 
 def test_another_build_has_none_of_canns_gaps():

@@ -1,5 +1,14 @@
 from comm_ops.declaration import GROUP, Input, Limits, Operator, Output, Scalar
-from comm_ops.operators.matmul_family import BIAS, COMM_TURN, HALF_DTYPES, SAMPLE, STREAM_MODE, X2
+from comm_ops.declaration.builtin_gaps import Gap
+from comm_ops.operators.matmul_family import (
+    BEFORE_A5,
+    BIAS,
+    COMM_TURN,
+    HALF_DTYPES,
+    SAMPLE,
+    STREAM_MODE,
+    X2,
+)
 
 OPERATOR = Operator(
     name="all_gather_matmul",
@@ -15,6 +24,11 @@ OPERATOR = Operator(
     sample=SAMPLE,
     separable=("M", "N"),
     builtin=True,
+    builtin_gaps=(
+        Gap(mistakes=("bias_extra_axis", "output_extra_axis", "gather_out_extra_axis")),
+        Gap(socs=BEFORE_A5, mistakes=("bias_axis0_*", "gather_out_axis0_*", "gather_out_for_*")),
+        Gap(before=(9, 0), mistakes=("x1_axis0_*", "output_axis0_*", "output_for_*", "all_for_*")),
+    ),
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}),
         "npu/ascend910b": Limits(ranks=(2, 4, 8), one_host=True, absent=("bias",)),

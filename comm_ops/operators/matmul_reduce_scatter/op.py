@@ -1,5 +1,13 @@
 from comm_ops.declaration import Input, Limits, Operator, Output
-from comm_ops.operators.matmul_family import BIAS, HALF_DTYPES, REDUCING_SCALARS, SAMPLE, X2
+from comm_ops.declaration.builtin_gaps import Gap
+from comm_ops.operators.matmul_family import (
+    BEFORE_A5,
+    BIAS,
+    HALF_DTYPES,
+    REDUCING_SCALARS,
+    SAMPLE,
+    X2,
+)
 
 OPERATOR = Operator(
     name="matmul_reduce_scatter",
@@ -12,6 +20,11 @@ OPERATOR = Operator(
     sample=SAMPLE,
     separable=("M", "N"),
     builtin=True,
+    builtin_gaps=(
+        Gap(mistakes=("output_axis0_*", "output_for_*", "output_extra_axis")),
+        # The tiling finds that the ranks do not divide M, and drops that verdict.
+        Gap(socs=BEFORE_A5, mistakes=("x1_axis0_*", "M_not_divided_*", "bias_*axis*")),
+    ),
     limits={
         "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}, absent=("bias",)),
         "npu/ascend910b": Limits(ranks=(2, 4, 8), one_host=True),
