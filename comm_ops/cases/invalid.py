@@ -124,7 +124,9 @@ def _wrong_dtypes(call: ResolvedCall, passed: list[Tensor]) -> Iterator[Mistake]
         for name, other in ((tensor.name, each) for each in others):
             if not any({**valid, name: other}.items() <= row.tensors.items() for row in rows):
                 text = f"{name} is {other}"
-                yield Mistake(f"{name}_{other}", text, DTYPE_CODES, dtypes={name: other})
+                # CANN leaves the dtype of an optional tensor to the tiling.
+                codes = VALUE_CODES if tensor.optional else DTYPE_CODES
+                yield Mistake(f"{name}_{other}", text, codes, dtypes={name: other})
 
 
 def _wrong_shapes(call: ResolvedCall, passed: list[Tensor]) -> Iterator[Mistake]:

@@ -61,6 +61,12 @@ inline ge::graphStatus CheckGroup(const gert::TilingContext* context, const char
   return *group == '\0' ? Refuse(context, "group must name a communicator") : ge::GRAPH_SUCCESS;
 }
 
+// CANN matches only the required tensors against the OpDef's dtypes.
+inline bool IsAbsentOrOfType(const gert::TilingContext* context, size_t input, ge::DataType type) {
+  return context->GetOptionalInputShape(input) == nullptr ||
+         context->GetOptionalInputDesc(input)->GetDataType() == type;
+}
+
 inline const gert::Shape& InputShape(gert::TilingContext* context, size_t index) {
   return context->GetInputShape(index)->GetStorageShape();
 }

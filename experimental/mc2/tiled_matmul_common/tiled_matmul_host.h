@@ -56,13 +56,16 @@ inline bool ReadSizes(const gert::TilingContext* context, TiledMatmulTilingData&
   const gert::Shape& x1 = context->GetInputShape(kX1)->GetStorageShape();
   const gert::Shape& x2 = context->GetInputShape(kX2)->GetStorageShape();
   const gert::StorageShape* bias = context->GetOptionalInputShape(kBias);
+  const ge::DataType biasType = TypeOf(context) == ge::DT_FLOAT16 ? ge::DT_FLOAT16 : ge::DT_FLOAT;
   if (!Require(context, x1.GetDimNum() >= 2, "x1 must have at least 2 axes") ||
       !Require(context, x2.GetDimNum() == 2 && x2.GetDim(0) >= 1,
                "x2 must be [K, N] with K at least 1") ||
       !Require(context, x1.GetDim(x1.GetDimNum() - 1) == x2.GetDim(0),
                "x1's last axis must equal x2's first") ||
       !Require(context, bias == nullptr || bias->GetStorageShape() == gert::Shape{x2.GetDim(1)},
-               "bias must be [N]")) {
+               "bias must be [N]") ||
+      !Require(context, fused::IsAbsentOrOfType(context, kBias, biasType),
+               "bias must be float16 with float16, and otherwise float32")) {
     return false;
   }
   tiling.k = x2.GetDim(0);

@@ -16,7 +16,10 @@ static ge::graphStatus TileAllGatherMatmul(gert::TilingContext* context) {
                "output must be [rank_size * M, N]") ||
       !Require(context,
                gatherOut == nullptr || gatherOut->GetStorageShape() == gert::Shape{rows, k},
-               "gather_out must be [rank_size * M, K]")) {
+               "gather_out must be [rank_size * M, K]") ||
+      !Require(context,
+               gatherOut == nullptr || context->GetOutputDesc(1)->GetDataType() == TypeOf(context),
+               "gather_out must have the dtype of x1")) {
     return ge::GRAPH_FAILED;
   }
   tiling->ranks = ranks;

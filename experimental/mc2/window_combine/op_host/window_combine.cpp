@@ -27,6 +27,14 @@ const char* ReadTokens(gert::TilingContext* context, WindowTilingData& tiling) {
   if (fused::InputShape(context, kExpertScales) != ids) {
     return "expert_scales must have the shape of expert_ids";
   }
+  const ge::DataType type = context->GetInputDesc(kExpandX)->GetDataType();
+  if (!fused::IsAbsentOrOfType(context, kTpSendCounts, ge::DT_INT32) ||
+      !fused::IsAbsentOrOfType(context, kMask, ge::DT_BOOL) ||
+      !fused::IsAbsentOrOfType(context, kExpandScales, ge::DT_FLOAT) ||
+      !fused::IsAbsentOrOfType(context, kSharedExpertX, type)) {
+    return "tp_send_counts must be int32, x_active_mask bool, expand_scales float32, and "
+           "shared_expert_x like expand_x";
+  }
   const gert::Shape* shared = OptionalShape(context, kSharedExpertX);
   if (!IsAbsentOr(shared, xOut)) return "shared_expert_x must have the shape of x_out";
   if (shared != nullptr && tiling.sharedRanks > 0) {

@@ -27,6 +27,11 @@ const char* ReadInputs(gert::TilingContext* context, WindowTilingData& tiling) {
   if (!IsAbsentOr(OptionalShape(context, kExpertScales), ids)) {
     return "expert_scales must have the shape of expert_ids";
   }
+  if (!fused::IsAbsentOrOfType(context, kScales, ge::DT_FLOAT) ||
+      !fused::IsAbsentOrOfType(context, kExpertScales, ge::DT_FLOAT) ||
+      !fused::IsAbsentOrOfType(context, kMask, ge::DT_BOOL)) {
+    return "scales and expert_scales must be float32, and x_active_mask bool";
+  }
   const bool quantises = context->GetOutputDesc(kExpandX)->GetDataType() == ge::DT_INT8;
   if (IntAttribute(context, kQuantMode) != (quantises ? 2 : 0)) {
     return "quant_mode must be 2 for an int8 expand_x, and otherwise 0";
