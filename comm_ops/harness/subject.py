@@ -245,7 +245,7 @@ def _torch_device(options: RunOptions, local_rank: int) -> str:
     limit_hccl_wait(options.timeout)
     try:
         import torch_npu
-    except ImportError as error:
+    except Exception as error:  # It raises plain ones for a CUDA build of torch, or an unfit CANN.
         raise UsageError(
             f"torch tensors on an NPU need torch_npu, which did not import: {error}. "
             "`comm-ops doctor` checks the set-up"

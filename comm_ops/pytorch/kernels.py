@@ -87,6 +87,8 @@ def _soc_of_card(device: torch.device) -> str | None:
 @functools.cache
 def library_for(operator: Operator, device: str, chosen: Choice) -> OperatorLibrary:
     soc = chosen.soc if device == "sim" else None
+    if device == "npu":
+        soc = soc_of_model(torch.npu.get_device_name())  # type: ignore[attr-defined]
     provider = find_provider(
         operator,
         device,

@@ -43,3 +43,7 @@ def test_plain_formats_other_than_nd_are_taken(seen):
 def test_a_group_on_two_hosts_is_refused_on_ascend910b(seen):
     refused = "group: on ascend910b, all_gather_add needs its 2 cards in one host, not in 2"
     assert seen["hosts"] == [None, refused]
+
+
+def test_a_kernel_is_built_for_the_cards_own_chip(seen):
+    assert seen["built for"] == "ascend910_93"

@@ -10,6 +10,7 @@ import functools
 import json
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import torch
 import torch.distributed as dist
@@ -17,10 +18,18 @@ import torch.distributed as dist
 from comm_ops.control.network import host_identity
 from comm_ops.declaration import find_operator
 from comm_ops.errors import CallRefused
+from comm_ops.pytorch import kernels
 from comm_ops.pytorch.kernels import choice, library_for
 from comm_ops.pytorch.npu import launch_on_npu
 
 calls, task_queue = [], []
+torch.npu = SimpleNamespace(get_device_name=lambda: "Ascend910_9391")
+with (
+    mock.patch.object(kernels, "find_provider", side_effect=LookupError) as finder,
+    contextlib.suppress(LookupError),
+):
+    library_for(find_operator("abs"), "npu", choice())
+torch.npu = SimpleNamespace(get_device_name=lambda: "Ascend910B3")
 library = library_for(find_operator("all_gather_add"), "npu", choice())
 acl = library.acl
 acl.call("aclrtSetDevice", 0)
@@ -78,7 +87,7 @@ for value in (1.0, 2.0):
     launch_on_npu(library, group, tensors, {})
     acl.call("aclrtSynchronizeStreamWithTimeout", Stream.handle, -1)
     sums.append(float(tensors["c"].sum()))
-seen = {"calls": list(calls), "sums": sums}
+seen = {"calls": list(calls), "sums": sums, "built for": finder.call_args.kwargs["soc"]}
 
 
 def refusal(group):
