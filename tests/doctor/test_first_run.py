@@ -72,7 +72,7 @@ def test_a_sound_host_passes_and_is_left_as_it_was(tmp_path):
     assert states(report) == [*["ok"] * 3, "skipped", *["ok"] * 7, "skipped"]
     assert "2 of 12 were skipped" in report and "torch_npu is not installed" in report
     assert "CANN 9.0.0, 8 x Ascend910B" in report and "bisheng: a stand-in" in report
-    assert "--level=l2" in report and "HCCL_STORE=tcp://<hidden>@host" in report
+    assert "--level=l2" in report and "HCCL_STORE=<$HCCL_STORE>" in report
     assert re.search("the NPU kernel from the package .*first_run_transformer", report)
     assert snapshot(tmp_path / "cann/opp") == before and not (tmp_path / "data").exists()
     assert not kept_folders(tmp_path) and "kept" not in done.stdout

@@ -55,6 +55,33 @@ def test_a_secret_inside_a_longer_value_is_hidden(environment, text):
     assert "zq" not in Censor(environment).hide(text)
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("ASCEND_LICENSE", "zqzq-0001"),
+        ("ASCEND_HUB_LOGIN", "me:zqzq7777"),
+        ("COMM_OPS_WEBHOOK", "https://host/zqzq"),
+        ("HCCL_PSK", "zqzq"),
+        ("SSHPASS", "zqzq"),
+    ],
+)
+def test_a_sites_own_variable_is_hidden_whatever_its_prefix(tmp_path, name, value):
+    write_attachment(tmp_path / "file", "", f"{name}={value}", [], {name: value})
+    assert "zq" not in (tmp_path / "file").read_text()
+
+
+def test_a_ci_job_that_is_named_after_what_it_tests_hides_none_of_it(tmp_path):
+    environment = {
+        "CI_PROJECT_NAME": "comm-ops",
+        "CONDA_DEFAULT_ENV": "torch_npu",
+        "GITHUB_WORKFLOW": "all_gather_add",
+        "PASSWORD_STORE_DIR": str(tmp_path),
+        "CI_DEBUG_TOKEN": "true",
+    }
+    text = f"comm-ops run all_gather_add, with torch_npu in {tmp_path}/lib: true"
+    assert Censor(environment).hide(text) == text
+
+
 def test_what_a_reader_needs_stays(tmp_path):
     environment = {
         "HOME": str(tmp_path),
