@@ -1,6 +1,7 @@
 """Tensor lists, tensors in place, narrow types and no tensors at all, through the C functions."""
 
 import dataclasses
+import shutil
 
 import numpy as np
 import pytest
@@ -41,6 +42,35 @@ def test_a_view_in_place_gets_the_result_and_its_gaps_stay():
     memory = np.array([10, -1, 20, -1], np.float32)
     weighed([matrix(2, 3), matrix(3, 1)], memory[::2], (1, 1))
     assert memory.tolist() == [12, -1, 23, -1]
+
+
+def weigh_with(project, changes):
+    folder = shutil.copytree(PROJECT / "experimental/weigh", project / "experimental/weigh")
+    host = folder / "op_host/weigh.cpp"
+    for old, new in changes.items():
+        assert old in host.read_text()
+        host.write_text(host.read_text().replace(old, new))
+    return Program(find_operator("weigh", project))
+
+
+def test_ignore_contiguous_keeps_one_view_from_another_inputs_auto_contiguous(tmp_path):
+    weigh = weigh_with(tmp_path, {'Input("rows")': 'Input("rows").IgnoreContiguous()'})
+    memory, xs = np.array([10, -1, 20, -1], np.float32), [matrix(2, 3), matrix(4, 3).T]
+    ys = [np.zeros(x.shape, np.float32) for x in xs]
+    weigh(xs, memory[::2], (1, 1), ys)
+    weigh.simulator.take_findings()
+    np.testing.assert_array_equal(ys[1], xs[1])
+    assert memory.tolist() == [12, 2, 20, -1], "the kernel got the view's own memory"
+
+
+def test_neither_a_lists_ignore_contiguous_nor_a_chips_auto_contiguous_counts(tmp_path):
+    for_the_chip = 'OpAICoreConfig chip; chip.Input("rows").AutoContiguous(); AICore()'
+    changes = {".AutoContiguous()": ".IgnoreContiguous()", "AICore()": for_the_chip}
+    weigh = weigh_with(tmp_path, {**changes, '"ascend910b"': '"ascend910b", chip'})
+    dense, rows = [matrix(2, 2)] * 2, np.zeros(4, np.float32)
+    for name, xs, given in (("xs", [dense[0], dense[1].T], rows[:2]), ("rows", dense, rows[::2])):
+        with pytest.raises(CallRefused, match=f"stage two.*561000.*{name}.* is not contiguous"):
+            weigh(xs, given, (1, 1), [matrix(2, 2), matrix(2, 2)])
 
 
 def test_a_store_past_one_tensor_of_a_list_names_it():

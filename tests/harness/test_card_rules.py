@@ -36,6 +36,11 @@ def scenarios():
 outputs = (Output("y", "5", opaque=True),)
 OPERATOR = dataclasses.replace(OPERATOR, outputs=outputs, scenarios=scenarios)
 """
+AFTER_SURVEY = """
+inputs = (OPERATOR.inputs[0], Input("bias", "5", taken_from="y", optional=True))
+outputs = (Output("z", "5", opaque=True, aclnn=("y",)),)
+OPERATOR = dataclasses.replace(OPERATOR, after=("survey",), inputs=inputs, outputs=outputs)
+"""
 
 
 @pytest.fixture
@@ -50,7 +55,7 @@ def survey(tmp_path):
 
 def run(folder, *flags, ranks=2, **variables):
     project = folder.parent.parent
-    words = ("run", "survey", "--project", project, "--device", "sim", "--nproc", ranks)
+    words = ("run", folder.name, "--project", project, "--device", "sim", "--nproc", ranks)
     return comm_ops(*words, *flags, cwd=project, **variables)
 
 
@@ -73,6 +78,23 @@ def test_a_view_refused_in_stage_two_ends_no_job(survey):
     # The subgroups' communicators are the harness's own; the second group is the operator's.
     assert finished.output.count("one communicator") == 1
     assert "survey uses EP and TP" in finished.output
+
+
+def test_a_view_refused_in_a_chain_ends_its_call_and_no_job(survey):
+    later = survey.with_name("resurvey")
+    for path in (path for path in survey.rglob("*") if path.suffix in (".cpp", ".py")):
+        copy = later / str(path.relative_to(survey)).replace("survey", "resurvey")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        text = path.read_text().replace("survey", "resurvey").replace("Survey", "Resurvey")
+        copy.write_text(text + AFTER_SURVEY * (path.suffix == ".py"))
+    finished = run(later, "--level", "l1")
+    assert finished.status == 0, finished.output
+    assert "the chain survey, then resurvey" in finished.output
+    sliced = cases_with(finished, "sliced")
+    assert [case["verdict"] for case in sliced] == ["pass"] * 3
+    for rank in (rank for case in sliced for rank in case["ranks"]):
+        assert "refused x as a view" in rank["note"]
+    assert {case["verdict"] for case in cases_with(finished, "halves")} == {"pass"}
 
 
 def test_a_view_that_is_copied_runs_though_only_some_ranks_have_one(survey):

@@ -91,3 +91,10 @@ def test_ascend950_has_no_windows():
 def test_a_kernel_that_connects_to_an_empty_group_is_told_so():
     (text,) = launch("servers.connects").texts
     assert "a group that is empty in this call" in text
+
+
+@pytest.mark.parametrize("data_type", [12, 14, 15, 16, 17])
+def test_int128_and_the_8_bit_floats_are_refused_by_name(data_type):
+    outcome = launch("servers.gathers_one", X, out=0 * X, variant=data_type, ranks=1)
+    (text,) = outcome.texts
+    assert "does not support int128 and the 8-bit floats; move them as int8" in text

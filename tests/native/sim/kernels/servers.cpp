@@ -86,6 +86,13 @@ KERNEL(relay) {
   hccl.Finalize();
 }
 
+// `variant` is the HcclDataType.
+KERNEL(gathers_one) {
+  Connection hccl(6);
+  hccl.Wait(hccl.AllGather<true>(x, out, 1, static_cast<HcclDataType>(variant), 0));
+  hccl.Finalize();
+}
+
 KERNEL(asks_for_a_window) {
   Connection hccl;
   hccl.GetWindowsInAddr(0);  // <window>
