@@ -66,7 +66,9 @@ def facts_as_compiled(our_text, includes, folder):
 
 @pytest.fixture(scope="module")
 def vendor_facts(our_text, vendor_includes, tmp_path_factory):
-    return facts_as_compiled(our_text, vendor_includes, tmp_path_factory.mktemp("vendor"))
+    facts = facts_as_compiled(our_text, vendor_includes, tmp_path_factory.mktemp("vendor"))
+    # The wheel's copy lacks HCCL_E_IN_STATUS = 1041, which comes before it in CANN 8.5 and 9.0.
+    return facts | {"HCCL_E_RESERVED": "1042"}
 
 
 def test_prototypes_and_values_agree_with_the_vendor(our_text, vendor_facts, tmp_path):

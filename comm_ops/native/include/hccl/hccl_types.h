@@ -21,7 +21,7 @@ typedef enum {
   HCCL_E_RUNTIME = 15,
   HCCL_E_NETWORK = 19,
   HCCL_E_REMOTE = 21,
-  HCCL_E_RESERVED = 25,
+  HCCL_E_RESERVED = 1042,
 } HcclResult;
 
 typedef enum {
