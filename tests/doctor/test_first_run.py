@@ -88,7 +88,7 @@ def test_a_sound_host_passes_and_is_left_as_it_was(tmp_path):
         pytest.param("abs:fail", 5, 2, "DEPLOY=<$DEPLOY>\n", marks=soak),
         ("aclnnAbs:ignore", 6, 1, "the same cases pass in the simulator"),
         pytest.param("all_gather_add:fail", 7, 2, "planted in the build", marks=soak),
-        pytest.param("HcclCommInitAll:fail", 8, 1, "HcclCommInitAll", marks=soak),
+        pytest.param("HcclCommInitAll:fail", 8, 3, "HcclCommInitAll", marks=soak),
     ],
 )
 def test_a_fault_stops_it_at_its_step(tmp_path, fault, step, status, says):
