@@ -236,3 +236,20 @@ def test_all_gather_matmul_counts_the_rows_of_its_output_only_from_9_on():
 
 def test_another_build_has_none_of_canns_gaps():
     assert find_operator("window_combine").builtin_gaps == ()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("all_gather_matmul", "matmul_reduce_scatter", "matmul_all_reduce"),
+        *("matmul_all_reduce_add_rms_norm", "quant_matmul_all_reduce"),
+    ],
+)
+def test_canns_matmuls_get_transposed_views_but_none_with_gaps(name):
+    operator = find_operator(name)
+    reasons = {"transposed": set(), "sliced": set()}
+    for case in cases_of(operator, A2, 2, "l1"):
+        if case.layout in reasons:
+            reasons[case.layout].add(skip_reason(operator, case, "aclnn", "npu", A2, 2))
+    assert None in reasons["transposed"] and None not in reasons["sliced"]
+    assert "on npu, a view must have no gaps" in reasons["sliced"]

@@ -30,7 +30,7 @@ OPERATOR = Operator(
         Gap(before=(9, 0), mistakes=("x1_axis0_*", "output_axis0_*", "output_for_*", "all_for_*")),
     ),
     limits={
-        "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}),
+        "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}, dense=True),
         "npu/ascend910b": Limits(ranks=(2, 4, 8), one_host=True, absent=("bias",)),
         "npu/ascend910_93": Limits(ranks=(2, 4, 8, 16, 32), absent=("bias",)),
         "npu/ascend950": Limits(ranks=(2, 4, 8, 16, 32, 64)),

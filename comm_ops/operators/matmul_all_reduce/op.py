@@ -25,6 +25,7 @@ OPERATOR = Operator(
         "npu": Limits(
             dtypes=HALF_DTYPES,
             sizes={"M": (0, INT32_MAX), "K": (1, INT32_MAX), "N": (0, INT32_MAX)},
+            dense=True,
         ),
         "npu/ascend910b": Limits(ranks=(1, 2, 4, 8), one_host=True),
         "npu/ascend910_93": NOT_ON_A3,

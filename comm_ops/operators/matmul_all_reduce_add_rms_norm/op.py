@@ -33,7 +33,9 @@ OPERATOR = Operator(
     builtin=True,
     limits={
         "npu": Limits(
-            dtypes=HALF_DTYPES, sizes={"M": (0, INT32_MAX), "K": (1, 65535), "N": (0, 65535)}
+            dtypes=HALF_DTYPES,
+            sizes={"M": (0, INT32_MAX), "K": (1, 65535), "N": (0, 65535)},
+            dense=True,
         ),
         "npu/ascend910b": Limits(ranks=(1, 2, 4, 8), one_host=True),
         "npu/ascend910_93": NOT_ON_A3,

@@ -26,7 +26,7 @@ OPERATOR = Operator(
         Gap(socs=BEFORE_A5, mistakes=("x1_axis0_*", "M_not_divided_*", "bias_*axis*")),
     ),
     limits={
-        "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}, absent=("bias",)),
+        "npu": Limits(dtypes=HALF_DTYPES, sizes={"K": (256, 65534)}, absent=("bias",), dense=True),
         "npu/ascend910b": Limits(ranks=(2, 4, 8), one_host=True),
         "npu/ascend910_93": Limits(ranks=(2, 4, 8, 16, 32)),
         "npu/ascend950": Limits(ranks=(2, 4, 8, 16, 32, 64)),
