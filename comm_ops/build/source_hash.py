@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from comm_ops.build import released_helpers
 from comm_ops.build.cache import digest, file_sha256
 from comm_ops.build.sim_own_api import OwnApi
 from comm_ops.build.toolchain import NATIVE_DIR
@@ -14,30 +15,20 @@ SOURCE_SUFFIXES = (".cpp", ".cc", ".c", *HEADER_SUFFIXES)
 # Of earlier releases, to which the runtime has only added since. Their packages still run.
 # tests/native/runtime/test_released_abi.py checks what they rely on.
 _EARLIER_ABIS = {"cpu": ("8f151ede334db1a94fe1c226",), "sim": ("4af849e335ade060288d44b8",)}
-# The argument checks, here and in general/, compute no result, so a change to them makes no package
-# stale. These two count with the contents that released packages were hashed with.
-_CPU_CHECKS = {
-    "checks.cpp": "6cd86d49f583cf5a6371d059378b91d48812e4160a10ddab3b109b1547486d67",
-    "checks.h": "d734c6d7b6d5a4bfd68f081a6d35d1673a5147cf3f0c688dc568cfa6a3364f6d",
-}
-# An upgrade of comm-ops changes no project's sources, so it leaves the project's packages fresh.
-_RELEASED_HELPERS = {
-    "fused_tiling.h": "31f2b9357b01980ecc63fafaa60008b1f63c1ce141400fc8c506e3b6ac940180",
-}
+# The argument checks compute no result, so a change to them makes no package stale.
+_CPU_CHECKS = ("checks.", "general/")
 
 
-def source_hash(operator: Operator, device: str, *, released_helpers: bool = False) -> str:
+def source_hash(operator: Operator, device: str, *, as_released: bool = False) -> str:
     """Of what the operator's binary for `device` is made from, wherever that lies."""
     # Folders outside the project can be a whole checkout, too large to read on every run.
     near = (operator.root, NATIVE_DIR)
     shared = [path for path in include_dirs(operator) if any(map(path.is_relative_to, near))]
     if device == "cpu":
-        kernels = _contents([operator.directory / "op_cpu", NATIVE_DIR / "cpu"], SOURCE_SUFFIXES)
-        kernels[1] = {
-            name: _CPU_CHECKS.get(name, content)
-            for name, content in kernels[1].items()
-            if not name.startswith("general/")
-        }
+        folders = [operator.directory / "op_cpu", NATIVE_DIR / "cpu"]
+        own, helpers = _contents(folders, SOURCE_SUFFIXES)
+        helpers = {name: each for name, each in helpers.items() if not name.startswith(_CPU_CHECKS)}
+        kernels = [own, released_helpers.CPU if as_released else helpers]
         headers = _contents(shared, HEADER_SUFFIXES)
         return digest(kernels, headers, file_sha256(operator.directory / "op.py"))
     named = [*shared_sources(operator), *first_headers(operator)]
@@ -48,8 +39,8 @@ def source_hash(operator: Operator, device: str, *, released_helpers: bool = Fal
     if checkout := operator.checkout:
         choices += [checkout.macros, checkout.host_macros, checkout.kernel_options]
     headers = _contents(shared, HEADER_SUFFIXES)
-    if released_helpers and (helpers := NATIVE_DIR / "ascendc") in shared:
-        headers[shared.index(helpers)] |= _RELEASED_HELPERS
+    if as_released and (folder := NATIVE_DIR / "ascendc") in shared:
+        headers[shared.index(folder)] |= released_helpers.ASCENDC
     return digest(
         _contents([operator.source_dir / name for name in ASCENDC_FOLDERS], SOURCE_SUFFIXES),
         headers,

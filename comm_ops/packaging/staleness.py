@@ -69,7 +69,8 @@ def _by_content(operator: Operator, record: PackageRecord) -> Staleness:
     differs = packed != source_hash(operator, record.device)
     built_from = record.sources.get(operator.name)
     if built_from is None:
-        released = source_hash(operator, record.device, released_helpers=True)
+        # An upgrade does change the operators that we ship, so theirs get no such allowance.
+        released = source_hash(operator, record.device, as_released=not operator.bundled)
         return Staleness(differs and packed != released)
     reach = Reach(operator, record.device, record.soc)
     now = reach.files(built_from.shared_sources)

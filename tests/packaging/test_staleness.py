@@ -202,6 +202,22 @@ def test_an_upgrade_of_the_helpers_leaves_a_released_package_fresh(tmp_path):
     assert staleness_of(operator, package).stale
 
 
+def test_an_upgrade_leaves_a_projects_released_cpu_package_fresh(tmp_path):
+    declaration = (
+        "from comm_ops.declaration import *\n"
+        'OPERATOR = Operator(name="twice", inputs=(Input("x", "N"),), outputs=(Output("y", "N"),),'
+        " sample=(8,))"
+    )
+    folder = tmp_path / "experimental/twice"
+    write(folder, {"op.py": declaration, "op_cpu/twice.cpp": ""})
+    as_the_release_hashed_it = {"twice": PackagedOperator("a87e466e88ca7384639a4742", "")}
+    record = SimpleNamespace(device="cpu", sources={}, operators=as_the_release_hashed_it)
+    operator, package = find_operator("twice", tmp_path), SimpleNamespace(record=record)
+    assert not staleness_of(operator, package).stale
+    (folder / "op_cpu/twice.cpp").write_text("// edited")
+    assert staleness_of(operator, package).stale
+
+
 def test_an_edit_while_packing_is_not_vouched_for(packed, tmp_path, monkeypatch):
     project = shutil.copytree(packed[0] / "p", tmp_path / "p")
     write(tmp_path, {"far.h": "// 1\n"})
