@@ -32,7 +32,8 @@ _ENGINE_TIMEOUT = 2
 _ENGINE_INTERRUPTED = 3
 _KINDS_WITH_CULPRITS = ("disagreement", "rejection", "refusal", "abort", "interrupt")
 
-_LIVE: dict[str, "Communicator"] = {}
+# By identity, since ranks that are threads of one process share the name.
+_LIVE: dict[int, "Communicator"] = {}
 
 
 class Engine(Protocol):
@@ -102,7 +103,7 @@ class Communicator:
         self.name = name.value.decode()
         self.notes = CallNotes()
         """What the ranks compare besides the arguments; see CommOpsCallNotes."""
-        _LIVE[self.name] = self
+        _LIVE[id(self)] = self
 
     def refuse(self, reason: str) -> None:
         """This rank will not make its next call. Peers that make it get an error. Never waits."""
@@ -131,7 +132,7 @@ class Communicator:
         return next((entry for entry in entries if entry["name"] == self.name), {})
 
     def destroy(self) -> None:
-        if _LIVE.pop(self.name, None):
+        if _LIVE.pop(id(self), None):
             self._acl.call("HcclCommDestroy", self.handle)
 
 
