@@ -25,4 +25,4 @@ def with_errors_restored(output: str) -> str:
 def may_need_plain_fields(errors: str) -> bool:
     """The fields of parameter structures are classes here, and integers in CANN (sim/narrow.h)."""
     # An assertion on a field's size or type need not name the class.
-    return "sim::Field<" in errors or "static assertion failed" in errors
+    return "field_lookup::Field<" in errors or "static assertion failed" in errors

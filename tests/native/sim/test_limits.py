@@ -107,6 +107,17 @@ def test_fields_behave_as_integers(capfd):
     assert "3 of 150" in "".join(capfd.readouterr())
 
 
+def test_a_field_leads_no_call_to_a_function_of_the_simulator(tmp_path):
+    source = tmp_path / "own.cpp"
+    source.write_text("""
+        #include "kernel_operator.h"
+        constexpr char greatest(uint32_t, uint32_t) { return 0; }
+        static_assert(sizeof(greatest(AscendC::DataCopyParams().blockLen, 1u)) == 1);
+        static_assert(!std::is_integral_v<decltype(AscendC::DataCopyParams().blockLen)>);
+    """)
+    assert build(kernel_target([source])).exists()
+
+
 def test_a_source_that_needs_fields_to_be_integers_compiles(tmp_path):
     source = tmp_path / "least.cpp"
     text = """

@@ -8,8 +8,13 @@
 
 namespace comm_ops::sim {
 
+// A call with a Field looks for its function here too. So this has nothing that could stand in for
+// a kernel's own function, but for Ascend C's printf: C's must never get a Field.
+namespace field_lookup {
 template <class T>
 struct Field;
+}  // namespace field_lookup
+using field_lookup::Field;
 
 template <class From, class To>
 using IfConverts = std::enable_if_t<std::is_convertible_v<From, To>, int>;
@@ -36,18 +41,13 @@ struct Narrow {
   T kept = 0;
 };
 
-// print.h adds Ascend C's printf to this namespace, so that C's never gets a Field.
-namespace field_lookup {
-struct Base {};
-}  // namespace field_lookup
-
 template <class Number, class T>
 constexpr bool kIsSmaller =
     std::is_integral_v<Number> && sizeof(Number) <= sizeof(T) && !std::is_same_v<Number, T>;
 
 // A member of a parameter structure. No int converts to it, so `c ? field : 0` is a number.
 template <class T>
-struct Field : field_lookup::Base {
+struct field_lookup::Field {
   constexpr Field() = default;
   COMM_OPS_SIM_ANNOUNCED explicit constexpr Field(const Narrow<T>& number)
       : given(number.given), value(number.kept), stored(number.kept) {}
