@@ -120,7 +120,8 @@ class Decoded(NamedTuple):
 
 def decode(model: Any, prompt: torch.Tensor, count: int, routing: Sequence[Any] = ()) -> Decoded:
     """Greedy, and past any end of text, since all ranks must make the same number of steps."""
-    times, routed = [], []
+    times: list[float] = []
+    routed: list[Any] = []
 
     def route(_: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
         routed.append(routing[len(routed)] if routing else inputs[1:])
