@@ -8,6 +8,8 @@ using Int32s = int32_t __attribute__((vector_size(kRegisterBytes)));
 
 constexpr float kLargestInt8 = 127;
 constexpr size_t kLineBytes = 64;
+// Many rows are read side by side, more than the processor's own prefetcher follows well.
+constexpr size_t kRowPrefetchBytes = 768;
 
 // A loop over an array that must stay in registers.
 #define COMM_OPS_UNROLLED(index, count) \
@@ -140,6 +142,9 @@ COMM_OPS_INLINE void sum_stretches(const WeightedSum& job, size_t first, size_t 
   }
   for (size_t term = 0; term < job.row_count; ++term) {
     const WeightedRow each = job.rows[term];
+    for (size_t line = 0; line < kBlocks * kRegisterBytes; line += kLineBytes) {
+      __builtin_prefetch(static_cast<const char*>(each.row) + 2 * first + kRowPrefetchBytes + line);
+    }
     COMM_OPS_UNROLLED(at, kBlocks) {
       totals[at] = totals[at] + times(here[at].load(each.row), each.weight);
     }
