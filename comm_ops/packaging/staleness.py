@@ -69,9 +69,10 @@ def _by_content(operator: Operator, record: PackageRecord) -> Staleness:
     differs = packed != source_hash(operator, record.device)
     built_from = record.sources.get(operator.name)
     if built_from is None:
-        # An upgrade does change the operators that we ship, so theirs get no such allowance.
-        released = source_hash(operator, record.device, as_released=not operator.bundled)
-        return Staleness(differs and packed != released)
+        # An upgrade changes our helpers, but of the operators only those that we ship.
+        if differs and not operator.bundled:
+            differs = packed != source_hash(operator, record.device, as_released=True)
+        return Staleness(differs)
     reach = Reach(operator, record.device, record.soc)
     now = reach.files(built_from.shared_sources)
     changed = [
