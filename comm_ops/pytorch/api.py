@@ -19,10 +19,11 @@ from comm_ops.pytorch import eager, general
 from comm_ops.pytorch.connection import ALONE
 from comm_ops.pytorch.failures import audience_of, tell_peers
 from comm_ops.pytorch.forms import is_ordinary, other_groups
-from comm_ops.pytorch.functions import as_outputs, call, make_function
+from comm_ops.pytorch.functions import call, make_function
 from comm_ops.pytorch.groups import member_group
 from comm_ops.pytorch.kernels import use_kernel
 from comm_ops.pytorch.plans import make_plan
+from comm_ops.pytorch.routing import as_outputs
 from comm_ops.pytorch.torch_ops import OPERATORS, register
 
 __all__ = ["empty", "function_of", "load_project", "plan", "register", "use_kernel"]
