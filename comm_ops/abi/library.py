@@ -127,6 +127,10 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     ),
     "commOpsRunCall": (c_int32, c_void_p, c_void_p),
     "commOpsDestroyCall": (None, c_void_p),
+    # comm_ops/pass_settings.h
+    "commOpsInstructionSets": (c_char_p,),
+    "commOpsInstructionSet": (c_char_p,),
+    "commOpsSetInstructionSet": (c_int32, c_char_p),
     # comm_ops/group_control.h
     "commOpsCommRefuse": (c_int32, c_void_p, c_char_p),
     "commOpsCommReject": (c_int32, c_void_p, c_char_p, c_char_p),

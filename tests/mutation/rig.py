@@ -25,7 +25,7 @@ COPY_MARK = "this-is-a-copy"
 _IMPORTED_LATE = ("numpy.ma", "comm_ops.build.cpu_operator", "comm_ops.devices.simulator")
 _ONE_INSTRUCTION_SET = """#include "target.h"
 namespace comm_ops::cpu {
-const InstructionSet& best_instruction_set() { return k%s; }
+const InstructionSet* find_instruction_set(const char*) { return &k%s; }
 }
 """
 

@@ -1,9 +1,13 @@
 #include "kernel.h"
 
+#include <atomic>
 #include <cctype>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
+
+#include "acl/acl.h"
+#include "comm_ops/pass_settings.h"
 
 namespace comm_ops::cpu {
 namespace {
@@ -60,6 +64,15 @@ struct SpareBlocks {
 thread_local SpareBlocks spare;
 
 }  // namespace
+
+const InstructionSet& instruction_set_in_use() {
+  static std::atomic<const InstructionSet*> last{nullptr};
+  const char* const name = commOpsInstructionSet();
+  if (!name) throw Error(ACLNN_ERR_PARAM_INVALID, aclGetRecentErrMsg());
+  const InstructionSet* set = last.load(std::memory_order_relaxed);
+  if (!set || strcmp(set->name, name) != 0) last = set = find_instruction_set(name);
+  return *set;
+}
 
 bool exceeds_cache(uint64_t bytes_per_rank, uint32_t ranks) {
   if (kChecksAddresses) return true;

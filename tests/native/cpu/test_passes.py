@@ -13,6 +13,7 @@ from comm_ops.build.toolchain import NATIVE_DIR, Source, Target, build
 from comm_ops.declaration.dtypes import FLOAT_DTYPES, numpy_dtype
 
 CPU_DIR = NATIVE_DIR / "cpu"
+INCLUDE_DIRS = [CPU_DIR, NATIVE_DIR / "include"]
 DRIVER = Path(__file__).with_name("run_passes.cpp")
 SOURCES = sorted(CPU_DIR.glob("simd/*.cpp"))
 UNSUPPORTED = 77
@@ -38,14 +39,15 @@ def require(program):
 @pytest.fixture(scope="module")
 def native():
     sources = [DRIVER, *(Source(path, flags=["-O3"]) for path in SOURCES)]
-    return [build(Target("run_passes", sources, include_dirs=[CPU_DIR]))]
+    return [build(Target("run_passes", sources, include_dirs=INCLUDE_DIRS))]
 
 
 @pytest.fixture(scope="module")
 def aarch64(tmp_path_factory):
     emulator, compiler = require("qemu-aarch64"), require("aarch64-linux-gnu-g++")
     program = tmp_path_factory.mktemp("aarch64") / "run_passes"
-    flags = ["-std=c++17", "-O3", "-Wall", "-Wextra", "-Werror", "-static", f"-I{CPU_DIR}"]
+    flags = ["-std=c++17", "-O3", "-Wall", "-Wextra", "-Werror", "-static"]
+    flags += [f"-I{folder}" for folder in INCLUDE_DIRS]
     subprocess.run([compiler, *flags, DRIVER, *SOURCES, "-o", program], check=True)
     return [emulator, "-cpu", "cortex-a53", program]
 

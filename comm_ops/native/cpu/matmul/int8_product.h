@@ -33,9 +33,6 @@ class Int8Product {
   int64_t stride_;   // between its rows, or else its columns
 };
 
-inline const Int8Passes& int8_passes() {
-  static const InstructionSet& best = best_instruction_set();
-  return best.int8;
-}
+inline const Int8Passes& int8_passes() { return instruction_set_in_use().int8; }
 
 }  // namespace comm_ops::cpu

@@ -1,44 +1,33 @@
-// Asks the processor what it can run. This file is compiled for the baseline instruction set.
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
+// This file is compiled for the baseline instruction set.
+#include "comm_ops/processor.h"
 #include "target.h"
 
 namespace comm_ops::cpu {
 namespace {
 
+// Widest first.
+constexpr const InstructionSet* kCompiled[] = {
 #ifdef __x86_64__
-bool has_f16c() {
-  unsigned eax, ebx, ecx, edx;
-  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-}
-#endif
-
-// The first that `wanted` accepts, widest first.
-template <class Predicate>
-const InstructionSet* first_supported(Predicate wanted) {
-#ifdef __x86_64__
-  // These also check that the operating system saves the wide registers.
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512vl") && wanted(kAvx512)) {
-    return &kAvx512;
-  }
-  if (__builtin_cpu_supports("avx2") && has_f16c() && wanted(kAvx2)) return &kAvx2;
+    &kAvx512, &kAvx2,
 #elif defined(__aarch64__)
-  if (wanted(kNeon)) return &kNeon;
+    &kNeon,
 #endif
-  return wanted(kPortable) ? &kPortable : nullptr;
-}
+    &kPortable};
 
 }  // namespace
 
 const InstructionSet* find_instruction_set(const char* name) {
-  return first_supported([name](const InstructionSet& set) { return strcmp(set.name, name) == 0; });
+  for (const InstructionSet* set : kCompiled) {
+    if (strcmp(set->name, name) == 0 && processor_runs(name)) return set;
+  }
+  return nullptr;
 }
 
 const InstructionSet& best_instruction_set() {
-  return *first_supported([](const InstructionSet&) { return true; });
+  for (const InstructionSet* set : kCompiled) {
+    if (processor_runs(set->name)) return *set;
+  }
+  return kPortable;
 }
 
 }  // namespace comm_ops::cpu

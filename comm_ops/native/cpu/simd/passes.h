@@ -61,14 +61,15 @@ const InstructionSet* find_instruction_set(const char* name);
 // The widest that this processor can run.
 const InstructionSet& best_instruction_set();
 
+// The one that COMM_OPS_INSTRUCTION_SET names, or else the widest.
+const InstructionSet& instruction_set_in_use();
+
 inline const Passes& passes_for(Element element) {
-  static const InstructionSet& best = best_instruction_set();
-  return best.by_element[static_cast<int>(element)];
+  return instruction_set_in_use().by_element[static_cast<int>(element)];
 }
 
 inline const TokenPasses& token_passes_for(Element element) {
-  static const InstructionSet& best = best_instruction_set();
-  return best.for_tokens[static_cast<int>(element)];
+  return instruction_set_in_use().for_tokens[static_cast<int>(element)];
 }
 
 }  // namespace comm_ops::cpu
