@@ -30,6 +30,8 @@ class TensorArgument:
     dtype: str
     strides: Sequence[int] | None = None
     offset: int = 0
+    storage: Sequence[int] | None = None
+    """The shape of a contiguous tensor whose leading axes this view folds into one."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ class Arguments:
         shape = tensor.shape
         dense = contiguous_strides(shape)
         strides = dense if tensor.strides is None else tuple(tensor.strides)
-        storage = shape
+        storage = tensor.storage or shape
         if (strides != dense or tensor.offset) and 0 not in shape:
             last = sum((length - 1) * step for length, step in zip(shape, strides, strict=True))
             storage = (tensor.offset + last + 1,)

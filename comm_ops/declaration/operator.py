@@ -23,6 +23,7 @@ from comm_ops.declaration.parameters import (
     ScalarValue,
     Tensor,
 )
+from comm_ops.declaration.pytorch_fields import Placement, check_pytorch_fields, lapsed_fields
 from comm_ops.declaration.repository import Repository, check_source_fields
 from comm_ops.declaration.rows import Row, read_row, rows_of
 from comm_ops.declaration.shapes import RANKS, Shape, ShapeRule, Sizes, parse_rule
@@ -101,6 +102,12 @@ class Operator:
     """Returns the Scenarios for R ranks, which replace the derived cases of L0 and L1."""
     separable: tuple[str, ...] = ()
     """Sizes along which the golden can be computed a block at a time."""
+    leading_axes: str | None = None
+    """A size on the first axis of some tensors. In PyTorch, more axes may follow that one."""
+    autocast: bool = False
+    """It is a product, so torch.autocast casts its inputs as it does those of torch.addmm."""
+    placements: Mapping[str, Placement] = field(default_factory=dict)
+    """How its DTensors are split, by tensor. The tensors that it leaves out are replicated."""
     limits: Mapping[str, Limits] = field(default_factory=dict)
     """By `all`, a device such as `npu`, or a device and chip such as `npu/ascend910b`."""
     builtin: bool = False
@@ -169,6 +176,7 @@ class Operator:
         object.__setattr__(self, "dtypes", tuple(map(canonical_dtype, dtypes)))
         check_source_fields(self)
         validate(self)
+        check_pytorch_fields(self)
 
     def variant(self, name: str, **changes: Any) -> "Operator":
         """Another implementation of the same function, with this one's golden and cases."""
@@ -186,6 +194,7 @@ class Operator:
         )
         if "dtype_rows" in changes:
             own["dtypes"] = _UNSTATED_DTYPES
+        own |= lapsed_fields(self, changes)
         return dataclasses.replace(self, name=name, **{**own, **changes})
 
     @property

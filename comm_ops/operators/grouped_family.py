@@ -128,6 +128,7 @@ COMMON: dict[str, Any] = {
         Scalar("ep_world_size", FromCommunicator.SIZE),
     ),
     "collective": "all_to_all",
+    "autocast": True,
     # M is what one rank's tokens give: a row for each expert that a token chose.
     "shape": "M, K, N, L",
     "sample": SAMPLE,

@@ -2,6 +2,7 @@
 
 from comm_ops.declaration import GROUP, Input, Limits, Scalar
 from comm_ops.declaration.builtin_gaps import Gap
+from comm_ops.declaration.pytorch_fields import Placement
 
 X2 = Input("x2", "K, N", transposable=True)
 BIAS = Input("bias", "N", optional=True)
@@ -9,6 +10,9 @@ BIAS = Input("bias", "N", optional=True)
 COMM_TURN = Scalar("comm_turn", 0)
 STREAM_MODE = Scalar("stream_mode", 1)
 REDUCING_SCALARS = (GROUP, Scalar("reduce_op", "sum"), COMM_TURN, STREAM_MODE)
+
+ROW_PARALLEL: dict[str, Placement] = {"x1": -1, "x2": 0, "bias": "partial"}
+"""The ranks split K, and each adds its bias to the sum."""
 
 SAMPLE = (192, 256, 384)
 """M and N divide among 1, 2, 3, 4, 6, 8, 16, 32 or 64 ranks; K is the least that CANN takes."""

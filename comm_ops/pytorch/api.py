@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import DeviceMesh
 
 from comm_ops.declaration import Operator, find_operator, list_operators
 from comm_ops.devices.memory import host_array
@@ -74,7 +75,7 @@ def plan(name: str, /, *arguments: Any, **keywords: Any) -> Callable[[], Any]:
 def empty(
     shape: Sequence[int] | int,
     dtype: torch.dtype | None = None,
-    group: dist.ProcessGroup | None = None,
+    group: dist.ProcessGroup | DeviceMesh | None = None,
 ) -> torch.Tensor:
     """An uninitialised CPU tensor that the ranks of this host can read in place, with no copy."""
     if group is not None:

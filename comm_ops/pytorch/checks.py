@@ -10,7 +10,7 @@ from comm_ops.declaration.parameters import Tensor
 from comm_ops.declaration.resolved import ResolvedCall
 from comm_ops.declaration.shapes import Shape
 from comm_ops.errors import ShapeError
-from comm_ops.pytorch.forms import follows_shapes
+from comm_ops.pytorch.forms import follows_shapes, options_of
 from comm_ops.pytorch.kernels import kernel_and_soc
 from comm_ops.pytorch.outputs import may_have_gaps, only_present, zeros
 from comm_ops.pytorch.resolving import DTypeError, Given, Place, resolve_given
@@ -43,14 +43,15 @@ class CheckedCall:
         self.kernel, self.soc = kernel_and_soc(operator, self.device)
         pairs = zip(operator.attributes, attributes, strict=True)
         values = {each.name: _checked_attribute(each, value) for each, value in pairs}
-        self.resolved: ResolvedCall = resolve_given(
+        self.resolved: ResolvedCall
+        self.resolved, shapes = resolve_given(
             operator, {**given, **outputs}, values, place, self.kernel, self.soc
         )
         elements = (tensor for tensors in given.values() for tensor in tensors)
         names = (each.name for each in self.resolved.inputs)
         self.inputs: dict[str, torch.Tensor] = dict(zip(names, elements, strict=True))
         self.outputs: list[tuple[Shape, torch.dtype]] = [
-            (self.resolved.tensors[output.name].shape, self._torch_dtype(output.name))
+            (shapes[output.name], self._torch_dtype(output.name))
             for output in self.resolved.outputs
             if not output.overwrites
         ]
@@ -111,6 +112,13 @@ def check_out(
 def check_out_like(operator: Operator, out: Outputs, results: Outputs) -> None:
     wanted = [None if each is None else (each.shape, each.dtype) for each in results]
     check_out(operator.outputs, out, wanted, only_present(results)[0].device)
+
+
+def check_options(operator: Operator, given: Mapping[str, Any]) -> None:
+    for name, allowed in options_of(operator).items() if given else ():
+        if name in given and not (isinstance(given[name], str) and given[name] in allowed):
+            choices = " or ".join(f'"{each}"' for each in allowed)
+            raise ValueError(f"{name} must be {choices}, not {given[name]!r}")
 
 
 def refuse_gradient(out: Sequence[Any]) -> None:

@@ -18,8 +18,9 @@ from comm_ops.declaration import Operator
 from comm_ops.declaration.catalog import companion_file, load_function, load_module
 from comm_ops.pytorch import collectives, general
 from comm_ops.pytorch.connection import connection_of
-from comm_ops.pytorch.dispatched import real, split
+from comm_ops.pytorch.dispatched import options_in, real, split
 from comm_ops.pytorch.failures import Telling
+from comm_ops.pytorch.forms import BACKWARD, options_of
 from comm_ops.pytorch.ordering import current_tracer, never_recomputed, tracing_call
 from comm_ops.pytorch.watching import watched
 
@@ -39,16 +40,17 @@ def of_ordinary(operator: Operator, keys: Any, *arguments: Any) -> Any:
             return _real(operator, *arguments)
     overload = getattr(torch.ops.comm_ops, operator.name).default
     inputs, attributes, group_name, _ = split(operator, arguments)
+    options = options_in(operator, arguments)
 
     def apply(*last: Any) -> Any:
         below = _below_autograd(overload, keys, (*attributes, *last))
-        call = _Call(operator, below, attributes, group_name, torch.is_grad_enabled())
+        call = _Call(operator, below, attributes, group_name, torch.is_grad_enabled(), options)
         return _apply(_node_class(operator.name), call, *inputs)
 
     if not operator.communicates or (tracer := current_tracer()) is None:
         return apply(*arguments[len(inputs) + len(attributes) :])
     with tracing_call(tracer, group_name) as placed_name:
-        return apply(placed_name)
+        return apply(placed_name, *options.values())
 
 
 def _is_plain_call(keys: Any, inputs: Sequence[torch.Tensor | None]) -> bool:
@@ -154,6 +156,11 @@ def _rules(operator: Operator) -> tuple[_Rule | None, _Rule | None]:
     return _Rule(load_function(path, "gradient")), _Rule(tangent) if tangent else None
 
 
+def has_identity_backward(operator: Operator) -> bool:
+    rule, _ = _rules(operator)
+    return rule is not None and BACKWARD in rule.wanted and BACKWARD in options_of(operator)
+
+
 class _Call:
     """All of a call but its tensors."""
 
@@ -164,7 +171,11 @@ class _Call:
         attributes: Sequence[Any],
         group_name: str,
         grad_enabled: bool,
+        options: Mapping[str, str],
     ) -> None:
+        self.options = {name: values[0] for name, values in options_of(operator).items()} | {
+            **options
+        }
         self.operator, self.below, self.grad_enabled = operator, below, grad_enabled
         self._attributes = attributes
         self.group_name = collectives.GroupName(group_name)
@@ -183,7 +194,7 @@ class _Call:
         names = [each.name for each in operator.tensors if each.name in rule.wanted]
         names += [each.name for each in operator.attributes]
         values = dict(zip(names, (*kept, *self._attributes), strict=True))
-        return {"operator": operator, **values, "group_name": self.group_name}
+        return {"operator": operator, **values, **self.options, "group_name": self.group_name}
 
     def telling(self) -> Telling:
         communicates = self.operator.communicates
@@ -215,6 +226,11 @@ class _Node(torch.autograd.Function):
                 raise NotImplementedError(
                     f"comm_ops.{operator.name} has no gradient, so it cannot be differentiated: "
                     "call it under torch.no_grad(), or detach its inputs"
+                )
+            if ctx.call.options.get(BACKWARD) == "identity" and BACKWARD not in rule.wanted:
+                raise NotImplementedError(
+                    f"the gradient.py of {operator.name} does not take {BACKWARD}: leave it out "
+                    "of the call, and divide the loss by the rank count"
                 )
             names = (f"d_{each.name}" for each in operator.outputs)
             results = rule(ctx.call.known(rule, kept) | dict(zip(names, gradients, strict=True)))

@@ -4,10 +4,10 @@ from typing import Any
 
 from comm_ops.declaration import Operator
 from comm_ops.pytorch import eager, general
-from comm_ops.pytorch.checks import CheckedCall, Outputs, check_out_like
+from comm_ops.pytorch.checks import CheckedCall, Outputs, check_options, check_out_like
 from comm_ops.pytorch.connection import connection_of
 from comm_ops.pytorch.failures import Telling
-from comm_ops.pytorch.forms import other_groups
+from comm_ops.pytorch.forms import options_of, other_groups
 from comm_ops.pytorch.graph_caches import add_to_cache_keys
 from comm_ops.pytorch.groups import PLACE_MARK, member_group, place_of
 from comm_ops.pytorch.inductor_order import keep_order_in_inductor
@@ -22,7 +22,16 @@ def split(operator: Operator, arguments: tuple[Any, ...]) -> tuple[Any, Any, str
     return arguments[:inputs], arguments[inputs:end], group_name, int(place or NOWHERE)
 
 
+def options_in(operator: Operator, arguments: tuple[Any, ...]) -> dict[str, str]:
+    """Those that the dispatcher passed. They follow the group's name."""
+    values = arguments[len(operator.inputs) + len(operator.attributes) + 1 :]
+    options = dict(zip(options_of(operator), values, strict=False)) if values else {}
+    check_options(operator, options)
+    return options
+
+
 def real(operator: Operator, *arguments: Any) -> Any:
+    options_in(operator, arguments)
     inputs, attributes, group_name, place = split(operator, arguments)
     group = member_group(group_name) if operator.communicates else None
     if place != NOWHERE and all(each is None or each.is_cpu for each in inputs):
@@ -36,6 +45,7 @@ def real(operator: Operator, *arguments: Any) -> Any:
 def fake(operator: Operator, *arguments: Any) -> Any:
     add_to_cache_keys(operator)
     keep_order_in_inductor()
+    options_in(operator, arguments)
     inputs, attributes, group_name, _ = split(operator, arguments)
     checked = CheckedCall(operator, inputs, attributes, place_of(operator, group_name))
     outputs = in_places(checked.new_outputs(), checked.present)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch._guards import CompileContext
+from torch.distributed.device_mesh import DeviceMesh
 from torch.utils.checkpoint import _StopRecomputationError
 
 from comm_ops.abi.library import PARAM_INVALID
@@ -15,9 +16,9 @@ from comm_ops.control.progress import PeerError
 from comm_ops.declaration import Operator
 from comm_ops.errors import DeviceError, ShapeError
 from comm_ops.pytorch.connection import Connection, connection_of
-from comm_ops.pytorch.groups import member_group
+from comm_ops.pytorch.groups import NotAMember, member_group
 from comm_ops.pytorch.meeting import reason_of
-from comm_ops.pytorch.tensor_kinds import is_rehearsal
+from comm_ops.pytorch.tensor_kinds import dtensors_in, is_rehearsal
 from comm_ops.pytorch.threads import THIS_THREAD
 
 Audience = Callable[[], Iterable[Connection]]
@@ -75,11 +76,14 @@ def _connections_meant(
         for name, index in positions.items()
     )
     groups = [first, *(each for each in others if each is not None and not _is_blank(each))]
+    given = (*arguments, *keywords.values())
     if first is None:
         # A group in the wrong place, or under a misspelt keyword, is still the one meant.
-        given = (*arguments, *keywords.values())
-        astray = [each for each in given if isinstance(each, dist.ProcessGroup)]
+        astray = [each for each in given if isinstance(each, dist.ProcessGroup | DeviceMesh)]
         groups[0] = next((each for each in astray if all(each is not o for o in others)), None)
+    if meshes := [each.device_mesh for each in dtensors_in(given)]:
+        # For DTensors, their mesh takes the place of the default group.
+        groups = [*meshes, *(each for each in groups if each is not None and not _is_blank(each))]
     return [connection_of(each) for group in groups for each in _groups_meant(group)]
 
 
@@ -90,10 +94,9 @@ def _is_blank(group: Any) -> bool:
 def _groups_meant(group: Any) -> list[dist.ProcessGroup]:
     try:
         return [member_group(group)]
+    except NotAMember:
+        return []  # Nobody waits for this rank in a group that it is not in, or that is gone.
     except (TypeError, ValueError):
-        outsider = isinstance(group, int) and group == dist.GroupMember.NON_GROUP_MEMBER
-        if outsider or isinstance(group, dist.ProcessGroup):
-            return []  # Nobody waits for this rank in a group that it is not in, or that is gone.
         return list(dist.distributed_c10d._world.pg_map)
 
 

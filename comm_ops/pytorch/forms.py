@@ -2,6 +2,8 @@
 
 from comm_ops.declaration import Attribute, Group, Operator, Output
 
+BACKWARD = "all_reduce_backward"
+
 
 def other_groups(operator: Operator) -> dict[str, Group]:
     """By keyword, the groups after the first that can have ranks."""
@@ -34,3 +36,11 @@ def is_ordinary(operator: Operator) -> bool:
 def follows_shapes(attribute: Attribute) -> bool:
     """Whether it is a count or a list of counts, which may change from call to call as sizes do."""
     return attribute.item_type is int and attribute.choose is not None
+
+
+def options_of(operator: Operator) -> dict[str, tuple[str, ...]]:
+    """The keywords that only derivatives read, and the values of each, with the default first."""
+    is_all_reduce = operator.collective == "all_reduce" and operator.communicates
+    shared = is_all_reduce and is_ordinary(operator) and all(e.shared for e in operator.outputs)
+    taken = any(each.name == BACKWARD for each in (*operator.inputs, *operator.attributes))
+    return {BACKWARD: ("sum", "identity")} if shared and not taken else {}

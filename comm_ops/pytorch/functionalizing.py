@@ -21,12 +21,12 @@ def functionalize(mode: Any, overload: Any, types: Any, arguments: Any, keywords
         api = PythonFunctionalizeAPI(mode)
         return api.wrap_tensors(overload(*api.unwrap_tensors(arguments), **keywords))
     if overload.namespace == "comm_ops" and (tracer := current_tracer()):
-        last = len(overload._schema.arguments) - 1
-        group_name = arguments[last] if len(arguments) > last else ""
+        at = [each.name for each in overload._schema.arguments].index("group_name")
+        group_name = arguments[at] if len(arguments) > at else ""
         # The Autograd kernel gives it a place, but inference mode may have skipped that.
         if PLACE_MARK not in group_name:
             with tracing_call(tracer, group_name) as placed_name:
-                placed = (*arguments[:last], placed_name)
+                placed = (*arguments[:at], placed_name, *arguments[at + 1 :])
                 return mode.__torch_dispatch__(overload, types, placed, keywords)
     return mode.__torch_dispatch__(overload, types, arguments, keywords)
 

@@ -1,5 +1,6 @@
 """Works out which call of the declaration some torch tensors are, and checks them against it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,11 +9,13 @@ import torch
 
 from comm_ops.declaration import Operator
 from comm_ops.declaration.functions import call_by_name, parameter_names
+from comm_ops.declaration.pytorch_fields import has_leading_axes
 from comm_ops.declaration.resolved import Request, ResolvedCall, resolve
 from comm_ops.declaration.rows import Row, fitting_rows
-from comm_ops.declaration.shapes import RANKS, Sizes, parse_dim
+from comm_ops.declaration.shapes import RANKS, Shape, Sizes, parse_dim
 from comm_ops.declaration.values import INDEX, Values, sizes_following, solve
 from comm_ops.errors import CodeError, ShapeError
+from comm_ops.pytorch.leading_axes import InnerAxes
 
 Given = Mapping[str, Sequence[torch.Tensor]]
 """By declared name, the tensors of a list, or the one tensor. Absent ones are left out."""
@@ -43,14 +46,30 @@ def resolve_given(
     place: Place,
     kernel: str,
     soc: str | None,
-) -> ResolvedCall:
-    """`given` may have outputs too, which choose among rows that the inputs leave open."""
+) -> tuple[ResolvedCall, dict[str, Shape]]:
+    """The call as its kernel sees it, and the shapes of its outputs with their leading axes.
+
+    `given` may have outputs too, which choose among rows that the inputs leave open.
+    """
     rows = _candidate_rows(operator, given, attributes)
     inputs = [each for each in operator.inputs if each.name in given]
     axes = {each.name: given[each.name][0].dim() for each in inputs if given[each.name]}
     context = {each.name: axes.get(each.name) for each in operator.inputs}
     context |= {**attributes, "rank": place.rank, "soc": soc}  # type: ignore[dict-item]
-    sizes = _sizes(operator, given, context, place)
+    shapes = {name: tuple(given[name][0].shape) for name in axes}
+    inner, unfolded = InnerAxes(operator, shapes), {}
+    if inner.lengths:
+        bare = inner.removed_from(shapes)
+        context |= {name: len(shape) for name, shape in bare.items()}
+        try:
+            sizes = _sizes(operator, given, bare, context, place)
+            outputs = (each for each in operator.outputs if has_leading_axes(operator, each))
+            unfolded = {each.name: inner.added_to(each, each.shape_at(sizes)) for each in outputs}
+        except ShapeError as error:
+            raise ShapeError(f"{error}{inner.note()}") from None
+        sizes.values[str(operator.leading_axes)] *= math.prod(inner.lengths)
+    else:
+        sizes = _sizes(operator, given, shapes, context, place)
     other_shape = [
         name
         for each in inputs
@@ -92,7 +111,7 @@ def resolve_given(
                 f"{declared.name} has dtype {dtype_name(tensor)}, but must have {wanted}"
                 + (f" like {leading}" if like and leading != declared.name else "")
             )
-    return call
+    return call, {each.name: call.tensors[each.name].shape for each in call.outputs} | unfolded
 
 
 def _dtypes_left(calls: Sequence[ResolvedCall], given: Given, name: str) -> list[str]:
@@ -117,7 +136,13 @@ def _candidate_rows(operator: Operator, given: Given, attributes: Mapping[str, A
     return rows or [Row(dtypes[0], {}, {})]
 
 
-def _sizes(operator: Operator, given: Given, context: Mapping[str, Any], place: Place) -> Sizes:
+def _sizes(
+    operator: Operator,
+    given: Given,
+    shapes: Mapping[str, Shape],
+    context: Mapping[str, Any],
+    place: Place,
+) -> Sizes:
     """A list reveals sizes by its length and its first tensor."""
     values = Values(operator, Sizes({RANKS: place.ranks, **place.groups}), {**context, INDEX: 0})
     inputs = [each for each in operator.inputs if each.name in given]
@@ -125,7 +150,6 @@ def _sizes(operator: Operator, given: Given, context: Mapping[str, Any], place: 
         count = parse_dim(str(each.count))
         if not {*count.symbols} & {*operator.sizes} and len(count.symbols) == 1:
             count.match(len(given[each.name]), values.sizes)
-    shapes = {each.name: tuple(given[each.name][0].shape) for each in inputs if given[each.name]}
     try:
         solve(operator, values, shapes)
     except (ShapeError, CodeError):
@@ -153,7 +177,7 @@ def _check_lists(call: ResolvedCall, given: Given) -> None:
             )
     if call.lists:
         tensors = _elements(call, given)
-        for element in call.inputs:
+        for element in (e for e in call.inputs if not has_leading_axes(call.operator, e)):
             element.match(tuple(tensors[element.name].shape), call.sizes)
 
 

@@ -1,7 +1,7 @@
 """The way of a call that is not like a remembered one: to torch's dispatcher, or to the kernel."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,9 +9,9 @@ from torch.autograd import forward_ad
 
 from comm_ops.declaration import Attribute, Operator
 from comm_ops.pytorch import eager
-from comm_ops.pytorch.checks import Inputs, Outputs, check_out_like, refuse_gradient
+from comm_ops.pytorch.checks import Inputs, Outputs, check_options, check_out_like, refuse_gradient
 from comm_ops.pytorch.failures import Telling
-from comm_ops.pytorch.groups import member_group
+from comm_ops.pytorch.groups import member_group, name_of
 from comm_ops.pytorch.outputs import only_present
 from comm_ops.pytorch.tensor_kinds import lazy_kind
 
@@ -22,13 +22,18 @@ _mark_written = torch._C._increment_version
 
 
 def route(
-    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Any
+    operator: Operator,
+    inputs: Inputs,
+    attributes: tuple[Any, ...],
+    group: Any,
+    out: Any,
+    **options: Any,
 ) -> Any:
     """Takes the user's arguments as they came, and returns what the user gets."""
     if out is not None:
         out = as_outputs(out)
     way = through_dispatcher if _is_dynamo_compiling() else new_call
-    outputs = way(operator, inputs, attributes, group, out)
+    outputs = way(operator, inputs, attributes, group, out, options)
     return outputs[0] if len(outputs) == 1 else outputs
 
 
@@ -37,18 +42,24 @@ def as_outputs(out: Any) -> tuple[Any, ...]:
 
 
 def new_call(
-    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Any
+    operator: Operator,
+    inputs: Inputs,
+    attributes: tuple[Any, ...],
+    group: Any,
+    out: Any,
+    options: Mapping[str, Any],
 ) -> Outputs:
     if _is_dynamo_compiling():
         # It has given up on the caller's frame, and would try each of ours in turn.
-        return torch.compiler.disable(new_call)(operator, inputs, attributes, group, out)
+        return torch.compiler.disable(new_call)(operator, inputs, attributes, group, out, options)
+    check_options(operator, options)
     if _needs_dispatcher(inputs, out or ()):
         # The dispatcher's own complaints would name neither the rule nor, often, the argument.
         if out is not None or not _suits_schema(operator, inputs, attributes, group):
             with _untraced():
                 eager.check_arguments(operator, inputs, attributes, group, out)
         with Telling():
-            return through_dispatcher(operator, inputs, attributes, group, out)
+            return through_dispatcher(operator, inputs, attributes, group, out, options)
     if out is not None and _grad_enabled():
         refuse_gradient(out)
     outputs = eager.run(operator, inputs, attributes, group, out, direct=True)
@@ -110,16 +121,21 @@ def _untraced() -> Iterator[None]:
 
 
 def through_dispatcher(
-    operator: Operator, inputs: Inputs, attributes: tuple[Any, ...], group: Any, out: Any
+    operator: Operator,
+    inputs: Inputs,
+    attributes: tuple[Any, ...],
+    group: Any,
+    out: Any,
+    options: Mapping[str, Any],
 ) -> Outputs:
     if out is not None and _grad_enabled():
         refuse_gradient(out)
         for declared, tensor in zip(operator.inputs, inputs, strict=True):
             if tensor is not None and tensor.requires_grad:
                 raise ValueError(f"out cannot be used when {declared.name} requires a gradient")
-    name = "" if group is None or not operator.communicates else getattr(group, "group_name", group)
+    name = name_of(group) if operator.communicates else ""
     function = getattr(torch.ops.comm_ops, operator.name)
-    outputs = as_outputs(function(*inputs, *attributes, group_name=name))
+    outputs = as_outputs(function(*inputs, *attributes, group_name=name, **options))
     if out is None:
         return outputs
     if _is_dynamo_compiling():

@@ -1,5 +1,9 @@
 """Tensors whose memory is not their value, and settings in which torch must see every call."""
 
+import sys
+from collections.abc import Iterable
+from typing import Any
+
 import torch
 from torch._C import _functorch
 from torch.autograd import forward_ad
@@ -20,6 +24,12 @@ def lazy_kind(tensor: torch.Tensor) -> str | None:
     if tensor.is_conj():
         return "a conjugate view (see resolve_conj)"
     return "a zero tensor without memory" if tensor._is_zerotensor() else None
+
+
+def dtensors_in(values: Iterable[Any]) -> list[Any]:
+    """There are none until the program has imported their module, which is slow."""
+    kind = getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", None)
+    return [each for each in values if isinstance(each, kind)] if kind else []
 
 
 def has_tangent(tensor: torch.Tensor) -> bool:

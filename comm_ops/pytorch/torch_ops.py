@@ -17,6 +17,7 @@ from comm_ops.pytorch.forms import (
     follows_shapes,
     group_positions,
     is_ordinary,
+    options_of,
     other_groups,
     returned_outputs,
 )
@@ -59,7 +60,8 @@ def _schema(operator: Operator) -> str:
         inputs.append(f"Tensor{alias}{suffix} {each.name}")
     attributes = [f"{_schema_type(each)} {each.name}" for each in operator.attributes]
     groups = [f'str {name}_name=""' for name in ("group", *other_groups(operator))]
-    parameters = ", ".join([*inputs, *attributes, *groups])
+    options = [f'str {name}="{values[0]}"' for name, values in options_of(operator).items()]
+    parameters = ", ".join([*inputs, *attributes, *groups, *options])
     results = ", ".join(
         ("Tensor" if o.count is None else "Tensor[]") + "?" * bool(o.only_if)
         for o in returned_outputs(operator)

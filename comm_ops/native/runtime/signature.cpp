@@ -1,6 +1,8 @@
 #include "comm_ops/signature.h"
 
 #include <cinttypes>
+#include <functional>
+#include <numeric>
 
 #include "hash.h"
 #include "text.h"
@@ -63,6 +65,18 @@ std::string list_text(std::string_view words) {
                    read<uint64_t>(words, 1));
 }
 
+// A view that only folds the leading axes of its storage into one stands for the storage's shape.
+// So ranks notice if their axes differ, although the products are equal.
+const Dims& agreed_shape(const Tensor& tensor) {
+  const Dims &view = tensor.shape, &storage = tensor.storage_shape;
+  if (view.size() == 0 || storage.size() <= view.size()) return view;
+  const int64_t* const rest = storage.end() - (view.size() - 1);
+  const uint64_t rows = std::accumulate(storage.begin(), rest, uint64_t{1}, std::multiplies<>());
+  const bool folds =
+      rows == static_cast<uint64_t>(view[0]) && std::equal(rest, storage.end(), view.begin() + 1);
+  return folds ? storage : view;
+}
+
 }  // namespace
 
 Signature::Signature(std::string_view operator_name) { text("operator", operator_name); }
@@ -77,10 +91,11 @@ Signature& Signature::tensor(std::string_view name, const Tensor* tensor, uint32
   size_t count = 0;
   if (tensor != nullptr) {
     words[count++] = tensor->dtype;
-    const size_t axes = any_shape ? 0 : tensor->shape.size();
+    const Dims& shape = free_axes == 0 ? agreed_shape(*tensor) : tensor->shape;
+    const size_t axes = any_shape ? 0 : shape.size();
     for (size_t axis = 0; axis < axes; ++axis) {
       const bool is_free = (free_axes >> (axes - 1 - axis)) & 1;
-      words[count++] = is_free ? kFreeSize : tensor->shape[axis];
+      words[count++] = is_free ? kFreeSize : shape[axis];
     }
   }
   append(any_shape ? kTensorOfAnyShape : kTensor, name, words, count * sizeof(int64_t));

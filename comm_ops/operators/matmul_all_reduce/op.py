@@ -5,6 +5,7 @@ from comm_ops.operators.matmul_family import (
     INT32_MAX,
     NOT_ON_A3,
     REDUCING_SCALARS,
+    ROW_PARALLEL,
     SAMPLE,
     X2,
 )
@@ -16,6 +17,8 @@ OPERATOR = Operator(
     scalars=REDUCING_SCALARS,
     outputs=(Output("output", "M..., N", ndim=(2, 3), terms="K", reduced=True, shared=True),),
     collective="all_reduce",
+    autocast=True,
+    placements=ROW_PARALLEL,
     shape="M..., K, N",
     sample=SAMPLE,
     shapes=((3, 5, 256, 40),),

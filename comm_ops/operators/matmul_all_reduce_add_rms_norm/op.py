@@ -5,6 +5,7 @@ from comm_ops.operators.matmul_family import (
     INT32_MAX,
     NOT_ON_A3,
     REDUCING_SCALARS,
+    ROW_PARALLEL,
     SAMPLE,
     X2,
 )
@@ -26,6 +27,8 @@ OPERATOR = Operator(
         Output("norm_out", "M..., N", ndim=(3, 3), terms="K", reduced=True, shared=True),
     ),
     collective="all_reduce",
+    autocast=True,
+    placements=ROW_PARALLEL,
     shape="M..., K, N",
     sample=SAMPLE,
     shapes=((3, 5, 256, 40),),

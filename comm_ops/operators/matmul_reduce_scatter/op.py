@@ -5,6 +5,7 @@ from comm_ops.operators.matmul_family import (
     BIAS,
     HALF_DTYPES,
     REDUCING_SCALARS,
+    ROW_PARALLEL,
     SAMPLE,
     X2,
 )
@@ -16,6 +17,9 @@ OPERATOR = Operator(
     scalars=REDUCING_SCALARS,
     outputs=(Output("output", "M/R, N", terms="K", reduced=True),),
     collective="reduce_scatter",
+    leading_axes="M",
+    autocast=True,
+    placements={**ROW_PARALLEL, "output": 0},
     shape="M, K, N",
     sample=SAMPLE,
     separable=("M", "N"),

@@ -1,7 +1,13 @@
 from collections.abc import Mapping
 
 from comm_ops.declaration import Input, Limits, Operator, Output
-from comm_ops.operators.matmul_family import INT32_MAX, NOT_ON_A3, REDUCING_SCALARS, SAMPLE
+from comm_ops.operators.matmul_family import (
+    INT32_MAX,
+    NOT_ON_A3,
+    REDUCING_SCALARS,
+    ROW_PARALLEL,
+    SAMPLE,
+)
 
 # One more term of -128 * -128 would not fit in int32.
 LONGEST_SUM = INT32_MAX // 128**2
@@ -48,6 +54,7 @@ OPERATOR = Operator(
         *("group", "reduce_op", "comm_turn", "stream_mode", "output"),
     ),
     collective="all_reduce",
+    placements={**ROW_PARALLEL, "x3": "partial"},
     shape="M..., K, N",
     sample=SAMPLE,
     shapes=((3, 5, 256, 40), (19, 4200, 300), (5, 300, 4400)),

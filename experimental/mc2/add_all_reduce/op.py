@@ -9,6 +9,7 @@ OPERATOR = Operator(
     scalars=(GROUP,),
     outputs=(Output("c", "M, N", terms="2", reduced=True, shared=True),),
     collective="all_reduce",
+    placements={"a": "partial", "b": "partial"},
     sample=(240, 256),
     tiles={"M*N": FUSED_TILES},
     separable=("M", "N"),

@@ -15,6 +15,7 @@ OPERATOR = Operator(
     # Two other public builds of this operator take these.
     other_scalars={"commTurn": 2, "isGatherOut": True},
     collective="all_gather",
+    placements={"a": 0},
     sample=(240, 256),
     # The shortest tile and turn, and a shape with several tiles for each core.
     tiles={"N": (512, 8192, 16384)},

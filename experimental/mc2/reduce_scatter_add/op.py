@@ -9,6 +9,7 @@ OPERATOR = Operator(
     scalars=(GROUP, RANK_SIZE),
     outputs=(Output("c", "M/R, N", terms="2", reduced=True),),
     collective="reduce_scatter",
+    placements={"a": "partial", "b": 0, "c": 0},
     sample=(240, 256),
     tiles={"M*N/R": FUSED_TILES},
     separable=("N",),
