@@ -1,11 +1,14 @@
 """MoE dispatch and combine on tensors of their own, with experts that change nothing."""
 
+import copy
 from functools import partial
 
+import numpy as np
 import torch
 
 from comm_ops.bench import collectives
 from comm_ops.bench.contenders import round_collectives, steps_on
+from comm_ops.bench.pages import Pages
 from comm_ops.bench.timing import Run, in_turn
 from comm_ops.bench.workload import to_torch
 from comm_ops.cases.calls import calls_of
@@ -20,7 +23,9 @@ HIDDEN, TOP_K, EXPERTS = 7168, 8, 64
 
 
 class Pair:
-    def __init__(self, group: Group, tokens: int, routing: str, global_bs: int = 0) -> None:
+    def __init__(
+        self, group: Group, tokens: int, routing: str, pages: Pages, global_bs: int = 0
+    ) -> None:
         case = make_case(
             find_operator(COMBINE),
             (tokens, HIDDEN, TOP_K, EXPERTS),
@@ -33,14 +38,41 @@ class Pair:
         self._keywords = {"moe_expert_num": EXPERTS, "global_bs": global_bs}
         cpu = torch.device("cpu")
         inputs = {each.name: to_torch(make_input(call, each, rank), cpu) for each in call.inputs}
-        self.x, self.expert_ids = inputs["x"], inputs["expert_ids"]
         # torch's quickest weighted sum takes its weights in bfloat16.
-        self.weights = inputs["expert_scales"].bfloat16().float()
-        dispatch = call.steps[0].on(rank)
-        specs = (dispatch.tensors[each.name] for each in dispatch.outputs)
-        self.dispatched = tuple(torch.empty(s.shape, dtype=getattr(torch, s.dtype)) for s in specs)
+        weights = inputs["expert_scales"].bfloat16().float()
+        self._inputs = (inputs["x"], inputs["expert_ids"], weights)
+        ids = np.concatenate(group.all_gather(inputs["expert_ids"].flatten().tolist()))
+        self.arriving = int((ids // (EXPERTS // group.size) == rank).sum())
+        """The rows of expand_x that tokens fill."""
+        self._pages, self._owner = pages, object()
+        self._place()
+
+    def placed(self) -> "Pair":
+        """The same tensors, at the placement that the pages have now."""
+        other = copy.copy(self)
+        other._place()
+        return other
+
+    def _place(self) -> None:
+        pages, owner = self._pages, self._owner
+        self.x, self.expert_ids, self.weights = (
+            pages.copy_of((owner, "input", index), each, ("input", index))
+            for index, each in enumerate(self._inputs)
+        )
+        dispatch = self._calls[0].on(self._group.rank)
+        specs = [dispatch.tensors[each.name] for each in dispatch.outputs]
+        self.dispatched = tuple(
+            pages.tensor(
+                (owner, "output", index),
+                spec.shape,
+                getattr(torch, spec.dtype),
+                ("output", index),
+                kept_rows=None if index else self.arriving,
+            )
+            for index, spec in enumerate(specs)
+        )
         self.expand_x, _, assist_info, self.token_nums, counts, _, _ = self.dispatched
-        self.x_out = torch.empty_like(self.x)
+        self.x_out = pages.tensor((owner, "x_out"), self.x.shape, self.x.dtype, ("output", 0))
         self._handed = (self.expand_x, self.expert_ids, assist_info, counts, self.weights)
 
     def fused(self) -> tuple[Run, Run]:
@@ -85,6 +117,9 @@ class Pair:
                 partial(select, by_expert // TOP_K), by_expert.argsort()
             ),
         }
+
+    def spoil_outputs(self) -> None:
+        self.expand_x[: self.arriving] = self.x_out[:] = torch.nan
 
     def require_same_as(self, other: "Pair") -> None:
         """Both sum in float32, but not in one order, so a rare sum is rounded the other way."""

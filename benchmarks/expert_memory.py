@@ -17,6 +17,7 @@ import torch
 from benchmarks.expert_calls import EXPERTS, HIDDEN, TOP_K, Pair
 from benchmarks.product_calls import SEND_FIRST, SEND_LAST, Grouped
 from benchmarks.sweeps import RANKS, report, reported
+from comm_ops.bench.pages import Pages
 from comm_ops.bench.timing import Run, in_turn
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
@@ -75,11 +76,10 @@ def _calls(name: str, group: Group, tokens: int, global_bs: int) -> Run:
     """All that the calls are meant to write is resident already."""
     if name != PAIR:
         k, n = (HIDDEN, NARROW) if name == SEND_FIRST else (NARROW, HIDDEN)
-        return Grouped(name, group, (tokens * TOP_K, k, n, EXPERTS // RANKS), "uniform").fused()
-    pair = Pair(group, tokens, "uniform", global_bs)
-    ids = np.array(group.all_gather(pair.expert_ids.tolist()))
-    arriving = int((ids // (EXPERTS // RANKS) == group.rank).sum())
-    for tensor in (pair.expand_x[:arriving], *pair.dispatched[1:], pair.x_out):
+        shape = (tokens * TOP_K, k, n, EXPERTS // RANKS)
+        return Grouped(name, group, shape, "uniform", Pages()).fused()
+    pair = Pair(group, tokens, "uniform", Pages(), global_bs)
+    for tensor in (pair.expand_x[: pair.arriving], *pair.dispatched[1:], pair.x_out):
         tensor.zero_()
     return in_turn(pair.fused())
 

@@ -8,13 +8,33 @@ torch's ways on this processor. Ratios are of medians, of the slowest rank in ea
 
 import argparse
 import dataclasses
+import itertools
 import sys
 
 import torch
 
-from benchmarks.product_calls import PRODUCTS, QUANTISED, SEND_FIRST, SEND_LAST, Grouped, Quantised
-from benchmarks.sweeps import pinned_timer, print_ratio_of, print_times, report, reported
-from comm_ops.bench.results import FUSED, Timing
+from benchmarks.product_calls import (
+    PRODUCTS,
+    QUANTISED,
+    SEND_FIRST,
+    SEND_LAST,
+    Grouped,
+    Quantised,
+    checked_fused,
+)
+from benchmarks.sweeps import (
+    add_sweep_options,
+    pinned_timer,
+    placements_of,
+    print_machine,
+    print_ratio_of,
+    print_times,
+    report,
+    reported,
+)
+from comm_ops.bench.machine import describe_machine
+from comm_ops.bench.pages import Pages
+from comm_ops.bench.results import FUSED, Placed, at_median_placements
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.declaration.shapes import Shape, format_shape
@@ -22,7 +42,7 @@ from comm_ops.operators.grouped_routing import ROUTINGS
 from comm_ops.options import RunOptions, positive_int
 
 GOAL = 1.15
-ITERATIONS = {"decode": 20, "prefill": 7}
+SIZES = ("decode", "prefill")
 # An attention output of hidden size 4096; and 8 experts a rank, of hidden size 2048 and inner
 # size 768, for 8 and 128 tokens at top-8: gate and up together, then down.
 SHAPES: dict[str, dict[str, Shape]] = {
@@ -36,31 +56,29 @@ SHAPES: dict[str, dict[str, Shape]] = {
 class Measured:
     case: str
     ways: list[str]
-    timings: dict[str, Timing]
+    machine: dict[str, str]
+    placed: Placed
 
 
 def task(options: RunOptions, group: Group, progress: Progress) -> None:
     asked, found = options.extra, []
     torch.manual_seed(group.rank)
-    for name in asked["ops"]:
-        for size in asked["sizes"]:
-            timer = pinned_timer(group, progress, asked["iters"] or ITERATIONS[size])
-            shape, transposed = SHAPES[name][size], asked["transposed"]
-            with progress.unhurried("building, and trying torch's products"):
-                calls = (
-                    Quantised(group, shape, transposed)
-                    if name == QUANTISED
-                    else Grouped(name, group, shape, asked["routing"], transposed)
-                )
-                fused = calls.fused()
-                fused()
-                calls.require_right()
-                products, way = calls.products()
-            if not asked["float32"]:
-                products = {PRODUCTS: products[PRODUCTS]}
-            timings = timer.time({FUSED: fused, **products})
-            ways = list(dict.fromkeys(group.all_gather(way)))
-            found.append(Measured(f"{name} {format_shape(shape)}", ways, timings))
+    timer = pinned_timer(group, progress, asked["iters"], asked["effort"])
+    for name, size in itertools.product(asked["ops"], asked["sizes"]):
+        shape, transposed, pages, runs = SHAPES[name][size], asked["transposed"], Pages(), {}
+        with progress.unhurried("building, and trying torch's products"):
+            machine = describe_machine(with_mpi=False, with_passes=True)
+            calls = (
+                Quantised(group, shape, transposed, pages)
+                if name == QUANTISED
+                else Grouped(name, group, shape, asked["routing"], pages, transposed)
+            )
+            for placement in placements_of(options):
+                pages.move_to(placement)
+                runs[placement] = {FUSED: checked_fused(calls), **calls.products(asked["float32"])}
+        placed = timer.time(runs, pages.move_to)
+        ways = list(dict.fromkeys(group.all_gather(calls.fastest[0])))
+        found.append(Measured(f"{name} {format_shape(shape)}", ways, machine, placed))
     report(found, options, group)
 
 
@@ -68,18 +86,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
     add("--ops", nargs="+", choices=SHAPES, default=list(SHAPES))
-    add("--sizes", nargs="+", choices=ITERATIONS, default=list(ITERATIONS))
+    add("--sizes", nargs="+", choices=SIZES, default=SIZES)
     add("--routing", choices=ROUTINGS[:2], default="uniform", help="of the grouped operators")
     add("--transposed", action="store_true", help="lay the weights out as torch.nn.Linear does")
     add("--float32", action="store_true", help="also time products on operands kept in float32")
-    add("--iters", type=positive_int, help="timed calls of each contender")
+    add("--iters", type=positive_int, help="timed calls of each contender at each placement")
+    add_sweep_options(parser, effort=1.5)
     task_name = "benchmarks.grouped_and_quantised:task"
-    for measured in reported(Measured, sys.executable, task_name, vars(parser.parse_args())):
+    found = reported(Measured, sys.executable, task_name, vars(parser.parse_args()))
+    print_machine(found[0].machine)
+    for measured in found:
         print(f"{measured.case}, where torch's fastest way is {' or '.join(measured.ways)}")
-        print_times(measured.timings)
-        for name, timing in list(measured.timings.items())[1:]:
+        print_times(measured.placed)
+        for name in list(at_median_placements(measured.placed))[1:]:
             goal = GOAL if name == PRODUCTS else None
-            print_ratio_of(f"  time over {name}", measured.timings[FUSED], timing, goal)
+            print_ratio_of(f"  time over {name}", measured.placed, [FUSED], [name], goal)
 
 
 if __name__ == "__main__":

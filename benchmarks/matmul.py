@@ -1,11 +1,12 @@
 """The matmul operators on 2 CPU ranks, against torch.mm alone, gloo, MPI and DeepSpeed.
 
-    python -m benchmarks.matmul [PYTHON]
+    python -m benchmarks.matmul [PYTHON] [--ops NAME ...] [--shapes 8x1024x1024 ...]
 
 PYTHON is the interpreter of the environment to measure in. DeepSpeed takes part if it is installed
 there with its shared-memory all-reduce already compiled.
 """
 
+import argparse
 import functools
 import importlib
 import os
@@ -15,21 +16,21 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.baseline import print_ratio
-from benchmarks.sweeps import run_in, sweep
+from benchmarks.sweeps import add_sweep_options, print_ratio_of, report, reported, sweep
 from comm_ops.bench.contenders import round_collectives, steps_of
-from comm_ops.bench.results import COMPUTE, BenchResult
+from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY, BenchResult
 from comm_ops.bench.timing import Run
 from comm_ops.bench.workload import Workload
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
-from comm_ops.declaration.shapes import format_shape
-from comm_ops.options import RunOptions
+from comm_ops.declaration.shapes import format_shape, parse_shape
+from comm_ops.options import RunOptions, checked
 
 SHAPES = ((8, 1024, 1024), (64, 512, 4096), (512, 1024, 1024))
 NEAR_MM = ("matmul_all_reduce", "matmul_reduce_scatter")
 NEAR_MM_GOAL = 1.15
-OTHERS = (
+OPERATORS = (
+    "matmul_all_reduce",
     "matmul_reduce_scatter",
     "all_gather_matmul",
     "matmul_all_reduce_add_rms_norm",
@@ -39,11 +40,17 @@ OTHERS = (
 
 
 def task(options: RunOptions, group: Group, progress: Progress) -> None:
-    job = (options, group, progress)
-    sweep("matmul_all_reduce", "bfloat16", SHAPES, job, with_deepspeed)
-    sweep("matmul_all_reduce", "float32", SHAPES, job)
-    for name in OTHERS:
-        sweep(name, "bfloat16", SHAPES, job)
+    job, found = (options, group, progress), []
+    shapes = [tuple(shape) for shape in options.extra["shapes"]]
+    for name in options.extra["ops"]:
+        # The slow products leave no time for contenders that no goal speaks of.
+        without = [ORDINARY, "mpi", *([] if name in NEAR_MM else [COMPUTE])]
+        is_all_reduce = name == "matmul_all_reduce"
+        more = with_deepspeed if is_all_reduce else None
+        found.append(sweep(name, "bfloat16", shapes, job, more, without))
+        if is_all_reduce:
+            found.append(sweep(name, "float32", shapes, job))
+    report(found, options, group)
 
 
 def with_deepspeed(workload: Workload, group: Group) -> dict[str, Run]:
@@ -72,21 +79,25 @@ def connect_deepspeed(rank: int, size: int, job_number: int) -> bool:
 
 
 def print_goals(result: BenchResult) -> None:
-    at_least = partial(print_ratio, at_least=True)
     for row in result.rows:
-        time = {name: timing.median for name, timing in row.timings.items()}
-        what, fused = f"{result.op} {row.dtype} {format_shape(row.shape)}", row.fused.median
-        at_least(f"{what}, speed-up over gloo", time["gloo"] / fused, 1)
-        if row.dtype == "float32":
-            at_least(f"{what}, speed-up over MPI", time["mpi"] / fused, 1)
-        elif result.op in NEAR_MM:
-            print_ratio(f"{what}, time over torch.mm", fused / time[COMPUTE], NEAR_MM_GOAL)
-        if "deepspeed" in time:
-            at_least(f"{what}, speed-up over DeepSpeed", time["deepspeed"] / fused, 1)
+        print(f"{result.op} {row.dtype} {format_shape(row.shape)}")
+        rivals = {"gloo": "gloo", "mpi": "MPI", "deepspeed": "DeepSpeed"}
+        for name in (each for each in rivals if each in row.timings):
+            what = f"  speed-up over {rivals[name]}"
+            print_ratio_of(what, row.placed, [name], [FUSED], 1, at_least=True)
+        if row.dtype != "float32" and result.op in NEAR_MM:
+            print_ratio_of("  time over torch.mm", row.placed, [FUSED], [COMPUTE], NEAR_MM_GOAL)
 
 
 def main() -> None:
-    results = run_in(sys.argv[1] if sys.argv[1:] else sys.executable, "benchmarks.matmul:task")
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("python", nargs="?", default=sys.executable, metavar="PYTHON")
+    add("--ops", nargs="+", choices=OPERATORS, default=OPERATORS, metavar="NAME")
+    add("--shapes", nargs="+", type=checked(parse_shape), default=SHAPES, metavar="MxKxN")
+    add_sweep_options(parser)
+    asked = vars(parser.parse_args())
+    results = reported(BenchResult, asked["python"], "benchmarks.matmul:task", asked)
     for result in results:
         print_goals(result)
     if not any("deepspeed" in result.rows[0].timings for result in results):

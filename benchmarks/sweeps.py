@@ -1,11 +1,12 @@
 """What the kernels' benchmarks share: `comm-ops bench` on 2 ranks, with contenders of their own."""
 
-import contextlib
+import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,9 +17,17 @@ from benchmarks.baseline import ROOT, print_ratio
 from comm_ops import records
 from comm_ops.bench import table
 from comm_ops.bench.pinning import pin_ranks
+from comm_ops.bench.placements import chosen_placements, parse_placement
 from comm_ops.bench.points import Point
 from comm_ops.bench.preparation import load_contender
-from comm_ops.bench.results import BenchResult, Timing, load_result, save_result
+from comm_ops.bench.results import (
+    BenchResult,
+    Placed,
+    at_median_placements,
+    of_contender,
+    ratios,
+    worst_placement,
+)
 from comm_ops.bench.settings import BenchSettings
 from comm_ops.bench.sweep import MoreContenders, Sweep
 from comm_ops.bench.timing import Timer
@@ -27,7 +36,7 @@ from comm_ops.control.progress import Progress
 from comm_ops.declaration import find_operator
 from comm_ops.declaration.shapes import Shape
 from comm_ops.job.start import launch
-from comm_ops.options import RunOptions
+from comm_ops.options import RunOptions, checked, non_negative
 
 RANKS = 2
 REPORT = "report.json"
@@ -35,16 +44,46 @@ REPORT = "report.json"
 Found = TypeVar("Found")
 
 
-def run_in(python: str, task: str) -> list[BenchResult]:
-    """The results of the sweeps that `task` makes."""
-    with _folder_after(python, task, {}) as folder:
-        return [load_result(path) for path in sorted(folder.iterdir())]
+def add_sweep_options(parser: argparse.ArgumentParser, effort: float = 1) -> None:
+    parser.add_argument(
+        "--effort",
+        type=non_negative,
+        default=effort,
+        help=f"multiplies `comm-ops bench`'s default number of iterations (default: {effort:g})",
+    )
+    parser.add_argument(
+        "--page-offsets",
+        dest="placements",
+        nargs="+",
+        default=[],
+        type=checked(parse_placement),
+        metavar="INPUTS/OUTPUTS",
+        help="as for `comm-ops bench`",
+    )
 
 
-def reported(kind: type[Found], python: str, task: str, asked: Mapping[str, Any]) -> list[Found]:
-    """What `task` gives to `report`. It finds `asked` in its options' `extra`."""
-    with _folder_after(python, task, asked) as folder:
-        return [records.from_json(kind, each) for each in json.loads((folder / REPORT).read_text())]
+def placements_of(options: RunOptions) -> tuple[str, ...]:
+    return chosen_placements(options.extra["placements"], "cpu")
+
+
+def reported(
+    kind: type[Found],
+    python: str,
+    task: str,
+    asked: Mapping[str, Any],
+    variables: Mapping[str, str] | None = None,
+) -> list[Found]:
+    """What `task` gives to `report`. It finds `asked` in its options' `extra`.
+
+    It runs under the MPI of the environment that `python` belongs to.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        command = [python, "-m", "benchmarks.sweeps", task, json.dumps({**asked, "folder": folder})]
+        environment = {**os.environ, **(variables or {})}
+        if subprocess.run(command, cwd=ROOT, env=environment, check=False).returncode:
+            sys.exit(f"{task} failed under {python}")
+        written = json.loads(Path(folder, REPORT).read_text())
+        return [records.from_json(kind, each) for each in written]
 
 
 def report(found: Sequence[Any], options: RunOptions, group: Group) -> None:
@@ -53,45 +92,55 @@ def report(found: Sequence[Any], options: RunOptions, group: Group) -> None:
         Path(options.extra["folder"], REPORT).write_text(text)
 
 
-@contextlib.contextmanager
-def _folder_after(python: str, task: str, asked: Mapping[str, Any]) -> Iterator[Path]:
-    """Runs `task` under the MPI of the environment that `python` belongs to."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [python, "-m", "benchmarks.sweeps", task, json.dumps({**asked, "folder": folder})]
-        if subprocess.run(command, cwd=ROOT, check=False).returncode:
-            sys.exit(f"{task} failed under {python}")
-        yield Path(folder)
-
-
-def pinned_timer(group: Group, progress: Progress, iterations: int | None) -> Timer:
+def pinned_timer(
+    group: Group, progress: Progress, iterations: int | None, effort: float = 1
+) -> Timer:
     """Collective. Each rank has one thread, on a core of its own."""
     torch.set_num_threads(1)
     pin_ranks(group, 1)
-    return Timer(group, BenchSettings(iters=iterations, warmup_iters=1), None, progress.step)
+    return Timer(group, BenchSettings(iters=iterations), None, progress.step, effort)
 
 
-def print_times(timings: Mapping[str, Timing]) -> None:
+def print_machine(machine: Mapping[str, str]) -> None:
+    print(*(f"# {name}: {value}" for name, value in machine.items()), sep="\n")
+
+
+def print_times(placed: Placed) -> None:
+    """At the median placement, with the quartiles over its rounds, and at the worst."""
+    timings = at_median_placements(placed)
     width = max(map(len, timings))
     for name, timing in timings.items():
-        print(f"  {name:{width}} {timing.median:9.1f} us {_spread(timing.round_medians, '.0f')}")
-
-
-def _spread(values: Sequence[float], form: str) -> str:
-    """The quartiles."""
-    low, high = np.percentile(values, [25, 75])
-    return f"({low:{form}} to {high:{form}})"
+        low, high = np.percentile(timing.round_medians, [25, 75])
+        worst = worst_placement(of_contender(placed, name))
+        print(
+            f"  {name:{width}} {timing.median:9.1f} us ({low:.0f} to {high:.0f}); "
+            f"worst {placed[worst][name].median:.1f} us at {worst}"
+        )
 
 
 def print_ratio_of(
-    what: str, over: Timing, under: Timing, goal: float | None, *, at_least: bool = False
+    what: str,
+    placed: Placed,
+    over: Iterable[str],
+    under: Iterable[str],
+    goal: float | None,
+    *,
+    at_least: bool = False,
 ) -> None:
-    """With its spread over the rounds, in which the two took turns."""
-    by_round = np.divide(over.round_medians, under.round_medians).tolist()
-    what, ratio = f"{what} {_spread(by_round, '.2f')}", over.median / under.median
+    """Of several contenders on one side, the fastest at each placement counts."""
+    print_worst_ratio(what, ratios(placed, over, under), goal, at_least=at_least)
+
+
+def print_worst_ratio(
+    what: str, by_placement: Mapping[str, float], goal: float | None, *, at_least: bool = False
+) -> None:
+    """The goal is judged at the worst placement."""
+    worst = (min if at_least else max)(by_placement, key=by_placement.__getitem__)
+    what = f"{what}: median {np.median(list(by_placement.values())):.2f}x; worst, at {worst}"
     if goal is None:
-        print(f"{what}: {ratio:.2f}x")
+        print(f"{what}: {by_placement[worst]:.2f}x")
     else:
-        print_ratio(what, ratio, goal, at_least=at_least)
+        print_ratio(what, by_placement[worst], goal, at_least=at_least)
 
 
 def sweep(
@@ -100,18 +149,22 @@ def sweep(
     shapes: Iterable[Shape],
     job: tuple[RunOptions, Group, Progress],
     more: MoreContenders | None = None,
-) -> None:
+    without: Container[str] = (),
+) -> BenchResult:
     """On each rank of a task. A wrong result ends the job."""
     options, group, progress = job
     loaded = load_contender(find_operator(name), options, group, progress)
-    timed = Sweep(loaded, options, BenchSettings(), group, progress)
-    rows = [row for shape in shapes for row in timed.measure(Point(shape, dtype), more)]
+    settings = BenchSettings(placements=placements_of(options))
+    timed = Sweep(loaded, options, settings, group, progress, options.extra["effort"])
+    for shape in shapes:
+        timed.measure(Point(shape, dtype), more, without)
     if timed.complaints:
         raise AssertionError("\n".join(timed.complaints))
     if group.rank == 0:
-        lines = [table.line(timed.result, row) for row in rows]
-        print(*table.heading(timed.result, rows[0]), *lines, "", sep="\n", flush=True)
-        save_result(timed.result, f"{options.extra['folder']}/{name}-{dtype}.json")
+        rows = range(len(timed.result.rows))
+        lines = [line for index in rows for line in table.lines_of(timed.result, index)]
+        print(*lines, "", sep="\n", flush=True)
+    return timed.result
 
 
 if __name__ == "__main__":

@@ -44,7 +44,9 @@ def from_json(kind: type[T], value: Any) -> T:
     return _convert(kind, value, "")
 
 
-def read_versioned(path: Path, what: str, version_key: str, version: int) -> dict[str, Any]:
+def read_versioned(
+    path: Path, what: str, version_key: str, version: int, oldest: int | None = None
+) -> dict[str, Any]:
     """The JSON object in a file of ours, such as a "report". UsageError says why it is not one."""
     try:
         content = json.loads(path.read_bytes())
@@ -55,7 +57,7 @@ def read_versioned(path: Path, what: str, version_key: str, version: int) -> dic
     found = content.get(version_key) if isinstance(content, dict) else None
     if type(found) is not int:
         raise UsageError(f"{path} is not a {what}: it has no {version_key!r} version")
-    if found != version:
+    if not (oldest or version) <= found <= version:
         remedy = "upgrade comm-ops" if found > version else "use the comm-ops that wrote it"
         raise UsageError(f"{path} is a version {found} {what}, and we read {version}; {remedy}")
     return content

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from comm_ops.bench.timing import Run, in_turn
-from comm_ops.bench.workload import Tensors, Workload
+from comm_ops.bench.workload import Tensors, Workload, same_bits
 from comm_ops.cases.hand_over import handed_inputs
 from comm_ops.control.group import Group
 from comm_ops.results import Mismatch
@@ -71,8 +71,15 @@ class Chain:
         for source, results in zip(self.workloads, earlier, strict=False):
             arrays |= source.arrays(results)
         sources = {each.name: each.taken_from or "" for each in workload.call.operator.inputs}
-        for name, values in handed_inputs(workload.call, workload.rank, arrays).items():
-            if values is arrays[sources[name]]:
+        step = workload.step
+        # between_steps is slow, and most placements and contenders hand it the same bits.
+        if not step.handed or not same_bits(step.handed[0], arrays):
+            arrays = {name: array.copy() for name, array in arrays.items()}
+            inputs = handed_inputs(workload.call, workload.rank, arrays).items()
+            made = {name: None if each is arrays[sources[name]] else each for name, each in inputs}
+            step.handed = arrays, made
+        for name, values in step.handed[1].items():
+            if values is None:
                 workload.aliases[name] = sources[name]
             else:
                 workload.fill(name, values)

@@ -1,12 +1,13 @@
-"""Time against size, one line for each contender."""
+"""Time against size, one line for each contender, shaded up to its worst placement."""
 
 import importlib.util
 import io
 import math
 from pathlib import Path
+from typing import Any
 
 from comm_ops.bench.points import choice_words
-from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY, BenchResult, Row
+from comm_ops.bench.results import COMPUTE, FUSED, INSTRUCTION_SET, ORDINARY, BenchResult, Row
 from comm_ops.bench.settings import CHAIN
 from comm_ops.errors import UsageError
 from comm_ops.files import write_atomically
@@ -33,6 +34,7 @@ def require_plottable(path: str) -> None:
 
 def save_plot(result: BenchResult, path: str) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
     from matplotlib.ticker import FuncFormatter
 
     by_panel: dict[tuple[str, str], list[Row]] = {}
@@ -44,17 +46,27 @@ def save_plot(result: BenchResult, path: str) -> None:
     columns = min(len(by_panel) // kinds if len(by_panel) > kinds else kinds, MOST_COLUMNS)
     lines = math.ceil(len(by_panel) / columns)
     figure = Figure(figsize=(2 + 4.5 * columns, 1 + 3.6 * lines), layout="constrained")
-    figure.suptitle(f"{result.op}, {result.world_size} {result.device} rank(s)")
+    facts = [result.machine[key] for key in ("processor", INSTRUCTION_SET) if key in result.machine]
+    figure.suptitle(
+        f"{result.op}, {result.world_size} {result.device} rank(s)\n{', '.join(facts)}".strip()
+    )
     panels = figure.subplots(lines, columns, sharey=True, squeeze=False)
     for axes in panels.flat[len(by_panel) :]:
         axes.set_visible(False)
-    drawn_lines = {}
+    drawn_lines: dict[str, Any] = {}
     for axes, ((dtype, title), unsorted) in zip(panels.flat, by_panel.items(), strict=False):
         rows = sorted(unsorted, key=lambda row: row.size)
         for name, (label, colour, line) in _STYLES.items():
             if timed := [row for row in rows if name in row.timings]:
                 points = [row.size for row in timed], [row.timings[name].median for row in timed]
                 (drawn_lines[label],) = axes.plot(*points, line, color=colour, ms=4)
+                if len(timed[0].placed) > 1:
+                    worst = [row.worst(name)[0] for row in timed]
+                    axes.fill_between(*points, worst, color=colour, alpha=0.2, linewidth=0)
+                    axes.plot(points[0], worst, "_", color=colour)
+        if len(rows[0].placed) > 1:
+            drawn_lines["up to the worst page offsets"] = Patch(color="#777777", alpha=0.3)
+            _name_the_worst(axes, rows)
         axes.set_title(title, fontsize="medium")
         axes.set_xscale("log", base=2)
         axes.set_yscale("log")
@@ -68,6 +80,21 @@ def save_plot(result: BenchResult, path: str) -> None:
     drawn = io.BytesIO()
     figure.savefig(drawn, format=_format(path), dpi=150)
     write_atomically(path, drawn.getvalue())
+
+
+def _name_the_worst(axes: Any, rows: list[Row]) -> None:
+    """At the size where the fused call's worst placement costs the most."""
+    row = max(rows, key=lambda row: row.worst(FUSED)[0] / row.fused.median)
+    time, placement = row.worst(FUSED)
+    axes.annotate(
+        f"worst: {time / row.fused.median:.2f}x at {placement}",
+        (row.size, time),
+        (0.97, 0.04),
+        textcoords="axes fraction",
+        ha="right",
+        fontsize="small",
+        arrowprops={"arrowstyle": "-", "color": _STYLES[FUSED][1], "linewidth": 0.5},
+    )
 
 
 def _format(path: str) -> str:

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from comm_ops.bench.placements import DEFAULT_PLACEMENTS, parse_placement
 from comm_ops.declaration.dtypes import canonical_dtype
 from comm_ops.declaration.shapes import Shape, parse_shape
 from comm_ops.options import checked, non_negative, positive_int, whole_number
@@ -26,9 +27,10 @@ class BenchSettings:
     datatype: str | None = None
     assignments: tuple[str, ...] = ()
     only: str | None = None
+    placements: tuple[str, ...] = ()
 
     iters: int | None = None
-    warmup_iters: int = 3
+    warmup_iters: int | None = None
     agg_iters: int = 1
     check: int = 1
     average: str = "mean"
@@ -94,12 +96,31 @@ def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
         choices=(CHAIN, ALONE),
         help="of an operator that ends a chain, time only the whole chain, or only it alone",
     )
+    add(
+        "--page-offsets",
+        dest="placements",
+        action="append",
+        type=checked(parse_placement),
+        metavar="INPUTS/OUTPUTS",
+        help="time this placement: the bytes from the start of a page to the inputs and to the "
+        f"outputs; repeatable (default, and `default`: {' '.join(DEFAULT_PLACEMENTS)})",
+    )
 
     add = parser.add_argument_group("timing").add_argument
-    add("-n", "--iters", help="timed iterations (default: 0.25 s of them, 20 at least)", **count)
-    add("-w", "--warmup_iters", help="untimed iterations first (default: 3)", **any_count)
+    add(
+        "-n",
+        "--iters",
+        help="timed iterations at each placement (default: 0.25 s of them in all, 20 at least)",
+        **count,
+    )
+    add(
+        "-w",
+        "--warmup_iters",
+        help="untimed iterations first, at each placement (default: 3, at the first)",
+        **any_count,
+    )
     add("-m", "--agg_iters", help="calls in one iteration (default: 1)", **count)
-    add("-c", "--check", help="checked calls at each size (default: 1)", **any_count)
+    add("-c", "--check", help="checked calls at each size and placement (default: 1)", **any_count)
     add(
         "-a",
         "--average",

@@ -7,6 +7,9 @@ from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY, UNFUSED, BenchResul
 from comm_ops.declaration.dtypes import DTYPES
 from comm_ops.declaration.shapes import format_shape
 
+Column = tuple[str, str, int, str]
+"""Its name, unit, width and text."""
+
 
 def heading(result: BenchResult, first: Row) -> list[str]:
     pinning = "pinned" if result.pinned else "not pinned"
@@ -14,6 +17,7 @@ def heading(result: BenchResult, first: Row) -> list[str]:
         f"# {result.op} ({result.impl}) on {result.device}: {result.world_size} rank(s), "
         f"{result.threads} thread(s) each, {pinning}",
         *(f"# {name}: {value}" for name, value in result.machine.items()),
+        f"# page offsets (inputs/outputs): {' '.join(first.placed)}",
         "# From `median` on, times are those of the slowest rank.",
         *column_names(result, first),
     ]
@@ -53,8 +57,7 @@ def footer(result: BenchResult) -> list[str]:
     ]
 
 
-def _columns(result: BenchResult, row: Row) -> list[tuple[str, str, int, str]]:
-    """Each one's name, unit, width and text."""
+def _columns(result: BenchResult, row: Row) -> list[Column]:
     fused = row.timings[FUSED]
     columns = [
         ("size", "(B)", 10, str(row.size)),
@@ -71,17 +74,32 @@ def _columns(result: BenchResult, row: Row) -> list[tuple[str, str, int, str]]:
         *([("timed", "", 5, row.timed)] if row.timed else []),
         ("median", "(us)", 8, _time(fused.median)),
         ("p99", "(us)", 8, _time(fused.p99)),
+        *_worst_columns(row, FUSED, "worst"),
     ]
     others = [name for name in (ORDINARY, *UNFUSED, COMPUTE) if name in row.timings]
     others += [name for name in row.timings if name not in (FUSED, *others)]
-    columns += [
-        (name, "(us)", max(8, len(name)), _time(row.timings[name].median)) for name in others
-    ]
+    for name in others:
+        columns.append((name, "(us)", max(8, len(name)), _time(row.timings[name].median)))
+        columns += _worst_columns(row, name, "ord-worst") if name == ORDINARY else []
     if row.exposed is not None:
         columns.append(("exposed", "(us)", 8, _time(row.exposed)))
     if row.speed_up is not None:
         columns.append(("speed-up", "", 8, f"{row.speed_up:.2f}x"))
+    if len(row.placed) > 1 and (least := row.least_speed_up):
+        columns += [("least", "", 7, f"{least[0]:.2f}x"), _place_column(row, "least", least[1])]
     return columns
+
+
+def _worst_columns(row: Row, name: str, title: str) -> list[Column]:
+    if len(row.placed) == 1:
+        return []
+    time, placement = row.worst(name)
+    return [(title, "(us)", max(8, len(title)), _time(time)), _place_column(row, title, placement)]
+
+
+def _place_column(row: Row, title: str, placement: str) -> Column:
+    name = f"{title}-at"
+    return name, "", max(map(len, [name, *row.placed])), placement
 
 
 def _time(microseconds: float) -> str:

@@ -5,8 +5,14 @@ import itertools
 
 from comm_ops import records
 from comm_ops.bench import table
-from comm_ops.bench.baseline import comparison_notes, regressions, require_comparable
+from comm_ops.bench.baseline import (
+    comparison_notes,
+    regressions,
+    require_a_common_placement,
+    require_comparable,
+)
 from comm_ops.bench.limits import require_timeable
+from comm_ops.bench.placements import chosen_placements
 from comm_ops.bench.plot import require_plottable, save_plot
 from comm_ops.bench.points import Point, case_of
 from comm_ops.bench.preparation import load_contender
@@ -44,8 +50,9 @@ def check_request(options: RunOptions, settings: BenchSettings, ranks: int) -> N
             require_writable(path, option)
     if settings.plot is not None:
         require_plottable(settings.plot)
-    if settings.baseline is not None:
-        load_result(settings.baseline)
+    placements = chosen_placements(settings.placements, "npu" if options.device == "npu" else "cpu")
+    if settings.baseline is not None and (old := load_result(settings.baseline)).rows:
+        require_a_common_placement(old, placements, settings.baseline)
 
 
 def bench_rank(options: RunOptions, group: Group, progress: Progress) -> int:

@@ -1,23 +1,35 @@
 """Timing contenders in alternation, so that a change in the machine's speed hits all alike."""
 
 import gc
+import itertools
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from comm_ops.bench.results import Timing
+from comm_ops.bench.results import Placed, Timing, of_contender
 from comm_ops.bench.settings import BenchSettings
+from comm_ops.bench.suspects import confirmed, to_measure_again
 from comm_ops.control.group import Group
 
 ROUNDS = 10
+ROUNDS_OF_A_SWEEP = 5
+WARM_UP_ITERATIONS = 3
 SECONDS_PER_CONTENDER = 0.25
 LEAST_ITERATIONS = 20
+LEAST_AT_A_PLACEMENT = 3
 MOST_ITERATIONS = 20_000
 SECONDS_BETWEEN_TICKS = 0.5
+LONG_CALL_SECONDS = 0.02
+"""Beyond this, neither the cache nor the ranks' start matters to a call's time."""
 
 Run = Callable[[], Any]
+PlacedRuns = Mapping[str, Mapping[str, Run]]
+"""By placement, and then by contender."""
 
 
 def in_turn(parts: Sequence[Run]) -> Run:
@@ -28,6 +40,18 @@ def in_turn(parts: Sequence[Run]) -> Run:
     return run
 
 
+@dataclass(frozen=True)
+class RunWithin:
+    """A run that needs a setting of its own. Switching to that is not timed."""
+
+    setting: Callable[[], AbstractContextManager[Any]]
+    run: Run
+
+    def __call__(self) -> Any:
+        with self.setting():
+            return self.run()
+
+
 class Timer:
     def __init__(
         self,
@@ -35,33 +59,73 @@ class Timer:
         settings: BenchSettings,
         synchronize: Run | None,
         tick: Callable[[str], None],
+        effort: float = 1,
     ) -> None:
-        """`synchronize` waits for a device whose calls return early. `tick` reports progress."""
+        """`synchronize` waits for a device whose calls return early. `tick` reports progress.
+
+        `effort` multiplies the default number of iterations.
+        """
         self._group = group
         self._settings = settings
         self._synchronize = synchronize
         self._tick = tick
+        self._effort = effort
 
-    def time(self, contenders: Mapping[str, Run]) -> dict[str, Timing]:
-        """Collective: all ranks give the same names."""
-        runs = {name: self._iteration(run) for name, run in contenders.items()}
-        counts = {name: self._warm_up(name, run) for name, run in runs.items()}
-        rounds = min(ROUNDS, *counts.values())
-        samples: dict[str, list[list[float]]] = {name: [] for name in runs}
+    def time(self, contenders: PlacedRuns, move_to: Callable[[str], None]) -> Placed:
+        """Collective: all ranks give the same names. `move_to` makes a placement's runs usable."""
+        runs = {
+            placement: {name: self._iteration(run) for name, run in named.items()}
+            for placement, named in contenders.items()
+        }
+        seconds = self._warm_up(runs, move_to)
+        counts = {name: self._count(each, len(runs)) for name, each in seconds.items()}
+        long = {name for name, each in seconds.items() if each > LONG_CALL_SECONDS}
+        rounds = min(ROUNDS if len(runs) == 1 else ROUNDS_OF_A_SWEEP, *counts.values())
+        first = self._in_rounds(runs, move_to, rounds, counts, long)
+        # Every rank has the same timings, and so the same suspects.
+        suspects = {name: to_measure_again(of_contender(first, name)) for name in counts}
+        repeated = {
+            placement: {name: run for name, run in named.items() if placement in suspects[name]}
+            for placement, named in runs.items()
+        }
+        again = self._in_rounds(repeated, move_to, rounds, counts, long)
+        kept = {
+            name: confirmed(of_contender(first, name), of_contender(again, name)) for name in counts
+        }
+        return {placement: {name: kept[name][placement] for name in counts} for placement in runs}
+
+    def _in_rounds(
+        self,
+        runs: PlacedRuns,
+        move_to: Callable[[str], None],
+        rounds: int,
+        counts: Mapping[str, int],
+        long: set[str],
+    ) -> Placed:
+        samples: dict[str, dict[str, list[list[float]]]] = {
+            placement: {name: [] for name in named} for placement, named in runs.items() if named
+        }
         gc.disable()
         try:
-            for index in range(rounds):
-                for name, run in runs.items():
+            for index, placement in itertools.product(range(rounds), samples):
+                move_to(placement)
+                for name, run in runs[placement].items():
                     self._group.barrier()
                     # Untimed: it lines the ranks up, and brings this contender's data to the cache.
-                    self._sample(name, run, 1)
+                    if index == 0 or name not in long:
+                        self._sample(name, run, 1)
                     count = len(range(index, counts[name], rounds))
-                    samples[name].append(self._sample(name, run, count))
+                    samples[placement][name].append(self._sample(name, run, count))
         finally:
             gc.enable()
-        return {name: self._summary(each) for name, each in samples.items()}
+        return {
+            placement: {name: self._summary(each) for name, each in named.items()}
+            for placement, named in samples.items()
+        }
 
     def _iteration(self, run: Run) -> Run:
+        if isinstance(run, RunWithin):
+            return replace(run, run=self._iteration(run.run))
         calls, synchronize = range(self._settings.agg_iters), self._synchronize
 
         def iteration() -> None:
@@ -72,15 +136,31 @@ class Timer:
 
         return run if len(calls) == 1 and not synchronize else iteration
 
-    def _warm_up(self, name: str, run: Run) -> int:
-        """Returns how many iterations to time."""
-        self._sample(name, run, self._settings.warmup_iters)
+    def _warm_up(self, runs: PlacedRuns, move_to: Callable[[str], None]) -> dict[str, float]:
+        """Returns the seconds of each contender's iteration, or 0 where `-n` needs none."""
+        asked = self._settings.warmup_iters
+        seconds: dict[str, float] = {}
+        for placement, named in runs.items():
+            move_to(placement)
+            for name, run in named.items():
+                usual = 0 if name in seconds else WARM_UP_ITERATIONS
+                self._sample(name, run, usual if asked is None else asked)
+                if name not in seconds:
+                    mine = 0.0 if self._settings.iters else min(self._sample(name, run, 3))
+                    seconds[name] = max(self._group.all_gather(mine))
+        return seconds
+
+    def _count(self, seconds: float, placements: int) -> int:
+        """How many iterations to time at each placement."""
         if self._settings.iters:
             return self._settings.iters
-        seconds = max(self._group.all_gather(min(self._sample(name, run, 3))))
-        return min(max(int(SECONDS_PER_CONTENDER / seconds), LEAST_ITERATIONS), MOST_ITERATIONS)
+        total = min(max(int(SECONDS_PER_CONTENDER / seconds), LEAST_ITERATIONS), MOST_ITERATIONS)
+        return max(math.ceil(total * self._effort / placements), LEAST_AT_A_PLACEMENT)
 
     def _sample(self, name: str, run: Run, count: int) -> list[float]:
+        if isinstance(run, RunWithin):
+            with run.setting():
+                return self._sample(name, run.run, count)
         clock, seconds = time.perf_counter, [0.0] * count
         self._tick(name)
         start = ticked = clock()

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from comm_ops.bench.placements import DEFAULT_PLACEMENTS
 from comm_ops.bench.results import load_result
 from comm_ops.cli.main import main
 from comm_ops.packaging.requirements import unmet
@@ -88,7 +89,8 @@ def test_the_plot_names_the_contenders(first_run):
 def test_only_the_size_that_was_quicker_before_is_a_regression(first_run, tmp_path):
     content = json.loads((first_run[0] / "run.json").read_text())
     for row, time in zip(content["rows"], (1e12, 1e-6, 1e12), strict=True):
-        row["timings"]["fused"].update(median=time, round_medians=[time])
+        for timings in (row["timings"], *row["placements"].values()):
+            timings["fused"].update(median=time, round_medians=[time])
     (tmp_path / "old.json").write_text(json.dumps(content))
     done = bench(
         "all_gather_add", "-b", "1K", "-e", "2K", "-f", "2", "--baseline", tmp_path / "old.json"
@@ -105,7 +107,7 @@ def test_a_wrong_element_fails_under_a_bare_torchrun(tmp_path):
     words = ["all_gather_add", "--shape", "3x5", "--impl", f"{tmp_path}/mine.py:all_gather_add"]
     done = bench(*words, command=[*torchrun, *BENCH[1:]])
     assert done.returncode != 0
-    assert [row["#wrong"] for row in table_of(done.stdout)] == ["1"]
+    assert [row["#wrong"] for row in table_of(done.stdout)] == [str(len(DEFAULT_PLACEMENTS))]
     assert "fused is wrong at 3x5 float16: 1 element(s) of c on rank 1" in done.stdout
 
 
@@ -142,14 +144,15 @@ def test_a_chain_is_timed_whole_and_alone_and_a_wrong_step_is_named(tmp_path):
     files = ["-J", tmp_path / "run.json"]
     files += [] if unmet(["matplotlib"]) else ["--plot", tmp_path / "run.svg"]
     words = ["--shape", "5x32x2x8", "--set", "routing=uniform,one_rank", "--launcher", "mpi"]
+    words += ["--page-offsets", "0/24", "--page-offsets", "64,128/0,1088"]
     done = bench("window_combine", "--impl", tmp_path / "pair.py", *words, *files)
     assert done.returncode == 1, done.stderr
     columns = ("routing", "timed", "size", "#wrong")
     assert [tuple(map(row.get, columns)) for row in table_of(done.stdout)] == [
         ("uniform", "chain", "1280", "0"),
         ("uniform", "alone", "640", "0"),
-        ("one_rank", "chain", "1280", "1"),
-        ("one_rank", "alone", "640", "1"),
+        ("one_rank", "chain", "1280", "2"),
+        ("one_rank", "alone", "640", "2"),
     ]
     assert "routing=one_rank: 1 element(s) of window_dispatch.expert_token_nums" in done.stdout
     for row in load_result(tmp_path / "run.json").rows:

@@ -103,7 +103,7 @@ def test_a_result_survives_its_file(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda content: content.update(bench_schema=2), "upgrade comm-ops"),
+        (lambda content: content.update(bench_schema=3), "upgrade comm-ops"),
         (lambda content: content.pop("bench_schema"), "not a benchmark result"),
         (lambda content: content.pop("op"), "op is missing"),
         (lambda content: content["rows"][0]["timings"].clear(), "no fused time"),

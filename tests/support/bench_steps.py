@@ -10,7 +10,8 @@ SHAPES = {3: (6, 5, 8), 4: (5, 24, 3, 6)}
 
 
 def check_every_contender(options, group, progress):
-    settings = BenchSettings(iters=1, warmup_iters=0, agg_iters=2, pin=False)
+    placements = ("0,72/24,1088", "64/0")
+    settings = BenchSettings(iters=1, warmup_iters=0, agg_iters=2, pin=False, placements=placements)
     for operator in (each for each in list_operators() if each.builtin and each.has_cpu_kernel):
         loaded = load_contender(operator, options, group, progress)
         sweep = Sweep(loaded, options, settings, group, progress)
