@@ -14,7 +14,7 @@ from comm_ops.pytorch.forms import follows_shapes, options_of
 from comm_ops.pytorch.kernels import kernel_and_soc
 from comm_ops.pytorch.outputs import may_have_gaps, only_present, zeros
 from comm_ops.pytorch.resolving import DTypeError, Given, Place, resolve_given
-from comm_ops.pytorch.tensor_kinds import lazy_kind
+from comm_ops.pytorch.tensor_kinds import dtensors_in, lazy_kind
 
 Inputs = Sequence[torch.Tensor | None]
 Outputs = Sequence[Any]
@@ -110,8 +110,18 @@ def check_out(
 
 
 def check_out_like(operator: Operator, out: Outputs, results: Outputs) -> None:
+    if dtensors_in(results):
+        refuse_dtensors_with_out(out)
     wanted = [None if each is None else (each.shape, each.dtype) for each in results]
     check_out(operator.outputs, out, wanted, only_present(results)[0].device)
+
+
+def refuse_dtensors_with_out(out: Any) -> None:
+    if out is not None:
+        raise TypeError(
+            "out cannot go with DTensors: leave it out, or pass each one's .to_local(), with its "
+            ".device_mesh as group"
+        )
 
 
 def check_options(operator: Operator, given: Mapping[str, Any]) -> None:
@@ -155,6 +165,11 @@ def _extent(tensor: torch.Tensor) -> tuple[int, int]:
 def _require_dense(name: str, tensor: Any) -> None:
     if not isinstance(tensor, torch.Tensor):
         raise TypeError(f"{name} must be a torch.Tensor, not {type(tensor).__name__}")
+    if dtensors_in([tensor]):
+        raise TypeError(
+            f"{name} is a DTensor, but must be a plain tensor here: pass its "
+            ".to_local(), with its .device_mesh as group"
+        )
     if tensor.layout != torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor")
 

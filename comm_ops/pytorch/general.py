@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from comm_ops.declaration import Operator
-from comm_ops.pytorch import eager
+from comm_ops.pytorch import autocast, eager
 from comm_ops.pytorch.checks import CheckedCall, check_out, refuse_gradient, refuse_shared_memory
 from comm_ops.pytorch.connection import ALONE, Connection, connection_of
 from comm_ops.pytorch.forms import returned_outputs
@@ -29,6 +29,8 @@ def call(
     if torch.compiler.is_dynamo_compiling():
         return torch.compiler.disable(call)(operator, inputs, attributes, groups, out)
     refuse_tracing(f"comm_ops.{operator.name}", "its form has no place in a graph")
+    if out is None:
+        inputs = autocast.cast_inputs(operator, inputs)
     bound = _bind(operator, inputs, attributes, groups, out, may_copy=True)
     bound.run()
     torch._C._increment_version(bound.written)

@@ -16,6 +16,7 @@ from torch.fx.node import has_side_effect
 from torch.jit._builtins import _register_builtin
 
 from comm_ops.declaration import Operator
+from comm_ops.pytorch.tensor_kinds import dtensors_in
 from comm_ops.pytorch.threads import THIS_THREAD
 
 Kernel = Callable[..., Any]
@@ -67,13 +68,19 @@ def define(
     if autograd:
         shifted = {each: index + 1 for each, index in groups.items()}
         library.impl(name, _telling(autograd, shifted, operator), "Autograd", with_keyset=True)
+    if operator and operator.autocast:
+        for key in ("AutocastCPU", "AutocastPrivateUse1"):
+            library.impl(
+                name, _telling(lazily("autocast", "kernel", operator), groups, operator), key
+            )
     if not groups:
         return
     packet = getattr(getattr(torch.ops, library.ns), name)
     for entry in (packet, packet.default):
         # Arguments that do not fit the schema are turned down before any kernel runs. This changes
         # the entry's hash, so it comes before the entry goes into any of torch's tables.
-        entry._op = _telling(entry._op, groups, operator)
+        inner = _taking_dtensors(entry._op, operator) if operator else entry._op
+        entry._op = _telling(inner, groups, operator)
         _register_builtin(entry._op, f"{library.ns}::{name}")
         has_side_effect(entry)
     if traceable:
@@ -82,6 +89,18 @@ def define(
         torch.library.register_torch_dispatch(
             f"{library.ns}::{name}", FunctionalTensorMode, rule, lib=library
         )
+
+
+def _taking_dtensors(entry: Kernel, operator: Operator) -> Kernel:
+    """Above the dispatcher, so that autograd and the compilers see a call on local tensors."""
+
+    @functools.wraps(entry)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if dtensors_in(arguments) or (keywords and dtensors_in(keywords.values())):
+            return module("dtensors").through_torch_ops(operator, entry, arguments, keywords)
+        return entry(*arguments, **keywords)
+
+    return call
 
 
 def _telling(function: Kernel, groups: Mapping[str, int], operator: Operator | None) -> Kernel:

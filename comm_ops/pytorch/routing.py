@@ -8,12 +8,12 @@ import torch
 from torch.autograd import forward_ad
 
 from comm_ops.declaration import Attribute, Operator
-from comm_ops.pytorch import eager
+from comm_ops.pytorch import autocast, eager
 from comm_ops.pytorch.checks import Inputs, Outputs, check_options, check_out_like, refuse_gradient
 from comm_ops.pytorch.failures import Telling
 from comm_ops.pytorch.groups import member_group, name_of
 from comm_ops.pytorch.outputs import only_present
-from comm_ops.pytorch.tensor_kinds import lazy_kind
+from comm_ops.pytorch.tensor_kinds import dtensors_in, lazy_kind
 
 _PLAIN = frozenset((torch.Tensor, torch.nn.Parameter))
 _is_dynamo_compiling = torch.compiler.is_dynamo_compiling
@@ -53,6 +53,15 @@ def new_call(
         # It has given up on the caller's frame, and would try each of ours in turn.
         return torch.compiler.disable(new_call)(operator, inputs, attributes, group, out, options)
     check_options(operator, options)
+    if dtensors_in(inputs):
+        from comm_ops.pytorch import dtensors
+
+        def local_call(local: Inputs, member: Any, chosen: Mapping[str, Any]) -> Outputs:
+            return new_call(operator, tuple(local), attributes, member, None, chosen)
+
+        return dtensors.call(operator, inputs, group, out, local_call)
+    if out is None:
+        inputs = autocast.cast_inputs(operator, inputs)
     if _needs_dispatcher(inputs, out or ()):
         # The dispatcher's own complaints would name neither the rule nor, often, the argument.
         if out is not None or not _suits_schema(operator, inputs, attributes, group):
@@ -135,9 +144,10 @@ def through_dispatcher(
                 raise ValueError(f"out cannot be used when {declared.name} requires a gradient")
     name = name_of(group) if operator.communicates else ""
     function = getattr(torch.ops.comm_ops, operator.name)
-    outputs = as_outputs(function(*inputs, *attributes, group_name=name, **options))
     if out is None:
-        return outputs
+        return as_outputs(function(*inputs, *attributes, group_name=name, **options))
+    with autocast.switched_off(operator, inputs):
+        outputs = as_outputs(function(*inputs, *attributes, group_name=name, **options))
     if _is_dynamo_compiling():
         if operator.communicates:
             torch.ops.comm_ops_collectives.check_out(operator.name, out, outputs, name)
