@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 from torch.distributed import ProcessGroup
+from torch.distributed.device_mesh import DeviceMesh
 
 from comm_ops import nn as nn
 from comm_ops.pytorch.api import empty as empty
@@ -14,18 +15,20 @@ from comm_ops.pytorch.api import use_kernel as use_kernel
 __version__: str
 
 def __getattr__(name: str) -> Callable[..., Any]: ...
-def abs(x: Tensor, group: ProcessGroup | None = None, out: Tensor | None = None) -> Tensor: ...
+def abs(
+    x: Tensor, group: ProcessGroup | DeviceMesh | None = None, out: Tensor | None = None
+) -> Tensor: ...
 def all_gather_add(
     a: Tensor,
     b: Tensor,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]: ...
 def all_gather_matmul(
     x1: Tensor,
     x2: Tensor,
     bias: Tensor | None = None,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]: ...
 def allto_allv_grouped_mat_mul(
@@ -38,14 +41,14 @@ def allto_allv_grouped_mat_mul(
     trans_gmm_weight: bool = False,
     trans_mm_weight: bool = False,
     permute_out_flag: bool = False,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: tuple[Tensor, Tensor | None, Tensor | None] | None = None,
 ) -> tuple[Tensor, Tensor | None, Tensor | None]: ...
 def allto_all_matmul(
     x1: Tensor,
     x2: Tensor,
     bias: Tensor | None = None,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]: ...
 def grouped_mat_mul_allto_allv(
@@ -57,15 +60,17 @@ def grouped_mat_mul_allto_allv(
     recv_counts: Sequence[int] = (),
     trans_gmm_weight: bool = False,
     trans_mm_weight: bool = False,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: tuple[Tensor, Tensor | None] | None = None,
 ) -> tuple[Tensor, Tensor | None]: ...
 def matmul_all_reduce(
     x1: Tensor,
     x2: Tensor,
     bias: Tensor | None = None,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: Tensor | None = None,
+    *,
+    all_reduce_backward: str = "sum",
 ) -> Tensor: ...
 def matmul_all_reduce_add_rms_norm(
     x1: Tensor,
@@ -74,21 +79,23 @@ def matmul_all_reduce_add_rms_norm(
     residual: Tensor,
     gamma: Tensor,
     epsilon: float = 1e-06,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: tuple[Tensor, Tensor] | None = None,
+    *,
+    all_reduce_backward: str = "sum",
 ) -> tuple[Tensor, Tensor]: ...
 def matmul_allto_all(
     x1: Tensor,
     x2: Tensor,
     bias: Tensor | None = None,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: Tensor | None = None,
 ) -> Tensor: ...
 def matmul_reduce_scatter(
     x1: Tensor,
     x2: Tensor,
     bias: Tensor | None = None,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: Tensor | None = None,
 ) -> Tensor: ...
 def moe_distribute_combine_v2(
@@ -108,7 +115,7 @@ def moe_distribute_combine_v2(
     global_bs: int = 0,
     comm_quant_mode: int = 0,
     comm_alg: str = "",
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: Tensor | None = None,
 ) -> Tensor: ...
 def moe_distribute_dispatch_v2(
@@ -125,7 +132,7 @@ def moe_distribute_dispatch_v2(
     global_bs: int = 0,
     expert_token_nums_type: int = 1,
     comm_alg: str = "",
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]: ...
 def quant_matmul_all_reduce(
@@ -135,6 +142,8 @@ def quant_matmul_all_reduce(
     bias: Tensor | None = None,
     x3: Tensor | None = None,
     pertoken_scale: Tensor | None = None,
-    group: ProcessGroup | None = None,
+    group: ProcessGroup | DeviceMesh | None = None,
     out: Tensor | None = None,
+    *,
+    all_reduce_backward: str = "sum",
 ) -> Tensor: ...

@@ -25,6 +25,10 @@ _SEARCHED = re.compile(r"search starts here:\n((?: .*\n)*)")
 _IGNORED = re.compile(r'^ignoring \w+ directory "(.*)"$', re.MULTILINE)
 
 
+class NoCompiler(UsageError):
+    """The machine has no C++ compiler."""
+
+
 class BuildError(UsageError):
     """The compiler or linker refused; `output` is what it printed."""
 
@@ -109,7 +113,7 @@ def find_compiler() -> Compiler:
         if found := shutil.which(program):
             return Compiler((found, *arguments))
     reason = f"CXX names {chosen!r}, which does not exist" if chosen else "g++ is not on PATH"
-    raise UsageError(
+    raise NoCompiler(
         f"no C++ compiler: {reason}. Install g++ 10 or newer (apt install g++, or "
         "dnf install gcc-c++), or set CXX to one."
     )

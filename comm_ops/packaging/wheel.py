@@ -8,6 +8,7 @@ from pathlib import Path
 
 from comm_ops.build.cache import scratch_folder
 from comm_ops.build.compiler import BuildError
+from comm_ops.build.extension import extension_library
 from comm_ops.build.operators import build_operator, device_libraries
 from comm_ops.build.settings import BuildSettings
 from comm_ops.build.toolchain import export_prebuilt
@@ -45,7 +46,7 @@ def fill_package(package: Path) -> None:
     for name in ("experimental", "golden"):
         ignored = shutil.ignore_patterns("__pycache__", ".*")
         shutil.copytree(bundled_root() / name, package / "bundled" / name, ignore=ignored)
-    for library in device_libraries("sim"):
+    for library in (*device_libraries("sim"), extension_library()):
         export_prebuilt(library, package / "prebuilt")
     for operator in list_operators():
         if operator.has_cpu_kernel:

@@ -17,14 +17,15 @@ from comm_ops.declaration import Operator, find_operator, list_operators
 from comm_ops.devices.memory import host_array
 from comm_ops.errors import unknown_name
 from comm_ops.pytorch import eager, general
+from comm_ops.pytorch.checks import check_options
 from comm_ops.pytorch.connection import ALONE
 from comm_ops.pytorch.failures import audience_of, tell_peers
 from comm_ops.pytorch.forms import is_ordinary, other_groups
-from comm_ops.pytorch.functions import call, make_function
+from comm_ops.pytorch.functions import make_function
 from comm_ops.pytorch.groups import member_group
 from comm_ops.pytorch.kernels import use_kernel
 from comm_ops.pytorch.plans import make_plan
-from comm_ops.pytorch.routing import as_outputs
+from comm_ops.pytorch.routing import as_outputs, route
 from comm_ops.pytorch.torch_ops import OPERATORS, register
 
 __all__ = ["empty", "function_of", "load_project", "plan", "register", "use_kernel"]
@@ -32,7 +33,7 @@ __all__ = ["empty", "function_of", "load_project", "plan", "register", "use_kern
 
 def function_of(name: str) -> Callable[..., Any]:
     operator = OPERATORS.get(name) or find_operator(name)
-    return _function(operator, call if is_ordinary(operator) else general.call)
+    return _function(operator, route if is_ordinary(operator) else general.call)
 
 
 def through_torch_ops(operator: Operator) -> Callable[..., Any]:
@@ -101,7 +102,11 @@ def empty(
 _function = functools.cache(make_function)
 
 
-def _plan(operator: Operator, inputs: Any, attributes: Any, group: Any, out: Any) -> Any:
+def _plan(
+    operator: Operator, inputs: Any, attributes: Any, group: Any, out: Any, **options: Any
+) -> Any:
+    check_options(operator, options)
+
     def bind(out: Any) -> Any:
         outputs = None if out is None else as_outputs(out)
         return eager.bind(operator, inputs, attributes, group, outputs)

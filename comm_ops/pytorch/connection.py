@@ -22,7 +22,10 @@ from comm_ops.pytorch.threads import THIS_THREAD, Callers
 
 # By the group's id, since a reference would keep the group alive.
 CONNECTIONS: dict[int, "Connection"] = {}
+# By what else has stood for a group: its name, or the id of a mesh.
+ALIASES: dict[int | str, "Connection"] = {}
 
+_REMEMBERED_CALLS = 128
 _TWO_THREADS = (
     "two threads called on one group at once, so the ranks cannot know which calls belong "
     "together: give each thread a process group of its own"
@@ -37,8 +40,8 @@ class Connection:
     """A call holds `lock`, and is admitted if it comes from another thread than the last one."""
 
     def __init__(self, group: dist.ProcessGroup | None) -> None:
-        self.calls: dict[Any, list[Any]] = {}
-        """Prepared calls, by a part of what their tensors look like."""
+        self.calls: dict[bytes, tuple[object, ...]] = {}
+        """The extension's prepared calls, by a part of what their arguments look like."""
         self.launchers: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
         self.last_places: dict[int, int] = {}
         """By compiled graph, which of its calls ran last."""
@@ -82,7 +85,7 @@ class Connection:
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
-        """Around a call. The quickest launchers spell it out."""
+        """Around a call. The extension spells it out."""
         with self._locked():
             if self.caller is not THIS_THREAD.token:
                 self.admit()
@@ -128,6 +131,12 @@ class Connection:
         elif self._meeting is not None:
             self._meeting.reject(reason)
 
+    def remember(self, key: bytes, prepared: object) -> None:
+        calls = self.calls
+        calls[key] = (*calls.pop(key, ())[1 - _REMEMBERED_CALLS :], prepared)
+        while sum(map(len, list(calls.values()))) > _REMEMBERED_CALLS:
+            calls.pop(next(iter(calls)), None)
+
     def forget_calls(self) -> None:
         self.calls.clear()
         self.launchers.clear()
@@ -137,6 +146,8 @@ class Connection:
             return
         self._end(RuntimeError, "the group of this plan was destroyed")
         self.forget_calls()
+        for alias in [alias for alias, meant in list(ALIASES.items()) if meant is self]:
+            ALIASES.pop(alias, None)
         self._meeting = None
         if self._rejection is not None:
             self._rejection.give_up()
@@ -212,6 +223,15 @@ def connection_of(group: Any) -> Connection:
         for owner in (group, dist.distributed_c10d._get_process_group_store(group)):
             weakref.finalize(owner, _forget, id(group), connection).atexit = False
     return CONNECTIONS[id(group)]
+
+
+def note_alias(group: Any, connection: Connection) -> None:
+    """From now on, the extension finds the connection by this value of `group` too."""
+    if isinstance(group, str):
+        ALIASES[str(group)] = connection
+    elif not isinstance(group, dist.ProcessGroup | None) and id(group) not in ALIASES:
+        weakref.finalize(group, ALIASES.pop, id(group), None).atexit = False
+        ALIASES[id(group)] = connection
 
 
 def _forget(key: int, connection: Connection) -> None:

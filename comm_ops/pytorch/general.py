@@ -17,7 +17,7 @@ from comm_ops.pytorch.forms import returned_outputs
 from comm_ops.pytorch.groups import member_groups, place_in
 from comm_ops.pytorch.kernels import choice, library_for
 from comm_ops.pytorch.launchers import StagedLauncher
-from comm_ops.pytorch.npu import launch_on_npu
+from comm_ops.pytorch.npu import NpuLauncher
 from comm_ops.pytorch.plans import BoundCall, make_plan
 from comm_ops.pytorch.tensor_kinds import has_tangent, refuse_tracing
 
@@ -138,13 +138,13 @@ def _runner(
     operator, resolved = checked.operator, checked.resolved
     if checked.kernel == "npu":
         library = library_for(operator, "npu", choice())
-        group, *others = members or [None]
         values = tensors, resolved.attributes, resolved.lists
-        return partial(launch_on_npu, library, group, *values, others, checked.device), []
+        on_card = NpuLauncher(library, members, checked.device, *values)
+        return partial(on_card.launch, tuple(tensors.values())), []
     library = eager.host_library(checked)
     connections = [each and connection_of(each) for each in members] or [ALONE]
     launcher = StagedLauncher(
         library, checked.kernel, connections, tensors, resolved.attributes, written, resolved.lists
     )
-    run = partial(launcher.launch, list(tensors.values()), (), ())
+    run = partial(launcher.launch, tuple(tensors.values()))
     return run, [each for each in connections if each]

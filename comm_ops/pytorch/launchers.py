@@ -7,21 +7,23 @@ import itertools
 import struct
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import torch
 
 from comm_ops.abi.arguments import Arguments, TensorArgument
-from comm_ops.declaration import Attribute
 from comm_ops.declaration.shapes import Shape
 from comm_ops.devices.memory import Buffer, host_array
 from comm_ops.devices.operator import OperatorLibrary, StagedCall
-from comm_ops.pytorch.checks import Inputs
 from comm_ops.pytorch.connection import Connection
+from comm_ops.pytorch.extension import address_of, uncompiled
 from comm_ops.pytorch.kernels import choice
+from comm_ops.pytorch.leading_axes import folded
 from comm_ops.pytorch.resolving import dtype_name
-from comm_ops.pytorch.threads import THIS_THREAD
+from comm_ops.pytorch.size_checks import varying_attributes
 
+Tensors = tuple[torch.Tensor, ...]
 Lists = Mapping[str, Sequence[str]]
 """The names of each tensor list's elements."""
 # What commOpsPrepareCall can pass.
@@ -32,6 +34,10 @@ _NOT_A_LIST = -1
 def describe(tensor: torch.Tensor, address: int, offset: int = 0) -> TensorArgument:
     strides = None if tensor.is_contiguous() else tensor.stride()
     return TensorArgument(address, tuple(tensor.shape), dtype_name(tensor), strides, offset)
+
+
+def layout_of(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return tensor.shape, tensor.stride(), tensor.dtype
 
 
 def packed(described: Mapping[str, TensorArgument], lists: Lists | None) -> dict[str, Any]:
@@ -51,6 +57,27 @@ def fits_one_call(library: OperatorLibrary) -> bool:
     return "float" not in types and reals <= _MOST_REALS and len(types) - reals <= _MOST_WORDS
 
 
+class Launcher(Protocol):
+    def launch(self, tensors: Tensors) -> None:
+        """Takes tensors like those that it was made with, in their order."""
+
+
+@dataclass(frozen=True)
+class RuntimeCall:
+    """What the extension needs to do as `CpuLauncher.launch` does."""
+
+    handle: int
+    run: int
+    resize: int
+    """The addresses of commOpsRunCall and commOpsResizeCall."""
+    connection: Connection
+    acquire: Callable[[], bool]
+    release: Callable[[], None]
+    wait_for_lock: Callable[[], None]
+    admit: Callable[[], None]
+    check: Callable[[int], None]
+
+
 class CpuLauncher:
     """Both stages in one foreign call, on the tensors' own memory."""
 
@@ -61,15 +88,16 @@ class CpuLauncher:
         tensors: Mapping[str, torch.Tensor],
         attributes: Mapping[str, Any],
     ) -> None:
-        self.connection = connection
+        self._connection = connection
         device, acl = connection.device("cpu"), library.acl
-        self.check = functools.partial(device.check, library.operator.aclnn_name)
-        self.runtime = acl.libraries[0]
+        self._check = functools.partial(device.check, library.operator.aclnn_name)
+        self._runtime = acl.libraries[0]
         given = {name: describe(tensor, tensor.data_ptr()) for name, tensor in tensors.items()}
-        arguments = library.arguments({**given, **attributes}, connection.communicator())
+        values = {**folded(library.operator, given), **attributes}
+        arguments = library.arguments(values, connection.communicator())
         handles = [arguments.tensors[name] for name in tensors]
         words, reals = _words_and_reals(library, arguments)
-        self.call = ctypes.c_void_p(
+        self._call = ctypes.c_void_p(
             acl.new_handle(
                 "commOpsPrepareCall",
                 *(ctypes.cast(stage, ctypes.c_void_p) for stage in (library.first, library.second)),
@@ -79,30 +107,31 @@ class CpuLauncher:
                 device.stream,
             )
         )
-        weakref.finalize(self, _destroy, acl, self.call, arguments).atexit = False
-        self._pack_addresses = struct.Struct(f"{len(handles)}P").pack
-        # Without argtypes ctypes converts nothing, which is a third quicker.
-        self._run = self.runtime["commOpsRunCall"]
+        weakref.finalize(self, _destroy, acl, self._call, arguments).atexit = False
 
-    def launch(self, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]) -> None:
-        connection = self.connection
-        try:
-            if not connection.lock.acquire(False):
-                connection.wait_for_lock()
-            if connection.caller is not THIS_THREAD.token:
-                connection.admit()
-            code = self._run(self.call, self._pack_addresses(*addresses))
-        finally:
-            try:  # noqa: SIM105
-                connection.lock.release()
-            except RuntimeError:
-                pass  # Ctrl-C ended the wait for it.
-        if code:
-            self.check(code)
+    def launch(self, tensors: Tensors) -> None:
+        addresses = (ctypes.c_void_p * len(tensors))(*(each.data_ptr() for each in tensors))
+        with self._connection.turn():
+            code = self._runtime.commOpsRunCall(self._call, addresses)
+        self._check(code)
+
+    def runtime_call(self) -> RuntimeCall:
+        connection = self._connection
+        return RuntimeCall(
+            handle=address_of(self._call),
+            run=address_of(self._runtime.commOpsRunCall),
+            resize=address_of(self._runtime.commOpsResizeCall),
+            connection=connection,
+            acquire=functools.partial(connection.lock.acquire, False),
+            release=connection.lock.release,
+            wait_for_lock=uncompiled(connection.wait_for_lock),
+            admit=uncompiled(connection.admit),
+            check=uncompiled(self._check),
+        )
 
 
 class ResizingLauncher(CpuLauncher):
-    """One prepared call for any lengths of its contiguous tensors, and any values of `varying`."""
+    """The extension gives it other lengths and varying attributes. `launch` is only for before."""
 
     def __init__(
         self,
@@ -110,44 +139,24 @@ class ResizingLauncher(CpuLauncher):
         connection: Connection,
         tensors: Mapping[str, torch.Tensor],
         attributes: Mapping[str, Any],
-        varying: Collection[Attribute],
     ) -> None:
         super().__init__(library, connection, tensors, attributes)
         words = [slot.declared for slot in library.binding.slots if slot.c.type != "double"]
+        varying = varying_attributes(library.operator)
+        self._varying_count = len(varying)
         self._varying = [
             (index, words.index(each), each.is_list)
-            for index, each in enumerate(library.operator.attributes)
-            if each in varying and each in words
+            for index, each in enumerate(varying, -len(varying))
+            if each in words
         ]
-        self._resize = self.runtime["commOpsResizeCall"]
-        self._sizes = b""
 
-    def encode(self, shapes: Sequence[Shape], attributes: Sequence[Any]) -> bytes:
-        """As commOpsResizeCall reads them."""
-        numbers = [*itertools.chain(*shapes)]
+    def encode(self, given: Sequence[Any], new_shapes: Sequence[Shape]) -> bytes:
+        """What a SizeCheck took and gave, as commOpsResizeCall reads it."""
+        numbers = [*given[: len(given) - self._varying_count], *itertools.chain(*new_shapes)]
         for index, word, is_list in self._varying:
-            value = attributes[index]
+            value = given[index]
             numbers += (word, len(value), *value) if is_list else (word, _NOT_A_LIST, value)
         return struct.pack(f"{len(numbers)}q", *numbers)
-
-    def launch_resized(
-        self, sizes: bytes, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]
-    ) -> None:
-        lock = self.connection.lock
-        try:
-            if not lock.acquire(False):
-                self.connection.wait_for_lock()
-            if sizes != self._sizes:
-                self._sizes = b""
-                if code := self._resize(self.call, sizes, len(sizes) // 8):
-                    self.check(code)
-                self._sizes = sizes
-            self.launch(inputs, outputs, addresses)
-        finally:
-            try:  # noqa: SIM105
-                lock.release()
-            except RuntimeError:
-                pass  # Ctrl-C ended the wait for it.
 
 
 class StagedLauncher:
@@ -175,9 +184,8 @@ class StagedLauncher:
         self._lists = lists
         self._outputs = {output.name for output in library.operator.outputs}
 
-    def launch(self, inputs: Inputs, outputs: Inputs, addresses: Sequence[int]) -> None:
-        given = [tensor for tensor in (*inputs, *outputs) if tensor is not None]
-        tensors = dict(zip(self._names, given, strict=True))
+    def launch(self, tensors: Tensors) -> None:
+        by_name = dict(zip(self._names, tensors, strict=True))
         with contextlib.ExitStack() as stack:
             for connection in filter(None, self._connections):
                 stack.enter_context(connection.turn())
@@ -192,8 +200,8 @@ class StagedLauncher:
             copies = {}
             if self._kernel == "sim":
                 device.acl.call("commOpsSetSoc", choice().soc.encode(), choice().cores)
-                copies = {name: allocate(tensor.nbytes) for name, tensor in tensors.items()}
-            self._run(tensors, copies, allocate)
+                copies = {name: allocate(tensor.nbytes) for name, tensor in by_name.items()}
+            self._run(by_name, copies, allocate)
 
     def _run(
         self,
@@ -209,7 +217,10 @@ class StagedLauncher:
             name: describe(tensor, copies[name].address if copies else tensor.data_ptr())
             for name, tensor in tensors.items()
         }
-        values = {**packed(described, self._lists), **self._attributes}
+        values = {
+            **packed(folded(self._library.operator, described), self._lists),
+            **self._attributes,
+        }
         communicators = [each.communicator() if each else None for each in self._connections]
         staged = StagedCall(device, self._library, values, *communicators)
         staged.launch(allocate(staged.workspace_size).address if staged.workspace_size else None)

@@ -4,7 +4,7 @@ Written from torch_npu's sources. It has not run on a card.
 """
 
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -15,50 +15,66 @@ from comm_ops.control.network import host_identity
 from comm_ops.declaration.socs import soc_of_model
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import DeviceError
-from comm_ops.pytorch.launchers import Lists, describe, packed
+from comm_ops.pytorch.launchers import Lists, Tensors, describe, packed
+from comm_ops.pytorch.leading_axes import folded
 
 # NCHW, NHWC, ND and NCDHW: the formats whose memory is as their strides say.
 _PLAIN_FORMATS = (0, 1, 2, 30)
 _HOST_COUNTS: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()
 
 
-def launch_on_npu(
-    library: OperatorLibrary,
-    group: dist.ProcessGroup | None,
-    tensors: Mapping[str, torch.Tensor],
-    attributes: Mapping[str, Any],
-    lists: Lists | None = None,
-    other_groups: Sequence[dist.ProcessGroup | None] = (),
-    device: torch.device | None = None,
-) -> None:
-    """Queue the operator behind torch's own work. Like that work, it does not synchronise."""
-    npu = torch.npu  # type: ignore[attr-defined]
-    device = device or next(iter(tensors.values())).device
-    _refuse_private_formats(tensors)
-    # The current device selects both the communicator and the stream.
-    with npu.device(device):
-        for each in filter(None, (group, *other_groups)):
-            _refuse_several_hosts(library, each)
-        groups = [
-            _group_argument(each, device, library.operator.takes_rank)
-            for each in (group, *other_groups)
-        ]
-        described = {name: _in_storage(tensor) for name, tensor in tensors.items()}
-        values = {**packed(described, lists), **attributes}
-        arguments = Arguments(
-            library.acl, library.binding, values, groups if group else [NO_COMMUNICATOR]
-        )
-        try:
-            workspace_size, executor = library.stage_one(arguments)
-            # torch's allocator reuses this only for later work on the same stream.
-            workspace = torch.empty(workspace_size, dtype=torch.uint8, device=device)
-            # Reading the handle drains torch_npu's task queue, so it follows the last torch call.
-            stream = npu.current_stream().npu_stream
-            code = library.second(workspace.data_ptr() or None, workspace_size, executor, stream)
-        finally:
-            arguments.release()
-    if code:
-        raise DeviceError(library.operator.aclnn_name, code, library.acl.recent_error())
+class NpuLauncher:
+    """Queues an operator behind torch's own work. Like that work, it does not synchronise.
+
+    Each launch has both stages and new descriptors. CANN promises a repeatable executor for AI Core
+    and AI CPU work only, no MC2 operator is known to allow one, and stage one may change a
+    descriptor. Each also asks for the formats, the stream and the communicator: torch_npu can
+    change any of them behind the same objects.
+    """
+
+    def __init__(
+        self,
+        library: OperatorLibrary,
+        groups: Sequence[dist.ProcessGroup | None],
+        device: torch.device,
+        tensors: Mapping[str, torch.Tensor],
+        attributes: Mapping[str, Any],
+        lists: Lists | None = None,
+    ) -> None:
+        """`groups` has one for each of the operator's, or None for an empty one."""
+        self._library, self._device = library, device
+        self._attributes, self._lists = attributes, lists
+        # A remembered call must not keep its group alive.
+        self._groups = [each and weakref.ref(each) for each in groups]
+        described = {name: describe(tensor, 0) for name, tensor in tensors.items()}
+        self._described = folded(library.operator, described, on_card=True)
+        with torch.npu.device(device):  # type: ignore[attr-defined]
+            for each in filter(None, groups):
+                _refuse_several_hosts(library, each)
+
+    def launch(self, tensors: Tensors) -> None:
+        npu, library, device = torch.npu, self._library, self._device  # type: ignore[attr-defined]
+        by_name = dict(zip(self._described, tensors, strict=True))
+        _refuse_private_formats(by_name)
+        described = {
+            name: _in_storage(each, by_name[name]) for name, each in self._described.items()
+        }
+        values = {**packed(described, self._lists), **self._attributes}
+        # The current device selects both the communicator and the stream.
+        with npu.device(device):
+            groups = [_group_argument(e, device, library.operator.takes_rank) for e in self._groups]
+            arguments = Arguments(library.acl, library.binding, values, groups or [NO_COMMUNICATOR])
+            try:
+                size, executor = library.stage_one(arguments)
+                # torch's allocator reuses this only for later work on the same stream.
+                workspace = torch.empty(size, dtype=torch.uint8, device=device)
+                # Reading the handle drains torch_npu's task queue, so it follows all torch calls.
+                stream = npu.current_stream().npu_stream
+                code = library.second(workspace.data_ptr() or None, size, executor, stream)
+            finally:
+                arguments.release()
+        if code:
+            raise DeviceError(library.operator.aclnn_name, code, library.acl.recent_error())
 
 
 def _refuse_private_formats(tensors: Mapping[str, torch.Tensor]) -> None:
@@ -79,11 +95,11 @@ def _refuse_several_hosts(library: OperatorLibrary, group: dist.ProcessGroup) ->
         return
     soc = soc_of_model((library.acl.aclrtGetSocName() or b"").decode())
     matters = any(each.needs_one_host(ranks) for each in operator.limits_on("npu", soc))
-    if matters and (reason := operator.excludes_hosts("npu", soc, ranks, _host_count(group))):
+    if matters and (reason := operator.excludes_hosts("npu", soc, ranks, host_count(group))):
         raise ValueError(f"group: {reason}")
 
 
-def _host_count(group: dist.ProcessGroup) -> int:
+def host_count(group: dist.ProcessGroup) -> int:
     """Through the group's store: a collective would use windows that some operators need clean."""
     if group not in _HOST_COUNTS:
         store = dist.distributed_c10d._get_process_group_store(group)
@@ -94,10 +110,12 @@ def _host_count(group: dist.ProcessGroup) -> int:
 
 
 def _group_argument(
-    group: dist.ProcessGroup | None, device: torch.device, takes_rank: bool
+    reference: Callable[[], dist.ProcessGroup | None] | None, device: torch.device, takes_rank: bool
 ) -> GroupArgument:
-    if group is None:
+    if reference is None:
         return GroupArgument()
+    if (group := reference()) is None or group not in dist.distributed_c10d._world.pg_map:
+        raise RuntimeError("the group of this plan was destroyed")
     rank = group.rank() if takes_rank else 0
     return GroupArgument(_communicator_name(group, device), group.size(), rank)
 
@@ -111,6 +129,7 @@ def _communicator_name(group: dist.ProcessGroup, device: torch.device) -> str:
     return name_of(dist.get_rank())
 
 
-def _in_storage(tensor: torch.Tensor) -> TensorArgument:
+def _in_storage(view: TensorArgument, tensor: torch.Tensor) -> TensorArgument:
     """CANN wants an aligned address, which a view's storage has and the view may not."""
-    return describe(tensor, tensor.untyped_storage().data_ptr(), int(tensor.storage_offset()))
+    address, offset = tensor.untyped_storage().data_ptr(), int(tensor.storage_offset())
+    return TensorArgument(address, view.shape, view.dtype, view.strides, offset)

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
-from torch.autograd import forward_ad
 
 from comm_ops.declaration import Operator
 from comm_ops.pytorch.connection import Connection
+from comm_ops.pytorch.extension import extension
 from comm_ops.pytorch.failures import Telling, tell_peers
-from comm_ops.pytorch.launchers import CpuLauncher
-from comm_ops.pytorch.looks import layout_of
+from comm_ops.pytorch.launchers import Launcher, layout_of
+from comm_ops.pytorch.prepared import for_plan
 from comm_ops.pytorch.tensor_kinds import has_tangent, lazy_kind, refuse_tracing
-from comm_ops.pytorch.tensor_watch import CHANGED, watched_call
-from comm_ops.pytorch.threads import THIS_THREAD
 
 _is_dynamo_compiling = torch.compiler.is_dynamo_compiling
-_is_tracing = torch._C._is_tracing
-_active_modes = torch._C._len_torch_dispatch_stack
 
 
 @dataclass(frozen=True)
@@ -30,25 +27,41 @@ class BoundCall:
     written: Sequence[torch.Tensor]
     result: Any
     connections: Sequence[Connection] = ()
-    launcher: object = None
+    launcher: Launcher | None = None
+    """What `run` launches, if the extension may do that itself."""
 
 
 def make_plan(operator: Operator, bind: Callable[[Any], BoundCall], out: Any) -> Callable[[], Any]:
     """`bind(out)` checks and prepares the call."""
     _refuse_tracing(operator)
     plan = _Plan(operator, bind, out)
-    return _quick_launch(plan) if isinstance(plan.bound.launcher, CpuLauncher) else plan.launch
+
+    def launch() -> Any:
+        try:
+            if not _is_dynamo_compiling() and plan.launch_unchanged():
+                return plan.bound.result
+        except BaseException as error:
+            tell_peers(plan.connections, error, operator)
+            raise
+        return plan.launch()
+
+    return launch
 
 
 def _refuse_tracing(operator: Operator) -> None:
     refuse_tracing("a plan", f"call comm_ops.{operator.name} instead")
 
 
-def _state_of(tensor: torch.Tensor) -> tuple[Any, ...]:
+class _State(NamedTuple):
+    form: object
+    memory: object = None
+
+
+def _state_of(tensor: torch.Tensor) -> _State:
     if kind := lazy_kind(tensor):
-        return (kind,)
-    memory = tensor.data_ptr(), tensor.untyped_storage().nbytes(), tensor.device
-    return *memory, *layout_of(tensor), tensor.requires_grad
+        return _State(kind)
+    form = *layout_of(tensor), tensor.device, tensor.requires_grad
+    return _State(form, (tensor.data_ptr(), tensor.untyped_storage().nbytes()))
 
 
 class _Plan:
@@ -56,8 +69,8 @@ class _Plan:
         self.operator, self._bind = operator, bind
         self.bound = bind(out)
         self._states = self._current_states()
-        self.watch: object = None
-        """For the quick launch. None sends it here."""
+        self.launch_unchanged: Callable[[], bool | None] = bool
+        """The extension's launch. False or None if nothing has run, and `launch` has to."""
 
     def connections(self) -> Sequence[Connection]:
         return self.bound.connections
@@ -77,55 +90,27 @@ class _Plan:
                     )
             if self._current_states() != self._states:
                 self._bind_again()
-            if isinstance(launcher := self.bound.launcher, CpuLauncher):
-                with launcher.connection.turn():
-                    self.watch = watched_call(launcher.call, list(self.bound.tensors.values()))
+            if self.bound.launcher and extension():
+                tensors = tuple(self.bound.tensors.values())
+                prepared = for_plan(self.bound.launcher, tensors)
+                input_count = len(tensors) - len(self.bound.written)
+                self.launch_unchanged = partial(extension().launch, prepared, tensors, input_count)
             self.bound.run()
             return self.bound.result
 
-    def _current_states(self) -> dict[str, tuple[Any, ...]]:
+    def _current_states(self) -> dict[str, _State]:
         return {name: _state_of(tensor) for name, tensor in self.bound.tensors.items()}
 
     def _bind_again(self) -> None:
         states = self._current_states()
-        changed = " and ".join(name for name in states if states[name] != self._states[name])
-        self.watch = None
+        moved = [name for name in states if states[name] != self._states[name]]
+        # The extension follows a tensor to new memory, so a move may be long past.
+        reformed = [name for name in moved if states[name].form != self._states[name].form]
+        changed = " and ".join(reformed or moved)
+        self.launch_unchanged = bool
         try:
             self.bound = self._bind(self.bound.result)
         except (TypeError, ValueError) as error:
             error.args = (f"{changed} changed since this plan was made: {error}",)
             raise
         self._states = self._current_states()
-
-
-def _quick_launch(plan: _Plan) -> Callable[[], Any]:
-    """Spells out what it must, since each Python call would add a twentieth to its time.
-
-    It takes no lock. Only the group's last caller gets through, and the runtime itself notices
-    another that comes meanwhile.
-    """
-    launcher, result = plan.bound.launcher, plan.bound.result
-    assert isinstance(launcher, CpuLauncher)
-    connection, check = launcher.connection, launcher.check
-    run = launcher.runtime["commOpsRunWatchedCall"]
-
-    def launch() -> Any:
-        if (
-            _is_dynamo_compiling()
-            or _is_tracing()
-            or _active_modes()
-            or forward_ad._current_level >= 0
-            or connection.caller is not THIS_THREAD.token
-        ):
-            return plan.launch()
-        try:
-            if not (code := run(plan.watch)):
-                return result
-            if code != CHANGED:
-                check(code)
-        except BaseException as error:
-            tell_peers(plan.connections, error, plan.operator)
-            raise
-        return plan.launch()
-
-    return launch

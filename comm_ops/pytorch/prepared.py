@@ -1,137 +1,149 @@
-"""Calls that are checked and ready to run: one of fixed sizes, and one that takes any sizes."""
+"""Describes a checked call to the extension, which can then repeat it on other tensors."""
 
+import functools
 from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import compress
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._C._dynamo import guards
 
+from comm_ops.abi.arguments import contiguous_strides
 from comm_ops.declaration.shapes import Shape
-from comm_ops.pytorch.checks import CheckedCall, Outputs
-from comm_ops.pytorch.launchers import ResizingLauncher
-from comm_ops.pytorch.looks import Tensors, likeness_test, likeness_test_for_any_sizes
+from comm_ops.pytorch.checks import CheckedCall
+from comm_ops.pytorch.extension import extension, uncompiled
+from comm_ops.pytorch.launchers import CpuLauncher, Launcher, ResizingLauncher, RuntimeCall, Tensors
 from comm_ops.pytorch.outputs import in_places, may_have_gaps, zeros
 from comm_ops.pytorch.size_checks import SizeCheck
 
-# The address of a tensor whose storage was freed is its offset. Real ones are seldom this low.
-_SUSPECT_ADDRESS = 1 << 40
-# By then, checking the sizes has cost about as much as preparing a call for just these.
-_CALLS_UNTIL_SETTLED = 64
-_CPU = torch.device("cpu")
-_dense_like = partial(torch.empty_like, memory_format=torch.contiguous_format)
+Layout = tuple[Shape, Shape, torch.dtype]
+"""The shape, strides and dtype of a new output."""
+Sizes = tuple[bytes | None, tuple[Layout, ...]]
+"""What commOpsResizeCall must be told, if anything, and the layouts of the new outputs."""
+Allocator = Callable[[Shape, Shape, torch.dtype], torch.Tensor]
+_REMEMBERED_SIZES = 256
 
 
+@dataclass(frozen=True)
 class Prepared:
-    """`launch(inputs, outputs, addresses)` runs it. `given` are the inputs, and `out` if any."""
+    """The given tensors are the inputs, and `out` if the call has one."""
 
     fits: Callable[..., bool]
-
-    def __init__(
-        self,
-        given: Tensors,
-        input_count: int,
-        requires_grad: bool,
-        launch: Callable[..., None],
-        new_outputs: Callable[[], Outputs],
-    ) -> None:
-        self.input_count, self.requires_grad = input_count, requires_grad
-        self.launch, self.new_outputs = launch, new_outputs
-        self.known_good: tuple[int, ...] = ()
-        self._sizes = [tensor.nbytes for tensor in given]
-
-    def may_lack_storage(self, addresses: Sequence[int]) -> bool:
-        return min(compress(addresses, self._sizes), default=_SUSPECT_ADDRESS) < _SUSPECT_ADDRESS
-
-    def has_overlap(self, addresses: Sequence[int]) -> bool:
-        """Whether an output shares bytes with another tensor."""
-        end_of_any = end_of_outputs = 0
-        sizes, input_count = self._sizes, self.input_count
-        for index in sorted(range(len(sizes)), key=addresses.__getitem__):
-            if size := sizes[index]:
-                start = addresses[index]
-                if start < (end_of_outputs if index < input_count else end_of_any):
-                    return True
-                if start + size > end_of_any:
-                    end_of_any = start + size
-                if index >= input_count:
-                    end_of_outputs = start + size
-        return False
+    """Takes the given tensors, each once."""
+    item_sizes: tuple[int, ...]
+    resizable: tuple[bool, ...]
+    """For each given tensor, whether it may have any lengths, as long as it is contiguous."""
+    needs_no_grad: bool
+    autocast_dtype: torch.dtype | None
+    """`fits` sees whether autocast is on, but not its dtype."""
+    current_autocast_dtype: Callable[[], torch.dtype]
+    launch: Callable[[Tensors], None]
+    runtime_call: RuntimeCall | None
+    """A quicker way than `launch`."""
+    sizes: Sizes | None = None
+    find_sizes: Callable[..., Sizes | None] | None = None
+    """In place of `sizes`. It takes what a SizeCheck does."""
+    allocators: tuple[Allocator | None, ...] = ()
+    """For each declared output, None if the call does not have it."""
+    visible_allocators: tuple[Allocator | None, ...] = ()
+    """Slower ones, which a torch function mode sees."""
 
 
-def of_fixed_sizes(checked: CheckedCall, launcher: Any, given: Tensors, direct: bool) -> Prepared:
-    maker = _OutputMaker(checked, direct)
-    new_outputs = maker.for_shapes([shape for shape, _ in checked.outputs])
-    requires_grad = any(tensor.requires_grad for tensor in given)
-    prepared = Prepared(given, len(checked.inputs), requires_grad, launcher.launch, new_outputs)
-    prepared.fits = likeness_test(given)
-    return prepared
+def for_plan(launcher: Launcher, tensors: Tensors) -> object:
+    """It serves while this thread's modes and transforms are as they are now."""
+    return _prepared(launcher, tensors, (False,) * len(tensors), needs_no_grad=False)
 
 
-class OfAnySizes:
-    """Serves the calls that differ from a checked one only in sizes, as batches and counts do."""
-
-    def __init__(
-        self,
-        checked: CheckedCall,
-        check: SizeCheck,
-        launcher: ResizingLauncher,
-        given: Tensors,
-        direct: bool,
-    ) -> None:
-        self._check, self._launcher = check, launcher
-        self._fits = likeness_test_for_any_sizes(given)
-        self._input_count = len(checked.inputs)
-        self._requires_grad = any(tensor.requires_grad for tensor in given)
-        self._make_outputs = _OutputMaker(checked, direct).make
-        self._last_sizes, self._repeats = b"", 0
-
-    @property
-    def has_settled(self) -> bool:
-        """Whether the sizes have stayed the same for long enough to deserve a call of their own."""
-        return self._repeats >= _CALLS_UNTIL_SETTLED
-
-    def unsettle(self) -> None:
-        self._repeats = 0
-
-    def prepare(self, given: Tensors, attributes: Sequence[Any]) -> Prepared | None:
-        """None for a call of another kind, and for a wrong one."""
-        try:
-            if not self._fits(given) or (shapes := self._check(given, attributes)) is None:
-                return None
-            sizes = self._launcher.encode(shapes, attributes)
-        except Exception:
-            return None  # The full check meets the same fault, and reports it properly.
-        self._repeats = self._repeats + 1 if sizes == self._last_sizes else 0
-        self._last_sizes = sizes
-        return Prepared(
-            given,
-            self._input_count,
-            self._requires_grad,
-            partial(self._launcher.launch_resized, sizes),
-            partial(self._make_outputs, shapes[self._input_count :]),
-        )
+def for_calls(
+    checked: CheckedCall, launcher: Launcher, given: Tensors, check: SizeCheck | None, direct: bool
+) -> object:
+    """With a `check`, it serves calls of other sizes too."""
+    dtypes = [dtype for _, dtype in checked.outputs] if len(given) == len(checked.inputs) else []
+    sizes: dict[str, Any]
+    if check:
+        assert isinstance(launcher, ResizingLauncher)
+        find = uncompiled(functools.partial(_sizes, check, launcher, dtypes))
+        sizes = {"find_sizes": functools.lru_cache(_REMEMBERED_SIZES)(find)}
+    else:
+        sizes = {"sizes": (None, tuple(_layout(*each) for each in checked.outputs))}
+    return _prepared(
+        launcher,
+        given,
+        tuple(bool(check) and tensor.is_contiguous() for tensor in given),
+        needs_no_grad=direct and any(tensor.requires_grad for tensor in given),
+        allocators=_allocators(checked, direct, visible=False),
+        visible_allocators=_allocators(checked, direct, visible=True),
+        **sizes,
+    )
 
 
-class _OutputMaker:
-    def __init__(self, checked: CheckedCall, direct: bool) -> None:
-        self._dtypes = [dtype for _, dtype in checked.outputs]
-        self._zeroed = [not direct and may_have_gaps(each) for each in checked.resolved.outputs]
-        self._present = None if all(checked.present) else checked.present
+def _prepared(
+    launcher: Launcher, given: Tensors, resizable: tuple[bool, ...], **fields: Any
+) -> object:
+    device = given[0].device.type
+    autocast_dtype = functools.partial(torch.get_autocast_dtype, device)
+    description = Prepared(
+        fits=_likeness_test(given, resizable),
+        item_sizes=tuple(tensor.element_size() for tensor in given),
+        resizable=resizable,
+        autocast_dtype=autocast_dtype() if torch.is_autocast_enabled(device) else None,
+        current_autocast_dtype=autocast_dtype,
+        launch=uncompiled(launcher.launch),
+        runtime_call=launcher.runtime_call() if isinstance(launcher, CpuLauncher) else None,
+        **fields,
+    )
+    return extension().prepared(description)
 
-    def make(self, shapes: Sequence[Shape]) -> Outputs:
-        outputs = [
-            zeros(shape, dtype, _CPU) if zeroed else torch.empty(shape, dtype=dtype, device=_CPU)
-            for shape, dtype, zeroed in zip(shapes, self._dtypes, self._zeroed, strict=True)
-        ]
-        return in_places(outputs, self._present) if self._present else tuple(outputs)
 
-    def for_shapes(self, shapes: Sequence[Shape]) -> Callable[[], Outputs]:
-        if self._present or any(self._zeroed):
-            return partial(self.make, shapes)
-        # empty_like takes half the time of empty. Each model holds one element, however large.
-        models = [
-            torch.empty((), dtype=dtype, device=_CPU).expand(shape)
-            for shape, dtype in zip(shapes, self._dtypes, strict=True)
-        ]
-        return lambda: tuple(map(_dense_like, models))
+def _likeness_test(tensors: Tensors, resizable: Sequence[bool]) -> Callable[..., bool]:
+    """Whether other tensors are like these.
+
+    It compares class, dtype, device, shape, strides and `requires_grad`, and all that would make
+    torch dispatch otherwise: lazy flags, wrappers, and this thread's tracers, transforms and modes.
+    """
+    # The guards turn down an object that is given twice.
+    once = {id(each): (each, free) for each, free in zip(tensors, resizable, strict=True)}.values()
+    sizes: list[Any] = [[None if free else n for n in each.shape] for each, free in once]
+    strides: list[Any] = [
+        [None if free or n == 1 else step for n, step in zip(e.shape, e.stride(), strict=True)]
+        for e, free in once
+    ]
+    return guards.TensorGuards(
+        *(each for each, _ in once), dynamic_dims_sizes=sizes, dynamic_dims_strides=strides
+    ).check
+
+
+def _sizes(
+    check: SizeCheck, launcher: ResizingLauncher, dtypes: Sequence[torch.dtype], *given: Any
+) -> Sizes | None:
+    try:
+        if (shapes := check(given)) is None:
+            return None
+        return launcher.encode(given, shapes), tuple(map(_layout, shapes, dtypes))
+    except Exception:
+        return None  # The full check meets the same fault, and reports it properly.
+
+
+@functools.lru_cache(_REMEMBERED_SIZES)
+def _layout(shape: Shape, dtype: torch.dtype) -> Layout:
+    return shape, contiguous_strides(shape), dtype
+
+
+def _allocators(
+    checked: CheckedCall, direct: bool, *, visible: bool
+) -> tuple[Allocator | None, ...]:
+    device = checked.device
+
+    @uncompiled
+    def zeroed(shape: Shape, strides: Shape, dtype: torch.dtype) -> torch.Tensor:
+        return zeros(shape, dtype, device)
+
+    @uncompiled
+    def empty(shape: Shape, strides: Shape, dtype: torch.dtype) -> torch.Tensor:
+        return torch.empty(shape, dtype=dtype, device=device)
+
+    # Inductor's allocator takes a fifth of the time of torch.empty.
+    quickest = empty if visible or device.type != "cpu" else guards._empty_strided_cpu
+    outputs = checked.resolved.outputs
+    chosen = (zeroed if not direct and may_have_gaps(each) else quickest for each in outputs)
+    return in_places(chosen, checked.present)

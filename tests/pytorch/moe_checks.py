@@ -328,10 +328,6 @@ def check_new_batches_are_neither_resolved_nor_kept():
         for step in range(12):
             assert_output_is_right(Case((step, 2 * step % 7, 13)))
     assert sum(map(len, calls.values())) == kept
-    # A batch that stays gets the quickest way.
-    for _ in range(70):
-        assert_output_is_right(Case((1, 2, 14)))
-    assert sum(map(len, calls.values())) == kept + 2
 
 
 def check_a_call_of_new_sizes_is_checked_all_the_same():

@@ -7,20 +7,23 @@ Tensors are host memory, and CANN is our runtime under CANN's names. No card is 
 import contextlib
 import ctypes
 import functools
+import gc
 import json
 import sys
+import weakref
 from types import SimpleNamespace
 from unittest import mock
 
 import torch
 import torch.distributed as dist
 
+import comm_ops
 from comm_ops.control.network import host_identity
 from comm_ops.declaration import find_operator
 from comm_ops.errors import CallRefused
-from comm_ops.pytorch import kernels
+from comm_ops.pytorch import checks, eager, kernels
 from comm_ops.pytorch.kernels import choice, library_for
-from comm_ops.pytorch.npu import launch_on_npu
+from comm_ops.pytorch.npu import NpuLauncher
 
 calls, task_queue = [], []
 torch.npu = SimpleNamespace(get_device_name=lambda: "Ascend910_9391")
@@ -44,14 +47,15 @@ def recorded(name, function):
 
 
 class Stream:
-    handle = acl.new_handle("aclrtCreateStream")
+    handles = (acl.new_handle("aclrtCreateStream"), acl.new_handle("aclrtCreateStream"))
+    current = 0
 
     @property
     def npu_stream(self):
         calls.append("read the stream")
         while task_queue:
             task_queue.pop(0)()
-        return self.handle
+        return self.handles[self.current]
 
 
 def get_hccl_comm_name(rank):
@@ -67,60 +71,94 @@ def communicator_name():
     return name.value.decode()
 
 
+def stage_one(*arguments, real=library.first):
+    calls.append("stage one")
+    names.extend(each.decode() for each in arguments if isinstance(each, bytes))
+    return real(*arguments)
+
+
+def stage_two(*arguments, real=library.second):
+    calls.append("stage two")
+    streams.append(Stream.handles.index(arguments[-1]))
+    return real(*arguments)
+
+
+def workspace(*shape, real=torch.empty, **keywords):
+    calls.extend(["allocate the workspace"] * (keywords.get("dtype") == torch.uint8))
+    return real(*shape, **keywords)
+
+
 dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-hccl = SimpleNamespace(get_hccl_comm_name=get_hccl_comm_name)
-group = SimpleNamespace(size=lambda: 1, _get_backend=lambda device: hccl)
-tensors = {name: torch.zeros(3, 4)[1:] for name in ("a", "b", "c", "gather_out")}
-
-torch.npu = SimpleNamespace(
-    device=recorded("select the device", contextlib.nullcontext), current_stream=Stream
-)
-formats = {}
+group, hccl = dist.new_group(), SimpleNamespace(get_hccl_comm_name=get_hccl_comm_name)
+names, streams, formats = [], [], {}
+torch.npu.device = recorded("select the device", contextlib.nullcontext)
+torch.npu.current_stream = Stream
 sys.modules["torch_npu"] = SimpleNamespace(get_npu_format=lambda tensor: formats.get(tensor, 2))
-torch.empty = recorded("allocate the workspace", torch.empty)
-library.first = recorded("stage one", library.first)
-library.second = recorded("stage two", library.second)
-
-sums = []
-for value in (1.0, 2.0):
-    task_queue.append(lambda value=value: tensors["a"].fill_(value))
-    launch_on_npu(library, group, tensors, {})
-    acl.call("aclrtSynchronizeStreamWithTimeout", Stream.handle, -1)
-    sums.append(float(tensors["c"].sum()))
-seen = {"calls": list(calls), "sums": sums, "built for": finder.call_args.kwargs["soc"]}
+torch.empty, library.first, library.second = workspace, stage_one, stage_two
+checks.kernel_and_soc = lambda operator, device: ("npu", "ascend910b")
+eager.CheckedCall = recorded("check the call", eager.CheckedCall)
 
 
-def refusal(group):
-    """Why the call is refused, or None if it reaches stage one."""
+def new_tensors(offset=1):
+    return {name: torch.zeros(offset + 2, 4)[offset:] for name in ("a", "b", "c", "gather_out")}
+
+
+def on_the_card(work):
+    """What ran, and the sum of `c`, or else the error."""
     calls.clear()
     try:
-        launch_on_npu(library, group, tensors, {})
-    except (ValueError, CallRefused) as error:
-        return None if "stage one" in calls else str(error)
-    acl.call("aclrtSynchronizeStreamWithTimeout", Stream.handle, -1)
-    return None
+        with mock.patch.object(dist.ProcessGroup, "_get_backend", return_value=hccl):
+            c, _ = work() or (torch.zeros(1), None)
+    except (ValueError, RuntimeError, CallRefused) as error:
+        return {"ran": list(calls), "error": str(error)}
+    acl.call("aclrtSynchronizeStreamWithTimeout", Stream.handles[Stream.current], -1)
+    return {"ran": list(calls), "sum": float(c.sum()), "stream": streams[-1]}
 
+
+def call(tensors, value=0.0, function=comm_ops.all_gather_add):
+    a, b, *out = tensors.values()
+    task_queue.append(lambda: a.fill_(value))
+    return on_the_card(lambda: function(a, b, group=group, out=out or None))
+
+
+tensors = new_tensors()
+seen = {"built for": finder.call_args.kwargs["soc"]}
+seen["first"], seen["second"] = call(tensors, 1.0), call(tensors, 2.0)
+seen["other addresses"] = call(new_tensors(offset=3), 3.0)
+inputs = {name: tensors[name] for name in "ab"}
+seen["first without out"], seen["without out"] = call(inputs, 4.0), call(inputs, 5.0)
+Stream.current = 1
+seen["other stream"] = call(tensors, 6.0)
+with mock.patch.object(hccl, "get_hccl_comm_name", return_value="made again"):
+    call(tensors)
+seen["names"] = list(names)
+seen["other shape"] = call({name: torch.zeros(1, 4) for name in tensors}, 8.0)
+seen["overlap"] = call(tensors | {"c": tensors["b"].view(2, 4)})
 
 seen["formats"] = {}
 for name, number in (("b", 29), ("c", 29), ("a", 3), ("a", 50), ("a", 0), ("a", 30)):
     formats = {tensors[name]: number}
-    seen["formats"][f"{name} {number}"] = refusal(group)
+    seen["formats"][f"{name} {number}"] = call(tensors)
 formats = {}
 
+launch = comm_ops.plan("all_gather_add", *inputs.values(), group=group)
+seen["plan"] = [on_the_card(launch) for _ in range(2)]
+dist.destroy_process_group(group)
+seen["destroyed"] = [call(tensors), on_the_card(launch)]
+reference, group, launch = weakref.ref(group), None, None
+gc.collect()
+seen["group is freed"] = reference() is None
 
-def pair_with(host):
-    """Rank 0 of two. Its peer has left its host in the group's store."""
-    store = dist.HashStore()
+
+def launch_with_peer_on(host):
+    """As rank 0 of two. Its peer has left its host in the group's store."""
+    store, pair = dist.HashStore(), dist.ProcessGroup(0, 2)
     store.set("comm_ops/host/1", host)
-    pair = Pair(0, 2)
     dist.distributed_c10d._world.pg_map[pair] = ("hccl", store)
-    return pair
+    launcher = NpuLauncher(library, [pair], torch.device("cpu"), tensors, {})
+    launcher.launch(tuple(tensors.values()))
 
 
-class Pair(dist.ProcessGroup):
-    def _get_backend(self, device):
-        return hccl
-
-
-seen["hosts"] = [refusal(pair_with(host)) for host in (host_identity(), "elsewhere")]
+hosts = (host_identity(), "elsewhere")
+seen["hosts"] = [on_the_card(functools.partial(launch_with_peer_on, host)) for host in hosts]
 print(json.dumps(seen))
