@@ -179,6 +179,7 @@ class StagedLauncher:
         assert connections[0]
         self._library, self._kernel = library, kernel
         self._connection, self._connections = connections[0], connections
+        self._connection.device(kernel)  # The first turn connects the group, which needs one.
         self._names, self._written = list(tensors), written
         self._attributes = attributes
         self._lists = lists

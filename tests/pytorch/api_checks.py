@@ -58,7 +58,8 @@ def check_every_operator_matches_its_unfused_form():
 
 def check_signatures_are_typed():
     signature = inspect.signature(comm_ops.matmul_all_reduce)
-    assert list(signature.parameters) == ["x1", "x2", "bias", "group", "out"]
+    names = ["x1", "x2", "bias", "group", "out", "all_reduce_backward"]
+    assert list(signature.parameters) == names
     assert signature.parameters["bias"].annotation == torch.Tensor | None
     assert signature.return_annotation is torch.Tensor
 
