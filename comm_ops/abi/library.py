@@ -108,6 +108,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "HcclGetCommName": (c_int32, c_void_p, c_char_p),
     "HcclCommDestroy": (c_int32, c_void_p),
     "HcclAllGather": (c_int32, c_void_p, c_void_p, c_uint64, c_int32, c_void_p, c_void_p),
+    "HcclAlltoAll": (c_int32, *(c_void_p, c_uint64, c_int32) * 2, c_void_p, c_void_p),
     # Only our runtime has the rest: comm_ops/extensions.h.
     "commOpsSetSimulation": (None, c_int32),
     "commOpsSetSoc": (c_int32, c_char_p, c_uint32),

@@ -66,7 +66,7 @@ def capacity(R: int, B: int, K: int, L: int, Sn: int, Sr: int, rank: int) -> int
     return B * R * min(L, K)
 
 
-def _is_hierarchy_on_a2(R: int, comm_alg: str) -> bool:
+def is_hierarchy_on_a2(R: int, comm_alg: str) -> bool:
     """With no comm_alg, the tiling goes by two variables."""
     links = [os.environ.get(f"HCCL_INTRA_{link}_ENABLE") for link in ("PCIE", "ROCE")]
     return comm_alg == "hierarchy" or (
@@ -76,7 +76,7 @@ def _is_hierarchy_on_a2(R: int, comm_alg: str) -> bool:
 
 def _count_length(R: int, E: int, B: int, K: int, L: int, comm_alg: str, soc: str | None) -> int:
     """No more than torch_npu allocates, so that its outputs can be handed on."""
-    if soc == "ascend910b" and _is_hierarchy_on_a2(R, comm_alg):
+    if soc == "ascend910b" and is_hierarchy_on_a2(R, comm_alg):
         return E + 2 * B * R * K * math.ceil(R / RANKS_IN_A_SERVER)
     return R * L
 
@@ -150,7 +150,7 @@ def _a2_rule(R: int, Sr: int, comm_alg: str, x_active_mask: int | None) -> str |
         return "ascend910b takes x_active_mask only with one axis"
     if comm_alg == "hierarchy" and R <= RANKS_IN_A_SERVER:
         return "hierarchy needs several servers"
-    if x_active_mask and _is_hierarchy_on_a2(R, comm_alg):
+    if x_active_mask and is_hierarchy_on_a2(R, comm_alg):
         return "hierarchy takes no x_active_mask"
     return None
 
@@ -163,13 +163,13 @@ def a2_dispatch_rule(
     scales: int | None,
     expert_scales: int | None,
 ) -> str | None:
-    if _is_hierarchy_on_a2(R, comm_alg) and (scales or not expert_scales):
+    if is_hierarchy_on_a2(R, comm_alg) and (scales or not expert_scales):
         return "hierarchy needs expert_scales, and takes no scales"
     return _a2_rule(R, Sr, comm_alg, x_active_mask)
 
 
 def _a2_window(R: int, B: int, H: int, K: int, E: int, L: int, comm_alg: str) -> int:
-    if _is_hierarchy_on_a2(R, comm_alg):
+    if is_hierarchy_on_a2(R, comm_alg):
         return E * B * (2 * H + 16 * _rounded_up(K, 8)) + 104 * MEBIBYTE
     return 4 * B * R * min(L, K) * H + 4 * MEBIBYTE
 

@@ -40,16 +40,20 @@ def dequantised(
 ) -> torch.Tensor:
     """(product + bias) * dequant_scale * pertoken_scale + x3, in the dtype that the scale means."""
     dtype = torch.bfloat16 if dequant_scale.dtype == torch.bfloat16 else torch.float16
-    if not dequant_scale.is_floating_point():
-        low_words = dequant_scale.view(torch.int64).to(torch.int32)
-        dequant_scale = (low_words & _SCALE_BITS).view(torch.float32)
     values = (product if bias is None else product + bias.long()).float()
-    values *= dequant_scale
+    values *= unpacked(dequant_scale)
     if pertoken_scale is not None:
         values *= pertoken_scale.reshape(*values.shape[:-1], 1)
     if x3 is not None:
         values += x3.reshape(values.shape)
     return values.to(dtype)
+
+
+def unpacked(dequant_scale: torch.Tensor) -> torch.Tensor:
+    if dequant_scale.is_floating_point():
+        return dequant_scale
+    low_words = dequant_scale.view(torch.int64).to(torch.int32)
+    return (low_words & _SCALE_BITS).view(torch.float32)
 
 
 def _in_float32(

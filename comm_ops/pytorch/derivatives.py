@@ -1,70 +1,57 @@
-"""The Autograd kernels: backward and forward mode, also under torch.func.
-
-torch.library.register_autograd drops tangents without a word, and does not work with torch.func.
-"""
+"""The operators' Autograd kernels. They record a call, and later run its gradient.py."""
 
 import contextlib
 import functools
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch._functorch.utils import enable_single_level_autograd_function
-from torch.autograd import forward_ad
 from torch.utils._pytree import tree_leaves
 
 from comm_ops.declaration import Operator
-from comm_ops.declaration.catalog import companion_file, load_function, load_module
 from comm_ops.pytorch import collectives, general
+from comm_ops.pytorch.autograd_kernels import (
+    apply_node,
+    below_autograd,
+    is_plain_call,
+    outer_tangents,
+)
 from comm_ops.pytorch.connection import connection_of
+from comm_ops.pytorch.derivative_rules import NEEDS, Rule, rules_of
 from comm_ops.pytorch.dispatched import options_in, real, split
 from comm_ops.pytorch.failures import Telling
 from comm_ops.pytorch.forms import BACKWARD, options_of
-from comm_ops.pytorch.ordering import current_tracer, never_recomputed, tracing_call
+from comm_ops.pytorch.groups import PLACE_MARK
+from comm_ops.pytorch.ordering import IDENTITY_BACKWARD, current_tracer, tracing_call
 from comm_ops.pytorch.watching import watched
 
-_CPU = torch._C.DispatchKey.CPU
 _real = watched(real)
-_under_torch_func = torch._C._are_functorch_transforms_active
-_TRANSPOSES = {
-    "all_gather": "reduce_scatter",
-    "all_reduce": "all_reduce",
-    "reduce_scatter": "all_gather",
-}
 
 
 def of_ordinary(operator: Operator, keys: Any, *arguments: Any) -> Any:
-    if _is_plain_call(keys, arguments[: len(operator.inputs)]):
+    if is_plain_call(keys, arguments[: len(operator.inputs)]):
         with torch._C._AutoDispatchBelowAutograd():
             return _real(operator, *arguments)
     overload = getattr(torch.ops.comm_ops, operator.name).default
-    inputs, attributes, group_name, _ = split(operator, arguments)
+    inputs, attributes, group_name, place = split(operator, arguments)
     options = options_in(operator, arguments)
+    pairs = zip(operator.inputs, inputs, strict=True) if torch.is_grad_enabled() else ()
+    needs = {each.name for each, tensor in pairs if tensor is not None and tensor.requires_grad}
+    if needs and options.get(BACKWARD) == "identity":
+        place |= IDENTITY_BACKWARD
 
-    def apply(*last: Any) -> Any:
-        below = _below_autograd(overload, keys, (*attributes, *last))
-        call = _Call(operator, below, attributes, group_name, torch.is_grad_enabled(), options)
-        return _apply(_node_class(operator.name), call, *inputs)
+    def apply(placed_name: str) -> Any:
+        below = below_autograd(overload, keys, (*attributes, placed_name, *options.values()))
+        call = _Call(operator, below, attributes, group_name, options, needs)
+        outputs = apply_node(_node_class(operator.name), call, *inputs)
+        if needs and isinstance(outputs, tuple):
+            _spare_zeros(outputs)
+        return outputs
 
     if not operator.communicates or (tracer := current_tracer()) is None:
-        return apply(*arguments[len(inputs) + len(attributes) :])
-    with tracing_call(tracer, group_name) as placed_name:
-        return apply(placed_name, *options.values())
-
-
-def _is_plain_call(keys: Any, inputs: Sequence[torch.Tensor | None]) -> bool:
-    """Whether no derivative is wanted, and the dispatcher would go straight on to the kernel."""
-    if (keys & torch._C._after_autograd_keyset).highestPriorityTypeId() != _CPU:
-        return False
-    backward = torch.is_grad_enabled()
-    for tensor in inputs:
-        # A compiled graph enters a dual level without telling the forward_ad module.
-        if tensor is not None and (
-            (backward and tensor.requires_grad) or torch._unpack_dual(tensor, 0)[1] is not None
-        ):
-            return False
-    return True
+        return apply(f"{group_name}{PLACE_MARK}{place}" if place else group_name)
+    with tracing_call(tracer, group_name, place & IDENTITY_BACKWARD) as placed_name:
+        return apply(placed_name)
 
 
 def of_general(operator: Operator, keys: Any, *arguments: Any) -> Any:
@@ -72,93 +59,20 @@ def of_general(operator: Operator, keys: Any, *arguments: Any) -> Any:
     leaves = [(each.name, leaf) for each, value in pairs for leaf in tree_leaves(value)]
     general.refuse_derivatives(operator, [pair for pair in leaves if pair[1] is not None])
     overload = getattr(torch.ops.comm_ops, operator.name).default
-    return _below_autograd(overload, keys, ())(*arguments)
-
-
-def of_collective(
-    name: str, keys: Any, tensor: torch.Tensor, group_name: str, origin: torch.Tensor | None = None
-) -> torch.Tensor:
-    overload = getattr(torch.ops.comm_ops_collectives, name).default
-    below = _below_autograd(overload, keys, (group_name, origin))
-    with never_recomputed(current_tracer()):
-        return _apply(_Collective, (name, below, group_name, origin), tensor)
-
-
-def _below_autograd(overload: Any, keys: Any, last: Sequence[Any]) -> Callable[..., Any]:
-    backward, forward = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
-
-    def run(*tensors: Any) -> Any:
-        with torch._C._AutoDispatchBelowAutograd():
-            return overload.redispatch(keys & torch._C._after_autograd_keyset, *tensors, *last)
-
-    def run_for_outer_transforms(*tensors: Any) -> Any:
-        # Function.forward switches both modes off, but the transforms round this one need them.
-        with torch.set_grad_enabled(backward), forward_ad._set_fwd_grad_enabled(forward):
-            return run(*tensors)
-
-    return run_for_outer_transforms if _under_torch_func() else run
-
-
-def _apply(node: Any, *arguments: Any) -> Any:
-    """As in torch's own kernels, it serves one torch.func transform; the dispatcher goes on."""
-    if not _under_torch_func():
-        return super(torch.autograd.Function, node).apply(*arguments)
-    with enable_single_level_autograd_function():
-        return super(torch.autograd.Function, node).apply(*arguments)
-
-
-@contextlib.contextmanager
-def _outer_tangents(tensors: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    """Around a rule for tangents, which torch runs with forward mode off. Gives the primals."""
-    if not _under_torch_func():
-        yield tensors
-        return
-    with forward_ad._set_fwd_grad_enabled(True):
-        yield [each if each is None else torch._unpack_dual(each, 0)[0] for each in tensors]
-
-
-class _Collective(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, call: Any, tensor: torch.Tensor) -> torch.Tensor:
-        ctx.kind, below, ctx.group_name, ctx.origin = call
-        return below(tensor)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
-        transpose = getattr(torch.ops.comm_ops_collectives, _TRANSPOSES[ctx.kind])
-        return None, transpose(gradient, ctx.group_name, ctx.origin)
-
-    @staticmethod
-    def jvp(ctx: Any, _: None, tangent: torch.Tensor) -> torch.Tensor:
-        same = getattr(torch.ops.comm_ops_collectives, ctx.kind)
-        with _outer_tangents(()):
-            return same(tangent, ctx.group_name, ctx.origin)
-
-
-class _Rule:
-    """`gradient` or `tangent` of an operator's gradient.py. It names what it takes."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self.wanted = tuple(inspect.signature(function).parameters)
-
-    def __call__(self, known: Mapping[str, Any]) -> tuple[Any, ...]:
-        results = self._function(**{name: known[name] for name in self.wanted})
-        return results if isinstance(results, tuple) else (results,)
-
-
-@functools.cache
-def _rules(operator: Operator) -> tuple[_Rule | None, _Rule | None]:
-    path = companion_file(operator, "gradient.py")
-    if path is None:
-        return None, None
-    tangent = getattr(load_module(path), "tangent", None)
-    return _Rule(load_function(path, "gradient")), _Rule(tangent) if tangent else None
+    return below_autograd(overload, keys, ())(*arguments)
 
 
 def has_identity_backward(operator: Operator) -> bool:
-    rule, _ = _rules(operator)
+    rule, _ = rules_of(operator)
     return rule is not None and BACKWARD in rule.wanted and BACKWARD in options_of(operator)
+
+
+def _spare_zeros(outputs: Sequence[torch.Tensor | None]) -> None:
+    """For the gradients of unused outputs. Done any earlier, it would apply to tangents too."""
+    nodes = (each.grad_fn for each in outputs if each is not None)
+    node: Any = next((each for each in nodes if hasattr(each, "set_materialize_grads")), None)
+    if node is not None:
+        node.set_materialize_grads(False)
 
 
 class _Call:
@@ -170,85 +84,106 @@ class _Call:
         below: Callable[..., Any],
         attributes: Sequence[Any],
         group_name: str,
-        grad_enabled: bool,
         options: Mapping[str, str],
+        needs: set[str],
     ) -> None:
-        self.options = {name: values[0] for name, values in options_of(operator).items()} | {
-            **options
-        }
-        self.operator, self.below, self.grad_enabled = operator, below, grad_enabled
-        self._attributes = attributes
-        self.group_name = collectives.GroupName(group_name)
+        self.operator, self.below, self.needs = operator, below, needs
+        self.backward = options.get(BACKWARD, "sum")
+        self._attributes, self._group_name = attributes, group_name
+        self._origin: torch.Tensor | None = None
+        self._shapes: dict[str, Any] = {}
+        self._forms: dict[str, Any] = {}
+
+    def note(self, rule: Rule, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """What the rule needs to know of tensors that are not saved."""
+        for name, index in rule.shapes.items():
+            self._shapes[name] = None if inputs[index] is None else inputs[index].shape
+        for name, index in rule.zeros_if_unused.items() if len(outputs) > 1 else ():
+            if (output := outputs[index]) is not None:
+                self._forms[name] = output.shape, output.dtype, output.device
 
     def note_origin(self) -> None:
-        seen_by_torch = torch._C._len_torch_dispatch_stack()
-        last_call = (torch.ops.comm_ops_collectives if seen_by_torch else collectives).last_call
-        self.group_name.origin = last_call(str(self.group_name))
+        if self.operator.communicates:
+            self._origin = collectives.origin_of_last_call(self._group_name)
 
-    def kept(self, rule: _Rule, tensors: Sequence[Any]) -> list[Any]:
-        pairs = zip(self.operator.tensors, tensors, strict=True)
-        return [tensor for declared, tensor in pairs if declared.name in rule.wanted]
+    def known(self, rule: Rule, kept: Sequence[Any]) -> dict[str, Any]:
+        group_name = collectives.GroupName(self._group_name)
+        group_name.origin = self._origin
+        names = (*rule.tensors, *(each.name for each in self.operator.attributes))
+        known = {"operator": self.operator, NEEDS: self.needs, BACKWARD: self.backward}
+        known.update(self._shapes)
+        known.update(zip(names, (*kept, *self._attributes), strict=True), group_name=group_name)
+        return known
 
-    def known(self, rule: _Rule, kept: Sequence[Any]) -> dict[str, Any]:
-        operator = self.operator
-        names = [each.name for each in operator.tensors if each.name in rule.wanted]
-        names += [each.name for each in operator.attributes]
-        values = dict(zip(names, (*kept, *self._attributes), strict=True))
-        return {"operator": operator, **values, **self.options, "group_name": self.group_name}
+    def by_name(self, gradients: Sequence[torch.Tensor | None]) -> dict[str, Any]:
+        pairs = zip(self.operator.outputs, gradients, strict=True)
+        named = {f"d_{each.name}": gradient for each, gradient in pairs}
+        for name, (shape, dtype, device) in self._forms.items():
+            if named[name] is None:
+                named[name] = torch.zeros(shape, dtype=dtype, device=device)
+        return named
 
     def telling(self) -> Telling:
         communicates = self.operator.communicates
-        return Telling(lambda: [connection_of(str(self.group_name))] if communicates else [])
+        return Telling(lambda: [connection_of(self._group_name)] if communicates else [])
+
+
+def _without_autocast() -> Any:
+    """The call's tensors have been cast already, and all ranks must send the same dtypes."""
+    is_on = torch._C._is_any_autocast_enabled()
+    return torch._C._DisableAutocast() if is_on else contextlib.nullcontext()
 
 
 class _Node(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: _Call, *inputs: Any) -> Any:
         ctx.call = call
-        gradient, tangent = _rules(call.operator)
-        outputs = call.below(*inputs)
-        tensors = (*inputs, *(outputs if isinstance(outputs, tuple) else (outputs,)))
-        if gradient and call.grad_enabled and any(ctx.needs_input_grad):
-            ctx.save_for_backward(*call.kept(gradient, tensors))
-            if call.operator.communicates:
-                call.note_origin()
+        gradient, tangent = rules_of(call.operator)
+        result = call.below(*inputs)
+        outputs = result if isinstance(result, tuple) else (result,)
+        if gradient and call.needs:
+            ctx.save_for_backward(*gradient.kept((*inputs, *outputs), call.needs))
+            call.note(gradient, inputs, outputs)
+            call.note_origin()
         if tangent:
-            ctx.save_for_forward(*call.kept(tangent, tensors))
-        return outputs
+            ctx.save_for_forward(*tangent.kept((*inputs, *outputs), call.needs))
+            if tangent.shapes:
+                call.note(tangent, inputs, ())
+        return result
 
     @staticmethod
-    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[Any, ...]:
-        operator, (rule, _) = ctx.call.operator, _rules(ctx.call.operator)
+    def backward(ctx: Any, *gradients: torch.Tensor | None) -> tuple[Any, ...]:
+        call = ctx.call
+        operator, (rule, _) = call.operator, rules_of(call.operator)
         # Activation checkpointing makes whole calls again here, and they answer for themselves.
         kept = ctx.saved_tensors
-        with ctx.call.telling():
+        with call.telling(), _without_autocast():
             if rule is None:
                 raise NotImplementedError(
                     f"comm_ops.{operator.name} has no gradient, so it cannot be differentiated: "
                     "call it under torch.no_grad(), or detach its inputs"
                 )
-            if ctx.call.options.get(BACKWARD) == "identity" and BACKWARD not in rule.wanted:
+            if call.backward == "identity" and BACKWARD not in rule.wanted:
                 raise NotImplementedError(
                     f"the gradient.py of {operator.name} does not take {BACKWARD}: leave it out "
                     "of the call, and divide the loss by the rank count"
                 )
-            names = (f"d_{each.name}" for each in operator.outputs)
-            results = rule(ctx.call.known(rule, kept) | dict(zip(names, gradients, strict=True)))
+            results = rule(call.known(rule, kept) | call.by_name(gradients))
         padded = (None, *results, *[None] * len(ctx.needs_input_grad))
         pairs = zip(padded, ctx.needs_input_grad, strict=False)
         return tuple(gradient if needed else None for gradient, needed in pairs)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Any) -> Any:
-        operator, (_gradient, rule) = ctx.call.operator, _rules(ctx.call.operator)
-        with ctx.call.telling():
+        operator, (_gradient, rule) = ctx.call.operator, rules_of(ctx.call.operator)
+        with ctx.call.telling(), _without_autocast():
             if rule is None:
                 raise NotImplementedError(
                     f"comm_ops.{operator.name} has no tangent, so forward-mode AD cannot pass "
                     "through it: give it tensors without tangents"
                 )
             names = (f"t_{each.name}" for each in operator.inputs)
-            with _outer_tangents(ctx.saved_tensors) as kept:
+            with outer_tangents(ctx.saved_tensors) as kept:
                 results = rule(ctx.call.known(rule, kept) | dict(zip(names, tangents, strict=True)))
         return results[0] if len(results) == 1 else results
 

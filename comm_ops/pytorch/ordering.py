@@ -3,6 +3,9 @@
 Each traced call is given its place in its graph. One that runs out of turn shows that place to its
 peers, which then disagree unless they are out of turn in the same way. All other calls show 0, so
 compiled and eager ranks can mix, wherever they call from.
+
+A call that records an identity backward shows one more bit. Its backward pass meets no peer, so
+this is the only time at which ranks can notice that they disagree about it.
 """
 
 import contextlib
@@ -17,8 +20,11 @@ from torch._guards import CompileContext
 
 from comm_ops.pytorch.connection import Connection
 from comm_ops.pytorch.groups import PLACE_MARK, member_group
+from comm_ops.pytorch.runtime_collectives import connected
 
 NOWHERE = 0
+IDENTITY_BACKWARD = 1 << 62
+"""The runtime knows this bit of a place, and names it in its errors."""
 _PLACES_IN_A_GRAPH = 1 << 24
 
 # By tracer, and then by group and pass.
@@ -31,7 +37,7 @@ def current_tracer() -> Any:
 
 
 @contextlib.contextmanager
-def tracing_call(tracer: Any, group_name: str) -> Iterator[str]:
+def tracing_call(tracer: Any, group_name: str, bits: int = 0) -> Iterator[str]:
     """Around the tracing of a call on a group. Gives the group's name with the call's place."""
     places, nodes = _last_places.setdefault(tracer, {}), tracer.graph.nodes
     # A backward pass is traced with its forward pass, but runs as a graph of its own.
@@ -43,7 +49,7 @@ def tracing_call(tracer: Any, group_name: str) -> Iterator[str]:
     graph = zlib.crc32(f"{CompileContext.current_compile_id()} {start}".encode())
     place = places.get(key, graph * _PLACES_IN_A_GRAPH) + 1
     with never_recomputed(tracer):
-        yield f"{group_name}{PLACE_MARK}{place}"
+        yield f"{group_name}{PLACE_MARK}{place | bits}"
     if len(nodes) > start:
         places[key] = place
 
@@ -63,15 +69,18 @@ def never_recomputed(tracer: Any) -> Iterator[None]:
 
 @contextlib.contextmanager
 def running_call(connection: Connection, place: int) -> Iterator[None]:
-    graph, index = divmod(place, _PLACES_IN_A_GRAPH)
-    if index == 1 or connection.last_places.get(graph) == index - 1:
+    shown = place & IDENTITY_BACKWARD
+    graph, index = divmod(place - shown, _PLACES_IN_A_GRAPH)
+    if index <= 1 or connection.last_places.get(graph) == index - 1:
         connection.last_places[graph] = index
+    else:
+        shown |= index
+    if shown == NOWHERE:
         yield
         return
-    communicator = connection.communicator()
-    assert communicator is not None
+    communicator = connected(connection)
     try:
-        communicator.notes.place = index
+        communicator.notes.place = shown
         yield
     finally:
         communicator.notes.place = NOWHERE

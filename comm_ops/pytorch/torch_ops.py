@@ -76,13 +76,15 @@ def _schema_type(attribute: Attribute) -> str:
 
 
 def _register_collectives() -> None:
-    for name in ("all_gather", "all_reduce", "reduce_scatter"):
+    megatrons = ("copy_to_group", "reduce_from_group", "scatter_to_group", "gather_from_group")
+    for name in ("all_gather", "all_reduce", "reduce_scatter", "all_to_all", *megatrons):
+        counts = ", SymInt[] sent, SymInt[] received" * (name == "all_to_all")
         define(
             _COLLECTIVES,
-            f"{name}(Tensor tensor, str group_name, Tensor? origin) -> Tensor",
+            f"{name}(Tensor tensor, str group_name, Tensor? origin{counts}) -> Tensor",
             real=lazily("collectives", "real", name),
             fake=lazily("collectives", "fake", name),
-            autograd=lazily("derivatives", "of_collective", name),
+            autograd=lazily("collective_derivatives", "of_collective", name),
             groups={"group_name": 1},
         )
     define(
@@ -95,9 +97,9 @@ def _register_collectives() -> None:
     )
     define(
         _COLLECTIVES,
-        "same_call(str group_name, Tensor? origin) -> Tensor",
+        "same_call(str group_name, Tensor? origin, int way=0) -> Tensor",
         real=lazily("collectives", "same_call"),
-        fake=lambda group_name, origin: torch.empty(0, device="cpu"),
+        fake=lambda *_: torch.empty(0, device="cpu"),
         autograd=None,
         groups={"group_name": 0},
     )

@@ -15,8 +15,8 @@ from comm_ops.declaration import find_operator
 from comm_ops.declaration.catalog import load_unfused
 
 MATMULS = ["all_gather_matmul", "matmul_reduce_scatter", "matmul_all_reduce"]
-WITH_GRADIENT = ["all_gather_add", *MATMULS]
-WITHOUT_GRADIENT = ["matmul_all_reduce_add_rms_norm", "matmul_allto_all", "allto_all_matmul"]
+BASIC = ["all_gather_add", *MATMULS]
+OTHERS = ["matmul_all_reduce_add_rms_norm", "matmul_allto_all", "allto_all_matmul"]
 
 
 def inputs_of(name, dtype=torch.float32, group=None, seed=0, rows=6):
@@ -47,7 +47,7 @@ def assert_same(actual, expected):
 
 
 def check_every_operator_matches_its_unfused_form():
-    for name in WITH_GRADIENT + WITHOUT_GRADIENT:
+    for name in BASIC + OTHERS:
         for seed in range(2):
             inputs = inputs_of(name, seed=seed)
             expected = unfused(name, inputs)
@@ -179,21 +179,15 @@ def gradients(function, inputs):
 
 
 def check_gradients_match_the_unfused_form():
-    for name in WITH_GRADIENT:
+    for name in BASIC:
         inputs = inputs_of(name)
         expected = gradients(lambda *xs, name=name: differentiable_unfused(name, *xs), inputs)
         assert_same(gradients(getattr(comm_ops, name), inputs), expected)
 
 
-def check_the_others_refuse_to_differentiate():
-    for name in WITHOUT_GRADIENT:
-        with pytest.raises(NotImplementedError, match=f"{name} has no gradient"):
-            gradients(getattr(comm_ops, name), inputs_of(name))
-
-
 def check_opcheck_passes():
-    for name in WITH_GRADIENT + WITHOUT_GRADIENT:
-        inputs = [tensor.requires_grad_(name in WITH_GRADIENT) for tensor in inputs_of(name)]
+    for name in BASIC + OTHERS:
+        inputs = [tensor.requires_grad_() for tensor in inputs_of(name)]
         arguments = (*inputs, *attributes_of(name).values(), dist.group.WORLD.group_name)
         results = torch.library.opcheck(getattr(torch.ops.comm_ops, name).default, arguments)
         assert set(results.values()) == {"SUCCESS"}

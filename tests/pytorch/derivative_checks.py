@@ -126,8 +126,9 @@ def check_vmap_and_functionalize():
 def check_an_operator_without_a_tangent_says_so():
     x = torch.ones(1, 4)
     for function in (
-        comm_ops.abs,
-        torch.ops.comm_ops.abs,
+        lambda x: comm_ops.moe_distribute_dispatch_v2(
+            x.half(), torch.zeros(1, 1).int(), moe_expert_num=2, group=dist.new_group()
+        )[0],
         lambda x: comm_ops.accumulate([x], torch.zeros(4))[0],
         lambda x: torch.ops.comm_ops.accumulate([x], torch.zeros(4), [1])[0],
     ):

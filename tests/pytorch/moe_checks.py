@@ -4,6 +4,7 @@ Every rank can make every rank's inputs, so the reference is plain torch with no
 values are small, so that all sums are exact.
 """
 
+import contextlib
 import os
 from dataclasses import dataclass
 from functools import partial
@@ -17,8 +18,10 @@ from torch._dynamo.testing import CompileCounterWithBackend
 import comm_ops
 from comm_ops.declaration import find_operator
 from comm_ops.declaration.catalog import companion_file, load_module, load_unfused
-from comm_ops.pytorch import eager
+from comm_ops.pytorch import collectives, eager
 from comm_ops.pytorch.connection import connection_of
+from comm_ops.pytorch.moe_gradient import Pair
+from comm_ops.pytorch.torch_ops import OPERATORS
 
 NAMES = ("moe_distribute_dispatch_v2", "moe_distribute_combine_v2")
 PAIR = dispatch, combine = tuple(getattr(comm_ops, name) for name in NAMES)
@@ -304,13 +307,76 @@ def check_quantised_calls_have_no_gradient():
         out.sum().backward()
 
 
-def check_other_kernels_have_no_gradient():
-    x, ids = PLAIN.values(0)[0].to("meta").requires_grad_(), PLAIN.routing(0)[0].to("meta")
-    for name, kernel in ((NAMES[0], "sim"), ("window_dispatch", "auto")):
-        comm_ops.use_kernel(kernel)
-        rows = getattr(comm_ops, name)(x, ids, moe_expert_num=EXPERTS, group=dist.new_group())[0]
-        with pytest.raises(NotImplementedError, match="only the CPU kernels of the bundled"):
-            rows.sum().backward()
+@contextlib.contextmanager
+def as_another_kernel():
+    """Each dispatch of the backward pass gives an expert's rows in a new order. Lists its calls."""
+    start, there, back = Pair.__init__, Pair.dispatch, Pair.combine
+    generator, calls = torch.Generator().manual_seed(0), []
+
+    def foreign(pair, *arguments):
+        start(pair, *arguments)
+        pair.is_ours = False
+
+    def shuffled(pair, x):
+        calls.append("dispatch")
+        rows, ends = there(pair, x)
+        experts = torch.searchsorted(ends, torch.arange(len(rows)), right=True)
+        rows = rows[(experts + torch.rand(len(rows), generator=generator) / 2).argsort()]
+        return torch.where(experts[:, None] < len(ends), rows, NAN), ends
+
+    def listed(pair, rows):
+        calls.append("combine")
+        return back(pair, rows)
+
+    with (
+        mock.patch.multiple(Pair, __init__=foreign, dispatch=shuffled, combine=listed),
+        mock.patch.object(collectives, "real", side_effect=AssertionError("not through the pair")),
+    ):
+        yield calls
+
+
+def check_gradients_need_no_row_order():
+    with as_another_kernel() as calls:
+        for case in (*CASES, Case((300, 2, 0))):
+            assert_gradients_are_right(case)
+    assert calls and calls == ["dispatch", "combine"] * (len(calls) // 2)
+
+
+def check_narrow_rows_and_many_experts_need_no_row_order():
+    """Labels and experts then take several calls."""
+    generator = torch.Generator().manual_seed(dist.get_rank())
+    ids = torch.rand(4, 24, generator=generator).argsort()[:, :5].int().contiguous()
+    x, d_out = (whole_numbers(generator, 2, 4, 1).half() for _ in range(2))
+    x, weights = leaves_of(x, whole_numbers(generator, 3, 4, 5).float())
+    rows, _, assist, _, received, _, _ = dispatch(x, ids, moe_expert_num=24)
+    out = combine(rows, ids, assist, received, weights, moe_expert_num=24)
+    with as_another_kernel() as calls:
+        d_x, d_weights = torch.autograd.grad(out, (x, weights), d_out, create_graph=True)
+    assert calls == ["dispatch", "combine"] * (len(calls) // 2)
+    assert_same(d_x, d_out * weights.sum(1, keepdim=True))
+    assert_same(d_weights, (d_out * x).expand(4, 5))
+    with pytest.raises(NotImplementedError, match="second derivatives only on the CPU kernels"):
+        d_weights.sum().backward()
+
+
+def check_gradients_of_the_window_pair():
+    pair = (comm_ops.window_dispatch, comm_ops.window_combine)
+    for case in (Case((4, 1, 3), shared_x=True), MASKED):
+        assert_gradients_are_right(case, pair=pair)
+    torch.compiler.reset()
+    compiled = torch.compile(chain, fullgraph=True, backend=BACKEND)
+    assert_gradients_are_right(MASKED, pair=pair, function=compiled)
+
+
+def check_half_a_pair_has_no_gradient():
+    x, ids = PLAIN.values(0)[0].requires_grad_(), PLAIN.routing(0)[0]
+    rows = dispatch(x, ids, moe_expert_num=EXPERTS, group=dist.new_group())[0]
+    with (
+        mock.patch.dict(OPERATORS),
+        pytest.raises(NotImplementedError, match="adopt and load both"),
+    ):
+        del OPERATORS[NAMES[1]]
+        rows.sum().backward()
 
 
 def check_ranks_that_differentiate_different_dispatches_are_told():

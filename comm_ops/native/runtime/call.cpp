@@ -132,13 +132,18 @@ void Call::reject(const std::string& reason, uint64_t culprits) {
 }
 
 void Call::settle(const std::string& bytes, uint64_t culprits, const std::string& reason) {
+  // The PyTorch API sets this bit of a place; see pytorch/ordering.py.
+  constexpr uint64_t kIdentityBackward = uint64_t{1} << 62;
+  const uint64_t place = endpoint_.place();
   over_ = true;
   Account::Fields fields = signature_.fields();
   fields.insert(fields.begin() + 1,
                 {{"call number", formatted("%" PRIu64, endpoint_.call_number())},
-                 {kPlaceField, formatted("%" PRIu64, endpoint_.place())}});
+                 {kPlaceField, formatted("%" PRIu64, place & ~kIdentityBackward)}});
   fields.emplace_back("number of exchanges so far", formatted("%" PRIu64, exchanges_));
   fields.emplace_back("bytes to exchange", bytes);
+  fields.emplace_back("all_reduce_backward",
+                      place & kIdentityBackward ? "identity" : "sum, or records no gradient");
   Account mine(endpoint_.name(), endpoint_.call_number(), exchanges_, fields);
   mine.rejects_for = culprits;
   reason.copy(mine.rejection_reason, sizeof mine.rejection_reason - 1);

@@ -1,19 +1,39 @@
+from collections.abc import Collection, Sequence
+
 from torch import Tensor
 
+from comm_ops.declaration import Operator
 from comm_ops.pytorch.collectives import all_gather, reduce_scatter
-from comm_ops.pytorch.linear_gradient import linear_gradient, linear_tangent
+from comm_ops.pytorch.linear_gradient import (
+    Gradients,
+    gradient_of_exchange_then_product,
+    linear_tangent,
+)
+
+SAVED_FOR = {"gather_out": ("x2",)}
 
 
 def gradient(
+    operator: Operator,
+    shape_of_x1: Sequence[int],
     x2: Tensor,
     bias: Tensor | None,
     gather_out: Tensor,
     d_output: Tensor,
-    d_gather_out: Tensor,
+    needs: Collection[str],
     group_name: str,
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    d_gathered, d_x2, d_bias = linear_gradient(gather_out, x2, bias, d_output)
-    return reduce_scatter(d_gathered + d_gather_out, group_name), d_x2, d_bias
+    d_gather_out: Tensor | None = None,
+) -> Gradients:
+    tensors = (gather_out, x2, bias, d_output, d_gather_out)
+    return gradient_of_exchange_then_product(
+        operator,
+        shape_of_x1,
+        *tensors,
+        needs,
+        group_name,
+        fused="matmul_reduce_scatter",
+        plain=reduce_scatter,
+    )
 
 
 def tangent(
@@ -24,5 +44,5 @@ def tangent(
     t_bias: Tensor | None,
     group_name: str,
 ) -> tuple[Tensor, Tensor]:
-    t_gathered = all_gather(t_x1, group_name)
-    return linear_tangent(gather_out, x2, t_gathered, t_x2, t_bias), t_gathered
+    t_rows = all_gather(t_x1, group_name)
+    return linear_tangent(gather_out, x2, t_rows, t_x2, t_bias), t_rows

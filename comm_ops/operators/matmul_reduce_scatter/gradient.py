@@ -1,13 +1,38 @@
+from collections.abc import Collection, Sequence
+
 from torch import Tensor
 
+from comm_ops.declaration import Operator
 from comm_ops.pytorch.collectives import all_gather, reduce_scatter
-from comm_ops.pytorch.linear_gradient import linear_gradient, linear_tangent
+from comm_ops.pytorch.linear_gradient import (
+    Gradients,
+    gradient_of_product_then_exchange,
+    linear_tangent,
+)
+
+SAVED_FOR = {"x1": ("x2",)}
 
 
 def gradient(
-    x1: Tensor, x2: Tensor, bias: Tensor | None, d_output: Tensor, group_name: str
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    return linear_gradient(x1, x2, bias, all_gather(d_output, group_name))
+    operator: Operator,
+    shape_of_x1: Sequence[int],
+    x1: Tensor,
+    x2: Tensor,
+    bias: Tensor | None,
+    d_output: Tensor,
+    needs: Collection[str],
+    group_name: str,
+) -> Gradients:
+    tensors = (x1, x2, bias, d_output)
+    return gradient_of_product_then_exchange(
+        operator,
+        shape_of_x1,
+        *tensors,
+        needs,
+        group_name,
+        fused="all_gather_matmul",
+        plain=all_gather,
+    )
 
 
 def tangent(

@@ -1,11 +1,9 @@
-import torch
 from torch import Tensor
 
-import comm_ops
 from comm_ops.declaration import Operator
 from comm_ops.pytorch.collectives import require_same_call
-from comm_ops.pytorch.groups import member_group
-from comm_ops.pytorch.moe_gradient import refuse_quantised, require_own_pair
+from comm_ops.pytorch.moe_any_order import dispatch_gradient
+from comm_ops.pytorch.moe_gradient import Pair, Routing, refuse_quantised
 
 
 def gradient(
@@ -20,22 +18,14 @@ def gradient(
     shared_expert_rank_num: int,
     quant_mode: int,
     global_bs: int,
+    comm_alg: str,
     group_name: str,
 ) -> Tensor:
     """A token's gradient is the sum over its copies, which is combine with weights of one."""
     refuse_quantised(operator, "quant_mode", quant_mode)
-    require_own_pair(operator, expert_ids.device)
-    require_same_call(group_name)
-    return comm_ops.moe_distribute_combine_v2(
-        d_expand_x,
-        expert_ids,
-        assist_info_for_combine,
-        ep_recv_counts,
-        torch.ones_like(expert_ids, dtype=torch.float32),
-        x_active_mask=x_active_mask,
-        moe_expert_num=moe_expert_num,
-        shared_expert_num=shared_expert_num,
-        shared_expert_rank_num=shared_expert_rank_num,
-        global_bs=global_bs,
-        group=member_group(group_name),
-    )
+    tensors = (expert_ids, x_active_mask, (assist_info_for_combine, ep_recv_counts))
+    experts = (moe_expert_num, shared_expert_num, shared_expert_rank_num)
+    pair = Pair(operator, Routing(*tensors, *experts, global_bs, comm_alg, group_name))
+    if expert_ids.is_cpu:
+        require_same_call(group_name)
+    return pair.combine(d_expand_x) if pair.is_ours else dispatch_gradient(pair, d_expand_x)
