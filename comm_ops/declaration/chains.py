@@ -51,6 +51,8 @@ def whole_of(operator: Operator) -> Operator:
         sizes={name: source for step in steps for name, source in step.sizes.items()},
         case_sizes={name: each for step in steps for name, each in step.case_sizes.items()},
         mistakes=None,
+        leading_axes=None,
+        placements={},
         aclnn_order=(),
         params={name: choices for step in steps for name, choices in step.params.items()},
         per_rank=tuple(sorted(per_rank - handed)) or None,

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import DeviceMesh
 
 import comm_ops
 
@@ -78,6 +79,8 @@ def check_a_second_group():
     x = torch.tensor([10.0**rank])
     assert comm_ops.grid_sum(x).tolist() == [[1111]]
     assert comm_ops.grid_sum(x, group=columns, group_tp=rows).tolist() == [[101], [1010]]
+    meshes = [DeviceMesh.from_group(each, "cpu") for each in (columns, rows)]
+    assert comm_ops.grid_sum(x, group=meshes[0], group_tp=meshes[1]).tolist() == [[101], [1010]]
     names = columns.group_name, rows.group_name
     assert torch.ops.comm_ops.grid_sum(x, 0, *names).tolist() == [[101], [1010]]
 

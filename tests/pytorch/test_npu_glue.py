@@ -85,3 +85,9 @@ def test_a_group_on_two_hosts_is_refused_on_ascend910b(seen):
 
 def test_a_kernel_is_built_for_the_cards_own_chip(seen):
     assert seen["built for"] == "ascend910_93"
+
+
+def test_cann_sees_leading_axes_as_one_in_the_view_and_in_the_storage(seen):
+    call = seen["leading axes"]
+    assert call["views and storages"] == [2 * [e] for e in ([6, 256], [256, 4], [6, 4], [6, 256])]
+    assert call["sum"] == 6 * 4 * 256

@@ -20,6 +20,7 @@ import torch.distributed as dist
 import comm_ops
 from comm_ops.control.network import host_identity
 from comm_ops.declaration import find_operator
+from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import CallRefused
 from comm_ops.pytorch import checks, eager, kernels
 from comm_ops.pytorch.kernels import choice, library_for
@@ -140,6 +141,24 @@ for name, number in (("b", 29), ("c", 29), ("a", 3), ("a", 50), ("a", 0), ("a", 
     formats = {tensors[name]: number}
     seen["formats"][f"{name} {number}"] = call(tensors)
 formats = {}
+
+
+def create_tensor(view, axes, *others, real=acl.aclCreateTensor):
+    storage, storage_axes = others[4:6]
+    shapes.append([view[:axes], storage[:storage_axes]])
+    return real(view, axes, *others)
+
+
+shapes, x1, x2 = [], torch.ones(2, 3, 256).half(), torch.ones(256, 4).half()
+# The stand-in has no built-in operators, so our CPU kernel serves as CANN's.
+operator = find_operator("all_gather_matmul")
+built_in = OperatorLibrary(acl, operator, kernels.find_provider(operator, "cpu"))
+with (
+    mock.patch.object(eager, "library_for", return_value=built_in),
+    mock.patch.object(acl, "aclCreateTensor", create_tensor),
+):
+    seen["leading axes"] = on_the_card(lambda: comm_ops.all_gather_matmul(x1, x2, group=group))
+seen["leading axes"]["views and storages"] = shapes
 
 launch = comm_ops.plan("all_gather_add", *inputs.values(), group=group)
 seen["plan"] = [on_the_card(launch) for _ in range(2)]

@@ -34,6 +34,7 @@ def run_checks(program, ranks, folder, *more_programs):
 def _run_on_this_rank(folder, *programs):
     import torch.distributed as dist
 
+    sys.path.append(str(Path(__file__).parents[1]))  # For checks that import from `support`.
     checks = {name: value for each in programs for name, value in runpy.run_path(each).items()}
     dist.init_process_group("gloo")
     results = {}
