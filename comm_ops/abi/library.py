@@ -132,6 +132,12 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "commOpsInstructionSets": (c_char_p,),
     "commOpsInstructionSet": (c_char_p,),
     "commOpsSetInstructionSet": (c_int32, c_char_p),
+    "commOpsPassVariants": (c_char_p,),
+    "commOpsForcePassVariant": (c_int32, c_char_p),
+    "commOpsPassChoices": (c_char_p,),
+    "commOpsForgetPassChoices": (None,),
+    "commOpsUseThreadPool": (None, c_void_p),
+    "commOpsPassThreads": (c_uint32,),
     # comm_ops/group_control.h
     "commOpsCommRefuse": (c_int32, c_void_p, c_char_p),
     "commOpsCommReject": (c_int32, c_void_p, c_char_p, c_char_p),

@@ -5,6 +5,7 @@ import functools
 import re
 from pathlib import Path
 
+from comm_ops.devices.libtorch import address_of, libtorch
 from comm_ops.errors import UsageError
 
 DECLINED = -1
@@ -44,29 +45,25 @@ def torch_functions(cpuinfo: str) -> TorchFunctions:
             "Run `comm-ops doctor`."
         ) from None
 
-    # Symbols are also looked for in what this library links, libtorch_cpu among them.
-    libtorch = ctypes.CDLL(torch._C.__file__)
-
     def address(name: str) -> int | None:
-        return ctypes.cast(getattr(libtorch, f"aoti_torch_{name}"), ctypes.c_void_p).value
+        return address_of(f"aoti_torch_{name}")
 
     words = set(re.findall(r"\w+", cpuinfo))
     has_onednn = torch.backends.mkldnn.is_available()
     fast = {name for name, features in _FAST_WITH.items() if has_onednn and words & features}
     # MKL, which is behind mm, leaves AMD's AVX-512 unused; oneDNN is twice as fast there.
     prefers_onednn = {"AuthenticAMD", "avx512f"} <= words
-    has_linear = has_onednn and hasattr(libtorch, "aoti_torch_cpu__linear_pointwise")
     return TorchFunctions(
         from_blob=address("create_tensor_from_blob"),
         delete_tensor=address("delete_tensor_object"),
         data_pointer=address("get_data_ptr"),
         mm=address("cpu_mm_out"),
         addmm=address("cpu_addmm_out"),
-        linear=address("cpu__linear_pointwise") if prefers_onednn and has_linear else None,
-        cpu=libtorch.aoti_torch_device_type_cpu(),
-        float32=libtorch.aoti_torch_dtype_float32(),
-        float16=libtorch.aoti_torch_dtype_float16() if "float16" in fast else DECLINED,
-        bfloat16=libtorch.aoti_torch_dtype_bfloat16() if "bfloat16" in fast else DECLINED,
+        linear=address("cpu__linear_pointwise") if prefers_onednn and has_onednn else None,
+        cpu=libtorch().aoti_torch_device_type_cpu(),
+        float32=libtorch().aoti_torch_dtype_float32(),
+        float16=libtorch().aoti_torch_dtype_float16() if "float16" in fast else DECLINED,
+        bfloat16=libtorch().aoti_torch_dtype_bfloat16() if "bfloat16" in fast else DECLINED,
     )
 
 

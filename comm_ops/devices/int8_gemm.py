@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from comm_ops.devices.libtorch import address_of, libtorch
+
 EXACT_IN_FLOAT32 = 2**24 // 128**2
 """So many products of int8 add up exactly in float32, in any order."""
 # On the probe's small matrices, a vector kernel takes about as long as float32 or less, and the
@@ -40,16 +42,11 @@ def register_int8_gemm(runtime: ctypes.CDLL) -> None:
 
 
 def torch_int8_functions() -> TorchInt8Functions:
-    libtorch = ctypes.CDLL(torch._C.__file__)
-
-    def address(name: str) -> int | None:
-        return ctypes.cast(getattr(libtorch, name, 0), ctypes.c_void_p).value
-
     return TorchInt8Functions(
-        int_mm=address("aoti_torch_cpu__int_mm_out"),
-        int_mm_operator=address(_INT_MM_OPERATOR),
-        int8=libtorch.aoti_torch_dtype_int8(),
-        int32=libtorch.aoti_torch_dtype_int32(),
+        int_mm=address_of("aoti_torch_cpu__int_mm_out"),
+        int_mm_operator=address_of(_INT_MM_OPERATOR),
+        int8=libtorch().aoti_torch_dtype_int8(),
+        int32=libtorch().aoti_torch_dtype_int32(),
     )
 
 

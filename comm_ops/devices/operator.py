@@ -14,6 +14,7 @@ from comm_ops.devices.communicator import Communicator
 from comm_ops.devices.debugger_gate import wait_for_debugger
 from comm_ops.devices.device import Device
 from comm_ops.devices.kernel_finder import KernelFinder
+from comm_ops.devices.pass_threads import use_torch_threads
 from comm_ops.errors import CallRefused, UsageError
 from comm_ops.packaging.installed import stage_one_name
 from comm_ops.packaging.provider import Provider
@@ -45,6 +46,7 @@ class OperatorLibrary:
         self._finder = KernelFinder(acl, library, provider.kernels) if provider.kernels else None
         if acl.is_ours:
             _provide_gemm(acl, library, operator)
+            use_torch_threads(acl)
         wait_for_debugger()
 
     def arguments(

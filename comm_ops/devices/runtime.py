@@ -21,7 +21,7 @@ def load_runtime() -> Acl:
             "Set TORCH_DEVICE_BACKEND_AUTOLOAD=0 and do not import torch_npu"
         )
     acl = Acl([ctypes.CDLL(str(runtime_library()))])
-    if acl.commOpsInstructionSet() is None:
+    if acl.commOpsInstructionSet() is None or acl.commOpsForcePassVariant(None):
         raise UsageError(acl.recent_error())
     initialise(acl)
     acl.commOpsSetInterruptCheck(CHECK)

@@ -148,7 +148,7 @@ def test_our_all_gather_add_fails_without_its_tail_handling(tmp_path):
     shutil.copy(ours.directory / "op.py", folder)
     (tmp_path / "golden").mkdir()
     shutil.copy(golden_file(ours), tmp_path / "golden")
-    for name in ("loops.h", "token_loops.h", "int8_loops.h", "portable.cpp"):
+    for name in ("loops.h", "store_loops.h", "token_loops.h", "int8_loops.h", "portable.cpp"):
         shutil.copy(CPU_DIR / "simd" / name, kernel)
     replace_in(kernel / "loops.h", "{begin, (end - begin) % kCount}", "{begin, kCount}")
     replace_in(kernel / "portable.cpp", '"target.h"', '"simd/target.h"')

@@ -3,7 +3,9 @@ from pathlib import Path
 import pytest
 from support.torch_ranks import check_names, run_checks
 
-PROGRAMS = [Path(__file__).with_name(f"{name}_checks.py") for name in ("moe", "layer", "matmul")]
+PROGRAMS = [
+    Path(__file__).with_name(f"{name}_checks.py") for name in ("moe", "layer", "matmul", "pass")
+]
 
 
 @pytest.fixture(scope="module")

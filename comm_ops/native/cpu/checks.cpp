@@ -1,51 +1,24 @@
 #include "checks.h"
 
-#include <cstdio>
 #include <cstring>
 #include <string>
 
 #include "comm_ops/refusal.h"
+#include "sentence.h"
 
 namespace comm_ops::cpu {
 namespace {
 
 // Stage one is on the fast path, so no message is made until it is needed.
-std::string text_of(const char* text) { return text; }
-std::string text_of(const std::string& text) { return text; }
-std::string text_of(int64_t number) { return std::to_string(number); }
-std::string text_of(size_t number) { return std::to_string(number); }
-std::string text_of(aclDataType dtype) { return dtype_name(dtype); }
-std::string text_of(double number) {
-  char text[32];
-  snprintf(text, sizeof text, "%g", number);
-  return text;
-}
-
-template <class Values>
-std::string joined(const Values& values, const char* separator) {
-  std::string text;
-  for (const auto& value : values) text += (text.empty() ? "" : separator) + text_of(value);
-  return text;
-}
-
-std::string text_of(const Dims& dims) { return "(" + joined(dims, ", ") + ")"; }
-
-template <class... Pieces>
-[[gnu::cold]] std::string message_of(const Pieces&... pieces) {
-  std::string message;
-  (message.append(text_of(pieces)), ...);
-  return message;
-}
-
 template <class... Pieces>
 [[noreturn, gnu::cold]] void refuse(const Pieces&... pieces) {
-  throw Error(ACLNN_ERR_PARAM_INVALID, message_of(pieces...));
+  throw Error(ACLNN_ERR_PARAM_INVALID, sentence(pieces...));
 }
 
 // Sizes are what may differ between ranks.
 template <class... Pieces>
 [[noreturn, gnu::cold]] void refuse_size(const Pieces&... pieces) {
-  throw RankError(message_of(pieces...));
+  throw RankError(sentence(pieces...));
 }
 
 template <class Values, class Value>

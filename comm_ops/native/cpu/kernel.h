@@ -6,6 +6,7 @@
 
 #include "comm_ops/call.h"
 #include "comm_ops/device.h"
+#include "comm_ops/large_pass.h"
 #include "comm_ops/refusal.h"
 #include "simd/passes.h"
 
@@ -45,8 +46,8 @@ inline const Passes& passes_for(aclDataType dtype) { return passes_for(element_o
 
 inline char* bytes_of(const Tensor& tensor) { return static_cast<char*>(tensor.data()); }
 
-// Whether a call that touches this many bytes on each rank should write past the cache: its
-// outputs would not stay there anyway, and a line that is not cached need not be read first.
+// Whether a call that touches this many bytes on each rank is too large for its outputs to stay in
+// the cache.
 bool exceeds_cache(uint64_t bytes_per_rank, uint32_t ranks);
 
 // Memory for the length of a scope, aligned to a cache line and not cleared. Each thread keeps

@@ -4,6 +4,7 @@
 
 #include "comm_ops/call.h"
 #include "comm_ops/float16.h"
+#include "comm_ops/large_pass.h"
 #include "text.h"
 
 namespace comm_ops {
@@ -42,22 +43,26 @@ Number combine(HcclReduceOp operation, Number left, Number right) {
 template <class Format>
 void reduce(const Turn& turn, uint32_t rank_count, HcclReduceOp operation, void* receive) {
   using Stored = typename Format::Stored;
-  constexpr uint64_t kBlock = 1024;
-  decltype(Format::load({})) totals[kBlock];
+  static constexpr uint64_t kBlock = 1024;
   const uint64_t count = turn.bytes / sizeof(Stored);
   Stored* const results = static_cast<Stored*>(receive) + turn.offset / sizeof(Stored);
-  for (uint64_t first = 0; first < count; first += kBlock) {
-    const uint64_t length = std::min(kBlock, count - first);
-    for (uint32_t rank = 0; rank < rank_count; ++rank) {
-      const Stored* const terms = static_cast<const Stored*>(turn.parts[rank]) + first;
-      for (uint64_t index = 0; index < length; ++index) {
-        const auto term = Format::load(terms[index]);
-        totals[index] = rank == 0 ? term : combine(operation, totals[index], term);
+  const auto reduce_blocks = [&](uint64_t first_block, uint64_t blocks) {
+    decltype(Format::load({})) totals[kBlock];
+    for (uint64_t block = first_block; block < first_block + blocks; ++block) {
+      const uint64_t first = block * kBlock, length = std::min(kBlock, count - first);
+      for (uint32_t rank = 0; rank < rank_count; ++rank) {
+        const Stored* const terms = static_cast<const Stored*>(turn.parts[rank]) + first;
+        for (uint64_t index = 0; index < length; ++index) {
+          const auto term = Format::load(terms[index]);
+          totals[index] = rank == 0 ? term : combine(operation, totals[index], term);
+        }
       }
+      for (uint64_t index = 0; index < length; ++index)
+        results[first + index] = Format::store(totals[index]);
     }
-    for (uint64_t index = 0; index < length; ++index)
-      results[first + index] = Format::store(totals[index]);
-  }
+  };
+  run_in_threads((count + kBlock - 1) / kBlock, (rank_count + 1) * kBlock * sizeof(Stored),
+                 reduce_blocks);
 }
 
 using Reducer = void (*)(const Turn&, uint32_t, HcclReduceOp, void*);
@@ -111,10 +116,16 @@ class Source {
   std::vector<char> copy_;
 };
 
-void place(const Turn& turn, uint32_t rank_count, void* receive, uint64_t stride) {
-  for (uint32_t rank = 0; rank < rank_count; ++rank) {
+// `bytes` is the length of each rank's whole message.
+void place(const Call& call, const Turn& turn, void* receive, uint64_t bytes, uint64_t stride) {
+  const Copier copier("receiving", call.size() * bytes, call.size());
+  for (uint32_t rank = 0; rank < call.size(); ++rank) {
     char* const destination = static_cast<char*>(receive) + rank * stride + turn.offset;
-    if (destination != turn.parts[rank]) std::memmove(destination, turn.parts[rank], turn.bytes);
+    if (apart(destination, turn.bytes, turn.parts[rank], turn.bytes)) {
+      copier.copy(destination, turn.parts[rank], turn.bytes, rank == call.rank());
+    } else if (destination != turn.parts[rank]) {
+      std::memmove(destination, turn.parts[rank], turn.bytes);
+    }
   }
 }
 
@@ -164,14 +175,14 @@ void Call::all_gather(const void* send, void* receive, uint64_t bytes, uint64_t 
   const bool in_own_place = send == static_cast<char*>(receive) + rank_ * receive_stride;
   const Source source(send, bytes, receive, (size_ - 1) * receive_stride + bytes, receive_stride);
   in_turns({source.data(), bytes, 0, 1, in_own_place || source.unchanged()},
-           [&](const Turn& turn) { place(turn, size_, receive, receive_stride); });
+           [&](const Turn& turn) { place(*this, turn, receive, bytes, receive_stride); });
 }
 
 void Call::all_to_all(const void* send, void* receive, uint64_t block_bytes, uint64_t stride) {
   const uint64_t extent = (size_ - 1) * stride + block_bytes;
   const Source source(send, extent, receive, extent, stride);
   in_turns({source.data(), block_bytes, stride, 1, source.unchanged()},
-           [&](const Turn& turn) { place(turn, size_, receive, stride); });
+           [&](const Turn& turn) { place(*this, turn, receive, block_bytes, stride); });
 }
 
 void Call::all_reduce(const void* send, void* receive, uint64_t count, HcclDataType type,

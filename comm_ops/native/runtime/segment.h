@@ -2,6 +2,8 @@
 // It is a file of its own, so it lasts until the slowest rank is done.
 #pragma once
 
+#include <sched.h>
+
 #include <atomic>
 #include <memory>
 
@@ -13,7 +15,7 @@ namespace comm_ops {
 
 // Ranks built from different layouts refuse each other. Raise it with any change here or in the
 // rendezvous messages.
-constexpr uint32_t kProtocolVersion = 4;
+constexpr uint32_t kProtocolVersion = 5;
 
 // What a rank shows for one exchange. Its two mailboxes and windows alternate: nobody can start
 // exchange n + 2 before everybody has entered n + 1, and so is done with n.
@@ -42,6 +44,8 @@ struct RankSlot {
   // Only a rank that has waited long reads these.
   std::atomic<uint64_t> refusals;
   std::atomic<char> refusal_reason[kReasonBytes];
+  // Written once, before the rank's first exchange.
+  cpu_set_t cores;
 };
 
 struct ControlBlock {

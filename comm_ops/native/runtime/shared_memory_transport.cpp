@@ -10,8 +10,10 @@
 #include <cstring>
 #include <mutex>
 
+#include "comm_ops/large_pass.h"
 #include "comm_ops/profile.h"
 #include "interrupts.h"
+#include "pass_threads.h"
 #include "segment.h"
 
 namespace comm_ops {
@@ -61,7 +63,9 @@ class SharedMemoryTransport final : public Transport {
         heaps_(std::move(membership.heaps)),
         views_(size),
         peers_(all_ranks(size) & ~only(rank)),
-        spin_seconds_(size <= sysconf(_SC_NPROCESSORS_ONLN) ? kLongestSpinSeconds : 0) {}
+        spin_seconds_(size <= sysconf(_SC_NPROCESSORS_ONLN) ? kLongestSpinSeconds : 0) {
+    mine_.cores = allowed_cores();
+  }
 
   bool shares_memory() const override { return true; }
   uint64_t window_bytes() const override { return control_.window_bytes; }
@@ -87,6 +91,7 @@ class SharedMemoryTransport final : public Transport {
     if (const uint32_t first = control_.first_fault;
         first != 0 && control_.slots[first - 1].fault_after_step < step())
       throw_if_broken();
+    if (step() == kFirstStep + 1) meet_neighbours();
     const Outcome outcome = collect(offer, parts);
     parts[rank] = own_part;
     return outcome;
@@ -203,6 +208,16 @@ class SharedMemoryTransport final : public Transport {
   }
   RankSet still_missing(RankSet candidates) const { return missing_from(step(), candidates); }
 
+  // Once all ranks have shown their cores.
+  void meet_neighbours() const {
+    const RankSet sharers = ranks_where(all_ranks(size), [&](uint32_t member) {
+      cpu_set_t common;
+      CPU_AND(&common, &mine_.cores, &control_.slots[member].cores);
+      return CPU_COUNT(&common) > 0;
+    });
+    note_neighbours(size, __builtin_popcountll(sharers), CPU_COUNT(&mine_.cores));
+  }
+
   // At least window_bytes() for memory outside the next exchange's window.
   uint64_t offset_in_window(const void* data) const {
     const char* const window = segment_->start() + segment_->window_offset(rank, step() + 1);
@@ -218,8 +233,11 @@ class SharedMemoryTransport final : public Transport {
     if (piece.bytes == 0) return {};
     const char* data = static_cast<const char*>(piece.data);
     if (offset_in_window(data) >= window_bytes() &&
-        (piece.bytes <= kLongestCopiedPiece || !heap_.contains(data)))
-      data = static_cast<char*>(std::memcpy(stage(piece.bytes), data, piece.bytes));
+        (piece.bytes <= kLongestCopiedPiece || !heap_.contains(data))) {
+      char* const staged = stage(piece.bytes);
+      staging_copier(piece.bytes, size).copy(staged, data, piece.bytes);
+      data = staged;
+    }
     const bool lent = heap_.contains(data);
     return {static_cast<uint64_t>(data - (lent ? heap_.start() : segment_->start())), piece.bytes,
             lent};
@@ -270,7 +288,7 @@ class SharedMemoryTransport final : public Transport {
     } else {
       const bool own_part_stays = offer.lendable_bytes > 0;
       if (stride == 0) {
-        std::memcpy(window, data, offer.bytes);
+        staging_copier(offer.bytes, size).copy(window, data, offer.bytes);
       } else {
         const uint64_t aligned = round_up(offer.bytes, kCacheLineBytes);
         stride = aligned * size <= window_bytes() ? aligned : offer.bytes;
@@ -298,7 +316,9 @@ class SharedMemoryTransport final : public Transport {
   }
 
   Outcome collect(const Offer& offer, const void** parts) {
-    Outcome outcome{true, lent_ || offer.lends_more, lent_};
+    // A rank alone reads its own memory, so it needs no turns.
+    const bool alone = peers_ == 0 && offer.lendable_bytes > 0;
+    Outcome outcome{true, lent_ || offer.lends_more, lent_ || alone};
     ThreadMatch threads;
     threads.add(offer.thread);
     for (RankSet rest = peers_; rest != 0; rest &= rest - 1) {

@@ -1,7 +1,5 @@
 #include "transport.h"
 
-#include <cstring>
-
 namespace comm_ops {
 
 const char* Fault::kind_name() const {
@@ -52,9 +50,10 @@ void Transport::break_with(const Fault& fault) {
 
 void pack_blocks(const Offer& offer, char* destination, uint64_t pitch, uint32_t size,
                  uint32_t skipped) {
+  const Copier copier = staging_copier(size * offer.bytes, size);
   for (uint32_t block = 0; block < size; ++block) {
     if (block == skipped) continue;
-    std::memcpy(destination + block * pitch,
+    copier.copy(destination + block * pitch,
                 static_cast<const char*>(offer.data) + block * offer.stride, offer.bytes);
   }
 }

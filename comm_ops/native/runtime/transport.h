@@ -9,6 +9,7 @@
 
 #include "comm_ops/call.h"
 #include "comm_ops/group_control.h"
+#include "comm_ops/large_pass.h"
 #include "settings.h"
 #include "staging.h"
 #include "text.h"
@@ -150,6 +151,9 @@ class Transport {
   void throw_if_broken() const;
   [[noreturn]] void break_with(const Fault& fault);
 };
+
+// For an exchange that copies `bytes` on each rank to where peers or the engine read them.
+inline Copier staging_copier(uint64_t bytes, uint32_t ranks) { return {"staging", bytes, ranks}; }
 
 // Copies an offer's blocks next to each other, `pitch` apart, leaving out that of rank `skipped`.
 void pack_blocks(const Offer& offer, char* destination, uint64_t pitch, uint32_t size,

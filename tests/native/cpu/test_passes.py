@@ -88,8 +88,8 @@ def expected_outputs(a, b, c, d, wide, bias):
     return {
         "copy": a,
         "sum": pair,
-        "streamed copy": a,
-        "streamed sum": pair,
+        "offset copy": a,
+        "offset sum": pair,
         "misaligned copy": a,
         "misaligned sum": pair,
         "sum of parts": total.astype(dtype),
@@ -145,8 +145,8 @@ def expected_token_outputs(a, b, c, d, wide, bias):
         "through int8": through_int8(c),
         "first copy": a,
         "second copy": a,
-        "uncached copy": a,
-        "uncached partial sum": weighted[stored] + bias + wide,
+        "outbox copy": a,
+        "outbox partial sum": weighted[stored] + bias + wide,
     }
 
 

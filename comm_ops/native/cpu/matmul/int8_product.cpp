@@ -24,6 +24,13 @@ Panel panel_for(int64_t rows, bool transposed) {
   return rows <= 2 ? Panel{32, 4096, 4096} : Panel{256, 256, 4096};
 }
 
+void widen_lines(const int8_t* from, size_t stride, float* to, size_t lines, size_t length) {
+  const auto widen = int8_passes().widen;
+  run_in_threads(lines, length * (1 + sizeof(float)), [&](uint64_t first, uint64_t count) {
+    widen(from + first * stride, stride, to + first * length, count, length);
+  });
+}
+
 // The length of equal parts of at most `most`, so that the last is not a sliver.
 int64_t even_step(int64_t count, int64_t most) {
   const int64_t parts = (count + most - 1) / most;
@@ -88,9 +95,9 @@ void Int8Product::multiply_widened(const int8_t* x1, int64_t first, int64_t rows
     const int64_t depth = std::min(panel.depth, k_ - start);
     const int64_t width = std::min(panel.width, n_ - column);
     if (transposed_) {
-      passes.widen(x2_ + column * stride_ + start, stride_, b.floats(), width, depth);
+      widen_lines(x2_ + column * stride_ + start, stride_, b.floats(), width, depth);
     } else {
-      passes.widen(x2_ + start * stride_ + column, stride_, b.floats(), depth, width);
+      widen_lines(x2_ + start * stride_ + column, stride_, b.floats(), depth, width);
     }
     const int64_t row_stride = transposed_ ? 1 : width, column_stride = transposed_ ? depth : 1;
     run_gemm({ACL_FLOAT,
@@ -111,8 +118,7 @@ void Int8Product::multiply_widened(const int8_t* x1, int64_t first, int64_t rows
 
   // Each stretch of K becomes a contiguous matrix of its own.
   for (int64_t start = 0; start < k_; start += panel.depth) {
-    passes.widen(x1 + start, k_, a.floats() + start * rows, rows,
-                 std::min(panel.depth, k_ - start));
+    widen_lines(x1 + start, k_, a.floats() + start * rows, rows, std::min(panel.depth, k_ - start));
   }
   for (int64_t left = 0; left < n_; left += panel.strip) {
     const int64_t right = std::min(left + panel.strip, n_);

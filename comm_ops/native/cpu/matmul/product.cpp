@@ -29,6 +29,15 @@ Block block_for(int64_t rows, int64_t k, int64_t n, bool transposed) {
   return {std::min(k, kBand.depth), std::min(n, kBand.width)};
 }
 
+// On the rank's threads, as the GEMM is. What these passes write is read next, or is a sliver of
+// the work, so they have only plain stores.
+template <class OneLine>
+void for_each_line(int64_t lines, uint64_t line_bytes, const OneLine& one) {
+  run_in_threads(lines, line_bytes, [&](uint64_t first, uint64_t count) {
+    for (uint64_t line = first; line < first + count; ++line) one(line);
+  });
+}
+
 [[noreturn]] void fail(const CommOpsGemmArguments& job) {
   throw Error(ACLNN_ERR_INNER, "the GEMM failed at M, K, N = " + std::to_string(job.m) + ", " +
                                    std::to_string(job.k) + ", " + std::to_string(job.n));
@@ -118,11 +127,11 @@ bool Product::multiply_directly(const char* x1, int64_t rows, char* out) const {
   if (!run_gemm({dtype_, rows, k_, n_, x1, x2_, {row_stride, column_stride}, bias, out})) {
     return false;
   }
-  for (int64_t row = 0; wider_bias && row < rows; ++row) {
+  for_each_line(wider_bias ? rows : 0, 2 * out_row_bytes(), [&](int64_t row) {
     Sum terms{static_cast<size_t>(n_), &terms.sum, 1, 0, static_cast<const float*>(bias_->data())};
     terms.sum = out + row * out_row_bytes();
     passes_for(dtype_).sum(terms);
-  }
+  });
   return true;
 }
 
@@ -161,19 +170,19 @@ void Product::multiply_widened(const char* x1, int64_t rows, char* out) const {
         add_product(job);
       }
     }
-    for (int64_t row = 0; row < rows; ++row) {
+    for_each_line(rows, width * (sizeof(float) + element_bytes_), [&](int64_t row) {
       passes.narrow(c.floats() + row * width, bias ? bias + first : nullptr,
                     out + (row * n_ + first) * element_bytes_, width);
-    }
+    });
   }
 }
 
 void Product::widen_lines(const char* from, int64_t stride, int64_t lines, int64_t length,
                           float* to) const {
   const Passes& passes = passes_for(dtype_);
-  for (int64_t line = 0; line < lines; ++line) {
+  for_each_line(lines, length * (element_bytes_ + sizeof(float)), [&](int64_t line) {
     passes.widen(from + line * stride * element_bytes_, to + line * length, length);
-  }
+  });
 }
 
 void Product::fill_with_bias(int64_t rows, char* out) const {

@@ -22,10 +22,13 @@ int64_t divide_up(int64_t count, int64_t parts) { return (count + parts - 1) / p
 
 FinishRow store_rows_in(const Tensor& output) {
   const Element element = element_of(output.dtype);
-  return [data = bytes_of(output), element](int64_t row, Sum terms) {
+  FinishRow store = [data = bytes_of(output), element, sum = passes_for(element).sum](int64_t row,
+                                                                                      Sum terms) {
     terms.sum = data + row * terms.count * size_of(element);
-    passes_for(element).sum(terms);
+    sum(terms);
   };
+  store.output = output.data();
+  return store;
 }
 
 Reduction::Reduction(Call& call, const Communicator& communicator, const Product& product)
@@ -45,6 +48,23 @@ Reduction::Reduction(Call& call, aclDataType dtype, int64_t columns)
       columns_(columns),
       row_bytes_(columns * aclDataTypeSize(dtype)) {}
 
+// Calls one(variant, row) for `count` rows, each of which reads `read_bytes`. They start at
+// `source`, and at row `first` of the output.
+template <class OneRow>
+void Reduction::run_rows(const char* name, const FinishRow& finish, int64_t first, int64_t count,
+                         const void* source, uint64_t read_bytes, const OneRow& one) const {
+  const uint64_t bytes = read_bytes + row_bytes_;
+  const auto some = [&](Variant variant, uint64_t start, uint64_t rows) {
+    for (uint64_t row = start; row < start + rows; ++row) one(variant, row);
+    return rows * bytes;
+  };
+  if (!finish.output) return void(some(Variant::kCached, 0, count));
+  const void* output = static_cast<const char*>(finish.output) + first * row_bytes_;
+  const LargePass pass{name, kSumVariants, placement_of({output, source}, {row_bytes_, bytes}),
+                       call_rows_ * bytes, cache_holds(call_rows_ * bytes, call_.size())};
+  run_pass(pass, count, bytes, some);
+}
+
 void Reduction::all_reduce(const char* x1, int64_t rows, Totals totals, const FinishRow& finish) {
   const Product& product = partial_.value();
   const auto multiply = [x1, &product](int64_t first, int64_t count, char* out) {
@@ -56,6 +76,7 @@ void Reduction::all_reduce(const char* x1, int64_t rows, Totals totals, const Fi
 void Reduction::all_reduce(const MakeRows& make, int64_t rows, Totals totals,
                            const FinishRow& finish) {
   if (rows == 0 || row_bytes_ == 0) return call_.barrier();
+  call_rows_ = rows;
   const int64_t ranks = call_.size();
   // The reserve lets a turn be padded to a multiple of the rank count.
   const int64_t step = mailbox_.rows_per_turn(rows, row_bytes_, header_bytes_ + ranks * row_bytes_);
@@ -77,6 +98,7 @@ void Reduction::reduce_scatter(const char* x1, int64_t rows, const FinishRow& fi
   if (rows == 0 || row_bytes_ == 0) return call_.barrier();
   const Product& product = partial_.value();
   const int64_t ranks = call_.size(), share = rows / ranks;
+  call_rows_ = share;
   const int64_t step = mailbox_.rows_per_turn(share, ranks * row_bytes_, header_bytes_);
   for (int64_t first = 0; first < share; first += step) {
     const int64_t count = std::min(step, share - first);
@@ -105,20 +127,25 @@ void Reduction::reduce_then_gather(int64_t first, int64_t rows, Totals totals,
 
   const Sum shares = exchange_shares(share);
   char* mine = mailbox_.outbox(share * total_bytes);
-  finish_rows(shares, 0, rows_of(call_.rank()), [&](int64_t row, Sum terms) {
+  FinishRow keep_total = [&](int64_t row, Sum terms) {
     void* total = mine + row * total_bytes;
     terms.sum = rounded ? total : nullptr;
     terms.unrounded = rounded ? nullptr : static_cast<float*>(total);
     passes_for(dtype_).sum(terms);
-  });
+  };
+  keep_total.output = mine;
+  finish_rows(shares, 0, rows_of(call_.rank()), keep_total);
 
   const Parts gathered = mailbox_.all_gather(mine, share * total_bytes);
   Span span(Activity::kCompute, "store", rows * total_bytes);
-  for (int64_t row = 0; row < rows; ++row) {
+  const auto store = [&](Variant variant, int64_t row) {
     const void* total = static_cast<const char*>(gathered[row / share]) + row % share * total_bytes;
-    const float* unrounded = rounded ? nullptr : static_cast<const float*>(total);
-    finish(first + row, {columns_, &total, rounded ? 1u : 0u, 0, unrounded});
-  }
+    Sum terms{columns_, &total, rounded ? 1u : 0u};
+    terms.bias = rounded ? nullptr : static_cast<const float*>(total);
+    terms.variant = variant;
+    finish(first + row, terms);
+  };
+  run_rows("store totals", finish, first, rows, gathered[0], total_bytes, store);
 }
 
 // Where the GEMM is to write `rows` rows.
@@ -168,9 +195,15 @@ void Reduction::sum_biases(Parts headers) {
 void Reduction::finish_rows(Sum terms, int64_t first, int64_t count,
                             const FinishRow& finish) const {
   Span span(Activity::kCompute, "reduce", count * row_bytes_ * terms.part_count);
-  for (int64_t row = first; row < first + count; ++row, terms.first += terms.count) {
-    finish(row, terms);
-  }
+  const void* source =
+      static_cast<const char*>(terms.parts[0]) + terms.first * aclDataTypeSize(dtype_);
+  const auto add_up = [&](Variant variant, int64_t row) {
+    Sum own = terms;
+    own.first += row * terms.count;
+    own.variant = variant;
+    finish(first + row, own);
+  };
+  run_rows("sum", finish, first, count, source, terms.part_count * row_bytes_, add_up);
 }
 
 }  // namespace comm_ops::cpu

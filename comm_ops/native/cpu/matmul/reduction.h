@@ -11,7 +11,13 @@ namespace comm_ops::cpu {
 
 // `terms` holds all that adds up to the row. The operator says where the sum goes, adds what else
 // it needs, and runs Passes::sum.
-using FinishRow = std::function<void(int64_t row, Sum terms)>;
+struct FinishRow : std::function<void(int64_t row, Sum terms)> {
+  using function::function;
+
+  // Where row 0's sum goes. Setting it lets several threads finish rows at once, and lets
+  // `terms.variant` be other than plain stores.
+  const void* output = nullptr;
+};
 
 // Writes `count` rows of this rank's addend, from row `first` on, to `out`.
 using MakeRows = std::function<void(int64_t first, int64_t count, char* out)>;
@@ -39,6 +45,9 @@ class Reduction {
   Sum exchange_shares(int64_t share);
   void sum_biases(Parts headers);
   void finish_rows(Sum terms, int64_t first, int64_t count, const FinishRow& finish) const;
+  template <class OneRow>
+  void run_rows(const char* name, const FinishRow& finish, int64_t first, int64_t count,
+                const void* source, uint64_t read_bytes, const OneRow& one) const;
   void reduce_then_gather(int64_t first, int64_t rows, Totals totals, const FinishRow& finish);
 
   Call& call_;
@@ -51,6 +60,7 @@ class Reduction {
   const uint64_t header_bytes_ = 0;
   const Tensor* const bias_ = nullptr;
   const std::optional<Product> partial_;
+  int64_t call_rows_ = 0;  // that this rank finishes
   char* message_ = nullptr;
   std::optional<Scratch> bias_total_;
 };

@@ -4,19 +4,9 @@
 #include <string>
 
 #include "kernel.h"
+#include "sentence.h"
 
 namespace comm_ops::cpu::moe {
-
-inline std::string text_of(const char* text) { return text; }
-inline std::string text_of(const std::string& text) { return text; }
-inline std::string text_of(int64_t number) { return std::to_string(number); }
-
-template <class... Words>
-[[gnu::cold]] std::string sentence(const Words&... words) {
-  std::string text;
-  (text.append(text_of(words)), ...);
-  return text;
-}
 
 template <class... Words>
 void require(bool holds, const Words&... rule) {

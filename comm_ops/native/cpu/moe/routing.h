@@ -118,10 +118,8 @@ class Routing {
 
 // call.stage() for parcels that are made from rows at `source`.
 //
-// Over shared memory, kernels write these past the cache. Their readers still hold the lines from
-// an earlier call, and taking each back costs several times the store unless the cores share a
-// cache. Such stores can be slow where they run just ahead of the loads in a page, so the outbox
-// starts at the source's offset.
+// The outbox starts at the source's offset in a page. Every turn then has the same placement, so
+// what was learnt about one serves them all.
 char* stage_outbox(Call& call, uint64_t bytes, const void* source);
 
 // Against mistakes rather than adversaries.

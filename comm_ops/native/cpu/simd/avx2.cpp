@@ -40,7 +40,7 @@ COMM_OPS_INLINE void store_bypassing_cache(void* to, Words bits) {
   _mm256_stream_si256(static_cast<__m256i*>(to), raw(bits));
 }
 
-COMM_OPS_INLINE void finish_bypassing() { _mm_sfence(); }
+using HalfAdder = void;
 
 #include "loops.h"
 

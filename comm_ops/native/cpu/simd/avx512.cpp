@@ -47,7 +47,7 @@ COMM_OPS_INLINE void store_bypassing_cache(void* to, Words bits) {
   _mm512_stream_si512(static_cast<__m512i*>(to), raw(bits));
 }
 
-COMM_OPS_INLINE void finish_bypassing() { _mm_sfence(); }
+using HalfAdder = void;
 
 #include "loops.h"
 

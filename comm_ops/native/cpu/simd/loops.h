@@ -3,13 +3,15 @@
 //   Floats, Words           one register of float and of uint32_t
 //   widen_halves, widen_brain_floats      a register of 16-bit numbers to two of floats, in order
 //   narrow_to_halves, upper_halves        two registers back to one
-//   store_bypassing_cache, finish_bypassing
+//   store_bypassing_cache
+//   HalfAdder               what adds two registers of float16 quickest, or void for widening them
 #pragma once
 
 constexpr size_t kRegisterBytes = sizeof(Words);
 constexpr size_t kLanes = kRegisterBytes / sizeof(float);
 // A page ahead, which is where the processor's own prefetcher stops.
 constexpr size_t kPrefetchBytes = 4096;
+constexpr size_t kLineBytes = 64;
 
 // To nearest even, in the upper half of each word. The processors' own bfloat16 conversions are
 // not used, because they flush subnormals to zero.
@@ -17,6 +19,35 @@ COMM_OPS_INLINE Words round_to_brain_floats(Floats values) {
   const Words bits = reinterpret_cast<Words>(values);
   const Words rounded = bits + 0x7FFF + ((bits >> 16) & 1);
   return values == values ? rounded : bits | 0x400000;
+}
+
+// Of two NaNs the processor keeps the first, and a compiler swaps operands as it likes. Written
+// this way, a result does not depend on which variant of a loop made it.
+#if defined(__x86_64__)
+#define COMM_OPS_IN_ORDER(x86, arm, plain, left, right)              \
+  if constexpr (sizeof(left) > 16 || kBaselineHasAvx) {              \
+    asm("v" x86 " %2, %1, %0" : "=v"(left) : "v"(left), "v"(right)); \
+  } else {                                                           \
+    asm(x86 " %1, %0" : "+x"(left) : "x"(right));                    \
+  }
+#elif defined(__aarch64__)
+#define COMM_OPS_IN_ORDER(x86, arm, plain, left, right) \
+  asm(arm " %0.4s, %1.4s, %2.4s" : "=w"(left) : "w"(left), "w"(right))
+#else
+#define COMM_OPS_IN_ORDER(x86, arm, plain, left, right) \
+  left = left plain right;                              \
+  asm("" : "+m"(left))
+#endif
+
+COMM_OPS_INLINE Floats plus(Floats left, Floats right) {
+  COMM_OPS_IN_ORDER("addps", "fadd", +, left, right);
+  return left;
+}
+
+// It is never fused with a later addition, as it would be on only some processors.
+COMM_OPS_INLINE Floats rounded_product(Floats left, Floats right) {
+  COMM_OPS_IN_ORDER("mulps", "fmul", *, left, right);
+  return left;
 }
 
 // One register of elements, as floats.
@@ -43,7 +74,7 @@ struct Block {
   }
 
   COMM_OPS_INLINE Block operator+(const Block& other) const {
-    return {low + other.low, high + other.high};
+    return {plus(low, other.low), kSplit ? plus(high, other.high) : high};
   }
 };
 
@@ -95,58 +126,7 @@ COMM_OPS_INLINE void sweep(size_t begin, size_t end, const Step step) {
   if (begin < end) step(Stretch<kElement>{begin, (end - begin) % kCount});
 }
 
-template <bool kBypassCache>
-struct CopyAddStep : CopyAdd {
-  template <class Stretch>
-  COMM_OPS_INLINE void operator()(Stretch here) const {
-    const Words bits = here.load_bits(a);
-    const Words total = (here.load(a) + here.load(b)).narrow();
-    if (kBypassCache && here.count == Stretch::Values::kCount) {
-      __builtin_prefetch(static_cast<const char*>(a) + here.offset() + kPrefetchBytes);
-      __builtin_prefetch(static_cast<const char*>(b) + here.offset() + kPrefetchBytes);
-      store_bypassing_cache(static_cast<char*>(copy) + here.offset(), bits);
-      store_bypassing_cache(static_cast<char*>(sum) + here.offset(), total);
-    } else {
-      here.store(copy, bits);
-      here.store(sum, total);
-    }
-  }
-};
-
-template <Element kElement>
-void copy_add_pass(const CopyAdd& job) {
-  const size_t to_boundary = -reinterpret_cast<uintptr_t>(job.sum) % kRegisterBytes;
-  const bool aligned_alike =
-      (reinterpret_cast<uintptr_t>(job.copy) + to_boundary) % kRegisterBytes == 0;
-  size_t head = to_boundary / size_of(kElement);
-  if (head > job.count) head = job.count;
-  sweep<kElement>(0, head, CopyAddStep<false>{job});
-  if (job.bypass_cache && aligned_alike) {
-    sweep<kElement>(head, job.count, CopyAddStep<true>{job});
-    finish_bypassing();
-  } else {
-    sweep<kElement>(head, job.count, CopyAddStep<false>{job});
-  }
-}
-
-struct SumStep : Sum {
-  template <class Stretch>
-  COMM_OPS_INLINE void operator()(Stretch here) const {
-    const Stretch in_part{first + here.index, here.count};
-    typename Stretch::Values total;
-    if (part_count > 0) total = in_part.load(parts[0]);
-    for (size_t part = 1; part < part_count; ++part) total = total + in_part.load(parts[part]);
-    if (bias) total = total + here.load_floats(bias);
-    if (residual) total = total + here.load(residual);
-    if (unrounded) here.store_floats(unrounded, total);
-    if (sum) here.store(sum, total.narrow());
-  }
-};
-
-template <Element kElement>
-void sum_pass(const Sum& job) {
-  sweep<kElement>(0, job.count, SumStep{job});
-}
+#include "store_loops.h"
 
 // In double, where the square of a float is exact and cannot overflow, and in the same 16 lanes
 // whatever the register width: neither that nor a fused multiply-add changes the result.

@@ -34,7 +34,7 @@ COMM_OPS_INLINE Words upper_halves(Words low, Words high) {
 // Arm cores notice a run of whole-line stores and stop allocating by themselves.
 COMM_OPS_INLINE void store_bypassing_cache(void* to, Words bits) { memcpy(to, &bits, sizeof bits); }
 
-COMM_OPS_INLINE void finish_bypassing() {}
+using HalfAdder = void;
 
 #include "loops.h"
 

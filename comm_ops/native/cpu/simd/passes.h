@@ -6,6 +6,7 @@
 
 #include <cstddef>
 
+#include "comm_ops/variant.h"
 #include "int8_passes.h"
 #include "token_passes.h"
 
@@ -22,8 +23,15 @@ struct CopyAdd {
   void* copy;
   void* sum;
   size_t count;
-  bool bypass_cache;  // for `copy` and `sum`
+  bool bypass_cache;  // `copy` and `sum` would not stay in the cache anyway
+  // If this is one turn of several, the elements of them all. 0 if that is not known: streaming
+  // stores are then tried only with `bypass_cache`.
+  size_t call_count = 0;
+  bool from_peer = false;              // `a` is another rank's, so it is timed apart
+  Variant variant = Variant::kCached;  // passes_for()'s copy_add chooses it
 };
+constexpr VariantSet kCopyAddVariants =
+    variant_set({Variant::kPrefetched, Variant::kStreamed, Variant::kBackward, Variant::kBuffered});
 
 // sum = parts[0] + parts[1] + ... + bias + residual, in that order, in float32, rounded once.
 // What is null is left out.
@@ -36,7 +44,9 @@ struct Sum {
   const void* residual = nullptr;
   void* sum = nullptr;  // may be the same memory as a part
   float* unrounded = nullptr;
+  Variant variant = Variant::kCached;  // for `sum`; as run_pass() gives it
 };
+constexpr VariantSet kSumVariants = variant_set({Variant::kStreamed, Variant::kBackward});
 
 struct Passes {
   void (*copy_add)(const CopyAdd&);
@@ -61,7 +71,7 @@ const InstructionSet* find_instruction_set(const char* name);
 // The widest that this processor can run.
 const InstructionSet& best_instruction_set();
 
-// The one that COMM_OPS_INSTRUCTION_SET names, or else the widest.
+// The one that COMM_OPS_INSTRUCTION_SET names, or else the widest. Its copy_add is a large pass.
 const InstructionSet& instruction_set_in_use();
 
 inline const Passes& passes_for(Element element) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "passes.h"
 
@@ -23,6 +24,12 @@
 #define COMM_OPS_INLINE inline __attribute__((always_inline))
 
 namespace comm_ops::cpu {
+
+#ifdef __AVX__
+constexpr bool kBaselineHasAvx = true;
+#else
+constexpr bool kBaselineHasAvx = false;
+#endif
 
 extern const InstructionSet kAvx512, kAvx2, kNeon, kPortable;
 

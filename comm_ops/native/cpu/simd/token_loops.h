@@ -7,26 +7,8 @@ using Int8s = int8_t __attribute__((vector_size(kRegisterBytes / 2)));
 using Int32s = int32_t __attribute__((vector_size(kRegisterBytes)));
 
 constexpr float kLargestInt8 = 127;
-constexpr size_t kLineBytes = 64;
 // Many rows are read side by side, more than the processor's own prefetcher follows well.
-constexpr size_t kRowPrefetchBytes = 768;
-
-// A loop over an array that must stay in registers.
-#define COMM_OPS_UNROLLED(index, count) \
-  COMM_OPS_PRAGMA(GCC unroll 4) for (size_t index = 0; index < count; ++index)
-
-// The compiler must not fuse this with a later addition, as it would only on some processors.
-COMM_OPS_INLINE Floats rounded_product(Floats left, Floats right) {
-  Floats product = left * right;
-#if defined(__x86_64__)
-  asm("" : "+v"(product));
-#elif defined(__aarch64__)
-  asm("" : "+w"(product));
-#else
-  asm("" : "+m"(product));
-#endif
-  return product;
-}
+constexpr ptrdiff_t kRowPrefetchBytes = 768;
 
 COMM_OPS_INLINE Floats in_every_lane(float value) { return value - Floats{}; }
 
@@ -41,49 +23,44 @@ COMM_OPS_INLINE Block<kElement> times(const Block<kElement>& values, float facto
 }
 
 // What a peer wrote is far away, and the processor's own prefetcher stops at every page.
-COMM_OPS_INLINE void prefetch_ahead(const void* here, size_t bytes) {
-  for (size_t line = 0; line < bytes; line += kLineBytes) {
-    __builtin_prefetch(static_cast<const char*>(here) + kPrefetchBytes / 2 + line);
-  }
-}
+constexpr ptrdiff_t kFarPrefetchBytes = kPrefetchBytes / 2;
 
-COMM_OPS_INLINE bool starts_a_line(const void* place) {
-  return reinterpret_cast<uintptr_t>(place) % kLineBytes == 0;
+COMM_OPS_INLINE bool can_stream_to(const void* place) {
+  return reinterpret_cast<uintptr_t>(place) % kRegisterBytes == 0;
 }
 
 inline void copy_pass(const RowCopy& given) {
   constexpr size_t kRegisters = 4, kStep = kRegisters * kRegisterBytes;
   const RowCopy job = given;  // which stores cannot alias
-  const bool bypasses = job.uncached_target && starts_a_line(job.uncached_target);
-  size_t first = 0;
-  for (; first + kStep <= job.bytes; first += kStep) {
+  const bool backward = job.variant == Variant::kBackward;
+  const bool streams_all = job.variant >= Variant::kStreamed;
+  const size_t whole = job.bytes / kStep * kStep;
+  for (size_t done = 0; done < whole; done += kStep) {
+    const size_t first = backward ? whole - kStep - done : done;
     Words bits[kRegisters];
-    prefetch_ahead(job.row + first, kStep);
+    for (size_t line = 0; line < kStep; line += kLineBytes) {
+      prefetch_at(job.row + first + line, backward ? -kFarPrefetchBytes : kFarPrefetchBytes);
+    }
     COMM_OPS_UNROLLED(at, kRegisters) {
       Words loaded;
       memcpy(&loaded, job.row + first + at * kRegisterBytes, kRegisterBytes);
       bits[at] = loaded;
     }
-    if (bypasses) {
-      COMM_OPS_UNROLLED(at, kRegisters) {
-        store_bypassing_cache(job.uncached_target + first + at * kRegisterBytes, bits[at]);
-      }
-    }
-    for (size_t target = 0; target < job.target_count; ++target) {
-      char* to = job.targets[target] + first;
-      COMM_OPS_UNROLLED(at, kRegisters) {
-        const Words stored = bits[at];
-        memcpy(to + at * kRegisterBytes, &stored, kRegisterBytes);
+    for (size_t target = 0; target < job.target_count + (job.outbox != nullptr); ++target) {
+      const bool is_outbox = target == job.target_count;
+      char* to = (is_outbox ? job.outbox : job.targets[target]) + first;
+      if ((is_outbox ? bypasses_cache(job.variant) : streams_all) && can_stream_to(to)) {
+        COMM_OPS_UNROLLED(at, kRegisters) store_register<true>(to + at * kRegisterBytes, bits[at]);
+      } else {
+        COMM_OPS_UNROLLED(at, kRegisters) store_register<false>(to + at * kRegisterBytes, bits[at]);
       }
     }
   }
-  const auto copy_from = [&](size_t start, char* target) {
-    if (start < job.bytes) memcpy(target + start, job.row + start, job.bytes - start);
-  };
+  if (whole == job.bytes) return;
   for (size_t target = 0; target < job.target_count; ++target) {
-    copy_from(first, job.targets[target]);
+    memcpy(job.targets[target] + whole, job.row + whole, job.bytes - whole);
   }
-  if (job.uncached_target) copy_from(bypasses ? first : 0, job.uncached_target);
+  if (job.outbox) memcpy(job.outbox + whole, job.row + whole, job.bytes - whole);
 }
 
 // A stretch of a weighted sum over rows of `length` elements.
@@ -91,9 +68,8 @@ template <Element kElement>
 struct Summands : Stretch<kElement> {
   size_t length;
 
-  COMM_OPS_INLINE void store_sum(void* to, const Block<kElement>& sum) const {
-    this->store(to, sum.narrow());
-  }
+  COMM_OPS_INLINE Stretch<kElement> elements() const { return *this; }
+  static COMM_OPS_INLINE Words narrow(const Block<kElement>& sum) { return sum.narrow(); }
   // Where a partial sum has the two registers.
   COMM_OPS_INLINE size_t low_index() const { return this->index; }
   COMM_OPS_INLINE size_t high_index() const { return this->index + kLanes; }
@@ -117,9 +93,9 @@ struct Summands<Element::kBFloat16> {
     const Words bits = whole.load_bits(from);
     return {reinterpret_cast<Floats>(bits << 16), reinterpret_cast<Floats>(bits & 0xFFFF0000)};
   }
-  COMM_OPS_INLINE void store_sum(void* to, const Values& sum) const {
-    whole.store(
-        to, round_to_brain_floats(sum.low) >> 16 | (round_to_brain_floats(sum.high) & 0xFFFF0000));
+  COMM_OPS_INLINE Stretch<Element::kBFloat16> elements() const { return whole; }
+  static COMM_OPS_INLINE Words narrow(const Values& sum) {
+    return round_to_brain_floats(sum.low) >> 16 | (round_to_brain_floats(sum.high) & 0xFFFF0000);
   }
   COMM_OPS_INLINE Values load_floats(const float* from) const {
     return {even().load_floats(from).low, odd().load_floats(from).low};
@@ -137,13 +113,16 @@ template <Element kElement, size_t kBlocks>
 COMM_OPS_INLINE void sum_stretches(const WeightedSum& job, size_t first, size_t count) {
   Block<kElement> totals[kBlocks];
   Summands<kElement> here[kBlocks];
+  const bool streams = kBlocks > 1 && bypasses_cache(job.variant);
+  const ptrdiff_t direction = job.variant == Variant::kBackward ? -1 : 1;
   COMM_OPS_UNROLLED(at, kBlocks) {
     here[at] = {{first + at * Block<kElement>::kCount, count}, job.count};
   }
   for (size_t term = 0; term < job.row_count; ++term) {
     const WeightedRow each = job.rows[term];
     for (size_t line = 0; line < kBlocks * kRegisterBytes; line += kLineBytes) {
-      __builtin_prefetch(static_cast<const char*>(each.row) + 2 * first + kRowPrefetchBytes + line);
+      prefetch_at(each.row,
+                  static_cast<ptrdiff_t>(2 * first + line) + direction * kRowPrefetchBytes);
     }
     COMM_OPS_UNROLLED(at, kBlocks) {
       totals[at] = totals[at] + times(here[at].load(each.row), each.weight);
@@ -153,8 +132,8 @@ COMM_OPS_INLINE void sum_stretches(const WeightedSum& job, size_t first, size_t 
     const float* partial_sum = job.partial_sums[term];
     COMM_OPS_UNROLLED(at, kBlocks) {
       if (at * kRegisterBytes % kLineBytes == 0 || kElement == Element::kFloat16) {
-        prefetch_ahead(partial_sum + here[at].low_index(), 1);
-        prefetch_ahead(partial_sum + here[at].high_index(), 1);
+        prefetch_at(partial_sum + here[at].low_index(), direction * kFarPrefetchBytes);
+        prefetch_at(partial_sum + here[at].high_index(), direction * kFarPrefetchBytes);
       }
       totals[at] = totals[at] + here[at].load_floats(partial_sum);
     }
@@ -163,8 +142,16 @@ COMM_OPS_INLINE void sum_stretches(const WeightedSum& job, size_t first, size_t 
     COMM_OPS_UNROLLED(at, kBlocks) totals[at] = totals[at] + here[at].load(job.residual);
   }
   if (job.sum) {
-    COMM_OPS_UNROLLED(at, kBlocks) here[at].store_sum(job.sum, totals[at]);
-  } else if (kBlocks > 1 && job.bypass_cache) {
+    COMM_OPS_UNROLLED(at, kBlocks) {
+      const Stretch<kElement> elements = here[at].elements();
+      const Words bits = here[at].narrow(totals[at]);
+      if (streams) {
+        store_bypassing_cache(static_cast<char*>(job.sum) + elements.offset(), bits);
+      } else {
+        elements.store(job.sum, bits);
+      }
+    }
+  } else if (streams) {
     COMM_OPS_UNROLLED(at, kBlocks) {
       store_bypassing_cache(job.unrounded + here[at].low_index(),
                             reinterpret_cast<Words>(totals[at].low));
@@ -178,20 +165,22 @@ COMM_OPS_INLINE void sum_stretches(const WeightedSum& job, size_t first, size_t 
 
 template <Element kElement>
 void weighted_sum_pass(const WeightedSum& given) {
-  constexpr size_t kCount = Block<kElement>::kCount, kBlocks = 4;
+  constexpr size_t kCount = Block<kElement>::kCount, kBlocks = 4, kStep = kBlocks * kCount;
   WeightedSum job = given;  // which stores cannot alias
-  job.bypass_cache &= starts_a_line(job.unrounded) && 2 * job.count % kLineBytes == 0;
-  size_t first = 0;
-  for (; first + kBlocks * kCount <= job.count; first += kBlocks * kCount) {
+  // The odd elements of a partial sum start in the middle of it.
+  const bool can_stream =
+      job.sum ? can_stream_to(job.sum) : can_stream_to(job.unrounded) && job.count % kCount == 0;
+  if (!can_stream) job.variant = Variant::kCached;
+  const size_t whole = job.count / kStep * kStep;
+  for (size_t done = 0; done < whole; done += kStep) {
+    const size_t first = job.variant == Variant::kBackward ? whole - kStep - done : done;
     sum_stretches<kElement, kBlocks>(job, first, kCount);
   }
-  for (; first < job.count; first += kCount) {
+  for (size_t first = whole; first < job.count; first += kCount) {
     const size_t rest = job.count - first;
     sum_stretches<kElement, 1>(job, first, rest < kCount ? rest : kCount);
   }
 }
-
-inline void finish_bypassing_pass() { finish_bypassing(); }
 
 // As integers, magnitudes keep their order, and NaN is the largest.
 COMM_OPS_INLINE Int32s magnitude_bits(Floats values) {
@@ -343,9 +332,6 @@ void unpack_pass(const void* packed, void* row, size_t count) {
 }
 
 template <Element kElement>
-constexpr TokenPasses kTokenPasses = {copy_pass,
-                                      weighted_sum_pass<kElement>,
-                                      finish_bypassing_pass,
-                                      quantise_pass<kElement>,
-                                      pack_pass<kElement>,
+constexpr TokenPasses kTokenPasses = {copy_pass, weighted_sum_pass<kElement>,
+                                      quantise_pass<kElement>, pack_pass<kElement>,
                                       unpack_pass<kElement>};

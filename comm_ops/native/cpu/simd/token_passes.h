@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "comm_ops/variant.h"
+
 namespace comm_ops::cpu {
 
 struct WeightedRow {
@@ -23,7 +25,7 @@ struct WeightedSum {
   const void* residual = nullptr;  // may be null
   void* sum = nullptr;             // if it is null, `unrounded` is written
   float* unrounded = nullptr;
-  bool bypass_cache = false;  // for `unrounded`
+  Variant variant = Variant::kCached;  // as run_pass() gives it
 };
 
 // It reads the row once, which is quicker than a memcpy for each target.
@@ -32,8 +34,12 @@ struct RowCopy {
   size_t bytes;
   char* const* targets;
   size_t target_count;
-  char* uncached_target = nullptr;  // one more, which is written past the cache
+  char* outbox = nullptr;  // one more, which peers read
+  Variant variant = Variant::kCached;
 };
+
+// Both have these. A RowCopy also has kMixed.
+constexpr VariantSet kRowVariants = variant_set({Variant::kStreamed, Variant::kBackward});
 
 // A packed row is a 16-bit scale for each group of elements, then an int8 for each element.
 constexpr size_t kPackedGroup = 8;
@@ -44,8 +50,6 @@ constexpr size_t packed_scale_bytes(size_t count) {
 struct TokenPasses {
   void (*copy)(const RowCopy&);
   void (*weighted_sum)(const WeightedSum&);
-  // Before others read what those two wrote past the cache. It waits, so call it seldom.
-  void (*finish_bypassing)();
   // With v = row * smoothing (which may be null) and s = 127 / max|v|: to = v * s, rounded to even.
   // Returns 1 / s. Where max|v| is 0, infinite or NaN, that is returned, and `to` is zeros.
   float (*quantise)(const void* row, const float* smoothing, int8_t* to, size_t count);

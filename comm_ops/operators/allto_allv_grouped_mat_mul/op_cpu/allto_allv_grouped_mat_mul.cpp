@@ -18,12 +18,14 @@ void exchange_rows(const Arguments& args, Call& call, const Counts& sent, const 
   const Piece* arrived = call.exchange_pieces(pieces.data());
 
   Span span(Activity::kCompute, "permute", args.A * row_bytes);
+  const Copier copier("permute", args.A * row_bytes, call.size());
   std::vector<uint64_t> taken(args.R);
   for (int64_t expert = 0; expert < args.L; ++expert) {
     for (int64_t peer = 0; peer < args.R; ++peer) {
       const uint64_t bytes = expected.of(peer, expert) * row_bytes;
-      permuted =
-          std::copy_n(static_cast<const char*>(arrived[peer].data) + taken[peer], bytes, permuted);
+      copier.copy(permuted, static_cast<const char*>(arrived[peer].data) + taken[peer], bytes,
+                  peer == call.rank());
+      permuted += bytes;
       taken[peer] += bytes;
     }
   }

@@ -30,9 +30,11 @@ void run(const Arguments& args, Call& call) {
   const Piece* arrived = call.exchange_pieces(pieces.data(), args.L);
   {
     Span span(Activity::kCompute, "join", args.y.bytes());
+    const Copier copier("join", args.y.bytes(), call.size());
     char* next = bytes_of(args.y);
     for (size_t index = 0; index < pieces.size(); ++index) {
-      next = std::copy_n(static_cast<const char*>(arrived[index].data), arrived[index].bytes, next);
+      copier.copy(next, arrived[index].data, arrived[index].bytes, index / args.L == call.rank());
+      next += arrived[index].bytes;
     }
   }
   call.finish();

@@ -3,16 +3,6 @@
 #include "matmul/product.h"
 
 namespace comm_ops::cpu {
-namespace {
-
-// Joins `rows` pieces that lie `stride` apart.
-void pack(const void* from, uint64_t stride, char* to, uint64_t piece_bytes, int64_t rows) {
-  for (int64_t row = 0; row < rows; ++row) {
-    memcpy(to + row * piece_bytes, static_cast<const char*>(from) + row * stride, piece_bytes);
-  }
-}
-
-}  // namespace
 
 void run(const Arguments& args, Call& call) {
   if (args.output.elements() == 0) {
@@ -28,6 +18,8 @@ void run(const Arguments& args, Call& call) {
   Mailbox mailbox(call);
   const int64_t step = mailbox.rows_per_turn(args.M, row_bytes);
   const Scratch unpacked(in_place ? 0 : step * row_bytes);
+  const Copier packer("pack columns", step * row_bytes, call.size());
+  const Copier picker("pick columns", args.output.bytes(), call.size());
 
   for (int64_t first = 0; first < args.M; first += step) {
     const int64_t rows = std::min(step, args.M - first);
@@ -35,13 +27,15 @@ void run(const Arguments& args, Call& call) {
     char* message = mailbox.outbox(rows * row_bytes);
     product.multiply(x1, rows, in_place ? message : unpacked.bytes());
     for (int64_t rank = 0; !in_place && rank < args.R; ++rank) {
-      pack(unpacked.bytes() + rank * piece, row_bytes, message + rank * rows * piece, piece, rows);
+      packer.copy_rows(message + rank * rows * piece, piece, unpacked.bytes() + rank * piece,
+                       row_bytes, piece, rows);
     }
     const Parts parts = in_place ? mailbox.all_gather(message, rows * row_bytes)
                                  : mailbox.all_to_all(message, rows * piece);
     for (int64_t rank = 0; rank < args.R; ++rank) {
-      pack(static_cast<const char*>(parts[rank]) + skipped, stride,
-           bytes_of(args.output) + (rank * args.M + first) * piece, piece, rows);
+      picker.copy_rows(bytes_of(args.output) + (rank * args.M + first) * piece, piece,
+                       static_cast<const char*>(parts[rank]) + skipped, stride, piece, rows,
+                       rank == call.rank());
     }
   }
   call.finish();

@@ -30,12 +30,14 @@ class Combiner {
         expand_x_(bytes_of(args.expand_x)),
         shared_x_(args.shared_expert_x ? bytes_of(*args.shared_expert_x) : nullptr),
         x_out_(bytes_of(args.x_out)),
-        unpacked_(packs_ ? parcel_bytes_ + layout.places() * row_bytes_ : 0),
+        call_bytes_((routing.rows() + layout.ranks * layout.tokens) * row_bytes_),
         departures_(routing.departures()) {
     for (int64_t source = 0; source < layout.ranks; ++source) {
       arrivals_[source] = routing.arrivals(source);
     }
-    rows_.reserve(layout.places());
+    jobs_.reserve(layout.tokens);
+    rows_.reserve(layout.tokens * layout.places());
+    partial_sums_.reserve(layout.tokens);
   }
 
   // The most that comes back for one token, and so the most that a rank sends on average.
@@ -51,7 +53,6 @@ class Combiner {
       if (source == layout_.rank) continue;
       outboxes[source] = fill_outbox(arrivals_[source].take_before(last));
     }
-    passes_.finish_bypassing();
     const Piece* inboxes = call_.exchange_pieces(outboxes.data());
     const Span span(Activity::kCompute, "sum tokens");
     ByRank<const char*> next;
@@ -59,11 +60,19 @@ class Combiner {
       next[rank] = static_cast<const char*>(inboxes[rank].data);
     }
     for (int64_t token = first; token < std::min(last, layout_.tokens); ++token) {
-      sum_token(token, next);
+      add_token(token, next);
     }
+    run_jobs("sum tokens", x_out_, cache_holds(call_bytes_, layout_.ranks),
+             [&](const Job& job, Variant variant) { sum_token(job, variant); });
   }
 
  private:
+  // What is made of some of rows_ and partial_sums_.
+  struct Job {
+    char* to;
+    size_t first_row, rows, first_partial, partials;
+  };
+
   const char* row_of(const Route& arrival) const { return expand_x_ + arrival.row * row_bytes_; }
   bool sums_first(size_t rows) const { return rows > 1 && !packs_; }
 
@@ -77,68 +86,105 @@ class Combiner {
     char* const outbox = stage_outbox(call_, bytes, expand_x_);
     for (char* next = outbox; !routes.empty();) {
       const Routes token = routes.take_token();
-      if (sums_first(token.size())) {
-        rows_.clear();
-        for (const Route& route : token) rows_.push_back({row_of(route), route.weight});
-        WeightedSum job{hidden_, rows_.data(), rows_.size()};
-        job.unrounded = reinterpret_cast<float*>(next);
-        job.bypass_cache = call_.shares_memory();
-        passes_.weighted_sum(job);
-        next += partial_bytes_;
-        continue;
-      }
       for (const Route& route : token) {
-        if (packs_) {
-          passes_.pack(row_of(route), next, hidden_);
-        } else if (call_.shares_memory()) {
-          passes_.copy({row_of(route), row_bytes_, nullptr, 0, next});
-        } else {
-          std::copy_n(row_of(route), row_bytes_, next);
-        }
+        rows_.push_back({row_of(route), route.weight});
+        if (sums_first(token.size())) continue;
+        add_job(next);
         next += parcel_bytes_;
       }
+      if (!sums_first(token.size())) continue;
+      add_job(next);
+      next += partial_bytes_;
     }
+    run_jobs("send rows", outbox, /*stays_cached=*/true,
+             [&](const Job& job, Variant variant) { make_parcel(job, variant); });
     return {outbox, bytes};
   }
 
+  void make_parcel(const Job& job, Variant variant) const {
+    const WeightedRow* rows = &rows_[job.first_row];
+    if (packs_) return passes_.pack(rows->row, job.to, hidden_);
+    if (!sums_first(job.rows)) {
+      return passes_.copy(
+          {static_cast<const char*>(rows->row), row_bytes_, nullptr, 0, job.to, variant});
+    }
+    WeightedSum sum{hidden_, rows, job.rows};
+    sum.unrounded = reinterpret_cast<float*>(job.to);
+    sum.variant = variant;
+    passes_.weighted_sum(sum);
+  }
+
   // `next` is each rank's next parcel.
-  void sum_token(int64_t token, ByRank<const char*>& next) {
+  void add_token(int64_t token, ByRank<const char*>& next) {
     const Routes routes = departures_.take_before(token + 1);
     const Route* own = arrivals_[layout_.rank].take_before(token + 1).begin();
     for (const Route& route : routes) ++rows_on_[route.rank];
-    rows_.clear();
-    ByRank<const float*> partial_sums;
-    size_t partial_count = 0;
     for (const Route& route : routes) {
       const char*& parcel = next[route.rank];
       if (route.rank == layout_.rank) {
-        add_own_row(row_of(*own++), route.weight);
+        if (packs_) own_rows_.push_back(rows_.size());
+        rows_.push_back({row_of(*own++), route.weight});
       } else if (sums_first(rows_on_[route.rank])) {
-        partial_sums[partial_count++] = reinterpret_cast<const float*>(parcel);
+        partial_sums_.push_back(reinterpret_cast<const float*>(parcel));
         parcel += partial_bytes_;
         rows_on_[route.rank] = 0;
       } else if (rows_on_[route.rank] > 0) {
-        add_parcel(parcel, route.weight);
+        rows_.push_back({parcel, route.weight});
         parcel += parcel_bytes_;
       }
     }
     for (const Route& route : routes) rows_on_[route.rank] = 0;
-    passes_.weighted_sum({hidden_, rows_.data(), rows_.size(), partial_sums.data(), partial_count,
-                          shared_x_ ? shared_x_ + token * row_bytes_ : nullptr,
-                          x_out_ + token * row_bytes_});
+    add_job(x_out_ + token * row_bytes_);
   }
 
-  // It is rounded like a peer's, so that the result does not depend on where an expert is.
-  void add_own_row(const char* row, float weight) {
-    if (packs_) passes_.pack(row, unpacked_.bytes(), hidden_);
-    add_parcel(packs_ ? unpacked_.bytes() : row, weight);
+  void sum_token(const Job& job, Variant variant) {
+    const Scratch unpacked(packs_ ? parcel_bytes_ + job.rows * row_bytes_ : 0);
+    for (size_t index = 0; packs_ && index < job.rows; ++index) {
+      const void*& row = rows_[job.first_row + index].row;
+      if (std::binary_search(own_rows_.begin(), own_rows_.end(), job.first_row + index)) {
+        // It is rounded like a peer's, so that the result does not depend on where an expert is.
+        passes_.pack(row, unpacked.bytes(), hidden_);
+        row = unpacked.bytes();
+      }
+      char* wide = unpacked.bytes() + parcel_bytes_ + index * row_bytes_;
+      passes_.unpack(row, wide, hidden_);
+      row = wide;
+    }
+    passes_.weighted_sum({hidden_, rows_.data() + job.first_row, job.rows,
+                          partial_sums_.data() + job.first_partial, job.partials,
+                          shared_x_ ? shared_x_ + (job.to - x_out_) : nullptr, job.to, nullptr,
+                          variant});
   }
 
-  void add_parcel(const char* parcel, float weight) {
-    if (!packs_) return rows_.push_back({parcel, weight});
-    char* row = unpacked_.bytes() + parcel_bytes_ + rows_.size() * row_bytes_;
-    passes_.unpack(parcel, row, hidden_);
-    rows_.push_back({row, weight});
+  // It takes the rows and partial sums that were added since the last one.
+  void add_job(char* to) {
+    const Job last = jobs_.empty() ? Job{} : jobs_.back();
+    const size_t row = last.first_row + last.rows, partial = last.first_partial + last.partials;
+    jobs_.push_back({to, row, rows_.size() - row, partial, partial_sums_.size() - partial});
+  }
+
+  template <class RunJob>
+  void run_jobs(const char* name, const char* output, bool stays_cached, const RunJob& run_job) {
+    if (jobs_.empty()) return;
+    const LargePass pass{name, kRowVariants,
+                         placement_of({output, expand_x_}, {row_bytes_, packs_}),
+                         call_bytes_ / layout_.ranks, stays_cached};
+    const uint64_t job_bytes =
+        row_bytes_ +
+        (rows_.size() * row_bytes_ + partial_sums_.size() * partial_bytes_) / jobs_.size();
+    run_pass(pass, jobs_.size(), job_bytes, [&](Variant variant, uint64_t first, uint64_t count) {
+      uint64_t bytes = 0;
+      for (uint64_t index = first; index < first + count; ++index) {
+        const Job& job = jobs_[index];
+        run_job(job, variant);
+        bytes += (1 + job.rows) * row_bytes_ + job.partials * partial_bytes_;
+      }
+      return bytes;
+    });
+    jobs_.clear();
+    rows_.clear();
+    own_rows_.clear();
+    partial_sums_.clear();
   }
 
   const Layout& layout_;
@@ -149,11 +195,15 @@ class Combiner {
   const char* const expand_x_;
   const char* const shared_x_;
   char* const x_out_;
-  const Scratch unpacked_;  // one parcel, then a token's rows
+  const uint64_t call_bytes_;  // about as many as the call moves
   Routes departures_;
   ByRank<Routes> arrivals_;
   ByRank<uint32_t> rows_on_{};  // of the token at hand
+  // What is to be made next, and of what.
+  std::vector<Job> jobs_;
   std::vector<WeightedRow> rows_;
+  std::vector<size_t> own_rows_;  // those of rows_ that are not packed yet
+  std::vector<const float*> partial_sums_;
 };
 
 }  // namespace

@@ -51,7 +51,9 @@ class Dispatcher {
     for (int64_t source = 0; source < layout.ranks; ++source) {
       arrivals_[source] = routing.arrivals(source);
     }
-    target_rows_.reserve(layout.places());
+    call_bytes_ = (routing.rows() + layout.ranks * layout.tokens) * row_bytes_;
+    jobs_.reserve(layout.tokens);
+    target_rows_.reserve(routing.rows());
   }
 
   // The most that one token adds to the outboxes.
@@ -77,6 +79,15 @@ class Dispatcher {
   struct Target {
     char* row;
     void* scale;
+  };
+
+  // One row goes to the targets [first_target, end_target), and to `outbox` if there is one.
+  struct Job {
+    const char* row;
+    const void* scale = nullptr;  // of a row that is quantised already
+    const float* smoothing = nullptr;
+    char* outbox = nullptr;
+    size_t first_target = 0, end_target = 0;
   };
 
   Target row_of(const Route& arrival) const {
@@ -107,7 +118,6 @@ class Dispatcher {
       write_tokens(routes, [&](const Route& route) {
         return lends_x_ ? nullptr : parcels + (route.token - first) * parcel_bytes_;
       });
-      passes_.finish_bypassing();
       return call_.show_pieces(&outbox);
     }
     ByRank<Piece> outboxes{};
@@ -134,31 +144,24 @@ class Dispatcher {
       const int64_t number = token.begin()->token;
       const char* row = x_ + number * 2 * args_.H;
       const auto add = [&](const Route& route, Target target) {
-        if (smoothed_) return quantise(row, smoothing_of(route), target);
         add_target(target);
+        if (smoothed_) add_job({row, nullptr, smoothing_of(route)});
       };
-      char* uncached = nullptr;
+      char* outbox = nullptr;
       for_each_parcel(token, [&](const Route& route) {
         char* parcel = new_parcel(route);
         if (one_outbox_ && !quantised_) {
-          uncached = parcel;
+          outbox = parcel;
         } else {
           add(route, parcel_at(parcel));
         }
       });
       for (const Route& own : arrivals_[layout_.rank].take_before(number + 1))
         add(own, row_of(own));
-      if (target_rows_.empty() && !uncached) continue;
-      if (quantised_) {
-        const Target original = {target_rows_.back(), target_scales_.back()};
-        target_rows_.pop_back();
-        target_scales_.pop_back();
-        quantise(row, nullptr, original);
-        copy_to_targets(original.row, original.scale);
-      } else {
-        copy_to_targets(row, nullptr, uncached);
-      }
+      add_job({row, nullptr, nullptr, outbox});
     }
+    const bool fills_outbox = one_outbox_ && !quantised_ && !lends_x_ && layout_.ranks > 1;
+    run_jobs("send tokens", kRowVariants | (fills_outbox ? variant_set({Variant::kMixed}) : 0), x_);
   }
 
   void receive(Routes routes, const char* parcels, int64_t first) {
@@ -169,9 +172,11 @@ class Dispatcher {
         add_target(row_of(route));
         if (!smoothed_ && &route + 1 != token.end()) continue;
         const char* parcel = parcels + count++ * parcel_bytes_;
-        copy_to_targets(parcel, parcel + row_bytes_);
+        add_job({parcel, quantised_ ? parcel + row_bytes_ : nullptr});
       }
     }
+    // Where token 0 would lie, which is the same in every turn.
+    run_jobs("place rows", kRowVariants, one_outbox_ ? parcels - first * 2 * args_.H : parcels);
   }
 
   // The shared experts' rows come first.
@@ -183,22 +188,56 @@ class Dispatcher {
     return static_cast<const float*>(args_.scales->data()) + row * args_.H;
   }
 
-  void quantise(const char* row, const float* smoothing, Target target) const {
-    const float scale =
-        passes_.quantise(row, smoothing, reinterpret_cast<int8_t*>(target.row), args_.H);
-    memcpy(target.scale, &scale, sizeof scale);
-  }
-
   void add_target(Target target) {
     target_rows_.push_back(target.row);
     if (quantised_) target_scales_.push_back(target.scale);
   }
 
-  void copy_to_targets(const char* row, const void* scale, char* uncached_target = nullptr) {
-    passes_.copy({row, row_bytes_, target_rows_.data(), target_rows_.size(), uncached_target});
-    for (void* target : target_scales_) memcpy(target, scale, sizeof(float));
+  // It takes the targets that were added since the last one.
+  void add_job(Job job) {
+    job.first_target = jobs_.empty() ? 0 : jobs_.back().end_target;
+    job.end_target = target_rows_.size();
+    if (job.first_target < job.end_target || job.outbox) jobs_.push_back(job);
+  }
+
+  void run_jobs(const char* name, VariantSet variants, const char* source) {
+    if (jobs_.empty()) return;
+    const uint64_t placement =
+        placement_of({expand_x_, source}, {row_bytes_, quantised_, smoothed_});
+    const LargePass pass{name, variants, placement, call_bytes_ / layout_.ranks,
+                         cache_holds(call_bytes_, layout_.ranks)};
+    const uint64_t job_bytes = row_bytes_ + row_bytes_ * target_rows_.size() / jobs_.size();
+    run_pass(pass, jobs_.size(), job_bytes, [&](Variant variant, uint64_t first, uint64_t count) {
+      uint64_t bytes = 0;
+      for (uint64_t index = first; index < first + count; ++index)
+        bytes += run(jobs_[index], variant);
+      return bytes;
+    });
+    jobs_.clear();
     target_rows_.clear();
     target_scales_.clear();
+  }
+
+  // Returns the bytes that it has moved.
+  uint64_t run(Job job, Variant variant) const {
+    const uint64_t rows = 1 + job.end_target - job.first_target + (job.outbox != nullptr);
+    if (quantised_ && !job.scale) {
+      // The last target gets the quantised row, and the others are copied from there.
+      char* original = target_rows_[--job.end_target];
+      const float scale =
+          passes_.quantise(job.row, job.smoothing, reinterpret_cast<int8_t*>(original), args_.H);
+      job.row = original;
+      job.scale = memcpy(target_scales_[job.end_target], &scale, sizeof scale);
+    }
+    const size_t targets = job.end_target - job.first_target;
+    if (targets > 0 || job.outbox) {
+      passes_.copy({job.row, row_bytes_, target_rows_.data() + job.first_target, targets,
+                    job.outbox, variant});
+    }
+    for (size_t target = job.first_target; quantised_ && target < job.end_target; ++target) {
+      memcpy(target_scales_[target], job.scale, sizeof(float));
+    }
+    return rows * row_bytes_;
   }
 
   const Arguments& args_;
@@ -217,7 +256,9 @@ class Dispatcher {
   float* const dynamic_scales_;
   Routes departures_;
   ByRank<Routes> arrivals_;
-  // Where the row at hand goes.
+  uint64_t call_bytes_;  // about as many as the call moves
+  // The rows that are to be written next, and where they go.
+  std::vector<Job> jobs_;
   std::vector<char*> target_rows_;
   std::vector<void*> target_scales_;
 };

@@ -13,7 +13,8 @@ void run(const Arguments& args, Call& call) {
       const uint64_t offset = rank * shard_bytes + turn.offset;
       passes.copy_add({turn.parts[rank], bytes_of(args.b) + offset,
                        bytes_of(args.gather_out) + offset, bytes_of(args.c) + offset,
-                       turn.bytes / element_bytes, bypass_cache});
+                       turn.bytes / element_bytes, bypass_cache, shard_bytes / element_bytes,
+                       step > 0});
     }
   });
   call.finish();
