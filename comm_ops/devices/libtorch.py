@@ -1,4 +1,4 @@
-"""The C functions of torch's libraries, which the runtime is handed so that it need not link them."""
+"""The functions of torch's libraries, which the runtime is handed and so need not link."""
 
 import ctypes
 import functools

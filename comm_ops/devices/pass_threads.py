@@ -1,5 +1,6 @@
 """Lends torch's OpenMP threads to the large passes of the CPU kernels."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -44,10 +45,8 @@ def use_torch_threads(runtime: Acl) -> None:
 def host_cores() -> int:
     """For all the job's ranks here. A launcher that binds its ranks has the cores of them all."""
     cores = os.sched_getaffinity(0)
-    try:
+    with contextlib.suppress(OSError):
         cores |= os.sched_getaffinity(os.getppid())
-    except OSError:
-        pass
     return min(len(cores), cpu_quota() or len(cores))
 
 

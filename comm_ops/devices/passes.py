@@ -22,7 +22,7 @@ def instruction_set() -> str:
 
 
 def use_instruction_set(name: str | None) -> None:
-    """For later calls, those of existing plans too. None goes back to the default."""
+    """For later calls, those of existing plans too. None undoes it."""
     runtime = load_runtime()
     if runtime.commOpsSetInstructionSet(None if name is None else name.encode()):
         raise UsageError(runtime.recent_error())
@@ -34,7 +34,7 @@ def variants() -> tuple[str, ...]:
 
 
 def force_variant(name: str | None) -> None:
-    """Passes of any size then run it, or "cached" if they lack it. None goes back to the default."""
+    """Passes of any size then run it, or "cached" if they lack it. None undoes it."""
     runtime = load_runtime()
     if runtime.commOpsForcePassVariant(None if name is None else name.encode()):
         raise UsageError(runtime.recent_error())
