@@ -12,6 +12,7 @@ from comm_ops.declaration import Operator
 from comm_ops.errors import ShapeError
 from comm_ops.nn.experts import ExpertList, StackedExperts
 from comm_ops.nn.routes import ExactRoute, PairRoute
+from comm_ops.nn.split import Group
 from comm_ops.pytorch.collectives import gather_numbers
 from comm_ops.pytorch.connection import connection_of
 from comm_ops.pytorch.failures import tell_peers
@@ -26,7 +27,7 @@ _ID_DTYPES = (torch.int32, torch.int64, torch.int16, torch.int8, torch.uint8)
 _INT32 = torch.iinfo(torch.int32)
 
 
-def local_experts(expert_count: int, group: ProcessGroup | None = None) -> range:
+def local_experts(expert_count: int, group: Group = None) -> range:
     """The ids of the experts that this rank holds."""
     member = member_group(group)
     if expert_count < 1 or expert_count % member.size():
@@ -47,7 +48,7 @@ class ExpertParallelMoE(torch.nn.Module):
     """
 
     def __init__(
-        self, experts: Experts, group: ProcessGroup | None = None, max_tokens: int | None = None
+        self, experts: Experts, group: Group = None, max_tokens: int | None = None
     ) -> None:
         super().__init__()
         if max_tokens is not None and (type(max_tokens) is not int or max_tokens < 1):
@@ -62,7 +63,7 @@ class ExpertParallelMoE(torch.nn.Module):
 
     @classmethod
     def split(
-        cls, experts: Experts, group: ProcessGroup | None = None, max_tokens: int | None = None
+        cls, experts: Experts, group: Group = None, max_tokens: int | None = None
     ) -> "ExpertParallelMoE":
         """From all of a layer's experts. It keeps this rank's share."""
         whole = _as_module(experts)

@@ -1,0 +1,131 @@
+"""What a style turns an nn.Linear into. It computes on the local parts of its DTensors.
+
+Layouts that no operator serves go through DTensor, as they do in torch's styles.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributed.device_mesh import DeviceMesh
+from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
+from torch.nn.functional import linear
+
+from comm_ops.nn.products import as_multiplied, column_product, row_product
+from comm_ops.nn.split import Split
+
+# What `_axis_of` gives, besides an axis before the last.
+_FEATURES, _REPLICATED, _OTHER = -1, -2, -3
+
+
+class _Style:
+    """Kept apart from the module, whose attributes are slower to read."""
+
+    def __init__(
+        self, mesh: DeviceMesh, weight: Any, given: Placement, wanted: Placement, is_local: bool
+    ) -> None:
+        self.mesh, self.weight_layouts = mesh, weight.placements
+        self.split = Split(weight.size(weight.placements[0].dim), mesh)
+        self.input_layout, self.output_layout, self.use_local_output = given, wanted, is_local
+
+    def axes(self, x: Tensor, weight: Tensor) -> tuple[int, int]:
+        """Along which axis the input is split, and the output is to be."""
+        # Tying weights afterwards may have brought another layout.
+        if not isinstance(weight, DTensor) or weight.placements != self.weight_layouts:
+            return _OTHER, _OTHER
+        layout, ndim = self.input_layout, x.dim()
+        if isinstance(x, DTensor):
+            if x.device_mesh != self.mesh:
+                return _OTHER, _OTHER
+            layout = x.placements[0]
+        return _axis_of(layout, ndim), _axis_of(self.output_layout, ndim)
+
+    def distributed(self, local: Tensor, layout: Placement, features: int) -> DTensor:
+        if features % self.split.ranks == 0 or _axis_of(layout, local.dim()) != _FEATURES:
+            return DTensor.from_local(local, self.mesh, (layout,), run_check=False)
+        whole = torch.empty(*local.shape[:-1], features, device="meta")
+        return DTensor.from_local(
+            local, self.mesh, (layout,), run_check=False, shape=whole.shape, stride=whole.stride()
+        )
+
+
+class StyledLinear(torch.nn.Linear):
+    def set_style(
+        self, mesh: DeviceMesh, input_layout: Placement, output_layout: Placement, is_local: bool
+    ) -> None:
+        self._style = _Style(mesh, self.weight, input_layout, output_layout, is_local)
+
+    def _result(self, local: Tensor) -> Tensor:
+        style = self._style
+        if style.use_local_output:
+            return local
+        return style.distributed(local, style.output_layout, self.out_features)
+
+    def _through_dtensor(self, x: Tensor, needed: Placement) -> Tensor:
+        style = self._style
+        if not isinstance(self.weight, DTensor):
+            style.split.refuse(
+                "the weight of this split layer was replaced by a plain tensor, perhaps by tying "
+                "it to an unsplit one: split both modules, or leave both out of the plan"
+            )
+        if not isinstance(x, DTensor):
+            x = style.distributed(x, style.input_layout, self.in_features)
+        if _axis_of(x.placements[0], x.dim()) != _axis_of(needed, x.dim()):
+            x = x.redistribute(placements=(needed,), async_op=True)
+        y: Any = linear(x, self.weight, self.bias)
+        if y.placements != (style.output_layout,):
+            y = y.redistribute(placements=(style.output_layout,), async_op=True)
+        return y.to_local() if style.use_local_output else y
+
+
+class ColwiseLinear(StyledLinear):
+    def forward(self, input: Tensor) -> Tensor:
+        style, weight = self._style, self.weight
+        given, wanted = style.axes(input, weight)
+        is_distributed = isinstance(input, DTensor)
+        if (
+            given in (_FEATURES, _OTHER)
+            or wanted not in (_FEATURES, _REPLICATED)
+            or (is_distributed and given >= 0 and input.size(given) % style.split.ranks)
+        ):
+            return self._through_dtensor(input, Replicate())
+        parameters = _local(as_multiplied(weight)), _local(self.bias)
+        if is_distributed and given == _REPLICATED:
+            # Layers that share this input, as q, k and v do, then share one sum of its gradient.
+            y = linear(input.to_local(grad_placements=(Partial(),)), *parameters)  # type: ignore[attr-defined]
+        else:
+            x = _local(input) if is_distributed else input
+            y = column_product(x, *parameters, style.split, given if given >= 0 else None)
+        return self._result(style.split.gather(y) if wanted == _REPLICATED else y)
+
+
+class RowwiseLinear(StyledLinear):
+    def forward(self, input: Tensor) -> Tensor:
+        style, weight = self._style, self.weight
+        given, wanted = style.axes(input, weight)
+        if (
+            given not in (_FEATURES, _REPLICATED)
+            or wanted in (_FEATURES, _OTHER)
+            or (wanted >= 0 and input.size(wanted) % style.split.ranks)
+        ):
+            return self._through_dtensor(input, Shard(-1))
+        x = _local(input) if isinstance(input, DTensor) else input
+        if given == _REPLICATED:
+            x = style.split.scatter(x)
+        parameters = _local(as_multiplied(weight)), _local(self.bias)
+        return self._result(
+            row_product(x, *parameters, style.split, wanted if wanted >= 0 else None)
+        )
+
+
+def _axis_of(layout: Any, ndim: int) -> int:
+    if type(layout) is Replicate:
+        return _REPLICATED
+    if type(layout) is not Shard or not -ndim <= layout.dim < ndim:
+        return _OTHER
+    axis = layout.dim % ndim
+    return _FEATURES if axis == ndim - 1 else axis
+
+
+def _local(tensor: Any) -> Any:
+    return None if tensor is None else tensor.to_local()
