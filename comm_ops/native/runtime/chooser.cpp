@@ -59,12 +59,14 @@ void Chooser::record(uint64_t bytes, uint64_t nanoseconds) {
   done_nanoseconds_ += nanoseconds;
   // What is left would be a sliver.
   if (done_bytes_ <= step_bytes_ - step_bytes_ / 4) return;
-  const float rate = static_cast<float>(done_nanoseconds_) / static_cast<float>(done_bytes_);
+  // A coarse clock may not have moved.
+  const float rate = static_cast<float>(done_nanoseconds_ + 1) / static_cast<float>(done_bytes_);
   switch (step_) {
     case Step::kWait:
       return begin_round();
     case Step::kProbe:
       probe_rate_ = rate;
+      probed_in_full_ = step_bytes_ == kSampleBytes;
       return begin(Step::kTrial, trial_step_bytes_);
     case Step::kTrial:
       return after_trial_step(rate, done_bytes_);
@@ -96,6 +98,7 @@ void Chooser::begin_trial(Variant variant) {
   on_trial_ = variant;
   untried_ &= ~variant_set({variant});
   trial_steps_ = strikes_ = sample_count_ = 0;
+  probed_in_full_ = false;
   // A store policy decides what the next call finds in the cache, so it is timed on its own wake.
   unsettled_bytes_ = bypasses_cache(variant) == cache_is_bypassed_ ? 0 : settling_bytes_;
   trial_step_bytes_ = variant == best_ ? kSampleBytes : kProbeBytes;
@@ -121,7 +124,7 @@ void Chooser::after_trial_step(float rate, uint64_t bytes) {
     unsettled_bytes_ -= std::min(unsettled_bytes_, bytes);
   } else if (trial_step_bytes_ == kSampleBytes) {
     cache_is_bypassed_ = bypasses_cache(on_trial_);
-    samples_[sample_count_++] = rate;
+    samples_[sample_count_++] = probed_in_full_ ? best_rate_ * rate / probe_rate_ : rate;
     if (sample_count_ == kSamples) return end_trial();
     if (challenges && sample_count_ == kFirstSamples) {
       const float least = *std::min_element(samples_.begin(), samples_.begin() + kFirstSamples);
@@ -132,6 +135,12 @@ void Chooser::after_trial_step(float rate, uint64_t bytes) {
   const bool probes =
       challenges && (trial_step_bytes_ < kSampleBytes || ++trial_steps_ % kStepsPerProbe == 0);
   trial_step_bytes_ = std::min(kGrowth * trial_step_bytes_, kSampleBytes);
+  // Two variants with one store policy leave the cache alike, so they can take turns. A change in
+  // the machine's speed then hits both.
+  if (challenges && bypasses_cache(on_trial_) == bypasses_cache(best_) && unsettled_bytes_ == 0 &&
+      trial_step_bytes_ == kSampleBytes) {
+    return begin(Step::kProbe, kSampleBytes);
+  }
   begin(probes ? Step::kProbe : Step::kTrial, probes ? kProbeBytes : trial_step_bytes_);
 }
 
@@ -145,7 +154,7 @@ void Chooser::end_trial() {
     std::sort(samples_.begin(), samples_.end());
     const float median = samples_[kSamples / 2];
     // The probe tells a gain from a machine that has sped up.
-    gained_ |= on_trial_ != best_ && kClearly * median < probe_rate_ &&
+    gained_ |= on_trial_ != best_ && (probed_in_full_ || kClearly * median < probe_rate_) &&
                kClearly * cost(on_trial_, median) < cost(best_, best_rate_);
     if (on_trial_ == best_ || kLeastGain * cost(on_trial_, median) < cost(best_, best_rate_)) {
       best_ = on_trial_;

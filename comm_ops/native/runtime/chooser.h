@@ -62,6 +62,7 @@ class Chooser {
   bool cache_is_bypassed_ = false;  // by the variant that the cache has settled to
   uint64_t unsettled_bytes_ = 0, trial_step_bytes_ = 0;
   float probe_rate_ = 0;
+  bool probed_in_full_ = false;  // the latest probe was as long as a sample
   uint32_t trial_steps_ = 0, strikes_ = 0, sample_count_ = 0;
   std::array<float, kSamples> samples_{};
 

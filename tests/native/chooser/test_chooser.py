@@ -115,6 +115,20 @@ def test_preempted_slices_and_jitter_do_not_mislead(program, seed):
     assert program.choice == "backward"
 
 
+@pytest.mark.parametrize("drift", [0.97, 1.03])
+def test_a_machine_whose_speed_drifts_does_not_mislead(program, drift):
+    rates, slowness = CLIFF | {"streamed": 0.3, "backward": 0.25, "buffered": 0.3}, 1.0
+
+    def rate(variant, _, count):
+        nonlocal slowness
+        slowness *= drift ** (count / MIB)
+        return rates[variant] * slowness
+
+    while not program.choices() or not program.choices()[0]["rounds"]:
+        program.call(rate, 4 * MIB)
+    assert program.choice == "backward"
+
+
 @pytest.mark.parametrize("faulting_bytes", range(8 * MIB, 128 * MIB, 7 * MIB))
 def test_page_faults_hide_a_cliff_only_while_they_last(program, faulting_bytes):
     on_the_cliff = 0
