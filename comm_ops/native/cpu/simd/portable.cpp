@@ -136,6 +136,7 @@ COMM_OPS_INLINE void widen_brain_floats(Words bits, Floats& low, Floats& high) {
   high = reinterpret_cast<Floats>(second);
 }
 
+#ifdef __SSE2__
 // A float16's fields, moved to a float's places, are its value times 2^-112, subnormals too. So two
 // can be added without converting them.
 struct HalfAdder {
@@ -156,24 +157,32 @@ struct HalfAdder {
   }
 
   static COMM_OPS_INLINE Words add(Words left, Words right) {
-    const Words even = sum_of_upper_halves(left << 16, right << 16);
-    const Words odd = sum_of_upper_halves(left, right);
-    const Words signs = (even >> 16 | (odd & 0x80000000)) & 0x80008000;
-    return (even << 3 >> 16) | (odd << 3 & 0xFFFF0000) | signs;
+    Words left_low, left_high, right_low, right_high;
+    scale(left, left_low, left_high);
+    scale(right, right_low, right_high);
+    const SignedWords low = rounded_sum(left_low, right_low);
+    const SignedWords high = rounded_sum(left_high, right_high);
+    // A negative one saturates, which leaves just its sign.
+    return reinterpret_cast<Words>(_mm_packs_epi32(raw(low), raw(high)) |
+                                   _mm_packs_epi32(raw(low & 0x7FFF), raw(high & 0x7FFF)));
   }
 
  private:
-  static COMM_OPS_INLINE Floats scaled(Words bits) {
-    return reinterpret_cast<Floats>(
-        reinterpret_cast<Words>(reinterpret_cast<SignedWords>(bits) >> 3) & 0x8FFFE000);
+  static COMM_OPS_INLINE void scale(Words halves, Words& low, Words& high) {
+    const Shorts upper = reinterpret_cast<Shorts>(reinterpret_cast<SignedShorts>(halves) >> 3);
+    join(reinterpret_cast<Shorts>(halves) << 13, upper & 0x8FFF, low, high);
   }
 
-  // Rounded to even at bit 13.
-  static COMM_OPS_INLINE Words sum_of_upper_halves(Words left, Words right) {
-    const Words bits = reinterpret_cast<Words>(scaled(left) + scaled(right));
-    return bits + 0xFFF + ((bits >> 13) & 1);
+  // The float16's magnitude is in the low 15 bits.
+  static COMM_OPS_INLINE SignedWords rounded_sum(Words left, Words right) {
+    const Words bits =
+        reinterpret_cast<Words>(reinterpret_cast<Floats>(left) + reinterpret_cast<Floats>(right));
+    return reinterpret_cast<SignedWords>(bits + 0xFFF + ((bits >> 13) & 1)) >> 13;
   }
 };
+#else
+using HalfAdder = void;
+#endif
 
 #include "loops.h"
 
