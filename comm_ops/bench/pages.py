@@ -13,6 +13,9 @@ import torch
 from comm_ops.bench.placements import ALLOCATED, PAGE, Side, offset_of
 from comm_ops.declaration.shapes import Shape
 
+Empty = Callable[..., torch.Tensor]
+"""torch.empty, or comm_ops.empty."""
+
 
 @dataclass(frozen=True)
 class _Room:
@@ -35,11 +38,12 @@ class Pages:
     """Only the tensors that were made at the current placement may be used."""
 
     def __init__(self, device: torch.device | str = "cpu") -> None:
-        self.placement, self._device = ALLOCATED, device
+        self.placement, self._device = ALLOCATED, torch.device(device)
+        self._on_card: dict[Hashable, torch.Tensor] = {}
         self._rooms: dict[Hashable, _Room] = {}
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._rooms
+        return key in self._rooms or key in self._on_card
 
     def tensor(
         self,
@@ -49,16 +53,16 @@ class Pages:
         place: tuple[Side, int],
         *,
         kept_rows: int | None = None,
-        empty: Callable[..., torch.Tensor] | None = None,
+        empty: Empty = torch.empty,
     ) -> torch.Tensor:
         """Uninitialised the first time. Its first `kept_rows`, or all, follow it when it moves."""
+        if self._device.type != "cpu":
+            if key not in self._on_card:
+                self._on_card[key] = torch.empty(shape, dtype=dtype, device=self._device)
+            return self._on_card[key]
         size = torch.Size(shape).numel() * dtype.itemsize
         if key not in self._rooms:
-            memory = (
-                empty(size + PAGE, dtype=torch.uint8)
-                if empty
-                else torch.empty(size + PAGE, dtype=torch.uint8, device=self._device)
-            )
+            memory = empty(size + PAGE, dtype=torch.uint8)
             rows = shape[0] if shape and size else 1
             kept = size if kept_rows is None else min(kept_rows, rows) * (size // rows)
             self._rooms[key] = _Room(memory, *place, dtype.itemsize, kept)
@@ -72,7 +76,7 @@ class Pages:
         key: Hashable,
         source: torch.Tensor,
         place: tuple[Side, int],
-        empty: Callable[..., torch.Tensor] | None = None,
+        empty: Empty = torch.empty,
     ) -> torch.Tensor:
         """`source` is dense, and may be transposed. It is read only the first time."""
         known = key in self

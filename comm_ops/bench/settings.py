@@ -110,7 +110,7 @@ def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "-n",
         "--iters",
-        help="timed iterations at each placement (default: 0.25 s of them in all, 20 at least)",
+        help="timed iterations at each placement (default: about 0.25 s of them in all)",
         **count,
     )
     add(

@@ -35,7 +35,7 @@ def confirmed(first: Mapping[str, Timing], again: Mapping[str, Timing]) -> dict[
         before = first[placement].median / level
         if ratio < before if before > 1 else ratio > before:
             # What stands out the other way now is noise as well.
-            ratio = max(ratio, 1) if before > 1 else min(ratio, 1)
+            ratio = max(ratio, 1 / SUSPECT_RATIO) if before > 1 else min(ratio, SUSPECT_RATIO)
             kept[placement] = again[placement].scaled(level * ratio / again[placement].median)
     return kept
 

@@ -20,6 +20,8 @@ ROUNDS = 10
 ROUNDS_OF_A_SWEEP = 5
 WARM_UP_ITERATIONS = 3
 SECONDS_PER_CONTENDER = 0.25
+SECONDS_OF_A_SWEEP = 0.15
+"""For all placements together. It leaves time to measure the suspects again."""
 LEAST_ITERATIONS = 20
 LEAST_AT_A_PLACEMENT = 3
 MOST_ITERATIONS = 20_000
@@ -154,7 +156,8 @@ class Timer:
         """How many iterations to time at each placement."""
         if self._settings.iters:
             return self._settings.iters
-        total = min(max(int(SECONDS_PER_CONTENDER / seconds), LEAST_ITERATIONS), MOST_ITERATIONS)
+        budget = SECONDS_PER_CONTENDER if placements == 1 else SECONDS_OF_A_SWEEP
+        total = min(max(int(budget / seconds), LEAST_ITERATIONS), MOST_ITERATIONS)
         return max(math.ceil(total * self._effort / placements), LEAST_AT_A_PLACEMENT)
 
     def _sample(self, name: str, run: Run, count: int) -> list[float]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from comm_ops.bench.pages import Pages
+from comm_ops.bench.pages import Empty, Pages
 from comm_ops.bench.placements import Side
 from comm_ops.bench.traffic import filled_rows
 from comm_ops.cases.calls import Call
@@ -134,7 +134,7 @@ class Workload:
         key: Hashable,
         name: str,
         shape: Shape | None = None,
-        empty: Callable[..., torch.Tensor] | None = None,
+        empty: Empty = torch.empty,
     ) -> torch.Tensor:
         spec, place = self._specs[name], self._places[name]
         last = self.call.root.steps[-1].operator

@@ -3,23 +3,26 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from comm_ops.bench.placements import DEFAULT_PLACEMENTS
 from comm_ops.bench.results import load_result
 from comm_ops.cli.main import main
+from comm_ops.devices.passes import instruction_set
 from comm_ops.packaging.requirements import unmet
 
 BENCH = [sys.executable, "-m", "comm_ops", "bench"]
 BRIEF = ["-n", "3", "-w", "1", "--no-pin"]
+VERSION_1 = str(Path(__file__).with_name("version_1.json"))
 
 ONE_WRONG_ELEMENT = """
 import comm_ops
 
 def all_gather_add(a, b, *, group):
     c, gather_out = comm_ops.all_gather_add(a, b, group=group)
-    if group.rank() == 1:
+    if group.rank() == 1 and (a.data_ptr() % 4096, b.data_ptr() % 4096) == (8, 40):
         c[-1, -1] += 64
     return c, gather_out
 """
@@ -71,9 +74,14 @@ def test_a_sweep_times_and_checks_every_contender(first_run):
         ("4096", "4x256", "0"),
     ]
     assert done.stderr == ""
-    for row in load_result(folder / "run.json").rows:
-        wrong = {name: timing.wrong for name, timing in row.timings.items()}
-        assert wrong == {"fused": 0, "ordinary": 0, "gloo": 0, "mpi": 0, "compute": None}
+    assert {row[name] for row in rows for name in ("worst-at", "least-at")} <= {*DEFAULT_PLACEMENTS}
+    result = load_result(folder / "run.json")
+    assert result.machine["instruction set"] == instruction_set()
+    for row in result.rows:
+        assert tuple(row.placements) == DEFAULT_PLACEMENTS
+        for timings in (row.timings, *row.placements.values()):
+            wrong = {name: timing.wrong for name, timing in timings.items()}
+            assert wrong == {"fused": 0, "ordinary": 0, "gloo": 0, "mpi": 0, "compute": None}
         assert row.fused.iterations == 3
         assert row.busbw == pytest.approx(row.size / row.fused.time / 1e3 / 2)
 
@@ -81,7 +89,8 @@ def test_a_sweep_times_and_checks_every_contender(first_run):
 @pytest.mark.multidevice
 @pytest.mark.needs("matplotlib")
 def test_the_plot_names_the_contenders(first_run):
-    assert "unfused, MPI" in (first_run[0] / "run.svg").read_text()
+    drawn = (first_run[0] / "run.svg").read_text()
+    assert "unfused, MPI" in drawn and "worst: " in drawn
 
 
 @pytest.mark.soak
@@ -101,14 +110,16 @@ def test_only_the_size_that_was_quicker_before_is_a_regression(first_run, tmp_pa
 
 
 @pytest.mark.multidevice
-def test_a_wrong_element_fails_under_a_bare_torchrun(tmp_path):
+def test_a_wrong_element_at_one_placement_fails_under_a_bare_torchrun(tmp_path):
     (tmp_path / "mine.py").write_text(ONE_WRONG_ELEMENT)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc_per_node=2"]
     words = ["all_gather_add", "--shape", "3x5", "--impl", f"{tmp_path}/mine.py:all_gather_add"]
+    words += ["--page-offsets", "0/64", "--page-offsets", "8,40/0", "--page-offsets", "40,8/0"]
     done = bench(*words, command=[*torchrun, *BENCH[1:]])
     assert done.returncode != 0
-    assert [row["#wrong"] for row in table_of(done.stdout)] == [str(len(DEFAULT_PLACEMENTS))]
+    assert [row["#wrong"] for row in table_of(done.stdout)] == ["1"]
     assert "fused is wrong at 3x5 float16: 1 element(s) of c on rank 1" in done.stdout
+    assert "(page offsets: 8,40/0)" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -123,6 +134,11 @@ def test_a_wrong_element_fails_under_a_bare_torchrun(tmp_path):
         (["all_gather_add", "--plot", "times.gif"], "must end in .svg"),
         (["all_gather_add", "--json", "."], "this is a folder"),
         (["all_gather_add", "--baseline", "absent.json"], "cannot read the benchmark result"),
+        (["all_gather_add", "--page-offsets", "64"], "must be INPUTS/OUTPUTS"),
+        (["all_gather_add", "--page-offsets", "0/0,0/64"], "Repeat the option"),
+        (["all_gather_add", "--page-offsets", "0/65536"], "outside a page"),
+        (["all_gather_add", "--page-offsets", "0/0", "--device", "npu"], "leave it out on npu"),
+        (["all_gather_add", "--page-offsets", "0/0", "--baseline", VERSION_1], "one of allocated"),
         (["all_gather_add", "--only", "chain"], "nothing runs before all_gather_add"),
         (["all_gather_add", "--set", "routing=uniform"], "has no param or attribute"),
         ([COMBINE, "--set", "ruting=uniform"], "Did you mean routing"),

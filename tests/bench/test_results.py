@@ -1,14 +1,22 @@
 import dataclasses
 import itertools
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from comm_ops.bench import table
-from comm_ops.bench.baseline import regressions, require_comparable
+from comm_ops.bench.baseline import comparison_notes, regressions, require_comparable
 from comm_ops.bench.points import Point
-from comm_ops.bench.results import BenchResult, Row, Timing, load_result, save_result
+from comm_ops.bench.results import (
+    BenchResult,
+    Row,
+    Timing,
+    at_median_placements,
+    load_result,
+    save_result,
+)
 from comm_ops.bench.timing import summarise
 from comm_ops.errors import UsageError
 
@@ -55,6 +63,51 @@ def test_only_a_slow_down_beyond_the_noise_is_a_regression(old, new, regressed):
     assert (
         bool(regressions(result(fused=timing(*old)), result(fused=timing(*new)), 10)) is regressed
     )
+
+
+def swept(**times):
+    """Each contender's times at three placements."""
+    placed = {
+        placement: {name: timing(float(each[index])) for name, each in times.items()}
+        for index, placement in enumerate(["allocated", "0/64", "0/0"])
+    }
+    run = result(**at_median_placements(placed))
+    return dataclasses.replace(run, rows=[dataclasses.replace(run.rows[0], placements=placed)])
+
+
+def test_the_least_speed_up_has_both_sides_at_one_placement(tmp_path):
+    run = swept(fused=(10, 40, 20), ordinary=(90, 50, 30), mpi=(30, 80, 10), gloo=(99, 60, 99))
+    names = table.heading(run, run.rows[0])[-2].split()[1:]
+    cells = dict(zip(names, table.line(run, run.rows[0]).split(), strict=True))
+    shown = "median worst worst-at ordinary ord-worst ord-worst-at speed-up least least-at"
+    assert " ".join(map(cells.get, shown.split())) == (
+        "20.00 40.00 0/64 50.00 90.00 allocated 1.50x 0.50x 0/0"
+    )
+    save_result(run, tmp_path / "run.json")
+    assert load_result(tmp_path / "run.json") == run
+    (row,) = json.loads((tmp_path / "run.json").read_text())["rows"]
+    assert row["worst"]["fused"] == {"median": 40, "at": "0/64"}
+    assert row["least_speed_up"] == {"speed_up": 0.5, "at": "0/0"}
+
+
+def test_a_cliff_at_one_placement_is_a_regression():
+    old = swept(fused=(10, 10, 20))
+    assert regressions(old, old, 10) == []
+    (found,) = regressions(old, swept(fused=(10, 80, 10)), 10)
+    assert "worst page offsets 0/64 (were 0/0): 80.00 us, was 20.00 us" in found
+
+
+def test_a_version_1_baseline_is_compared_with_tensors_as_they_were_allocated():
+    old = load_result(Path(__file__).with_name("version_1.json"))
+
+    def later(*times):
+        run = swept(fused=times)
+        return dataclasses.replace(run, rows=[dataclasses.replace(run.rows[0], shape=(8, 256))])
+
+    assert regressions(old, later(1, 50, 50), 10) == []
+    (found,) = regressions(old, later(50, 1, 1), 10)
+    assert found.startswith("8x256 float16: 50.00 us, was 1.48 us")
+    assert "were compared: allocated" in comparison_notes(old, later(1, 1, 1))[1]
 
 
 def test_a_baseline_of_something_else_is_refused():

@@ -1,5 +1,8 @@
 """A job's task: the benchmark of each built-in operator, which checks every contender's result."""
 
+import itertools
+
+from comm_ops.bench.placements import PAGE
 from comm_ops.bench.points import Point, chosen_choices
 from comm_ops.bench.preparation import load_contender
 from comm_ops.bench.settings import BenchSettings
@@ -7,10 +10,23 @@ from comm_ops.bench.sweep import Sweep
 from comm_ops.declaration import list_operators
 
 SHAPES = {3: (6, 5, 8), 4: (5, 24, 3, 6)}
+OFFSETS = {"0,72/24,1088": ((0, 72), (24, 1088)), "64/0": ((64,), (0,))}
+
+
+def require_placed(workload, group):
+    """Each contender is bound to these tensors. The first input is also copied for a plan."""
+    inputs, outputs = OFFSETS[workload.pages.placement]
+    tensors = [each for each in workload.inputs_for_peers() if each is not None]
+    assert tensors[0].data_ptr() % PAGE == workload.inputs[0].data_ptr() % PAGE == inputs[0]
+    assert {each.data_ptr() % PAGE for each in tensors[1:] if each.numel()} <= {*inputs, *outputs}
+    present = [each for each in workload.outputs if each is not None]
+    for tensor, offset in zip(present, itertools.cycle(outputs)):
+        assert not tensor.numel() or tensor.data_ptr() % PAGE == offset
+    return {}
 
 
 def check_every_contender(options, group, progress):
-    placements = ("0,72/24,1088", "64/0")
+    placements = tuple(OFFSETS)
     settings = BenchSettings(iters=1, warmup_iters=0, agg_iters=2, pin=False, placements=placements)
     for operator in (each for each in list_operators() if each.builtin and each.has_cpu_kernel):
         loaded = load_contender(operator, options, group, progress)
@@ -18,6 +34,6 @@ def check_every_contender(options, group, progress):
         shape, (usual, *others) = SHAPES[len(operator.sample)], chosen_choices(operator, ())
         points = [Point(shape, dtype, usual) for dtype in operator.dtypes[-2:]]
         for point in points + [Point(shape, "bfloat16", choices) for choices in others]:
-            timings = sweep.measure(point)[0].timings
+            timings = sweep.measure(point, require_placed)[0].timings
             wrong = {name: timings[name].wrong for name in ("fused", "ordinary", "gloo", "mpi")}
             assert set(wrong.values()) == {0}, sweep.complaints
