@@ -13,9 +13,11 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
+from benchmarks.first_calls import FirstCalls, time_first_calls
 from benchmarks.gather_calls import BOTH_STAGES, NO_PEER, OPERATOR, more_contenders
 from benchmarks.sweeps import (
     add_sweep_options,
+    placements_of,
     print_ratio_of,
     print_worst_ratio,
     report,
@@ -41,6 +43,15 @@ class Goals:
     both_stages_over_gloo: float | None = None
 
 
+@dataclasses.dataclass(frozen=True)
+class Measured:
+    """With one instruction set."""
+
+    result: BenchResult
+    first_calls: list[FirstCalls]
+    """For each shape, in a whole run."""
+
+
 GOALS: dict[Shape, Goals] = {
     (8, 256): Goals(1.0, 2, 25),
     (240, 256): Goals(1.8, 2.5, 25, 1.1, 20),
@@ -49,6 +60,8 @@ GOALS: dict[Shape, Goals] = {
 }
 TORCH_CAPABILITIES = {"portable": "default", "avx2": "avx2"}
 """The values of ATEN_CPU_CAPABILITY that hold torch to a narrower set."""
+WARM_UP_CALLS = 2
+"""At each placement, for the passes to choose before the few timed calls of a large size."""
 TASK = "benchmarks.all_gather_add:task"
 
 
@@ -56,13 +69,19 @@ def task(options: RunOptions, group: Group, progress: Progress) -> None:
     """Only a `whole` run has the contenders that do not depend on the MPI."""
     asked, found = options.extra, []
     shapes = [tuple(shape) for shape in asked["shapes"]]
-    more = more_contenders if asked["whole"] else None
+    job, whole = (options, group, progress), asked["whole"]
     for name in asked["sets"]:
         with progress.unhurried("building"):
             passes.use_instruction_set(name)
         is_widest = name == passes.instruction_sets()[0]
-        without = () if asked["whole"] and is_widest else ("gloo", COMPUTE, BOTH_STAGES)
-        found.append(sweep(OPERATOR, "float16", shapes, (options, group, progress), more, without))
+        without = () if whole and is_widest else ("gloo", COMPUTE, BOTH_STAGES)
+        more = more_contenders if whole else None
+        result = sweep(OPERATOR, "float16", shapes, job, more, without, WARM_UP_CALLS)
+        with progress.unhurried("timing first calls"):
+            first = [
+                time_first_calls(each, placements_of(options), group) for each in shapes if whole
+            ]
+        found.append(Measured(result, first))
     report(found, options, group)
 
 
@@ -120,26 +139,28 @@ def main() -> None:
     asked = vars(parser.parse_args())
     pythons, sets = asked["pythons"], asked["sets"]
     runs = [
-        reported(BenchResult, python, TASK, {**asked, "whole": index == 0})
+        reported(Measured, python, TASK, {**asked, "whole": index == 0})
         for index, python in enumerate(pythons)
     ]
     held = {
         name: [
             reported(
-                BenchResult,
+                Measured,
                 python,
                 TASK,
                 {**asked, "whole": False, "sets": [name]},
                 {"ATEN_CPU_CAPABILITY": TORCH_CAPABILITIES[name]},
-            )[0]
+            )[0].result
             for python in pythons
         ]
         for name in sets
         if name != every_set[0] and not asked["no_held"]
     }
     for name, alike in zip(sets, zip(*runs, strict=True), strict=True):
-        for index in range(len(asked["shapes"])):
-            print_goals(index, alike, held.get(name, ()), name == every_set[0])
+        for index, first_calls in enumerate(alike[0].first_calls):
+            results = [each.result for each in alike]
+            print_goals(index, results, held.get(name, ()), name == every_set[0])
+            first_calls.print()
 
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
 """The contenders that all_gather_add's goals add to those of `comm-ops bench`."""
 
+import contextlib
 import ctypes
 import functools
+from collections.abc import Iterator
 from typing import Any
 
-from comm_ops.bench.timing import Run
+from comm_ops.bench.timing import Run, RunWithin
 from comm_ops.bench.workload import Workload
 from comm_ops.control.group import Group
-from comm_ops.devices import TensorArgument
+from comm_ops.devices import TensorArgument, passes
 from comm_ops.pytorch import api
 from comm_ops.pytorch.connection import connection_of
 from comm_ops.pytorch.kernels import choice, library_for
@@ -17,7 +19,22 @@ BOTH_STAGES, NO_PEER = "two-stage", "no-peer"
 
 
 def more_contenders(workload: Workload, group: Group) -> dict[str, Run]:
-    return {BOTH_STAGES: both_stages(workload, group), NO_PEER: without_peer(workload, group)}
+    """The loop with no peer runs with each variant too, so a bad choice cannot hide in both."""
+    loop = without_peer(workload, group)
+    forced = {
+        f"{NO_PEER}:{name}": RunWithin(functools.partial(_forced, name), loop)
+        for name in passes.variants()
+    }
+    return {BOTH_STAGES: both_stages(workload, group), NO_PEER: loop, **forced}
+
+
+@contextlib.contextmanager
+def _forced(variant: str) -> Iterator[None]:
+    passes.force_variant(variant)
+    try:
+        yield
+    finally:
+        passes.force_variant(None)
 
 
 def both_stages(workload: Workload, group: Group) -> Run:

@@ -150,11 +150,12 @@ def sweep(
     job: tuple[RunOptions, Group, Progress],
     more: MoreContenders | None = None,
     without: Container[str] = (),
+    warm_up: int | None = None,
 ) -> BenchResult:
     """On each rank of a task. A wrong result ends the job."""
     options, group, progress = job
     loaded = load_contender(find_operator(name), options, group, progress)
-    settings = BenchSettings(placements=placements_of(options))
+    settings = BenchSettings(placements=placements_of(options), warmup_iters=warm_up)
     timed = Sweep(loaded, options, settings, group, progress, options.extra["effort"])
     for shape in shapes:
         timed.measure(Point(shape, dtype), more, without)

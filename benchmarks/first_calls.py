@@ -1,0 +1,75 @@
+"""What all_gather_add's ordinary call costs at a new placement, while its passes are choosing."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+
+from benchmarks.gather_calls import OPERATOR
+from benchmarks.sweeps import print_worst_ratio
+from comm_ops.bench.pages import Pages
+from comm_ops.bench.timing import Run
+from comm_ops.control.group import Group
+from comm_ops.declaration.shapes import Shape
+from comm_ops.devices import passes
+from comm_ops.pytorch import api
+
+EARLY_BYTES = 128 << 20
+"""The early calls write this much, which covers the first trials."""
+LEAST_CALLS, MOST_CALLS = 4, 300
+REPEATS = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class FirstCalls:
+    """By placement, times over that of a later call."""
+
+    first: dict[str, float]
+    early: dict[str, float]
+    """The mean of the first `count` calls."""
+    count: int
+
+    def print(self) -> None:
+        what = "  ordinary, at a new placement: the {} over a later one".format
+        print_worst_ratio(what("first call"), self.first, None)
+        print_worst_ratio(what(f"mean of the first {self.count} calls"), self.early, None)
+
+
+def time_first_calls(shape: Shape, placements: Sequence[str], group: Group) -> FirstCalls:
+    """The memory has been written before, so no page fault is counted."""
+    call, pages = partial(api.function_of(OPERATOR), group=group.torch_group("gloo")), Pages()
+    a, b = torch.ones(shape).half(), torch.ones(group.size * shape[0], *shape[1:]).half()
+    line_up = partial(call, torch.ones(1, 1).half(), torch.ones(group.size, 1).half())
+    count = min(max(EARLY_BYTES // (2 * b.nbytes), LEAST_CALLS), MOST_CALLS)
+
+    def at(placement: str) -> Run:
+        pages.move_to(placement)
+        inputs = [pages.copy_of(i, each, ("input", i)) for i, each in enumerate((a, b))]
+        places = (("output", 0), ("output", 1))
+        out = tuple(pages.tensor(each, b.shape, b.dtype, each, kept_rows=0) for each in places)
+        return partial(call, *inputs, out=out)
+
+    for _ in range(LEAST_CALLS):
+        at(placements[-1])()
+    found: dict[str, list[tuple[float, float]]] = {placement: [] for placement in placements}
+    for placement in [*placements] * REPEATS:
+        run = at(placement)
+        passes.forget_choices()
+        line_up()
+        seconds = np.max(group.all_gather([_seconds(run) for _ in range(2 * count)]), axis=0)
+        later = np.median(seconds[count:])
+        found[placement].append((seconds[0] / later, seconds[:count].mean() / later))
+    first, early = (
+        {placement: float(np.median(each, axis=0)[column]) for placement, each in found.items()}
+        for column in (0, 1)
+    )
+    return FirstCalls(first, early, count)
+
+
+def _seconds(run: Run) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
