@@ -70,12 +70,14 @@ def task(options: RunOptions, group: Group, progress: Progress) -> None:
     asked, found = options.extra, []
     shapes = [tuple(shape) for shape in asked["shapes"]]
     job, whole = (options, group, progress), asked["whole"]
+    alone = group.split([[rank] for rank in range(group.size)])
+    assert alone is not None
+    more = partial(more_contenders, alone) if whole else None
     for name in asked["sets"]:
         with progress.unhurried("building"):
             passes.use_instruction_set(name)
         is_widest = name == passes.instruction_sets()[0]
         without = () if whole and is_widest else ("gloo", COMPUTE, BOTH_STAGES)
-        more = more_contenders if whole else None
         result = sweep(OPERATOR, "float16", shapes, job, more, without, WARM_UP_CALLS)
         with progress.unhurried("timing first calls"):
             first = [
@@ -135,7 +137,7 @@ def main() -> None:
     add("--sets", nargs="+", choices=every_set, default=every_set, help="instruction sets")
     add("--shapes", nargs="+", type=checked(parse_shape), default=list(GOALS), help="of `a`")
     add("--no-held", action="store_true", help="skip the runs that hold torch to a narrower set")
-    add_sweep_options(parser)
+    add_sweep_options(parser, effort=2)
     asked = vars(parser.parse_args())
     pythons, sets = asked["pythons"], asked["sets"]
     runs = [

@@ -48,8 +48,8 @@ def time_first_calls(shape: Shape, placements: Sequence[str], group: Group) -> F
     def at(placement: str) -> Run:
         pages.move_to(placement)
         inputs = [pages.copy_of(i, each, ("input", i)) for i, each in enumerate((a, b))]
-        places = (("output", 0), ("output", 1))
-        out = tuple(pages.tensor(each, b.shape, b.dtype, each, kept_rows=0) for each in places)
+        output = partial(pages.tensor, shape=b.shape, dtype=b.dtype, kept_rows=0)
+        out = output("c", place=("output", 0)), output("gather_out", place=("output", 1))
         return partial(call, *inputs, out=out)
 
     for _ in range(LEAST_CALLS):

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 from collections.abc import Iterator
-from typing import Any
 
 from comm_ops.bench.timing import Run, RunWithin
 from comm_ops.bench.workload import Workload
@@ -18,9 +17,9 @@ OPERATOR = "all_gather_add"
 BOTH_STAGES, NO_PEER = "two-stage", "no-peer"
 
 
-def more_contenders(workload: Workload, group: Group) -> dict[str, Run]:
+def more_contenders(alone: Group, workload: Workload, group: Group) -> dict[str, Run]:
     """The loop with no peer runs with each variant too, so a bad choice cannot hide in both."""
-    loop = without_peer(workload, group)
+    loop = without_peer(workload, group, alone)
     forced = {
         f"{NO_PEER}:{name}": RunWithin(functools.partial(_forced, name), loop)
         for name in passes.variants()
@@ -67,16 +66,9 @@ def both_stages(workload: Workload, group: Group) -> Run:
     return run
 
 
-def without_peer(workload: Workload, group: Group) -> Run:
+def without_peer(workload: Workload, group: Group, alone: Group) -> Run:
     """The same loop over as many bytes: each rank alone, with all the ranks' `a` as its own."""
     a, b = workload.given.values()
     _, whole = api.function_of(OPERATOR)(a, b, group.torch_group("gloo"), out=workload.outputs)
     whole = workload.pages.copy_of(NO_PEER, whole, ("input", 0), api.empty)
-    return api.plan(OPERATOR, whole, b, group=_alone(group), out=workload.outputs)
-
-
-@functools.cache
-def _alone(group: Group) -> Any:
-    alone = group.split([[rank] for rank in range(group.size)])
-    assert alone is not None
-    return alone.torch_group("gloo")
+    return api.plan(OPERATOR, whole, b, group=alone.torch_group("gloo"), out=workload.outputs)

@@ -1,9 +1,10 @@
-"""The matmul operators on 2 CPU ranks, against torch.mm alone, gloo, MPI and DeepSpeed.
+"""The matmul operators on 2 CPU ranks, against the product alone, gloo, MPI and DeepSpeed.
 
     python -m benchmarks.matmul [PYTHON] [--ops NAME ...] [--shapes 8x1024x1024 ...]
 
 PYTHON is the interpreter of the environment to measure in. DeepSpeed takes part if it is installed
-there with its shared-memory all-reduce already compiled.
+there with its shared-memory all-reduce already compiled. The rivals multiply in the fastest of
+torch's ways, since torch.mm is very slow on a processor with no 16-bit instructions.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.sweeps import add_sweep_options, print_ratio_of, report, reported, sweep
+from benchmarks.torch_products import FASTEST, by_the_fastest_way
 from comm_ops.bench.contenders import round_collectives, steps_of
 from comm_ops.bench.results import COMPUTE, FUSED, ORDINARY, BenchResult
 from comm_ops.bench.timing import Run
@@ -24,6 +26,7 @@ from comm_ops.bench.workload import Workload
 from comm_ops.control.group import Group
 from comm_ops.control.progress import Progress
 from comm_ops.declaration.shapes import format_shape, parse_shape
+from comm_ops.operators.torch_product import WAY
 from comm_ops.options import RunOptions, checked
 
 SHAPES = ((8, 1024, 1024), (64, 512, 4096), (512, 1024, 1024))
@@ -42,14 +45,17 @@ OPERATORS = (
 def task(options: RunOptions, group: Group, progress: Progress) -> None:
     job, found = (options, group, progress), []
     shapes = [tuple(shape) for shape in options.extra["shapes"]]
+    WAY.set(by_the_fastest_way)
     for name in options.extra["ops"]:
-        # The slow products leave no time for contenders that no goal speaks of.
+        # No goal speaks of these.
         without = [ORDINARY, "mpi", *([] if name in NEAR_MM else [COMPUTE])]
         is_all_reduce = name == "matmul_all_reduce"
         more = with_deepspeed if is_all_reduce else None
         found.append(sweep(name, "bfloat16", shapes, job, more, without))
         if is_all_reduce:
             found.append(sweep(name, "float32", shapes, job))
+    for kind, (way, _) in FASTEST.items() if group.rank == 0 else ():
+        print(f"# torch's fastest way for {kind} is {way}", flush=True)
     report(found, options, group)
 
 
@@ -86,7 +92,9 @@ def print_goals(result: BenchResult) -> None:
             what = f"  speed-up over {rivals[name]}"
             print_ratio_of(what, row.placed, [name], [FUSED], 1, at_least=True)
         if row.dtype != "float32" and result.op in NEAR_MM:
-            print_ratio_of("  time over torch.mm", row.placed, [FUSED], [COMPUTE], NEAR_MM_GOAL)
+            print_ratio_of(
+                "  time over the product alone", row.placed, [FUSED], [COMPUTE], NEAR_MM_GOAL
+            )
 
 
 def main() -> None:

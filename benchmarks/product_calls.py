@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 
-from benchmarks.torch_products import Way, fastest_way, laid_out, plain
+from benchmarks.torch_products import fastest_way, laid_out
 from comm_ops.bench.pages import Pages
 from comm_ops.bench.points import Point, case_of
 from comm_ops.bench.timing import Run, in_turn
@@ -16,6 +16,7 @@ from comm_ops.declaration import find_operator
 from comm_ops.declaration.catalog import load_unfused
 from comm_ops.declaration.shapes import Shape
 from comm_ops.operators.torch_grouped import rows_by_expert
+from comm_ops.operators.torch_product import Way, plain
 from comm_ops.pytorch import api
 
 QUANTISED = "quant_matmul_all_reduce"

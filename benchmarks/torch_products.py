@@ -11,15 +11,15 @@ from functools import partial
 import torch
 
 from comm_ops.bench.timing import Run, in_turn
-from comm_ops.declaration.shapes import Shape
+from comm_ops.declaration.shapes import Shape, format_shape
 from comm_ops.devices.int8_gemm import EXACT_IN_FLOAT32
 from comm_ops.operators.torch_int8 import int8_product_into
+from comm_ops.operators.torch_product import Way, plain
 
-Way = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], Run]
-"""Binds `out = rows @ weight`."""
 BLOCKS = ((None, None), (64, None), (256, None), (None, 64), (None, 256), (1024, 256), (1024, 1024))
 """In how much of K and N a weight is widened at a time, for the copy to stay in the cache."""
 HOPELESS = 5
+FASTEST: dict[str, tuple[str, Way]] = {}
 
 
 def laid_out(shape: Shape, transposed: bool, make: Callable[[Shape], torch.Tensor]) -> torch.Tensor:
@@ -27,14 +27,21 @@ def laid_out(shape: Shape, transposed: bool, make: Callable[[Shape], torch.Tenso
     return make((*shape[:-2], shape[-1], shape[-2])).mT if transposed else make(shape)
 
 
-def plain(out: torch.Tensor, rows: torch.Tensor, weight: torch.Tensor) -> Run:
-    return partial(torch.mm, rows, weight, out=out)
+def by_the_fastest_way(out: torch.Tensor, rows: torch.Tensor, weight: torch.Tensor) -> Run:
+    """A Way. It tries torch's ways once for each kind of product."""
+    kind = f"{rows.dtype} {len(rows)}x{format_shape(weight.shape)}"
+    if kind not in FASTEST:
+        # The operands may be outputs that nothing has written yet.
+        FASTEST[kind] = fastest_way(*map(torch.ones_like, (out, rows, weight)))
+    return FASTEST[kind][1](out, rows, weight)
 
 
 def fastest_way(out: torch.Tensor, rows: torch.Tensor, weight: torch.Tensor) -> tuple[str, Way]:
     """One that is far behind on a few rows is not tried on all of them."""
     floats = out.is_floating_point()
     ways: dict[str, Way] = {"torch.mm": plain} if floats else {"int8 product": int8_product_into}
+    if out.dtype == torch.float32:
+        return "torch.mm", plain
     k, n = weight.shape
     longest = k if floats else min(k, EXACT_IN_FLOAT32)
     for depth, width in ((min(d or k, longest), min(w or n, n)) for d, w in BLOCKS):
