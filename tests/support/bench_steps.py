@@ -14,14 +14,16 @@ OFFSETS = {"0,72/24,1088": ((0, 72), (24, 1088)), "64/0": ((64,), (0,))}
 
 
 def require_placed(workload, group):
-    """Each contender is bound to these tensors. The first input is also copied for a plan."""
+    """Each contender is bound to these tensors. Of a chain, this sees the first step."""
     inputs, outputs = OFFSETS[workload.pages.placement]
-    tensors = [each for each in workload.inputs_for_peers() if each is not None]
-    assert tensors[0].data_ptr() % PAGE == workload.inputs[0].data_ptr() % PAGE == inputs[0]
-    assert {each.data_ptr() % PAGE for each in tensors[1:] if each.numel()} <= {*inputs, *outputs}
-    present = [each for each in workload.outputs if each is not None]
-    for tensor, offset in zip(present, itertools.cycle(outputs)):
-        assert not tensor.numel() or tensor.data_ptr() % PAGE == offset
+    for tensors, offsets in (
+        (workload.inputs, inputs),
+        (workload.inputs_for_peers(), inputs),
+        (workload.outputs, outputs),
+    ):
+        present = [each for each in tensors if each is not None]
+        for tensor, offset in zip(present, itertools.cycle(offsets)):
+            assert not tensor.numel() or tensor.data_ptr() % PAGE == offset
     return {}
 
 
