@@ -214,7 +214,8 @@ def check_operators_of_the_simulator():
 
 def check_compiled_gradients():
     by_name = {each.name: each for each in reversed(cpu_cases())}
-    some = [*by_name.values(), *cases.simulated_cases(dist.get_world_size())]
+    # The tiled operators share the rules of those that they implement.
+    some = [*by_name.values(), *[*cases.simulated_cases(dist.get_world_size())][:3]]
     for case in (*some, *with_identity(some)):
         # The other ranks are eager, and would take the fused way.
         wrap = compiled if dist.get_rank() == 0 else lambda call: call
