@@ -26,7 +26,8 @@ class Routing:
 
     expert_ids: Tensor
     mask: Tensor | None
-    handed_over: tuple[Tensor, Tensor]
+    handed_over: tuple[Tensor, Tensor, Tensor | None]
+    """The assist info, and the counts of both groups. CANN wants those of an empty one too."""
     expert_count: int
     shared_experts: int
     shared_ranks: int
@@ -62,8 +63,9 @@ class Pair:
         """Each token's unweighted sum. The rows are in the order of the original call."""
         step, ids = self._steps[1], self.routing.expert_ids
         ones = torch.ones_like(ids, dtype=torch.float32)
+        assist_info, ep_counts, tp_counts = self.routing.handed_over
         return function_of(step.name)(
-            rows, ids, *self.routing.handed_over, ones, **self._keywords(step)
+            rows, ids, assist_info, ep_counts, ones, tp_counts, **self._keywords(step)
         )
 
     def _keywords(self, step: Operator) -> Mapping[str, Any]:

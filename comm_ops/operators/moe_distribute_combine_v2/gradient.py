@@ -22,6 +22,7 @@ def gradient(
     expert_ids: Tensor,
     assist_info_for_combine: Tensor,
     ep_send_counts: Tensor,
+    tp_send_counts: Tensor | None,
     expert_scales: Tensor,
     x_active_mask: Tensor | None,
     d_x_out: Tensor,
@@ -35,7 +36,7 @@ def gradient(
     group_name: str,
 ) -> tuple[Tensor | None, ...]:
     refuse_quantised(operator, "comm_quant_mode", comm_quant_mode)
-    tensors = (expert_ids, x_active_mask, (assist_info_for_combine, ep_send_counts))
+    tensors = (expert_ids, x_active_mask, (assist_info_for_combine, ep_send_counts, tp_send_counts))
     experts = (moe_expert_num, shared_expert_num, shared_expert_rank_num)
     pair = Pair(operator, Routing(*tensors, *experts, global_bs, comm_alg, group_name))
     # Ranks of this operator often differ, and on a card they cannot be asked.

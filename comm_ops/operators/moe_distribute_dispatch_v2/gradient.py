@@ -12,6 +12,7 @@ def gradient(
     x_active_mask: Tensor | None,
     assist_info_for_combine: Tensor,
     ep_recv_counts: Tensor,
+    tp_recv_counts: Tensor,
     d_expand_x: Tensor,
     moe_expert_num: int,
     shared_expert_num: int,
@@ -23,7 +24,7 @@ def gradient(
 ) -> Tensor:
     """A token's gradient is the sum over its copies, which is combine with weights of one."""
     refuse_quantised(operator, "quant_mode", quant_mode)
-    tensors = (expert_ids, x_active_mask, (assist_info_for_combine, ep_recv_counts))
+    tensors = (expert_ids, x_active_mask, (assist_info_for_combine, ep_recv_counts, tp_recv_counts))
     experts = (moe_expert_num, shared_expert_num, shared_expert_rank_num)
     pair = Pair(operator, Routing(*tensors, *experts, global_bs, comm_alg, group_name))
     if expert_ids.is_cpu:
