@@ -84,8 +84,12 @@ def companion_file(operator: Operator, name: str) -> Path | None:
     """A file beside op.py such as unfused.py, or else that of the operator it is based on."""
     folders = [operator.directory]
     if operator.based_on:
-        files = {**operator_files(), **_experimental(operator.root)}
+        bundled = operator_files()
+        files = {**bundled, **_experimental(operator.root)}
         folders += [files[operator.based_on].parent] if operator.based_on in files else []
+        # An operator that was adopted under its own name hides the one that it is based on.
+        if operator.based_on == operator.name and operator.name in bundled:
+            folders.append(bundled[operator.name].parent)
     return next((folder / name for folder in folders if (folder / name).is_file()), None)
 
 

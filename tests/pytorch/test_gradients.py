@@ -8,7 +8,7 @@ from support.torch_ranks import check_names, run_checks
 from support.toy_operators import UNARY, declare
 
 from comm_ops.declaration import find_operator, list_operators
-from comm_ops.declaration.catalog import load_module
+from comm_ops.declaration.catalog import companion_file, load_module
 from comm_ops.errors import UsageError
 from comm_ops.pytorch import api, counterparts
 from comm_ops.pytorch.derivative_rules import rules_of
@@ -116,3 +116,15 @@ def test_a_card_uses_a_counterpart_only_within_its_limits(
     assert (call is not None) == fits
     if call:
         assert call.args[1].is_contiguous() == (backward == "matmul_allto_all")
+
+
+def test_an_operator_adopted_under_the_bundled_name_shares_its_files(tmp_path):
+    name = "moe_distribute_combine_v2"
+    (folder := tmp_path / "experimental/mc2" / name).mkdir(parents=True)
+    (folder / "op.py").write_text(
+        "from comm_ops.declaration import find_operator\n"
+        f"OPERATOR = find_operator({name!r}).variant({name!r})\n"
+    )
+    for file in ("gradient.py", "unfused.py"):
+        found = companion_file(find_operator(name, tmp_path), file)
+        assert found == find_operator(name).directory / file
