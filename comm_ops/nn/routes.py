@@ -25,7 +25,7 @@ class PairRoute:
             "global_bs": batch * group.size(),
             "group": group,
         }
-        self._buffer, _, self._assist, counts, self._received, _, _ = (
+        self._buffer, _, self._assist, counts, self._received, self._tp_counts, _ = (
             comm_ops.moe_distribute_dispatch_v2(x, expert_ids, **self._common)
         )
         self.counts: list[int] = counts.tolist()
@@ -37,9 +37,9 @@ class PairRoute:
         else:
             buffer = self._buffer
             self.rows.copy_(results)
-        return comm_ops.moe_distribute_combine_v2(
-            buffer, self._expert_ids, self._assist, self._received, weights.float(), **self._common
-        )
+        # CANN wants the TP counts even though that group is empty.
+        routing = (self._expert_ids, self._assist, self._received, weights.float(), self._tp_counts)
+        return comm_ops.moe_distribute_combine_v2(buffer, *routing, **self._common)
 
 
 class ExactRoute:

@@ -3,6 +3,7 @@
 import gc
 import os
 import tempfile
+import warnings
 import weakref
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from unittest import mock
 import pytest
 import torch
 import torch.distributed as dist
+from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import forward_ad
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -177,6 +179,29 @@ def check_leading_axes():
         assert_tangents_are_right(case)
 
 
+def check_empty_axes():
+    R = dist.get_world_size()
+    for case in cases.matmul_cases(R):
+        wide = R if case.name == "allto_all_matmul" else 1
+        for M, K, N in ((0, 2, R), (R, 0, R), (R, 2, 0)):
+            shapes = ((M, K), (K * wide, N), (N,))
+            empty = replace(case, shapes=lambda _, shapes=shapes: shapes)
+            assert_gradients_are_right(empty, used=only_first)
+
+
+def check_batches_of_gradients():
+    for case in cases.matmul_cases(dist.get_world_size()):
+        x, w, _ = case.inputs(dist.get_rank())
+        output = call_of(case)(x.requires_grad_(), w)[0]
+        batch = torch.stack([output.detach(), torch.ones_like(output)])
+        expected = torch.stack([torch.autograd.grad(output, x, e, True)[0] for e in batch])
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*batching rule")
+            actual = torch.vmap(partial(torch.autograd.grad, output, x, retain_graph=True))(batch)
+        assert actual[0].equal(expected), case.name
+        assert torch.autograd.grad(output, x, batch, is_grads_batched=True)[0].equal(expected)
+
+
 def check_outputs_that_some_ranks_do_not_use():
     for case in cpu_cases():
         outputs = unsplit(case, [case.inputs(rank) for rank in range(dist.get_world_size())])[1]
@@ -220,6 +245,23 @@ def check_compiled_gradients():
         # The other ranks are eager, and would take the fused way.
         wrap = compiled if dist.get_rank() == 0 else lambda call: call
         assert_gradients_are_right(case, wrap=wrap, used=everything if case.options else only_first)
+
+
+def check_compiled_grouped_gradients_follow_their_counts():
+    R, backend = dist.get_world_size(), CompileCounterWithBackend(BACKEND)
+    torch.compiler.reset()
+    run = torch.compile(
+        lambda op, xs, kw: op(*xs, **kw), fullgraph=True, dynamic=True, backend=backend
+    )
+    for seed in range(2):
+        counts = 5 + torch.randperm(2 * R * R, generator=torch.Generator().manual_seed(seed))
+        for case in cases.grouped_cases(R, counts.view(R, R, 2), transposed=False, local=[]):
+            call = partial(run, getattr(comm_ops, case.name), kw=case.attributes(dist.get_rank()))
+            if dist.get_rank():
+                assert_gradients_are_right(case)
+            else:
+                assert_gradients_are_right(case, wrap=lambda _, call=call: lambda *xs: call(xs))
+    assert dist.get_rank() or backend.frame_count == 2
 
 
 def check_a_graph_that_sends_no_gradient_tells_a_peer_that_needs_one():
