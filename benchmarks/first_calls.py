@@ -21,6 +21,7 @@ EARLY_BYTES = 128 << 20
 """The early calls write this much, which covers the first trials."""
 LEAST_CALLS, MOST_CALLS = 4, 300
 REPEATS = 3
+"""Each time is the least of so many, since noise only adds to it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,18 +55,16 @@ def time_first_calls(shape: Shape, placements: Sequence[str], group: Group) -> F
 
     for _ in range(LEAST_CALLS):
         at(placements[-1])()
-    found: dict[str, list[tuple[float, float]]] = {placement: [] for placement in placements}
+    found: dict[str, list[tuple[float, float, float]]] = {placement: [] for placement in placements}
     for placement in [*placements] * REPEATS:
         run = at(placement)
         passes.forget_choices()
         line_up()
         seconds = np.max(group.all_gather([_seconds(run) for _ in range(2 * count)]), axis=0)
-        later = np.median(seconds[count:])
-        found[placement].append((seconds[0] / later, seconds[:count].mean() / later))
-    first, early = (
-        {placement: float(np.median(each, axis=0)[column]) for placement, each in found.items()}
-        for column in (0, 1)
-    )
+        found[placement].append((seconds[0], seconds[:count].mean(), np.median(seconds[count:])))
+    least = {placement: np.min(each, axis=0).tolist() for placement, each in found.items()}
+    first = {placement: each[0] / each[2] for placement, each in least.items()}
+    early = {placement: each[1] / each[2] for placement, each in least.items()}
     return FirstCalls(first, early, count)
 
 
