@@ -137,7 +137,7 @@ def main() -> None:
     add("--sets", nargs="+", choices=every_set, default=every_set, help="instruction sets")
     add("--shapes", nargs="+", type=checked(parse_shape), default=list(GOALS), help="of `a`")
     add("--no-held", action="store_true", help="skip the runs that hold torch to a narrower set")
-    add_sweep_options(parser)
+    add_sweep_options(parser, effort=3)
     asked = vars(parser.parse_args())
     pythons, sets = asked["pythons"], asked["sets"]
     runs = [

@@ -91,7 +91,7 @@ def main() -> None:
     add("--transposed", action="store_true", help="lay the weights out as torch.nn.Linear does")
     add("--float32", action="store_true", help="also time products on operands kept in float32")
     add("--iters", type=positive_int, help="timed calls of each contender at each placement")
-    add_sweep_options(parser, effort=1.5)
+    add_sweep_options(parser, effort=15)
     task_name = "benchmarks.grouped_and_quantised:task"
     found = reported(Measured, sys.executable, task_name, vars(parser.parse_args()))
     print_machine(found[0].machine)

@@ -103,7 +103,7 @@ def main() -> None:
     add("python", nargs="?", default=sys.executable, metavar="PYTHON")
     add("--ops", nargs="+", choices=OPERATORS, default=OPERATORS, metavar="NAME")
     add("--shapes", nargs="+", type=checked(parse_shape), default=SHAPES, metavar="MxKxN")
-    add_sweep_options(parser)
+    add_sweep_options(parser, effort=4)
     asked = vars(parser.parse_args())
     results = reported(BenchResult, asked["python"], "benchmarks.matmul:task", asked)
     for result in results:

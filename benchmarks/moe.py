@@ -99,7 +99,7 @@ def main() -> None:
     add("--iters", type=positive_int, help="timed calls of each contender at each placement")
     add("--parts", action="store_true", help="also time dispatch and combine alone")
     add("--memory", action="store_true", help="measure memory, of the grouped operators too")
-    add_sweep_options(parser, effort=2)
+    add_sweep_options(parser, effort=4)
     asked = vars(parser.parse_args())
     if asked["memory"]:
         print_memory(asked["pythons"][0], asked["tokens"])

@@ -44,12 +44,12 @@ REPORT = "report.json"
 Found = TypeVar("Found")
 
 
-def add_sweep_options(parser: argparse.ArgumentParser, effort: float = 1) -> None:
+def add_sweep_options(parser: argparse.ArgumentParser, effort: float) -> None:
     parser.add_argument(
         "--effort",
         type=non_negative,
         default=effort,
-        help=f"multiplies `comm-ops bench`'s default number of iterations (default: {effort:g})",
+        help=f"multiplies the time that `comm-ops bench` gives a contender (default: {effort:g})",
     )
     parser.add_argument(
         "--page-offsets",

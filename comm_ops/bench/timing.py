@@ -65,7 +65,7 @@ class Timer:
     ) -> None:
         """`synchronize` waits for a device whose calls return early. `tick` reports progress.
 
-        `effort` multiplies the default number of iterations.
+        `effort` multiplies the time that each contender gets by default.
         """
         self._group = group
         self._settings = settings
@@ -157,8 +157,8 @@ class Timer:
         if self._settings.iters:
             return self._settings.iters
         budget = SECONDS_PER_CONTENDER if placements == 1 else SECONDS_OF_A_SWEEP
-        total = min(max(int(budget / seconds), LEAST_ITERATIONS), MOST_ITERATIONS)
-        return max(math.ceil(total * self._effort / placements), LEAST_AT_A_PLACEMENT)
+        wanted = min(budget / seconds, MOST_ITERATIONS) * self._effort
+        return math.ceil(max(max(wanted, LEAST_ITERATIONS) / placements, LEAST_AT_A_PLACEMENT))
 
     def _sample(self, name: str, run: Run, count: int) -> list[float]:
         if isinstance(run, RunWithin):
