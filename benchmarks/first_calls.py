@@ -20,6 +20,7 @@ from comm_ops.pytorch import api
 EARLY_BYTES = 128 << 20
 """The early calls write this much, which covers the first trials."""
 LEAST_CALLS, MOST_CALLS = 4, 300
+LINE_UP_CALLS = 50
 REPEATS = 3
 """Each time is the least of so many, since noise only adds to it."""
 
@@ -59,7 +60,9 @@ def time_first_calls(shape: Shape, placements: Sequence[str], group: Group) -> F
     for placement in [*placements] * REPEATS:
         run = at(placement)
         passes.forget_choices()
-        line_up()
+        # A rank that has waited long is asleep, and waking it must not count.
+        for _ in range(LINE_UP_CALLS):
+            line_up()
         seconds = np.max(group.all_gather([_seconds(run) for _ in range(2 * count)]), axis=0)
         found[placement].append((seconds[0], seconds[:count].mean(), np.median(seconds[count:])))
     least = {placement: np.min(each, axis=0).tolist() for placement, each in found.items()}
