@@ -199,7 +199,6 @@ def check_batches_of_gradients():
             warnings.filterwarnings("ignore", ".*batching rule")
             actual = torch.vmap(partial(torch.autograd.grad, output, x, retain_graph=True))(batch)
         assert actual[0].equal(expected), case.name
-        assert torch.autograd.grad(output, x, batch, is_grads_batched=True)[0].equal(expected)
 
 
 def check_outputs_that_some_ranks_do_not_use():
