@@ -127,7 +127,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--tokens", type=int, default=48, help="to decode")
     parser.add_argument("--rounds", type=int, default=5, help="of timed decoding")
     parser.add_argument("--steps", type=int, default=10, help="of training")
-    parser.add_argument("--length", type=int, default=64, help="of a step's two sequences")
+    parser.add_argument("--length", type=int, default=32, help="of a step's two sequences")
     parser.add_argument("--split-head", action="store_true", help="and the embedding tied to it")
     arguments = parser.parse_args()
     if arguments.tokens < 1 or not arguments.prompt:

@@ -6,7 +6,7 @@ outside the operators, since they would add it once for each rank, and most card
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import embedding, linear
 
 from comm_ops.nn.fusing import can_fuse
 from comm_ops.nn.split import Split
@@ -59,6 +59,21 @@ def row_product(
     return y if bias is None else _plus(y, _shared(bias, split))
 
 
+def row_lookup(
+    ids: Tensor, weight: Tensor, padding_idx: int | None, split: Split, sequence_dim: int | None
+) -> Tensor:
+    """An embedding, which is `row_product` of one-hot rows. Each rank adds the rows that it has."""
+    if sequence_dim is not None:
+        ids = _ranks_first(ids, sequence_dim, split)
+    own = (ids - split.start).clamp(0, split.width - 1)
+    padding = -1 if padding_idx is None else padding_idx - split.start
+    rows = embedding(own, weight, padding if 0 <= padding < split.width else None)
+    rows = rows.masked_fill((own + split.start != ids).unsqueeze(-1), 0)
+    if sequence_dim is None:
+        return collectives.reduce_from_group(rows, split.group)
+    return collectives.reduce_scatter(rows, split.group)
+
+
 def _all_reduced(x: Tensor, weight: Tensor, split: Split) -> Tensor:
     if not can_fuse("matmul_all_reduce", weight, split):
         return collectives.reduce_from_group(linear(x, weight), split.group)
@@ -76,11 +91,18 @@ def _reduce_scattered(x: Tensor, weight: Tensor, split: Split, axis: int) -> Ten
             f"the input has shape {tuple(x.shape)}, but {split.ranks} ranks cannot share a "
             f"sequence of {length} (axis {axis}) equally: pad it, or pass the right sequence_dim"
         )
-    if axis > 0:
-        x = x.unflatten(axis, (split.ranks, length // split.ranks)).movedim(axis, 0).flatten(0, 1)
+    x = _ranks_first(x, axis, split)
     if can_fuse("matmul_reduce_scatter", weight, split):
         return _matmul_reduce_scatter(x, weight.t(), group=split.group)
     return collectives.reduce_scatter(linear(x, weight), split.group)
+
+
+def _ranks_first(x: Tensor, axis: int, split: Split) -> Tensor:
+    """The ranks' parts of `axis`, joined along axis 0, where a reduce-scatter looks for them."""
+    if axis == 0:
+        return x
+    parts = x.unflatten(axis, (split.ranks, x.size(axis) // split.ranks))
+    return parts.movedim(axis, 0).flatten(0, 1)
 
 
 def as_multiplied(weight: Tensor) -> Tensor:

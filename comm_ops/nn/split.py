@@ -26,6 +26,7 @@ class Split:
         self.ranks, self.length = member.size(), length
         self.is_even = length % self.ranks == 0
         self.widest = -(-length // self.ranks)
+        self.has_empty_part = (self.ranks - 1) * self.widest >= length
         self.start = min(member.rank() * self.widest, length)
         self.width = min(self.widest, length - self.start)
 

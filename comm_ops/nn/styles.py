@@ -4,13 +4,12 @@ import functools
 import weakref
 from typing import Any, ClassVar
 
-import torch
 from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.tensor import distribute_module, parallel
-from torch.nn import Linear, Module, Parameter
+from torch.distributed.tensor import Placement, distribute_module, parallel
+from torch.nn import Embedding, Linear, Module, Parameter
 from torch.utils.weak import WeakIdKeyDictionary
 
-from comm_ops.nn.styled_linear import ColwiseLinear, RowwiseLinear, StyledLinear
+from comm_ops.nn.styled import ColwiseLinear, RowwiseEmbedding, RowwiseLinear, Styled
 
 # By the parameter that a style replaced, its replacement.
 _REPLACEMENTS = WeakIdKeyDictionary()
@@ -19,8 +18,9 @@ _REPLACEMENTS = WeakIdKeyDictionary()
 class _Fusing(parallel.ParallelStyle):
     """torch's style still splits the parameters, so the state_dict is the same."""
 
-    _linear: ClassVar[type[StyledLinear]]
+    _styled: ClassVar[dict[type[Module], type[Styled]]]
     _partition_linear_fn: Any
+    _partition_embedding_fn: Any
     input_layouts: Any
     output_layouts: Any
     use_local_output: bool
@@ -28,10 +28,13 @@ class _Fusing(parallel.ParallelStyle):
     def _apply(self, module: Module, device_mesh: DeviceMesh) -> Module:
         self._check(module, device_mesh)
         before = dict(module.named_parameters(recurse=False))
-        if _is_plain_linear(module) and device_mesh.get_coordinate() is not None:
-            distribute_module(module, device_mesh, self._partition_linear_fn)
-            module.__class__ = _styled_class(self._linear, type(module))
-            assert isinstance(module, StyledLinear)
+        kind = Linear if isinstance(module, Linear) else Embedding
+        is_member = device_mesh.get_coordinate() is not None
+        if kind in self._styled and _is_plain(module, kind) and is_member:
+            split = self._partition_linear_fn if kind is Linear else self._partition_embedding_fn
+            distribute_module(module, device_mesh, split)
+            module.__class__ = _styled_class(self._styled[kind], type(module))
+            assert isinstance(module, Styled)
             layouts = self.input_layouts[0], self.output_layouts[0]
             module.set_style(device_mesh, *layouts, self.use_local_output)
         else:
@@ -47,15 +50,15 @@ class _Fusing(parallel.ParallelStyle):
                 f"{style} needs a 1-D DeviceMesh, but this one has {mesh.ndim} dimensions: pass "
                 'the tensor-parallel one, as in parallelize_module(model, mesh["tp"], plan)'
             )
-        if isinstance(module, StyledLinear):
+        if isinstance(module, Styled):
             raise RuntimeError(f"this {kind} is split already: let the plan name each module once")
-        if not isinstance(module, (Linear, torch.nn.Embedding)):
+        if not isinstance(module, (Linear, Embedding)):
             raise NotImplementedError(
                 f"{style} takes nn.Linear and nn.Embedding, not {kind}: name its linear layers in "
                 "the plan, or convert it to nn.Linear first"
             )
         for name in ("input_layouts", "output_layouts"):
-            if not isinstance(layout := getattr(self, name)[0], torch.distributed.tensor.Placement):
+            if not isinstance(layout := getattr(self, name)[0], Placement):
                 raise TypeError(
                     f"{name} must be one placement, such as Replicate() or Shard(1), not {layout!r}"
                 )
@@ -64,30 +67,29 @@ class _Fusing(parallel.ParallelStyle):
 class ColwiseParallel(_Fusing, parallel.ColwiseParallel):
     """torch's ColwiseParallel. A split sequence is gathered by `all_gather_matmul`."""
 
-    _linear = ColwiseLinear
+    _styled: ClassVar = {Linear: ColwiseLinear}
 
 
 class RowwiseParallel(_Fusing, parallel.RowwiseParallel):
     """torch's RowwiseParallel, on `matmul_all_reduce` or `matmul_reduce_scatter`."""
 
-    _linear = RowwiseLinear
+    _styled: ClassVar = {Linear: RowwiseLinear, Embedding: RowwiseEmbedding}
 
 
-def _is_plain_linear(module: Module) -> bool:
+def _is_plain(module: Module, kind: type[Module]) -> bool:
     """If not, only its own forward knows what it computes, so that runs on DTensors."""
     return (
-        isinstance(module, Linear)
-        and type(module).forward is Linear.forward
+        type(module).forward is kind.forward
         and "forward" not in vars(module)
         and "weight" in module._parameters
     )
 
 
 @functools.cache
-def _styled_class(styled: type[StyledLinear], original: type[Module]) -> type[Module]:
-    if original is Linear:
+def _styled_class(styled: type[Styled], original: type[Module]) -> type[Module]:
+    if issubclass(styled, original):
         return styled
-    return type(styled.__name__.removesuffix("Linear") + original.__name__, (styled, original), {})
+    return type(f"{styled.__name__}_{original.__name__}", (styled, original), {})
 
 
 def _keep_tie(module: Module, name: str, original: Parameter) -> None:

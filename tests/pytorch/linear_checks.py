@@ -191,7 +191,9 @@ def check_compiled_and_checkpointed_layers():
         layer, whole = mlp(inner, **sequence(axis))
         if inner == ODD:
             layer[0].gather_output, layer[2].input_is_parallel = True, False
-        compiled = torch.compile(layer, fullgraph=True, dynamic=axis == 1, backend=backend)
+        # Symbolic sizes are slow to trace, so only the long tests have them.
+        dynamic = axis == 1 and "COMPILE_BACKEND" in os.environ
+        compiled = torch.compile(layer, fullgraph=True, dynamic=dynamic, backend=backend)
         assert_same_layer(layer, whole, (EVEN, EVEN, WIDTH), axis, axis, compiled)
         again = lambda x, layer=layer: checkpoint(layer, x, use_reentrant=False)  # noqa: E731
         assert_same_layer(layer, whole, (EVEN, EVEN, WIDTH), axis, axis, again)

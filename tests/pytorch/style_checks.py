@@ -14,6 +14,7 @@ import torch.distributed.checkpoint as dcp
 from torch import nn
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
 from torch.distributed.tensor import parallel as theirs
 from torch.distributed.tensor.parallel import parallelize_module
@@ -98,6 +99,24 @@ def check_partial_inputs_and_outputs():
         }
         outputs.append(results(parallelize_module(mlp(), mesh(), plan), x))
     assert_alike(*outputs)
+
+
+def check_embeddings_give_the_rows_and_gradients_of_the_whole():
+    ids = torch.arange(2 * EVEN).view(2, EVEN)
+    for name, words, wanted, padding in itertools.product(
+        ("RowwiseParallel", "ColwiseParallel"),
+        (EVEN, ODD),
+        (Replicate(), Shard(1), Shard(-1)),
+        (None, ODD - 1),
+    ):
+        torch.manual_seed(0)
+        whole = nn.Embedding(words, WIDTH, padding)
+        style = getattr(ours, name)(
+            input_layouts=Replicate(), output_layouts=wanted, use_local_output=False
+        )
+        mine = results(parallelize_module(copy.deepcopy(whole), mesh(), style), ids % words)
+        assert mine[0].placements == (Shard(2) if wanted == Shard(-1) else wanted,)
+        assert_close([*map(full, mine)], results(whole, ids % words))
 
 
 def check_the_fused_operators_run():
@@ -271,9 +290,30 @@ def check_a_slice_of_a_2d_mesh():
     grid = init_device_mesh("cpu", shape, mesh_dim_names=("dp", "tp"))
     whole, x = mlp(), torch.randn(3, WIDTH) + grid["dp"].get_local_rank()
     assert_close([*map(full, results(split(mlp(), ours, grid["tp"]), x))], results(whole, x))
+    if ranks == 4:
+        model = split(mlp(), ours, grid["tp"])
+        fully_shard(model, mesh=grid["dp"])
+        model(x).sin().sum().backward()
+        expected = results(whole, x)[1:-1]
+        for gradient in expected:
+            dist.all_reduce(gradient.div_(2), group=grid["dp"].get_group())
+        assert_close([full(each.grad) for each in model.parameters()], expected)
     # torch 2.6 refuses it before a style sees it.
     with pytest.raises(ValueError, match=r'mesh\["tp"\]'):
         split(mlp(), ours, grid)
+
+
+def check_an_input_that_torchs_style_is_still_reducing():
+    torch.manual_seed(0)
+    whole = nn.Sequential(nn.Linear(WIDTH, WIDTH), *mlp())
+    plan = {
+        "0": theirs.RowwiseParallel(input_layouts=Replicate(), output_layouts=Shard(0)),
+        "1": ours.ColwiseParallel(input_layouts=Shard(0)),
+        "3": ours.RowwiseParallel(),
+    }
+    model, x = parallelize_module(copy.deepcopy(whole), mesh(), plan), torch.randn(EVEN, WIDTH)
+    with torch.no_grad():
+        assert_close(model(x), whole(x))
 
 
 def check_autocast_and_compiled_styles():

@@ -1,4 +1,4 @@
-"""What a style turns an nn.Linear into. It computes on the local parts of its DTensors.
+"""What a style turns a module into. It computes on the local parts of its DTensors.
 
 Layouts that no operator serves go through DTensor, as they do in torch's styles.
 """
@@ -11,7 +11,7 @@ from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 from torch.nn.functional import linear
 
-from comm_ops.nn.products import as_multiplied, column_product, row_product
+from comm_ops.nn.products import as_multiplied, column_product, row_lookup, row_product
 from comm_ops.nn.split import Split
 
 # What `_axis_of` gives, besides an axis before the last.
@@ -28,7 +28,7 @@ class _Style:
         self.split = Split(weight.size(weight.placements[0].dim), mesh)
         self.input_layout, self.output_layout, self.use_local_output = given, wanted, is_local
 
-    def axes(self, x: Tensor, weight: Tensor) -> tuple[int, int]:
+    def axes(self, x: Tensor, weight: Tensor, new_axes: int = 0) -> tuple[int, int]:
         """Along which axis the input is split, and the output is to be."""
         # Tying weights afterwards may have brought another layout.
         if not isinstance(weight, DTensor) or weight.placements != self.weight_layouts:
@@ -38,7 +38,12 @@ class _Style:
             if x.device_mesh != self.mesh:
                 return _OTHER, _OTHER
             layout = x.placements[0]
-        return _axis_of(layout, ndim), _axis_of(self.output_layout, ndim)
+        return _axis_of(layout, ndim), _axis_of(self.output_layout, ndim + new_axes)
+
+    def result(self, local: Tensor, features: int) -> Tensor:
+        if self.use_local_output:
+            return local
+        return self.distributed(local, self.output_layout, features)
 
     def distributed(self, local: Tensor, layout: Placement, features: int) -> DTensor:
         if features % self.split.ranks == 0 or _axis_of(layout, local.dim()) != _FEATURES:
@@ -49,17 +54,15 @@ class _Style:
         )
 
 
-class StyledLinear(torch.nn.Linear):
+class Styled(torch.nn.Module):
+    """It comes before nn.Linear or nn.Embedding in a module's bases."""
+
+    weight: Any
+
     def set_style(
         self, mesh: DeviceMesh, input_layout: Placement, output_layout: Placement, is_local: bool
     ) -> None:
         self._style = _Style(mesh, self.weight, input_layout, output_layout, is_local)
-
-    def _result(self, local: Tensor) -> Tensor:
-        style = self._style
-        if style.use_local_output:
-            return local
-        return style.distributed(local, style.output_layout, self.out_features)
 
     def _through_dtensor(self, x: Tensor, needed: Placement) -> Tensor:
         style = self._style
@@ -69,16 +72,16 @@ class StyledLinear(torch.nn.Linear):
                 "it to an unsplit one: split both modules, or leave both out of the plan"
             )
         if not isinstance(x, DTensor):
-            x = style.distributed(x, style.input_layout, self.in_features)
+            x = style.distributed(x, style.input_layout, getattr(self, "in_features", 0))
         if _axis_of(x.placements[0], x.dim()) != _axis_of(needed, x.dim()):
             x = x.redistribute(placements=(needed,), async_op=True)
-        y: Any = linear(x, self.weight, self.bias)
+        y = super().forward(x)
         if y.placements != (style.output_layout,):
             y = y.redistribute(placements=(style.output_layout,), async_op=True)
         return y.to_local() if style.use_local_output else y
 
 
-class ColwiseLinear(StyledLinear):
+class ColwiseLinear(Styled, torch.nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         style, weight = self._style, self.weight
         given, wanted = style.axes(input, weight)
@@ -96,10 +99,12 @@ class ColwiseLinear(StyledLinear):
         else:
             x = _local(input) if is_distributed else input
             y = column_product(x, *parameters, style.split, given if given >= 0 else None)
-        return self._result(style.split.gather(y) if wanted == _REPLICATED else y)
+        return style.result(
+            style.split.gather(y) if wanted == _REPLICATED else y, self.out_features
+        )
 
 
-class RowwiseLinear(StyledLinear):
+class RowwiseLinear(Styled, torch.nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         style, weight = self._style, self.weight
         given, wanted = style.axes(input, weight)
@@ -113,9 +118,28 @@ class RowwiseLinear(StyledLinear):
         if given == _REPLICATED:
             x = style.split.scatter(x)
         parameters = _local(as_multiplied(weight)), _local(self.bias)
-        return self._result(
-            row_product(x, *parameters, style.split, wanted if wanted >= 0 else None)
-        )
+        y = row_product(x, *parameters, style.split, wanted if wanted >= 0 else None)
+        return style.result(y, self.out_features)
+
+
+class RowwiseEmbedding(Styled, torch.nn.Embedding):
+    def forward(self, input: Tensor) -> Tensor:
+        style, weight, split = self._style, self.weight, self._style.split
+        given, wanted = style.axes(input, weight, new_axes=1)
+        if (
+            given != _REPLICATED
+            or wanted in (_FEATURES, _OTHER)
+            or (wanted >= 0 and input.size(wanted) % split.ranks)
+            or split.has_empty_part
+            or self.max_norm is not None
+            or self.scale_grad_by_freq
+            or self.sparse
+        ):
+            return self._through_dtensor(input, Replicate())
+        ids = _local(input) if isinstance(input, DTensor) else input
+        sequence_dim = wanted if wanted >= 0 else None
+        y = row_lookup(ids, _local(weight), self.padding_idx, split, sequence_dim)
+        return style.result(y, self.embedding_dim)
 
 
 def _axis_of(layout: Any, ndim: int) -> int:
