@@ -40,6 +40,15 @@ class _Style:
             layout = x.placements[0]
         return _axis_of(layout, ndim), _axis_of(self.output_layout, ndim + new_axes)
 
+    def is_even_sequence(self, x: Tensor, axis: int) -> bool:
+        return axis >= 0 and x.size(axis) % self.split.ranks == 0
+
+    def result_of_whole(self, whole: Tensor) -> Tensor:
+        """Every rank has the whole output, and keeps the part that the style asks for."""
+        replicated = DTensor.from_local(whole, self.mesh, (Replicate(),), run_check=False)
+        part = replicated.redistribute(placements=(self.output_layout,))
+        return part.to_local() if self.use_local_output else part
+
     def result(self, local: Tensor, features: int) -> Tensor:
         if self.use_local_output:
             return local
@@ -82,63 +91,54 @@ class Styled(torch.nn.Module):
 
 
 class ColwiseLinear(Styled, torch.nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, input: Any) -> Tensor:
         style, weight = self._style, self.weight
         given, wanted = style.axes(input, weight)
-        is_distributed = isinstance(input, DTensor)
-        if (
-            given in (_FEATURES, _OTHER)
-            or wanted not in (_FEATURES, _REPLICATED)
-            or (is_distributed and given >= 0 and input.size(given) % style.split.ranks)
-        ):
+        if given in (_FEATURES, _OTHER) or wanted not in (_FEATURES, _REPLICATED):
             return self._through_dtensor(input, Replicate())
         parameters = _local(as_multiplied(weight)), _local(self.bias)
-        if is_distributed and given == _REPLICATED:
-            # Layers that share this input, as q, k and v do, then share one sum of its gradient.
-            y = linear(input.to_local(grad_placements=(Partial(),)), *parameters)  # type: ignore[attr-defined]
+        sequence_dim = given if given >= 0 else None
+        if not isinstance(input, DTensor):
+            y = column_product(input, *parameters, style.split, sequence_dim)
+        elif style.is_even_sequence(input, given):
+            y = column_product(input.to_local(), *parameters, style.split, sequence_dim)
         else:
-            x = _local(input) if is_distributed else input
-            y = column_product(x, *parameters, style.split, given if given >= 0 else None)
-        return style.result(
-            style.split.gather(y) if wanted == _REPLICATED else y, self.out_features
-        )
+            whole = input if given == _REPLICATED else input.redistribute(placements=(Replicate(),))
+            # Layers that share this input, as q, k and v do, then share one sum of its gradient.
+            y = linear(whole.to_local(grad_placements=(Partial(),)), *parameters)
+        y = style.split.gather(y) if wanted == _REPLICATED else y
+        return style.result(y, self.out_features)
 
 
 class RowwiseLinear(Styled, torch.nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         style, weight = self._style, self.weight
         given, wanted = style.axes(input, weight)
-        if (
-            given not in (_FEATURES, _REPLICATED)
-            or wanted in (_FEATURES, _OTHER)
-            or (wanted >= 0 and input.size(wanted) % style.split.ranks)
-        ):
+        if given not in (_FEATURES, _REPLICATED) or wanted in (_FEATURES, _OTHER):
             return self._through_dtensor(input, Shard(-1))
-        x = _local(input) if isinstance(input, DTensor) else input
+        x = input.to_local() if isinstance(input, DTensor) else input
         if given == _REPLICATED:
             x = style.split.scatter(x)
+        sequence_dim = wanted if style.is_even_sequence(x, wanted) else None
         parameters = _local(as_multiplied(weight)), _local(self.bias)
-        y = row_product(x, *parameters, style.split, wanted if wanted >= 0 else None)
+        y = row_product(x, *parameters, style.split, sequence_dim)
+        if sequence_dim is None and wanted != _REPLICATED:
+            return style.result_of_whole(y)
         return style.result(y, self.out_features)
 
 
 class RowwiseEmbedding(Styled, torch.nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
-        style, weight, split = self._style, self.weight, self._style.split
+        style, weight = self._style, self.weight
         given, wanted = style.axes(input, weight, new_axes=1)
-        if (
-            given != _REPLICATED
-            or wanted in (_FEATURES, _OTHER)
-            or (wanted >= 0 and input.size(wanted) % split.ranks)
-            or split.has_empty_part
-            or self.max_norm is not None
-            or self.scale_grad_by_freq
-            or self.sparse
-        ):
+        is_special = self.max_norm is not None or self.scale_grad_by_freq or self.sparse
+        if given != _REPLICATED or wanted == _OTHER or is_special or style.split.has_empty_part:
             return self._through_dtensor(input, Replicate())
-        ids = _local(input) if isinstance(input, DTensor) else input
-        sequence_dim = wanted if wanted >= 0 else None
-        y = row_lookup(ids, _local(weight), self.padding_idx, split, sequence_dim)
+        ids = input.to_local() if isinstance(input, DTensor) else input
+        sequence_dim = wanted if style.is_even_sequence(ids, wanted) else None
+        y = row_lookup(ids, _local(weight), self.padding_idx, style.split, sequence_dim)
+        if sequence_dim is None and wanted != _REPLICATED:
+            return style.result_of_whole(y)
         return style.result(y, self.embedding_dim)
 
 

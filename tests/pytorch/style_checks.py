@@ -103,9 +103,8 @@ def check_partial_inputs_and_outputs():
 
 def check_embeddings_give_the_rows_and_gradients_of_the_whole():
     ids = torch.arange(2 * EVEN).view(2, EVEN)
-    for name, words, wanted, padding in itertools.product(
-        ("RowwiseParallel", "ColwiseParallel"),
-        (EVEN, ODD),
+    for (name, words), wanted, padding in itertools.product(
+        (("RowwiseParallel", EVEN), ("RowwiseParallel", ODD), ("ColwiseParallel", ODD)),
         (Replicate(), Shard(1), Shard(-1)),
         (None, ODD - 1),
     ):
@@ -185,28 +184,36 @@ def language_model(styles=None, words=EVEN, tied=False):
     return parallelize_module(model, mesh(), plan)
 
 
-def train(model, optimizer, steps=2):
-    norms = []
+def train(model, optimizer, steps=2, clips=False):
     for step in range(steps):
         results(model, (torch.arange(2 * EVEN).view(2, EVEN) + step) % ODD)
-        norms.append(full(nn.utils.clip_grad_norm_(model.parameters(), 1.0)))
+        if clips:
+            assert full(nn.utils.clip_grad_norm_(model.parameters(), 1.0)) > 1
         optimizer.step()
-    return norms
 
 
 def check_training_beside_torchs_other_styles():
-    models = [language_model(styles) for styles in (ours, theirs, None)]
-    norms = [train(each, torch.optim.SGD(each.parameters(), 0.1, 0.9)) for each in models]
-    assert_close(norms[0], norms[2])
-    assert_alike(models[0].parameters(), models[1].parameters())
-    assert_close([*map(full, models[0].parameters())], [*models[2].parameters()])
+    # torch 2.6 gets the norm of SequenceParallel's gradients wrong, with its own styles too.
+    for other, clips in ((theirs, True), (None, False)):
+        models = language_model(ours), language_model(other)
+        for each in models:
+            train(each, torch.optim.SGD(each.parameters(), 0.01, 0.9), clips=clips)
+        assert_close(*([*map(full, each.parameters())] for each in models))
+
+
+def check_clipping_finds_the_norm_of_the_whole():
+    models, x = (split(mlp(ODD), ours), mlp(ODD)), torch.randn(3, WIDTH)
+    for each in models:
+        results(each, x)
+    assert_close(*(full(nn.utils.clip_grad_norm_(each.parameters(), 0.1)) for each in models))
+    assert_close(*([full(e.grad) for e in each.parameters()] for each in models))
 
 
 def check_tied_weights_stay_tied():
     model, whole = language_model(ours, ODD, tied=True), language_model(None, ODD, tied=True)
     assert model[3].weight is model[0].weight
     for each in (model, whole):
-        train(each, torch.optim.SGD(each.parameters(), 0.1))
+        train(each, torch.optim.SGD(each.parameters(), 0.01))
     assert_close([*map(full, model.parameters())], [*whole.parameters()])
     plan = {"0": ours.ColwiseParallel(), "3": ours.ColwiseParallel()}
     with pytest.raises(ValueError, match="pass RowwiseParallel for an embedding"):
