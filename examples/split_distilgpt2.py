@@ -12,6 +12,7 @@ import copy
 import statistics
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -109,16 +110,14 @@ def take_turns(
 
 def replicas_are_equal(model: Any) -> bool:
     """Whether training has left the parameters that are not split the same on all ranks."""
-    for parameter in model.parameters():
-        if isinstance(parameter, DTensor) and parameter.placements != (Replicate(),):
-            continue
-        own = (parameter.to_local() if isinstance(parameter, DTensor) else parameter).detach()
-        first = own.clone()
-        dist.broadcast(first, 0)
-        dist.all_reduce(differs := torch.tensor(int(not torch.equal(own, first))))
-        if differs:
-            return False
-    return True
+    checksums = []
+    for each in model.parameters():
+        if not isinstance(each, DTensor) or each.placements == (Replicate(),):
+            own = each.to_local() if isinstance(each, DTensor) else each
+            checksums.append(zlib.crc32(own.detach().numpy().data))
+    by_rank = [None] * dist.get_world_size()
+    dist.all_gather_object(by_rank, checksums)
+    return all(each == checksums for each in by_rank)
 
 
 def parse() -> argparse.Namespace:

@@ -193,11 +193,11 @@ def train(model, optimizer, steps=2, clips=False):
 
 
 def check_training_beside_torchs_other_styles():
-    # torch 2.6 gets the norm of SequenceParallel's gradients wrong, with its own styles too.
-    for other, clips in ((theirs, True), (None, False)):
+    # torch 2.6 gets the norm and the momentum of SequenceParallel's gradients wrong by itself.
+    for other, momentum, clips in ((theirs, 0.9, True), (None, 0, False)):
         models = language_model(ours), language_model(other)
         for each in models:
-            train(each, torch.optim.SGD(each.parameters(), 0.01, 0.9), clips=clips)
+            train(each, torch.optim.SGD(each.parameters(), 0.01, momentum), clips=clips)
         assert_close(*([*map(full, each.parameters())] for each in models))
 
 
