@@ -1,4 +1,5 @@
 // Both stages of an operator behind one foreign call, since ctypes charges for every argument.
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -18,6 +19,8 @@ namespace {
 
 constexpr size_t kMaxWords = 40;
 constexpr size_t kMaxReals = 8;
+// A model's layers share a prepared call, each with weights of its own.
+constexpr size_t kMaxStaged = 64;
 
 using Words = std::array<uint64_t, kMaxWords>;
 using Reals = std::array<double, kMaxReals>;
@@ -32,6 +35,14 @@ aclnnStatus call_stage_one(void* function, const Words& words, const Reals& real
   using StageOne = aclnnStatus (*)(decltype(+reals[kReal])..., decltype(+words[kWord])...);
   return reinterpret_cast<StageOne>(function)(reals[kReal]..., words[kWord]...);
 }
+
+// What stage one gave for tensors at these addresses.
+struct Staged {
+  uintptr_t digest;  // of the addresses, for a quick search
+  std::vector<void*> addresses;
+  aclOpExecutor* executor;
+  uint64_t workspace_bytes;
+};
 
 }  // namespace
 
@@ -48,11 +59,18 @@ struct CommOpsPreparedCall {
   uint64_t workspace_bytes = 0;
   aclOpExecutor* executor = nullptr;
 
+  std::vector<void*> addresses;
+  std::vector<Staged> staged;
+  size_t current = 0;   // the one that ran last
+  size_t replaced = 0;  // how many have made room, each time the oldest
+
   void* workspace = nullptr;
   uint64_t workspace_capacity = 0;
 
-  void drop_executor() {
-    if (executor != nullptr) aclDestroyAclOpExecutor(std::exchange(executor, nullptr));
+  void drop_executors() {
+    for (const Staged& each : staged) aclDestroyAclOpExecutor(each.executor);
+    staged.clear();
+    replaced = 0;
   }
 
   void drop_workspace() {
@@ -60,18 +78,43 @@ struct CommOpsPreparedCall {
     workspace_capacity = 0;
   }
 
-  void rebind(void* const* addresses) {
-    for (Tensor* tensor : tensors) {
-      void* const address = *addresses++;
-      if (tensor == nullptr || tensor->storage == address) continue;
-      tensor->storage = address;
-      drop_executor();
+  void rebind(void* const* given) {
+    for (size_t index = 0; index < tensors.size(); ++index) {
+      if (tensors[index] != nullptr) tensors[index]->storage = addresses[index] = given[index];
+    }
+  }
+
+  uintptr_t digest() const {
+    uintptr_t sum = 0;
+    for (void* const address : addresses) sum = sum * 31 + reinterpret_cast<uintptr_t>(address);
+    return sum;
+  }
+
+  // Whether stage one has run for the present addresses. If so, its results become the current.
+  bool find_staged() {
+    const uintptr_t wanted = digest();
+    const auto fits = [&](const Staged& each) {
+      return each.digest == wanted && each.addresses == addresses;
+    };
+    if (current < staged.size() && fits(staged[current])) return true;
+    current = std::find_if(staged.begin(), staged.end(), fits) - staged.begin();
+    return current < staged.size();
+  }
+
+  void keep_staged() {
+    Staged fresh{digest(), addresses, executor, workspace_bytes};
+    if (staged.size() < kMaxStaged) {
+      current = staged.size();
+      staged.push_back(std::move(fresh));
+    } else {
+      current = replaced++ % kMaxStaged;
+      aclDestroyAclOpExecutor(std::exchange(staged[current], std::move(fresh)).executor);
     }
   }
 
   // See commOpsResizeCall.
   void resize(const int64_t* next, const int64_t* end) {
-    drop_executor();
+    drop_executors();
     for (Tensor* tensor : tensors) {
       Dims shape = tensor->shape;
       std::copy_n(next, shape.size(), shape.values);
@@ -98,7 +141,6 @@ struct CommOpsPreparedCall {
     if (const aclnnStatus status =
             call_stage_one(stage_one, words, reals, std::make_index_sequence<kMaxWords>(),
                            std::make_index_sequence<kMaxReals>())) {
-      executor = nullptr;
       return status;
     }
     aclnnStatus status = aclSetAclOpExecutorRepeatable(executor);
@@ -111,7 +153,8 @@ struct CommOpsPreparedCall {
       // Stage two refuses a call with no workspace, and so tells the peers.
       if (status != ACLNN_SUCCESS) stage_two(nullptr, 0, executor, stream_handle);
     }
-    if (status != ACLNN_SUCCESS) drop_executor();
+    if (status == ACLNN_SUCCESS) status = guarded([&] { keep_staged(); });
+    if (status != ACLNN_SUCCESS) aclDestroyAclOpExecutor(executor);
     return status;
   }
 };
@@ -140,6 +183,7 @@ aclError commOpsPrepareCall(void* stageOne, void* stageTwo, const uint64_t* word
     std::copy_n(reals, realCount, prepared->reals.begin());
     for (uint32_t index = 0; index < tensorCount; ++index) {
       prepared->tensors.push_back(reinterpret_cast<Tensor*>(tensors[index]));
+      prepared->addresses.push_back(tensors[index] ? prepared->tensors.back()->storage : nullptr);
     }
     prepared->stream_handle = stream;
     prepared->stream = find_stream(stream);
@@ -150,11 +194,12 @@ aclError commOpsPrepareCall(void* stageOne, void* stageTwo, const uint64_t* word
 aclError commOpsRunCall(CommOpsPreparedCall* call, void* const* addresses) {
   if (call == nullptr) return record_error(ACL_ERROR_INVALID_PARAM, "commOpsRunCall: call is NULL");
   if (addresses != nullptr) call->rebind(addresses);
-  if (call->executor == nullptr) {
+  if (!call->find_staged()) {
     if (const aclnnStatus status = call->prepare()) return status;
   }
-  const aclnnStatus status =
-      call->stage_two(call->workspace, call->workspace_bytes, call->executor, call->stream_handle);
+  const Staged& staged = call->staged[call->current];
+  const aclnnStatus status = call->stage_two(call->workspace, staged.workspace_bytes,
+                                             staged.executor, call->stream_handle);
   if (status != ACLNN_SUCCESS || !call->stream->asynchronous()) return status;
   return guarded([&] { call->stream->synchronize(); });
 }
@@ -173,7 +218,7 @@ extern "C" ACL_FUNC_VISIBILITY aclError commOpsResizeCall(CommOpsPreparedCall* c
 
 void commOpsDestroyCall(CommOpsPreparedCall* call) {
   if (call == nullptr) return;
-  call->drop_executor();
+  call->drop_executors();
   call->drop_workspace();
   delete call;
 }

@@ -263,6 +263,13 @@ SCENARIO(prepared_call) {
   REFUSED(run_on(nullptr), ACLNN_ERR_PARAM_NULLPTR, "x has no data");
   OK(run_on(&second));
   CHECK(first == 5.5 && second == 20.5 && stage_one_count == 3);
+  OK(run_on(&first));
+  CHECK(first == 11.5 && second == 20.5 && stage_one_count == 3);
+  // Enough other addresses make it forget.
+  std::vector<decltype(first)> others(100, 1);
+  for (auto& other : others) OK(run_on(&other));
+  OK(run_on(&second));
+  CHECK(others.back() == 2.5 && second == 41.5 && stage_one_count == 104);
   commOpsDestroyCall(call);
   OK(aclDestroyTensor(x));
 }
