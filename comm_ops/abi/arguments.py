@@ -1,6 +1,7 @@
 """Turns Python values into the C arguments of stage one."""
 
 import ctypes
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from comm_ops.abi.library import FORMAT_ND, PARAM_INVALID, Acl
 from comm_ops.declaration import Attribute, Scalar
 from comm_ops.declaration.dtypes import DTYPES
 from comm_ops.declaration.parameters import FromCommunicator
+from comm_ops.declaration.shapes import Shape
 from comm_ops.errors import CallRefused
 
 _ARRAY_ITEMS: dict[str, Any] = {
@@ -142,17 +144,10 @@ class Arguments:
         return handle
 
     def _create_tensor(self, name: str, tensor: TensorArgument) -> int:
-        shape = tensor.shape
-        dense = contiguous_strides(shape)
-        strides = dense if tensor.strides is None else tuple(tensor.strides)
-        storage = tensor.storage or shape
-        if (strides != dense or tensor.offset) and 0 not in shape:
-            last = sum((length - 1) * step for length, step in zip(shape, strides, strict=True))
-            storage = (tensor.offset + last + 1,)
-        handle = self._acl.aclCreateTensor(
-            *(_int64s(shape), len(shape), DTYPES[tensor.dtype].acl_code, _int64s(strides)),
-            *(tensor.offset, FORMAT_ND, _int64s(storage), len(storage), tensor.address),
-        )
+        strides = None if tensor.strides is None else tuple(tensor.strides)
+        storage = tuple(tensor.storage or tensor.shape)
+        view = _view(tuple(tensor.shape), tensor.dtype, strides, tensor.offset, storage)
+        handle = self._acl.aclCreateTensor(*view, tensor.address)
         if not handle:
             detail = f"{name}: {self._acl.recent_error()}"
             raise CallRefused("aclCreateTensor", PARAM_INVALID, detail)
@@ -165,6 +160,22 @@ def contiguous_strides(shape: Sequence[int]) -> tuple[int, ...]:
         strides.append(step)
         step *= max(length, 1)
     return tuple(reversed(strides))
+
+
+@functools.lru_cache(1024)
+def _view(
+    shape: Shape, dtype: str, strides: Shape | None, offset: int, storage: Shape
+) -> tuple[Any, ...]:
+    """The arguments of aclCreateTensor before the address. It copies the arrays."""
+    dense = contiguous_strides(shape)
+    strides = dense if strides is None else strides
+    if (strides != dense or offset) and 0 not in shape:
+        last = sum((length - 1) * step for length, step in zip(shape, strides, strict=True))
+        storage = (offset + last + 1,)
+    return (
+        *(_int64s(shape), len(shape), DTYPES[dtype].acl_code, _int64s(strides)),
+        *(offset, FORMAT_ND, _int64s(storage), len(storage)),
+    )
 
 
 def _int64s(values: Sequence[int]) -> Any:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from comm_ops.build import address_sanitizer
+from comm_ops.build.compiler import NoCompiler
+from comm_ops.build.extension import extension_library
 from comm_ops.build.operators import device_libraries
 from comm_ops.cases.selection import runs_kernel
 from comm_ops.control.group import Group
@@ -113,6 +115,9 @@ def load_subject(
     compile_within(progress.unhurried)
     if provider or any(earlier.values()):
         build_device_libraries(options.device, progress)
+        if options.impl != "aclnn":
+            with progress.unhurried("building"), contextlib.suppress(NoCompiler):
+                extension_library()
     progress.step(OPENING if provider else "loading the operator")
     # Loading a kernel waits for gdb to attach, which takes as long as its user likes.
     with progress.unhurried("waiting for gdb") if under_debugger() else contextlib.nullcontext():

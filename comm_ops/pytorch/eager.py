@@ -34,7 +34,7 @@ from comm_ops.pytorch.npu import NpuLauncher
 from comm_ops.pytorch.outputs import in_places, only_present
 from comm_ops.pytorch.plans import BoundCall
 from comm_ops.pytorch.prepared import for_calls
-from comm_ops.pytorch.size_checks import size_check
+from comm_ops.pytorch.size_checks import SizeCheck, size_check
 from comm_ops.pytorch.tensor_kinds import lazy_kind, require_storage
 
 
@@ -95,9 +95,9 @@ def _checked_run(
     # torch's compilers and opcheck take a call's result for a function of its arguments.
     outputs = out or in_places(checked.new_outputs(defined=not direct), checked.present)
     tensors = _by_name(operator, inputs, outputs)
-    check = size_check(checked.resolved, with_out=bool(out)) if _is_resizable(checked) else None
+    check = _size_check(checked, with_out=bool(out))
     launcher: Launcher
-    if check:
+    if check and checked.kernel == "cpu":
         values = checked.resolved.attributes
         launcher = ResizingLauncher(host_library(checked), connection, tensors, values)
     else:
@@ -114,12 +114,13 @@ def _checked_run(
     return outputs
 
 
-def _is_resizable(checked: CheckedCall) -> bool:
+def _size_check(checked: CheckedCall, *, with_out: bool) -> SizeCheck | None:
     """Sizes that follow from counts change too often for each to be prepared."""
-    operator = checked.operator
-    return (
-        checked.kernel == "cpu" and not operator.is_basic and fits_one_call(host_library(checked))
-    )
+    operator, kernel = checked.operator, checked.kernel
+    if operator.is_basic or operator.leading_axes:
+        return None
+    can_resize = kernel == "npu" or (kernel == "cpu" and fits_one_call(host_library(checked)))
+    return size_check(checked.resolved, kernel, with_out=with_out) if can_resize else None
 
 
 def check_arguments(

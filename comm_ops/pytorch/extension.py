@@ -6,10 +6,12 @@ built when the first call is remembered.
 
 import ctypes
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
+from torch._C._dynamo import guards
 from torch.autograd import forward_ad
 from torch.distributed.distributed_c10d import _world
 
@@ -24,22 +26,34 @@ from comm_ops.pytorch.threads import THIS_THREAD
 
 Result = TypeVar("Result")
 _GETTERS = (
-    *("dim", "numel", "dtype", "sizes", "strides"),
+    *("dim", "dtype", "device_index", "sizes", "strides"),
     *("storage_offset", "storage_size", "data_ptr"),
 )
+_THREAD_KEYS = "_ZN3c104impl26raw_local_dispatch_key_setE"
+"""c10::impl::raw_local_dispatch_key_set, through which torch's own headers read them."""
+_WORD = ctypes.sizeof(ctypes.c_void_p)
+_MOST_BYTES_OF_A_TENSOR = 256
+quick_empty = guards._empty_strided_cpu  # type: ignore[attr-defined]
+"""Inductor's `empty(shape, strides, dtype)`. It is quicker than torch.empty; no mode sees it."""
 _is_dynamo_compiling = torch.compiler.is_dynamo_compiling
 
 
 @functools.cache
 def extension() -> Any:
-    """None where there is no compiler, which calls on a card do not need. Nothing is remembered."""
+    """If it is None, nothing is remembered. Calls on a card need no compiler."""
+    try:
+        host = _Host()
+    except (AttributeError, ValueError) as error:
+        text = f"comm_ops checks each call in full, which is slow, on torch {torch.__version__}"
+        warnings.warn(f"{text}: {error}", stacklevel=1)
+        return None
     try:
         library = extension_library()
     except NoCompiler:
         return None
     make = ctypes.PyDLL(str(library)).commOpsMakeModule
     make.argtypes, make.restype = [ctypes.py_object], ctypes.py_object
-    return make(_Host())
+    return make(host)
 
 
 def address_of(function: Any) -> int:
@@ -108,20 +122,42 @@ class _Host:
     def __init__(self) -> None:
         self.tensor_class, self.parameter_class = torch.Tensor, torch.nn.Parameter
         self.is_grad_enabled = torch.is_grad_enabled
-        self.dispatch_modes = torch._C._len_torch_dispatch_stack
         self.has_function_mode = torch._C._is_torch_function_mode_enabled
         self.mark_written = torch._C._increment_version
         self.forward_ad, self.world, self.this_thread = forward_ad, _world, THIS_THREAD
         self.connections, self.aliases, self.alone = CONNECTIONS, ALIASES, ALONE
-        self.handle_offset = _handle_offset()
         # The search for a name goes on in the libraries that this one needs.
         loaded_torch = ctypes.CDLL(torch._C.__file__)
         for name in _GETTERS:
             setattr(self, f"get_{name}", address_of(loaded_torch[f"aoti_torch_get_{name}"]))
+        ctypes.c_uint64.in_dll(loaded_torch, _THREAD_KEYS)  # It raises if there is none.
+        self.library, self.thread_keys_name = loaded_torch._handle, _THREAD_KEYS.encode()
+        with torch.inference_mode(False):
+            self.handle_offset, self.keys_offset, self.autograd_offset = _offsets()
 
 
-def _handle_offset() -> int:
-    """Where a Python tensor keeps its at::Tensor, which is one pointer to the TensorImpl."""
-    tensor, word = torch.empty(0, device="cpu"), ctypes.sizeof(ctypes.c_void_p)
-    words = ctypes.c_size_t * (torch._C.TensorBase.__basicsize__ // word)
-    return word * list(words.from_address(id(tensor))).index(tensor._cdata)
+def _offsets() -> tuple[int, int, int]:
+    """They differ between versions of torch.
+
+    The first is where a Python tensor keeps its at::Tensor, which is a pointer to a TensorImpl.
+    The others are where that keeps its dispatch keys, and the pointer to its autograd state.
+    """
+    sample = quick_empty((1,), (1,), torch.float32)
+    body, keys = sample._cdata, torch._C._dispatch_keys(sample).raw_repr()
+    handle_offset = _offset_of(body, id(sample), torch._C.TensorBase.__basicsize__)
+    keys_offset = _offset_of(keys, body, _MOST_BYTES_OF_A_TENSOR)
+    empty = [offset for offset in range(0, keys_offset, _WORD) if not _word_at(body + offset)]
+    sample.requires_grad = True
+    (autograd_offset,) = (offset for offset in empty if _word_at(body + offset))
+    return handle_offset, keys_offset, autograd_offset
+
+
+def _offset_of(word: int, address: int, most_bytes: int) -> int:
+    for offset in range(0, most_bytes, _WORD):
+        if _word_at(address + offset) == word:
+            return offset
+    raise ValueError("its tensors are laid out in an unknown way")
+
+
+def _word_at(address: int) -> int:
+    return ctypes.c_uint64.from_address(address).value

@@ -62,6 +62,11 @@ class Launcher(Protocol):
         """Takes tensors like those that it was made with, in their order."""
 
 
+class Resizable(Launcher, Protocol):
+    def encode(self, given: Sequence[Any], new_shapes: Sequence[Shape]) -> object:
+        """From what a SizeCheck took and gave. The extension passes it on with the tensors."""
+
+
 @dataclass(frozen=True)
 class RuntimeCall:
     """What the extension needs to do as `CpuLauncher.launch` does."""
@@ -71,11 +76,13 @@ class RuntimeCall:
     resize: int
     """The addresses of commOpsRunCall and commOpsResizeCall."""
     connection: Connection
-    acquire: Callable[[], bool]
+    acquire: Callable[[bool], bool]
     release: Callable[[], None]
     wait_for_lock: Callable[[], None]
     admit: Callable[[], None]
     check: Callable[[int], None]
+    without_waiting: tuple[bool] = (False,)
+    """The arguments of `acquire`."""
 
 
 class CpuLauncher:
@@ -122,7 +129,7 @@ class CpuLauncher:
             run=address_of(self._runtime.commOpsRunCall),
             resize=address_of(self._runtime.commOpsResizeCall),
             connection=connection,
-            acquire=functools.partial(connection.lock.acquire, False),
+            acquire=connection.lock.acquire,
             release=connection.lock.release,
             wait_for_lock=uncompiled(connection.wait_for_lock),
             admit=uncompiled(connection.admit),
@@ -151,7 +158,7 @@ class ResizingLauncher(CpuLauncher):
         ]
 
     def encode(self, given: Sequence[Any], new_shapes: Sequence[Shape]) -> bytes:
-        """What a SizeCheck took and gave, as commOpsResizeCall reads it."""
+        """As commOpsResizeCall reads it."""
         numbers = [*given[: len(given) - self._varying_count], *itertools.chain(*new_shapes)]
         for index, word, is_list in self._varying:
             value = given[index]

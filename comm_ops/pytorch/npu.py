@@ -12,11 +12,13 @@ import torch.distributed as dist
 
 from comm_ops.abi.arguments import NO_COMMUNICATOR, Arguments, GroupArgument, TensorArgument
 from comm_ops.control.network import host_identity
+from comm_ops.declaration.shapes import Shape
 from comm_ops.declaration.socs import soc_of_model
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import DeviceError
 from comm_ops.pytorch.launchers import Lists, Tensors, describe, packed
 from comm_ops.pytorch.leading_axes import folded
+from comm_ops.pytorch.size_checks import varying_attributes
 
 # NCHW, NHWC, ND and NCDHW: the formats whose memory is as their strides say.
 _PLAIN_FORMATS = (0, 1, 2, 30)
@@ -27,8 +29,8 @@ class NpuLauncher:
     """Queues an operator behind torch's own work. Like that work, it does not synchronise.
 
     Each launch has both stages and new descriptors. CANN promises a repeatable executor for AI Core
-    and AI CPU work only, no MC2 operator is known to allow one, and stage one may change a
-    descriptor. Each also asks for the formats, the stream and the communicator: torch_npu can
+    and AI CPU work only, none of its MC2 operators uses one, and some change a descriptor in
+    stage one. Each launch also asks for the formats, the stream and the communicator: torch_npu can
     change any of them behind the same objects.
     """
 
@@ -44,22 +46,29 @@ class NpuLauncher:
         """`groups` has one for each of the operator's, or None for an empty one."""
         self._library, self._device = library, device
         self._attributes, self._lists = attributes, lists
+        self._varying = [each.name for each in varying_attributes(library.operator)]
         # A remembered call must not keep its group alive.
-        self._groups = [each and weakref.ref(each) for each in groups]
+        self._groups = [None if each is None else weakref.ref(each) for each in groups]
         described = {name: describe(tensor, 0) for name, tensor in tensors.items()}
         self._described = folded(library.operator, described, on_card=True)
         with torch.npu.device(device):  # type: ignore[attr-defined]
             for each in filter(None, groups):
                 _refuse_several_hosts(library, each)
 
-    def launch(self, tensors: Tensors) -> None:
+    def encode(self, given: Sequence[Any], new_shapes: Sequence[Shape]) -> dict[str, Any]:
+        values = given[len(given) - len(self._varying) :]
+        return dict(zip(self._varying, values, strict=True))
+
+    def launch(self, tensors: Tensors, varying: Mapping[str, Any] | None = None) -> None:
+        """With the values of the `varying` attributes, the tensors may have other lengths too."""
         npu, library, device = torch.npu, self._library, self._device  # type: ignore[attr-defined]
         by_name = dict(zip(self._described, tensors, strict=True))
         _refuse_private_formats(by_name)
         described = {
-            name: _in_storage(each, by_name[name]) for name, each in self._described.items()
+            name: _in_storage(each, by_name[name], resized=varying is not None)
+            for name, each in self._described.items()
         }
-        values = {**packed(described, self._lists), **self._attributes}
+        values = {**packed(described, self._lists), **self._attributes, **(varying or {})}
         # The current device selects both the communicator and the stream.
         with npu.device(device):
             groups = [_group_argument(e, device, library.operator.takes_rank) for e in self._groups]
@@ -129,7 +138,8 @@ def _communicator_name(group: dist.ProcessGroup, device: torch.device) -> str:
     return name_of(dist.get_rank())
 
 
-def _in_storage(view: TensorArgument, tensor: torch.Tensor) -> TensorArgument:
+def _in_storage(view: TensorArgument, tensor: torch.Tensor, *, resized: bool) -> TensorArgument:
     """CANN wants an aligned address, which a view's storage has and the view may not."""
     address, offset = tensor.untyped_storage().data_ptr(), int(tensor.storage_offset())
-    return TensorArgument(address, view.shape, view.dtype, view.strides, offset)
+    shape = tuple(tensor.shape) if resized else view.shape
+    return TensorArgument(address, shape, view.dtype, view.strides, offset)

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 
 from comm_ops.declaration import Operator
 from comm_ops.pytorch.connection import Connection
-from comm_ops.pytorch.extension import extension
 from comm_ops.pytorch.failures import Telling, tell_peers
 from comm_ops.pytorch.launchers import Launcher, layout_of
 from comm_ops.pytorch.prepared import for_plan
@@ -35,11 +33,12 @@ def make_plan(operator: Operator, bind: Callable[[Any], BoundCall], out: Any) ->
     """`bind(out)` checks and prepares the call."""
     _refuse_tracing(operator)
     plan = _Plan(operator, bind, out)
+    result = plan.bound.result
 
     def launch() -> Any:
         try:
             if not _is_dynamo_compiling() and plan.launch_unchanged():
-                return plan.bound.result
+                return result
         except BaseException as error:
             tell_peers(plan.connections, error, operator)
             raise
@@ -90,11 +89,10 @@ class _Plan:
                     )
             if self._current_states() != self._states:
                 self._bind_again()
-            if self.bound.launcher and extension():
-                tensors = tuple(self.bound.tensors.values())
-                prepared = for_plan(self.bound.launcher, tensors)
-                input_count = len(tensors) - len(self.bound.written)
-                self.launch_unchanged = partial(extension().launch, prepared, tensors, input_count)
+            if launcher := self.bound.launcher:
+                outputs = tuple(self.bound.written)
+                inputs = tuple(self.bound.tensors.values())[: -len(outputs)]
+                self.launch_unchanged = for_plan(launcher, inputs, outputs)
             self.bound.run()
             return self.bound.result
 

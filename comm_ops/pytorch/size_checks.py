@@ -37,15 +37,16 @@ def varying_attributes(operator: Operator) -> list[Attribute]:
     ]
 
 
-def size_check(model: ResolvedCall, *, with_out: bool) -> SizeCheck | None:
-    """For CPU calls that have the model's tensors, dtypes and axes. None if there can be none."""
+def size_check(model: ResolvedCall, kernel: str, *, with_out: bool) -> SizeCheck | None:
+    """For calls that have the model's tensors, dtypes and axes. None if there can be none."""
     if any(each.rule.folded for each in (*model.inputs, *model.outputs)):
         return None
     given = [*model.inputs, *(model.outputs if with_out else ())]
     sheet = _Sheet(model, given)
     if not sheet.read_sizes():
         return None
-    sheet.require_rules()
+    # On a card, CANN checks the limits.
+    sheet.require_rules(model.operator.limits_on(kernel) if kernel == "cpu" else ())
     for tensor in given:
         sheet.require_shape(tensor)
     return sheet.check(() if with_out else model.outputs)
@@ -91,8 +92,8 @@ class _Sheet:
             pending.remove(name)
         return True
 
-    def require_rules(self) -> None:
-        model, limits = self._model, self._operator.limits_on("cpu")
+    def require_rules(self, limits: Sequence[Limits]) -> None:
+        model = self._model
         rules = (*self._operator.requirements, *(each.requires for each in limits))
         reasons = [self._call(rule) for rule in rules if rule]
         reasons += [self._excluded_by(each) for each in limits if each.sizes or each.multiples]

@@ -65,6 +65,12 @@ def test_cpu_needs_no_compiler(site, tmp_path):
     assert (refused.returncode, refused.stdout.count("no C++ compiler")) == (2, 1)
 
 
+def test_the_extension_needs_no_compiler(site, tmp_path):
+    env = installed(site, tmp_path, CXX="no-compiler", COMM_OPS_CACHE=tmp_path / "cache")
+    program = "from comm_ops.build.extension import extension_library as f; print(f())"
+    assert succeed([sys.executable, "-c", program], env, tmp_path).startswith(f"{site}/comm_ops/")
+
+
 def test_sim_compiles_the_bundled_sources(site, tmp_path):
     run = [site / "bin/comm-ops", "run", "all_gather_add", "--launcher=mpi", "--report=r.json"]
     assert "golden compare successfully" in succeed(run, installed(site, tmp_path), tmp_path)

@@ -55,6 +55,20 @@ def test_a_remembered_call_notices_an_overlap(seen):
     assert "stage one" not in seen["overlap"]["ran"]
 
 
+def test_new_sizes_and_counts_reach_the_card_without_a_full_check(seen):
+    *right, wrong = seen["counts"]
+    assert ["check the call" in each["ran"] for each in right] == [True, False, False]
+    assert [each["sum"] for each in right] == [16 * 5, 16 * 4, 16 * 11]
+    assert "no count may be negative" in wrong["error"]
+
+
+def test_without_a_compiler_each_call_is_checked(seen):
+    assert [(each["ran"][0], each["sum"]) for each in seen["no compiler"]] == [
+        ("check the call", 8),
+        ("check the call", 16),
+    ]
+
+
 def test_a_plan_only_launches(seen):
     assert [each["ran"] for each in seen["plan"]] == [LAUNCH, LAUNCH]
 

@@ -7,7 +7,7 @@ from support.torch_ranks import check_names, run_checks
 
 FIRST, *OTHERS = (
     Path(__file__).with_name(f"{topic}_checks.py")
-    for topic in ("tensor", "derivative", "order", "failure")
+    for topic in ("tensor", "remembered", "derivative", "order", "failure")
 )
 
 

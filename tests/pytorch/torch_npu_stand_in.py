@@ -18,11 +18,12 @@ import torch
 import torch.distributed as dist
 
 import comm_ops
+from comm_ops.build.compiler import NoCompiler
 from comm_ops.control.network import host_identity
 from comm_ops.declaration import find_operator
 from comm_ops.devices.operator import OperatorLibrary
 from comm_ops.errors import CallRefused
-from comm_ops.pytorch import checks, eager, kernels
+from comm_ops.pytorch import checks, eager, extension, kernels
 from comm_ops.pytorch.kernels import choice, library_for
 from comm_ops.pytorch.npu import NpuLauncher
 
@@ -160,6 +161,21 @@ with (
     seen["leading axes"] = on_the_card(lambda: comm_ops.all_gather_matmul(x1, x2, group=group))
 seen["leading axes"]["views and storages"] = shapes
 
+
+def grouped(*counts):
+    """Each row gives 16 times its expert's number."""
+    x, weight = torch.ones(sum(counts), 4), torch.ones(2, 4, 4) * torch.tensor([[[1.0]], [[2.0]]])
+    return comm_ops.allto_allv_grouped_mat_mul(
+        x.half(), weight.half(), send_counts=counts, recv_counts=list(counts), group=group
+    )[:2]
+
+
+operator = find_operator("allto_allv_grouped_mat_mul")
+built_in = OperatorLibrary(acl, operator, kernels.find_provider(operator, "cpu"))
+with mock.patch.object(eager, "library_for", return_value=built_in):
+    all_counts = [(1, 2), (2, 1), (5, 3), (-1, 4)]
+    seen["counts"] = [on_the_card(functools.partial(grouped, *each)) for each in all_counts]
+
 launch = comm_ops.plan("all_gather_add", *inputs.values(), group=group)
 seen["plan"] = [on_the_card(launch) for _ in range(2)]
 dist.destroy_process_group(group)
@@ -177,6 +193,13 @@ def launch_with_peer_on(host):
     launcher = NpuLauncher(library, [pair], torch.device("cpu"), tensors, {})
     launcher.launch(tuple(tensors.values()))
 
+
+with (
+    mock.patch.object(extension, "extension_library", side_effect=NoCompiler("none")),
+    mock.patch.object(extension, "extension", extension.extension.__wrapped__),
+):
+    group = dist.new_group()
+    seen["no compiler"] = [call(tensors, value) for value in (1.0, 2.0)]
 
 hosts = (host_identity(), "elsewhere")
 seen["hosts"] = [on_the_card(functools.partial(launch_with_peer_on, host)) for host in hosts]

@@ -20,12 +20,21 @@ Ref hold(PyObject* const* arguments) {
   return capsule;
 }
 
+// True too with an exception set.
+bool concerns_autograd(const Look& look) {
+  if (!look.has_autograd_state) return false;
+  if (host->may_have_tangents()) return true;
+  const Ref enabled = call(host->is_grad_enabled);
+  if (enabled != kTrue) return !enabled;
+  return host->any_requires_grad(look.tensors.items, look.tensors.count);
+}
+
 Ref serve(const Parameters& parameters, const Objects& values, bool direct) {
-  if (direct && host->is_watching()) return {};
   const Ref calls = parameters.communicates ? host->calls_on(values[parameters.group()])
                                             : Ref(PyObject_GetAttr(host->alone, host->calls));
-  Look look;
-  if (!calls || !look.read(parameters, values, direct)) return {};
+  Look look(direct, /*checked=*/false);
+  if (!calls || !look.read(parameters, values)) return {};
+  if (direct && concerns_autograd(look)) return {};
   for (const bool any_sizes : {false, true}) {
     const Ref key = look.key(any_sizes);
     if (!key) return {};
@@ -61,21 +70,27 @@ Ref repeat(PyObject* const* arguments) {
 Ref key_of(PyObject* const* arguments) {
   const Parameters& parameters = inside<Parameters>(arguments[0]);
   Objects values;
-  Look look;
+  Look look(arguments[4] == kTrue, /*checked=*/true);
   if (!parameters.bind(arguments[1], arguments[2], kNone, arguments[3], values)) return {};
-  if (!look.read(parameters, values, arguments[4] == kTrue)) return {};
+  if (!look.read(parameters, values)) return {};
   return look.key(arguments[5] == kTrue);
 }
 
-// (prepared, tensors, input count) gives True.
+// (inputs, outputs) gives the key of a plan's tensors.
+Ref key_of_plan(PyObject* const* arguments) {
+  Look look(/*direct=*/false, /*checked=*/true);
+  return look.read(arguments[0], arguments[1]) ? look.key(/*any_sizes=*/false) : Ref();
+}
+
+// (prepared, key, inputs, outputs, whether no output may require a gradient) gives True.
 Ref launch(PyObject* const* arguments) {
-  const size_t count = PyTuple_Size(arguments[1]);
-  if (count > kMostObjects || host->is_watching()) return {};
-  Tensors tensors;
-  for (size_t index = 0; index < count; ++index) tensors.add(PyTuple_GetItem(arguments[1], index));
-  tensors.inputs = PyLong_AsLongLong(arguments[2]);
+  Look look(/*direct=*/false, /*checked=*/false);
+  if (!look.read(arguments[2], arguments[3]) || !look.has_key(arguments[1])) return {};
+  if (look.has_autograd_state && host->may_have_tangents()) return {};
+  const size_t outputs = arguments[4] == kTrue ? look.tensors.count - look.inputs : 0;
+  if (host->any_requires_grad(look.tensors.items + look.inputs, outputs)) return {};
   const Ref prepared = shared(arguments[0]);
-  return inside<Prepared>(prepared).launch(tensors) ? shared(kTrue) : Ref();
+  return inside<Prepared>(prepared).launch(look) ? shared(kTrue) : Ref();
 }
 
 template <Ref (*function)(PyObject* const*), ssize_t kCount>
@@ -94,7 +109,8 @@ PyMethodDef functions[] = {
     {"call", exported<call_function, 3>, kFastCall, nullptr},
     {"repeat", exported<repeat, 6>, kFastCall, nullptr},
     {"key", exported<key_of, 6>, kFastCall, nullptr},
-    {"launch", exported<launch, 3>, kFastCall, nullptr},
+    {"key_of_plan", exported<key_of_plan, 2>, kFastCall, nullptr},
+    {"launch", exported<launch, 5>, kFastCall, nullptr},
     {},
 };
 

@@ -2,6 +2,8 @@
 // `RuntimeCall` in pytorch/launchers.py describes each field.
 #pragma once
 
+#include <atomic>
+
 #include "host.h"
 
 namespace comm_ops::python {
@@ -11,6 +13,7 @@ class RuntimeCall {
   explicit RuntimeCall(const Fields& fields)
       : connection_(fields.object("connection")),
         acquire_(fields.object("acquire")),
+        without_waiting_(fields.object("without_waiting")),
         release_(fields.object("release")),
         wait_for_lock_(fields.object("wait_for_lock")),
         admit_(fields.object("admit")),
@@ -33,8 +36,8 @@ class RuntimeCall {
       code = run_(handle_, addresses);
       PyEval_RestoreThread(thread);
     }
-    end_turn();
-    if (!admitted) return false;
+    if (!admitted) return give_up_turn();
+    if (!call(release_)) return false;
     if (code == 0) return true;
     const Ref status(PyLong_FromLongLong(code));
     return status && call(check_, status);
@@ -42,28 +45,43 @@ class RuntimeCall {
 
  private:
   // As Connection.turn does.
-  bool take_turn() const {
-    const Ref acquired = call(acquire_);
+  bool take_turn() {
+    const Ref acquired(PyObject_Call(acquire_, without_waiting_, nullptr));
     if (!acquired || (acquired != kTrue && !call(wait_for_lock_))) return false;
+    if (token_thread_ != this_thread()) {
+      Ref token(PyObject_GetAttr(host->this_thread, host->token));
+      if (!token) return false;
+      token_ = std::move(token);
+      token_thread_ = this_thread();
+    }
     const Ref caller(PyObject_GetAttr(connection_, host->caller));
-    if (!caller) return false;
-    const Ref token(PyObject_GetAttr(host->this_thread, host->token));
-    return token && (caller == token || call(admit_));
+    return caller && (caller == token_ || call(admit_));
   }
 
   // Ctrl-C may have ended the wait for the lock, so the error of releasing it is dropped.
-  void end_turn() const {
+  bool give_up_turn() const {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     call(release_);
     PyErr_Restore(type, value, traceback);
+    return false;
   }
 
-  Ref connection_, acquire_, release_, wait_for_lock_, admit_, check_;
+  // No later thread gets the same number.
+  static uint64_t this_thread() {
+    static std::atomic<uint64_t> threads{0};
+    thread_local const uint64_t number = ++threads;
+    return number;
+  }
+
+  Ref connection_, acquire_, without_waiting_, release_, wait_for_lock_, admit_, check_;
   void* handle_;
   int32_t (*run_)(void* handle, void* const* addresses);
   int32_t (*resize_)(void* handle, const char* numbers, uint32_t count);
   Ref sizes_;
+  // The last caller's, since Python's thread-local values are slow to read.
+  Ref token_;
+  uint64_t token_thread_ = 0;
 };
 
 }  // namespace comm_ops::python

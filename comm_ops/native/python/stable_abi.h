@@ -50,6 +50,7 @@ int PyModule_AddFunctions(PyObject*, PyMethodDef*);
 PyObject* PyModule_New(const char* name);
 PyObject* PyObject_Call(PyObject*, PyObject* arguments, PyObject* keywords);
 PyObject* PyObject_CallFunctionObjArgs(PyObject*, ...);
+PyObject* PyObject_CallNoArgs(PyObject*);
 PyObject* PyObject_GetAttr(PyObject*, PyObject* name);
 PyObject* PyObject_GetAttrString(PyObject*, const char* name);
 PyObject* PyObject_Type(PyObject*);
@@ -101,6 +102,8 @@ template <typename... Objects>
 Ref call(PyObject* function, const Objects&... arguments) {
   return Ref(PyObject_CallFunctionObjArgs(function, static_cast<PyObject*>(arguments)..., nullptr));
 }
+
+inline Ref call(PyObject* function) { return Ref(PyObject_CallNoArgs(function)); }
 
 inline Ref tuple_of(PyObject* const* items, size_t count) {
   Ref tuple(PyTuple_New(count));
