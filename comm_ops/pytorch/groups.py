@@ -61,7 +61,7 @@ def group_of_mesh(mesh: DeviceMesh, name: str) -> dist.ProcessGroup:
         raise NotAMember(f"{name}: rank {dist.get_rank()} is not in this DeviceMesh")
     try:
         return mesh.get_group()
-    except RuntimeError:
+    except (RuntimeError, TypeError):  # the second on torch 2.6
         raise NotAMember(f"{name}: the process group of this DeviceMesh was destroyed") from None
 
 
