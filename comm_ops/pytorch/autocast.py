@@ -16,7 +16,7 @@ from comm_ops.pytorch.kernels import kernel_and_soc
 _DEVICE_TYPES = ("cpu", "npu")
 _ELIGIBLE = (torch.float32, torch.bfloat16, torch.float16)
 _KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU) | torch._C.DispatchKeySet(
-    torch._C.DispatchKey.AutocastPrivateUse1
+    torch._C.DispatchKey.AutocastPrivateUse1  # type: ignore[attr-defined]
 )
 _is_any_enabled = torch._C._is_any_autocast_enabled
 
@@ -134,7 +134,7 @@ class _Region(threading.local):
     _casts: "weakref.ref[_Casts] | None" = None
 
     def casts(self, device: torch.device) -> _Casts:
-        casts = self._casts and self._casts()
+        casts = self._casts() if self._casts else None
         if casts is None:
             casts = _Casts()
             self._casts = weakref.ref(casts)

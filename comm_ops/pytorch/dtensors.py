@@ -56,9 +56,9 @@ def call(
         error.args = (f"{error} (these are the shapes of one rank's local tensors)",)
         raise
     outputs = []
-    for declared, result in zip(operator.outputs, results, strict=True):
+    for output, result in zip(operator.outputs, results, strict=True):
         if result is not None:
-            placement = _placement_of(operator, declared, result.dim())
+            placement = _placement_of(operator, output, result.dim())
             if placement.is_replicate() and not identity and result.requires_grad:
                 result = _Summand.apply(result, member.rank(), False)
             result = DTensor.from_local(result, mesh, [placement], run_check=False)
@@ -167,8 +167,8 @@ def _check_placement(operator: Operator, declared: Input, tensor: DTensor) -> No
     if not any(type(given) is type(each) and given == each for each in allowed):
         advice = f"{name}.redistribute(placements=[{_text_of(wanted)}])"
         inner = range(1, 1 + tensor.dim() - len(declared.rule.dims))
-        on_inner_axis = type(given) is Shard and given.dim in inner
-        if on_inner_axis and wanted == Shard(0) and has_leading_axes(operator, declared):
+        is_gathered = wanted == Shard(0) and has_leading_axes(operator, declared)
+        if is_gathered and type(given) is Shard and given.dim in inner:
             advice = f"{name}.transpose(0, {given.dim}), which moves no data, or {advice}"
         raise ValueError(
             f"{name} has the placement {_text_of(given)}, but {operator.name} needs "

@@ -12,7 +12,7 @@ from comm_ops.pytorch.resolving import Place
 
 PLACE_MARK = "#"
 """In a traced graph, this and the call's place follow a group's name. See ordering.py."""
-MESH_MARK = "one dimension of the DeviceMesh, such as "
+_SEVERAL_DIMENSIONS = "a DeviceMesh of several dimensions"
 """In place of a name, it takes the mistake to the traced call, which can tell the peers."""
 
 
@@ -27,9 +27,9 @@ def member_group(group: Any) -> dist.ProcessGroup:
     if isinstance(group, DeviceMesh):
         group = group_of_mesh(group, "group")
     if isinstance(group, str):
-        if group.startswith(MESH_MARK):
+        if group == _SEVERAL_DIMENSIONS:
             raise ValueError(
-                f"group has several dimensions, but a call runs over one: pass {group}"
+                f'group is {group}, but a call runs over one: pass that one, such as mesh["tp"]'
             )
         group = group.partition(PLACE_MARK)[0]
     if group is None or group == "":
@@ -55,7 +55,7 @@ def group_of_mesh(mesh: DeviceMesh, name: str) -> dist.ProcessGroup:
     if mesh.ndim != 1:
         raise ValueError(
             f"{name} is a DeviceMesh of {mesh.ndim} dimensions, but a call runs over one: pass "
-            f"{MESH_MARK}{choices_in(mesh)}"
+            f"that one, such as {choices_in(mesh)}"
         )
     if mesh.get_coordinate() is None:
         raise NotAMember(f"{name}: rank {dist.get_rank()} is not in this DeviceMesh")
@@ -76,7 +76,7 @@ def name_of(group: Any) -> Any:
     """As `torch.ops` takes it. torch.compile traces this, and leaves a wrong group to the call."""
     if isinstance(group, DeviceMesh):
         if group.ndim != 1:
-            return MESH_MARK + choices_in(group)
+            return _SEVERAL_DIMENSIONS
         group = group.get_group()
     return "" if group is None else getattr(group, "group_name", group)
 

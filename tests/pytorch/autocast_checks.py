@@ -107,7 +107,8 @@ def check_a_weight_is_cast_once_in_a_region():
 
     def cast_weight(function=comm_ops.matmul_all_reduce):
         """The node of the cast, which stands for its result."""
-        nodes = (node for node, _ in function(x, w, None).grad_fn.next_functions)
+        result = function(x, w, None)
+        nodes = (node for node, _ in result.grad_fn.next_functions)
         return next(node for node in nodes if "ToCopy" in type(node).__name__)
 
     with torch.autocast("cpu", torch.bfloat16):

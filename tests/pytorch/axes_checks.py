@@ -172,7 +172,7 @@ def check_a_mesh_is_a_group():
     function = compiled(total, backend="eager")
     assert [function(grid[each]).item() for each in ("tp", "dp")] == [ranks, 1]
     for call in (total, compiled(total), lambda mesh: comm_ops.empty(1, group=mesh)):
-        with pytest.raises(Exception, match=r'pass .*mesh\["dp"\] or mesh\["tp"\]'):
+        with pytest.raises(Exception, match=r'pass that one, such as .*mesh\["tp"\]'):
             call(grid)
     assert total(grid["tp"]).item() == ranks
 
