@@ -74,25 +74,29 @@ def _columns(result: BenchResult, row: Row) -> list[Column]:
         *([("timed", "", 5, row.timed)] if row.timed else []),
         ("median", "(us)", 8, _time(fused.median)),
         ("p99", "(us)", 8, _time(fused.p99)),
-        *_worst_columns(row, FUSED, "worst"),
     ]
     others = [name for name in (ORDINARY, *UNFUSED, COMPUTE) if name in row.timings]
     others += [name for name in row.timings if name not in (FUSED, *others)]
     for name in others:
         columns.append((name, "(us)", max(8, len(name)), _time(row.timings[name].median)))
-        columns += _worst_columns(row, name, "ord-worst") if name == ORDINARY else []
     if row.exposed is not None:
         columns.append(("exposed", "(us)", 8, _time(row.exposed)))
     if row.speed_up is not None:
         columns.append(("speed-up", "", 8, f"{row.speed_up:.2f}x"))
-    if len(row.placed) > 1 and (least := row.least_speed_up):
+    # These come last, since scripts read the others by position.
+    return columns + _placement_columns(row) if len(row.placed) > 1 else columns
+
+
+def _placement_columns(row: Row) -> list[Column]:
+    columns = _worst_columns(row, FUSED, "worst")
+    if ORDINARY in row.timings:
+        columns += _worst_columns(row, ORDINARY, "ord-worst")
+    if least := row.least_speed_up:
         columns += [("least", "", 7, f"{least[0]:.2f}x"), _place_column(row, "least", least[1])]
     return columns
 
 
 def _worst_columns(row: Row, name: str, title: str) -> list[Column]:
-    if len(row.placed) == 1:
-        return []
     time, placement = row.worst(name)
     return [(title, "(us)", max(8, len(title)), _time(time)), _place_column(row, title, placement)]
 

@@ -79,6 +79,7 @@ def test_the_least_speed_up_has_both_sides_at_one_placement(tmp_path):
     run = swept(fused=(10, 40, 20), ordinary=(90, 50, 30), mpi=(30, 80, 10), gloo=(99, 60, 99))
     names = table.heading(run, run.rows[0])[-2].split()[1:]
     cells = dict(zip(names, table.line(run, run.rows[0]).split(), strict=True))
+    assert names[names.index("p99") + 1] == "ordinary" and names[-7:-5] == ["speed-up", "worst"]
     shown = "median worst worst-at ordinary ord-worst ord-worst-at speed-up least least-at"
     assert " ".join(map(cells.get, shown.split())) == (
         "20.00 40.00 0/64 50.00 90.00 allocated 1.50x 0.50x 0/0"
