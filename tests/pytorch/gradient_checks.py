@@ -304,7 +304,7 @@ def check_identity_in_every_form():
 
     class Layer(torch.nn.Module):
         def forward(self, x):
-            return comm_ops.matmul_all_reduce(x, w, **IDENTITY)
+            return comm_ops.matmul_all_reduce(x, torch.full((1, 1), 3.0), **IDENTITY)
 
     exported = torch.export.export(Layer(), (x,)).module()
     for function in (through_ops, exported, torch.jit.trace(Layer(), x, check_trace=False)):
