@@ -110,7 +110,8 @@ class _Carrier:
         rows = torch.arange(numbers.size(0), device=numbers.device)
         experts = self.first_expert + torch.searchsorted(self.ends, rows, right=True)
         columns = experts[:, None] * _DIGITS + torch.arange(_DIGITS, device=numbers.device)
-        digits, sums = _digits(numbers, self._like.dtype), []
+        digits = _digits(numbers, self._like.dtype)
+        sums: list[Tensor] = []
         while len(sums) * self._width < self._expert_count * _DIGITS:
             now = digits * (columns // self._width == len(sums))
             sums.append(self._combine(self._no_rows().scatter(1, columns % self._width, now)))
