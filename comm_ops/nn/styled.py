@@ -13,6 +13,7 @@ from torch.nn.functional import linear
 
 from comm_ops.nn.products import as_multiplied, column_product, row_lookup, row_product
 from comm_ops.nn.split import Split
+from comm_ops.pytorch.dtensor_versions import watch_for_changes
 
 # What `_axis_of` gives, besides an axis before the last.
 _FEATURES, _REPLICATED, _OTHER = -1, -2, -3
@@ -106,6 +107,7 @@ class ColwiseLinear(Styled, torch.nn.Linear):
             whole = input if given == _REPLICATED else input.redistribute(placements=(Replicate(),))
             # Layers that share this input, as q, k and v do, then share one sum of its gradient.
             y = linear(whole.to_local(grad_placements=(Partial(),)), *parameters)
+        watch_for_changes(y, (input, weight))
         y = style.split.gather(y) if wanted == _REPLICATED else y
         return style.result(y, self.out_features)
 
@@ -122,6 +124,7 @@ class RowwiseLinear(Styled, torch.nn.Linear):
         sequence_dim = wanted if style.is_even_sequence(x, wanted) else None
         parameters = _local(as_multiplied(weight)), _local(self.bias)
         y = row_product(x, *parameters, style.split, sequence_dim)
+        watch_for_changes(y, (input, weight))
         if sequence_dim is None and wanted != _REPLICATED:
             return style.result_of_whole(y)
         return style.result(y, self.out_features)

@@ -22,9 +22,11 @@ from comm_ops.pytorch.autocast import cast_inputs
 from comm_ops.pytorch.checks import Outputs, check_options, refuse_dtensors_with_out
 from comm_ops.pytorch.collectives import copy_to_group
 from comm_ops.pytorch.derivatives import has_identity_backward
+from comm_ops.pytorch.dtensor_versions import watch_for_changes
 from comm_ops.pytorch.forms import BACKWARD, is_ordinary, options_of
 from comm_ops.pytorch.graph_caches import add_rank_to_cache_keys
 from comm_ops.pytorch.groups import choices_in, group_of_mesh, member_group
+from comm_ops.pytorch.outputs import only_present
 from comm_ops.pytorch.tensor_kinds import is_rehearsal
 
 LocalCall = Callable[[Sequence[Any], dist.ProcessGroup, dict[str, str]], Outputs]
@@ -63,6 +65,8 @@ def call(
                 result = _Summand.apply(result, member.rank(), False)
             result = DTensor.from_local(result, mesh, [placement], run_check=False)
         outputs.append(result)
+    for result in only_present(results):
+        watch_for_changes(result, (*inputs, *outputs))
     return tuple(outputs)
 
 

@@ -228,6 +228,24 @@ def check_what_dtensors_cannot_do_is_explained():
         assert_equal(gather(rows, columns, group=group)[0].full_tensor(), x @ w)
 
 
+def check_autograd_notices_a_saved_tensor_that_changed():
+    name = "all_gather_matmul"
+    _, shapes, placements, _ = OPERATORS[name]
+
+    def weight_gradient(function, changed):
+        x, w, b = (each.requires_grad_() for each in map(split, drawn(*shapes), placements))
+        y, gathered = function(x, w, b)
+        with torch.no_grad():
+            {"x": x, "w": w, "y": y, "gathered": gathered}[changed].mul_(2)
+        return torch.autograd.grad(y.sum(), w)[0].full_tensor()
+
+    for function in (getattr(comm_ops, name), getattr(torch.ops.comm_ops, name)):
+        assert_equal(weight_gradient(function, "x"), weight_gradient(function, "y"))
+        for changed in ("w", "gathered"):
+            with pytest.raises(RuntimeError, match=r"modified (by an )?inplace"):
+                weight_gradient(function, changed)
+
+
 def check_peers_hear_of_a_wrong_placement():
     x, w, _ = drawn(*MATMUL)
     for function in (comm_ops.matmul_all_reduce, torch.ops.comm_ops.matmul_all_reduce):

@@ -18,7 +18,9 @@ from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
 from torch.distributed.tensor import parallel as theirs
 from torch.distributed.tensor.parallel import parallelize_module
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import comm_ops.nn as ours
 from comm_ops.nn import products
@@ -353,6 +355,45 @@ def check_autocast_casts_a_weight_once():
     ):
         assert torch.equal(model(x), model(x))
     assert len({call.args[1].data_ptr() for call in spy.call_args_list}) == 1
+
+
+def check_a_change_in_place_is_noticed_where_torch_notices_it():
+    def fails(styles, name, layout, changed):
+        style = getattr(styles, name)(input_layouts=layout)
+        layer = parallelize_module(nn.Linear(WIDTH, EVEN), mesh(), style)
+        x = distribute_tensor(torch.ones(EVEN, WIDTH), mesh(), [layout]).requires_grad_() * 2
+        y = layer(x)
+        with torch.no_grad():
+            getattr(layer, changed, x).add_(1)
+        try:
+            y.sum().backward()
+        except RuntimeError as error:
+            assert "modified" in str(error) and "inplace" in str(error)
+            return True
+        return False
+
+    for name, layout, saved in (
+        ("ColwiseParallel", Replicate(), ("input", "weight")),
+        ("ColwiseParallel", Shard(0), ("weight",)),
+        ("RowwiseParallel", Shard(-1), ("input", "weight")),
+    ):
+        for styles, changed in itertools.product((theirs, ours), ("input", "weight", "bias")):
+            assert fails(styles, name, layout, changed) == (changed in saved), (name, changed)
+
+
+def check_checkpointing_frees_a_layers_input():
+    layer = parallelize_module(nn.Linear(WIDTH, EVEN), mesh(), ours.ColwiseParallel())
+    storages = []
+
+    def block(x):
+        hidden = x * 2
+        storages.append(StorageWeakRef(hidden.to_local().untyped_storage()))
+        return layer(hidden)
+
+    x = distribute_tensor(torch.ones(3, WIDTH), mesh()).requires_grad_()
+    y = checkpoint(block, x, use_reentrant=False)
+    assert storages[0].expired()
+    y.sum().backward()
 
 
 def check_styles_say_what_to_pass():
