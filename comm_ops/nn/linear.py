@@ -10,6 +10,7 @@ from torch.nn import Linear, Parameter
 from comm_ops.nn.products import column_product, row_product
 from comm_ops.nn.split import Group, Split
 from comm_ops.pytorch.groups import member_group
+from comm_ops.pytorch.tensor_kinds import dtensors_in
 
 Layer = TypeVar("Layer", bound="_ParallelLinear")
 
@@ -58,6 +59,11 @@ class _ParallelLinear(torch.nn.Module):
                 f"from_linear takes an unsplit torch.nn.Linear, and {type(linear).__name__} "
                 "computes something else: put its weight and bias into one first"
             )
+        if dtensors_in(linear.parameters()):
+            raise TypeError(
+                "from_linear takes an unsplit torch.nn.Linear, but this one holds DTensors: pass "
+                "it before parallelize_module or fully_shard splits it"
+            )
         device, dtype = options.pop("device", None), options.pop("dtype", None)
         sizes = linear.weight.size(1), linear.weight.size(0), linear.bias is not None
         layer = cls(*sizes, device="meta", **options)  # type: ignore[call-arg]
@@ -80,6 +86,13 @@ class _ParallelLinear(torch.nn.Module):
             f"in_features={self.in_features}, out_features={self.out_features}, "
             f"bias={self.bias is not None}, ranks={self._split.ranks}{sequence}"
         )
+
+    def _require_plain(self, input: Tensor) -> None:
+        if type(input) is not Tensor and dtensors_in((input,)):
+            self._split.refuse(
+                f"the input is a DTensor, but {type(self).__name__} takes plain tensors: pass its "
+                ".to_local(), or split an nn.Linear with the styles of comm_ops.nn"
+            )
 
     def _parts_of(self, whole: Linear) -> dict[str, Tensor]:
         parts = {"weight": self._split.own(whole.weight.detach(), self._split_axis)}
@@ -117,6 +130,7 @@ class ColumnParallelLinear(_ParallelLinear):
         self.gather_output = gather_output
 
     def forward(self, input: Tensor) -> Tensor:
+        self._require_plain(input)
         sequence_dim = self.sequence_dim if self.sequence_parallel else None
         output = column_product(input, self.weight, self.bias, self._split, sequence_dim)
         return self._split.gather(output) if self.gather_output else output
@@ -161,6 +175,7 @@ class RowParallelLinear(_ParallelLinear):
             dist.broadcast(self.bias.detach(), dist.get_global_rank(group, 0), group)
 
     def forward(self, input: Tensor) -> Tensor:
+        self._require_plain(input)
         part = input if self.input_is_parallel else self._split.scatter(input)
         sequence_dim = self.sequence_dim if self.sequence_parallel else None
         return row_product(part, self.weight, self.bias, self._split, sequence_dim)

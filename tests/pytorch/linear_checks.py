@@ -10,6 +10,7 @@ import pytest
 import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import distribute_module, distribute_tensor
 from torch.nn import Linear, Sequential, Tanh
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
@@ -226,6 +227,12 @@ def check_errors_say_what_to_pass():
         column(WIDTH, EVEN, dist.group.WORLD)
     with pytest.raises(TypeError, match="Conv1d computes something else"):
         row.from_linear(torch.nn.Conv1d(1, 1, 1))
+    mesh = init_device_mesh("cpu", (dist.get_world_size(),))
+    for layer in (column(EVEN, EVEN), row(EVEN, EVEN)):
+        with pytest.raises(ValueError, match=r"is a DTensor.*to_local"):
+            layer(distribute_tensor(torch.ones(3, EVEN), mesh))
+    with pytest.raises(TypeError, match="holds DTensors"):
+        column.from_linear(distribute_module(Linear(WIDTH, EVEN), mesh))
     assert_same_layer(*mlp(), (3, WIDTH), None, None)
 
 
