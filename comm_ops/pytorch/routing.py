@@ -13,7 +13,7 @@ from comm_ops.pytorch.checks import Inputs, Outputs, check_options, check_out_li
 from comm_ops.pytorch.failures import Telling
 from comm_ops.pytorch.groups import member_group, name_of
 from comm_ops.pytorch.outputs import only_present
-from comm_ops.pytorch.tensor_kinds import dtensors_in, lazy_kind
+from comm_ops.pytorch.tensor_kinds import dtensors_in, is_tracing, lazy_kind
 
 _PLAIN = frozenset((torch.Tensor, torch.nn.Parameter))
 _is_dynamo_compiling = torch.compiler.is_dynamo_compiling
@@ -106,7 +106,7 @@ def _needs_dispatcher(inputs: Inputs, out: Sequence[Any]) -> bool:
     """Whether torch has to see the call, to record it or to work out what its tensors hold."""
     if (
         torch._C._len_torch_dispatch_stack()
-        or torch._C._is_tracing()
+        or is_tracing()
         or torch._C._are_functorch_transforms_active()
         or torch.compiler.is_compiling()
         or forward_ad._current_level >= 0

@@ -9,6 +9,7 @@ from torch._C import _functorch
 from torch.autograd import forward_ad
 
 _Mode = torch._C._TorchDispatchModeKey
+_PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 
 
 def lazy_kind(tensor: torch.Tensor) -> str | None:
@@ -53,8 +54,13 @@ def is_rehearsal() -> bool:
     return any(torch._C._get_dispatch_mode(key) is not None for key in (_Mode.FAKE, _Mode.PROXY))
 
 
+def is_tracing() -> bool:
+    """By torch.jit.trace, or by make_fx with `pre_dispatch`. Neither has a mode on the stack."""
+    return torch._C._is_tracing() or torch._C._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH)
+
+
 def refuse_tracing(what: str, advice: str) -> None:
     """A tracer would keep this run's outputs as constants."""
-    if torch._C._is_tracing() or is_rehearsal():
+    if is_tracing() or is_rehearsal():
         tracer = "torch.jit.trace" if torch._C._is_tracing() else "torch.export or make_fx"
         raise NotImplementedError(f"{what} cannot be traced, as by {tracer}: {advice}")

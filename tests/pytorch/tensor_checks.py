@@ -157,6 +157,7 @@ def check_jit_traces_the_call():
                 warnings.simplefilter("error", torch.jit.TracerWarning)
                 traced = torch.jit.trace(function, (a, b))
             assert traced(5 * a, b).eq(6).all()
+        assert make_fx(function, pre_dispatch=True)(a, b)(7 * a, b).eq(8).all()
 
 
 def check_what_cannot_be_traced_says_so():
@@ -166,8 +167,9 @@ def check_what_cannot_be_traced_says_so():
     for function in (lambda x: launch(), lambda x: comm_ops.accumulate([x], torch.zeros(4))[0]):
         with pytest.raises(NotImplementedError, match=r"cannot be traced, as by torch\.jit"):
             torch.jit.trace(function, x)
-        with pytest.raises(NotImplementedError, match="cannot be traced"):
-            make_fx(function)(x)
+        for pre_dispatch in (False, True):
+            with pytest.raises(NotImplementedError, match="cannot be traced"):
+                make_fx(function, pre_dispatch=pre_dispatch)(x)
     with forward_ad.dual_level():
         dual = forward_ad.make_dual(x, x.clone())
         with pytest.raises(NotImplementedError, match="x1 has a tangent"):
