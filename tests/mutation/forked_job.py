@@ -152,6 +152,8 @@ def _be_rank(cases, options, setting, folder, progress):
         os.dup2(silence, stream)
     if setting.window_megabytes:
         os.environ["HCCL_BUFFSIZE"] = str(setting.window_megabytes)
+    if setting.variant:
+        os.environ["COMM_OPS_PASS_VARIANT"] = setting.variant
     if not setting.one_host:
         Device.communicator = functools.partialmethod(Device.communicator, share_memory=False)
     rank, size = progress.rank, setting.ranks

@@ -23,6 +23,7 @@ class Setting:
     window_megabytes: int | None = None
     one_host: bool = True
     asan: bool = False
+    variant: str | None = None
 
 
 DEFAULT = "2 ranks"
@@ -37,6 +38,13 @@ SETTINGS = {
 }
 # A process has AddressSanitizer from its start or never, so those runs get a judge of their own.
 _ON_CPU = [name for name, each in SETTINGS.items() if each.asan == address_sanitizer.is_loaded()]
+# Cases are too small for a pass to try its variants.
+_VARIANTS = {
+    f"2 ranks, {name} stores": Setting(variant=name)
+    for name in ("prefetched", "streamed", "backward", "buffered")
+    if DEFAULT in _ON_CPU
+}
+SETTINGS |= _VARIANTS
 _SETTINGS_ON = {"sim": [DEFAULT, "3 ranks"], "cpu": _ON_CPU}
 
 _SUMMING = ["matmul_all_reduce_add_rms_norm", "matmul_all_reduce", "matmul_reduce_scatter"]
@@ -55,6 +63,7 @@ _SHARED = {
     "comm_ops/native/cpu/matmul/reduction.*": ("cpu", _SUMMING),
     "comm_ops/native/cpu/matmul/mailbox.*": ("cpu", [*_SUMMING[1:], "matmul_allto_all"]),
     **{f"{SIMD}/{name}": ("cpu", _PASSES) for name in ("passes.h", "portable.cpp", "avx2.cpp")},
+    f"{SIMD}/store_loops.h": ("cpu", _PASSES),
     f"{SIMD}/loops.h": ("cpu", [*_PASSES, "all_gather_matmul"]),
 }
 _OWN = {
@@ -92,6 +101,8 @@ def runs_for(file):
         if find_operator(operators[0]).communicates
         else _SETTINGS_ON[device][:1]
     )
+    if file == f"{SIMD}/store_loops.h":
+        settings = [*settings, *_VARIANTS]
     return [Run(op, device, setting) for setting in settings for op in operators]
 
 

@@ -25,8 +25,11 @@ Chooser& Choices::chooser_for(const LargePass& pass, uint32_t threads) {
     entry = std::min_element(ways, ways + kWays, [](const Entry& one, const Entry& other) {
       return one.last_use < other.last_use;
     });
-    *entry = {key,     0,  pass.call_bytes,
-              threads, "", Chooser(pass.variants, pass.call_bytes / threads, pass.stays_cached)};
+    *entry = Entry();
+    entry->key = key;
+    entry->call_bytes = pass.call_bytes;
+    entry->threads = threads;
+    entry->chooser = Chooser(pass.variants, pass.call_bytes / threads, pass.stays_cached);
     std::memcpy(entry->name, pass.name, strnlen(pass.name, sizeof entry->name - 1));
   }
   entry->last_use = ++uses_;
