@@ -31,7 +31,8 @@ void copy_add(const CopyAdd& job) {
   LargePass pass{"copy_add", kCopyAddVariants,
                  placement_of({job.sum, job.copy, job.a, job.b},
                               {static_cast<uint64_t>(kElement), job.from_peer}),
-                 kCopyAddOperands * kSize * std::max(job.count, job.call_count), !job.bypass_cache};
+                 kCopyAddOperands * kSize * std::max(job.count, job.call_count),
+                 job.bypass_cache ? Reader::kLate : Reader::kCaller};
   if (job.call_count == 0 && job.bypass_cache) {
     pass.call_bytes = std::max(pass.call_bytes, kAssumedCallBytes);
   } else if (job.call_count == 0) {

@@ -14,10 +14,10 @@ namespace comm_ops {
 Chooser& Choices::chooser_for(const LargePass& pass, uint32_t threads) {
   // Sizes within a factor of two count as one, or a program whose sizes vary would never learn.
   const uint64_t size_class = __builtin_clzll(pass.call_bytes | 1);
-  const uint64_t kind = uint64_t{threads} << 32 | pass.variants << 8 | size_class << 1;
+  const uint64_t kind = uint64_t{threads} << 32 | pass.variants << 8 | size_class << 2;
   uint64_t key = mix(0, reinterpret_cast<uintptr_t>(commOpsInstructionSet()));
   key = mix(key, reinterpret_cast<uintptr_t>(pass.name));
-  key = mix(mix(key, pass.placement), kind | pass.stays_cached);
+  key = mix(mix(key, pass.placement), kind | static_cast<uint64_t>(pass.reader));
   Entry* const ways = entries_[(key >> 32) % kSets];
   Entry* entry = std::find_if(
       ways, ways + kWays, [&](const Entry& way) { return way.key == key && way.last_use != 0; });
@@ -29,7 +29,7 @@ Chooser& Choices::chooser_for(const LargePass& pass, uint32_t threads) {
     entry->key = key;
     entry->call_bytes = pass.call_bytes;
     entry->threads = threads;
-    entry->chooser = Chooser(pass.variants, pass.call_bytes / threads, pass.stays_cached);
+    entry->chooser = Chooser(pass.variants, pass.call_bytes / threads, pass.reader);
     std::memcpy(entry->name, pass.name, strnlen(pass.name, sizeof entry->name - 1));
   }
   entry->last_use = ++uses_;

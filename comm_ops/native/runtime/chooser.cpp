@@ -25,8 +25,10 @@ constexpr uint32_t kFirstSamples = 3;
 constexpr float kClearly = 1.2f;
 // Less than this is noise.
 constexpr float kLeastGain = 1.02f;
-// The next reader of a streamed output pays for it, and no time here shows that.
-constexpr float kCostOfEvicting = 1.25f;
+// What a kind of store leaves for later work to pay, which no time here shows. After streaming
+// stores the reader must go to memory. Plain ones that overflow the cache push other data out, and
+// are written back later.
+constexpr float kCostToCaller = 1.07f, kCostToPeer = 1.5f, kCostOfOverflow = 1.15f;
 
 // A rest is so many times as long as the round before it. It grows while rounds gain little.
 constexpr uint64_t kShortestRest = 4, kLongestRest = 256, kGrowth = 4;
@@ -38,10 +40,11 @@ constexpr uint64_t kBytesBetweenWatches = 8 << 20;
 
 }  // namespace
 
-Chooser::Chooser(VariantSet variants, uint64_t call_bytes, bool stays_cached)
+Chooser::Chooser(VariantSet variants, uint64_t call_bytes, Reader reader)
     : variants_(variants | variant_set({Variant::kCached})),
-      settling_bytes_(stays_cached ? call_bytes : std::min(call_bytes, kMostSettlingBytes)),
-      stays_cached_(stays_cached) {
+      settling_bytes_(reader != Reader::kLate ? call_bytes
+                                              : std::min(call_bytes, kMostSettlingBytes)),
+      reader_(reader) {
   if (call_bytes < kBytesBeforeTrials) {
     begin(Step::kWait, kBytesBeforeTrials - call_bytes);
   } else {
@@ -185,7 +188,9 @@ void Chooser::after_watch(float rate) {
 }
 
 float Chooser::cost(Variant variant, float rate) const {
-  return stays_cached_ && variant >= Variant::kStreamed ? kCostOfEvicting * rate : rate;
+  if (reader_ == Reader::kLate) return variant < Variant::kStreamed ? kCostOfOverflow * rate : rate;
+  if (!bypasses_cache(variant)) return rate;
+  return (reader_ == Reader::kPeer ? kCostToPeer : kCostToCaller) * rate;
 }
 
 }  // namespace comm_ops

@@ -23,7 +23,7 @@ class Chooser {
 
   Chooser() = default;
   // As in LargePass.
-  Chooser(VariantSet variants, uint64_t call_bytes, bool stays_cached);
+  Chooser(VariantSet variants, uint64_t call_bytes, Reader reader);
 
   Slice next() const;
   // After each slice. The time of one that is not timed means nothing.
@@ -49,7 +49,7 @@ class Chooser {
 
   VariantSet variants_ = 0, untried_ = 0;
   uint64_t settling_bytes_ = 0;
-  bool stays_cached_ = true;
+  Reader reader_ = Reader::kCaller;
 
   // Rates are nanoseconds a byte.
   Variant best_ = Variant::kCached;

@@ -62,14 +62,12 @@ void copy_as(Variant variant, char* to, const char* from, uint64_t bytes) {
   if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
 }
 
-LargePass copy_pass(const char* name, uint64_t call_bytes, uint32_t ranks, uint64_t placement) {
-  return {name, kVariants, placement, 2 * call_bytes, cache_holds(2 * call_bytes, ranks)};
-}
-
 }  // namespace
 
-Copier::Copier(const char* name, uint64_t call_bytes, uint32_t ranks)
-    : name_(name), call_bytes_(call_bytes), ranks_(ranks) {}
+Copier::Copier(const char* name, uint64_t call_bytes, uint32_t ranks, Reader soonest)
+    : name_(name),
+      call_bytes_(2 * call_bytes),
+      reader_(cache_holds(call_bytes_, ranks) ? soonest : Reader::kLate) {}
 
 void Copier::copy(void* to, const void* from, uint64_t bytes, uint64_t source) const {
   const auto copy_units = [&](Variant variant, uint64_t first, uint64_t count) {
@@ -78,7 +76,7 @@ void Copier::copy(void* to, const void* from, uint64_t bytes, uint64_t source) c
             length);
     return 2 * length;
   };
-  run_pass(copy_pass(name_, call_bytes_, ranks_, placement_of({to, from}, {source})),
+  run_pass({name_, kVariants, placement_of({to, from}, {source}), call_bytes_, reader_},
            (bytes + kUnitBytes - 1) / kUnitBytes, 2 * kUnitBytes, copy_units);
 }
 
@@ -96,7 +94,7 @@ void Copier::copy_rows(void* to, uint64_t to_stride, const void* from, uint64_t 
     return 2 * count * row_bytes;
   };
   const uint64_t placement = placement_of({to, from}, {source, to_stride, from_stride, row_bytes});
-  run_pass(copy_pass(name_, call_bytes_, ranks_, placement), rows, 2 * row_bytes, copy_some);
+  run_pass({name_, kVariants, placement, call_bytes_, reader_}, rows, 2 * row_bytes, copy_some);
 }
 
 }  // namespace comm_ops

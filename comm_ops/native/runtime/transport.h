@@ -153,7 +153,9 @@ class Transport {
 };
 
 // For an exchange that copies `bytes` on each rank to where peers or the engine read them.
-inline Copier staging_copier(uint64_t bytes, uint32_t ranks) { return {"staging", bytes, ranks}; }
+inline Copier staging_copier(uint64_t bytes, uint32_t ranks) {
+  return {"staging", bytes, ranks, Reader::kPeer};
+}
 
 // Copies an offer's blocks next to each other, `pitch` apart, leaving out that of rank `skipped`.
 void pack_blocks(const Offer& offer, char* destination, uint64_t pitch, uint32_t size,

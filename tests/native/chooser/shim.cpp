@@ -14,8 +14,8 @@ extern "C" {
 
 void forget() { choices = std::make_unique<Choices>(); }
 
-void look_up(uint32_t variants, uint64_t placement, uint64_t call_bytes, bool stays_cached) {
-  chooser = &choices->chooser_for({"test", variants, placement, call_bytes, stays_cached}, 1);
+void look_up(uint32_t variants, uint64_t placement, uint64_t call_bytes, Reader reader) {
+  chooser = &choices->chooser_for({"test", variants, placement, call_bytes, reader}, 1);
 }
 
 int next_variant() { return static_cast<int>(chooser->next().variant); }

@@ -3,7 +3,7 @@
 import ctypes
 import json
 import random
-from ctypes import c_bool, c_char_p, c_uint32, c_uint64
+from ctypes import c_bool, c_char_p, c_uint8, c_uint32, c_uint64
 from pathlib import Path
 
 import pytest
@@ -13,6 +13,7 @@ from comm_ops.build.toolchain import NATIVE_DIR, Target, build
 from comm_ops.devices import passes
 
 MIB = 1 << 20
+LATE, CALLER, PEER = range(3)
 RUNTIME = NATIVE_DIR / "runtime"
 CLIFF = {"cached": 1.0, "prefetched": 0.95, "streamed": 25.0, "backward": 0.6, "buffered": 0.8}
 
@@ -27,7 +28,7 @@ def shim():
         libraries=[runtime_library()],
     )
     library = ctypes.CDLL(str(build(target)))
-    library.look_up.argtypes = [c_uint32, c_uint64, c_uint64, c_bool]
+    library.look_up.argtypes = [c_uint32, c_uint64, c_uint64, c_uint8]
     library.record.argtypes = [c_uint64, c_uint64]
     library.next_bytes.restype, library.next_is_timed.restype = c_uint64, c_bool
     library.report.restype = c_char_p
@@ -39,10 +40,10 @@ class Program:
         self.shim, self.names = shim, passes.variants()
         shim.forget()
 
-    def call(self, rate, size, *, placement=0, stays_cached=False):
+    def call(self, rate, size, *, placement=0, reader=LATE):
         """Its time a byte. `rate(variant, position, bytes)` is that of one slice."""
         variants = sum(1 << self.names.index(name) for name in CLIFF)
-        self.shim.look_up(variants, placement, size, stays_cached)
+        self.shim.look_up(variants, placement, size, reader)
         done = total = 0
         while done < size:
             count = min(self.shim.next_bytes(), size - done)
@@ -156,18 +157,25 @@ def test_plain_stores_are_timed_once_their_lines_are_back_in_the_cache(program):
         cached.update(pages)
         return 0.6 * hits + 4.0 * (1 - hits)
 
-    program.mean(rate, size, 40, stays_cached=True)
+    program.mean(rate, size, 40, reader=CALLER)
     assert program.choice == "streamed"
     # Streaming is as fast as ever, so only a new round can show the change.
     busy = False
-    program.mean(rate, size, 200, stays_cached=True)
+    program.mean(rate, size, 200, reader=CALLER)
     assert program.choice in ("cached", "prefetched")
 
 
-@pytest.mark.parametrize(("stays_cached", "choice"), [(True, "cached"), (False, "streamed")])
-def test_a_small_gain_is_not_worth_evicting_an_output(program, stays_cached, choice):
-    rate = steady(dict.fromkeys(CLIFF, 1.0) | {"streamed": 0.9})
-    program.mean(rate, MIB, 200, stays_cached=stays_cached)
+@pytest.mark.parametrize(
+    ("reader", "streamed", "choice"),
+    [
+        *((CALLER, 0.95, "cached"), (CALLER, 0.9, "streamed")),
+        *((PEER, 0.7, "cached"), (PEER, 0.6, "streamed")),
+        *((LATE, 1.2, "cached"), (LATE, 1.1, "streamed")),
+    ],
+)
+def test_what_a_store_leaves_for_later_work_counts(program, reader, streamed, choice):
+    rate = steady(dict.fromkeys(CLIFF, 2.0) | {"cached": 1.0, "streamed": streamed})
+    program.mean(rate, MIB, 200, reader=reader)
     assert program.choice == choice
 
 

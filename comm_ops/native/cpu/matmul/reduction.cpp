@@ -61,7 +61,7 @@ void Reduction::run_rows(const char* name, const FinishRow& finish, int64_t firs
   if (!finish.output) return void(some(Variant::kCached, 0, count));
   const void* output = static_cast<const char*>(finish.output) + first * row_bytes_;
   const LargePass pass{name, kSumVariants, placement_of({output, source}, {row_bytes_, bytes}),
-                       call_rows_ * bytes, cache_holds(call_rows_ * bytes, call_.size())};
+                       call_rows_ * bytes, reader_of(call_rows_ * bytes, call_.size())};
   run_pass(pass, count, bytes, some);
 }
 

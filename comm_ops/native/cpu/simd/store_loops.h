@@ -1,8 +1,8 @@
 // The passes that have variants, copy_add and sum. It is a part of loops.h.
 //
-// A step makes the outputs of one stretch, and hands them to a Store. A walk runs a step over the
 // A step makes the outputs of one line. A walk runs a step over the whole lines of an output, in
 // the variant's order. The ragged ends get plain stores.
+#pragma once
 
 constexpr size_t kRegistersPerLine = kLineBytes / kRegisterBytes;
 constexpr ptrdiff_t kWalkPrefetchBytes = 1024;

@@ -1,7 +1,8 @@
 // Runs a loop over much memory in the variant that is fastest here, and on the rank's threads.
 //
-//   const LargePass pass{"scale", variants, placement_of({from, to}), bytes, stays_cached};
-//   run_pass(pass, rows, bytes / rows, [&](Variant variant, uint64_t first, uint64_t count) {
+//   const LargePass pass{"scale", variants, placement_of({from, to}), bytes, reader_of(bytes,
+//   ranks)}; run_pass(pass, rows, bytes / rows, [&](Variant variant, uint64_t first, uint64_t
+//   count) {
 //     scale_rows(variant, first, count);
 //     return count * (bytes / rows);
 //   });
@@ -21,8 +22,7 @@ struct LargePass {
   uint64_t placement = 0;
   // Of all the turns that one call makes of this pass.
   uint64_t call_bytes = 0;
-  // Whether the output's next reader would find it in the cache after plain stores.
-  bool stays_cached = true;
+  Reader reader = Reader::kCaller;
 };
 
 // Stands for where the operands lie in their pages, relative to the first, and for whatever else
@@ -41,6 +41,11 @@ inline uint64_t placement_of(std::initializer_list<const void*> operands,
 
 // Whether so many bytes on each rank fit the last-level cache that the ranks share.
 COMM_OPS_API bool cache_holds(uint64_t bytes_per_rank, uint32_t ranks);
+
+// For an output of a call that moves so many bytes.
+inline Reader reader_of(uint64_t bytes_per_rank, uint32_t ranks) {
+  return cache_holds(bytes_per_rank, ranks) ? Reader::kCaller : Reader::kLate;
+}
 
 // Does `count` units of a pass from `first` on, and returns their bytes.
 using RunSlice = uint64_t (*)(const void* body, Variant variant, uint64_t first, uint64_t count);
@@ -71,7 +76,7 @@ void run_in_threads(uint64_t units, uint64_t unit_bytes, const Body& body) {
 class COMM_OPS_API Copier {
  public:
   // The call copies `call_bytes` on each of its `ranks`.
-  Copier(const char* name, uint64_t call_bytes, uint32_t ranks);
+  Copier(const char* name, uint64_t call_bytes, uint32_t ranks, Reader soonest = Reader::kCaller);
 
   // Copies with another `source`, such as a peer's memory and this rank's, are timed apart.
   void copy(void* to, const void* from, uint64_t bytes, uint64_t source = 0) const;
@@ -81,7 +86,7 @@ class COMM_OPS_API Copier {
  private:
   const char* name_;
   uint64_t call_bytes_;
-  uint32_t ranks_;
+  Reader reader_;
 };
 
 }  // namespace comm_ops

@@ -21,6 +21,13 @@ constexpr const char* kVariantNames[] = {"cached",   "prefetched", "mixed",
 
 constexpr bool bypasses_cache(Variant variant) { return variant >= Variant::kMixed; }
 
+// Who reads a pass's output next. A kind of store has costs after the pass, which depend on this.
+enum class Reader : uint8_t {
+  kLate,    // it will have left the cache by then
+  kCaller,  // perhaps soon, and from the cache after plain stores
+  kPeer,    // at once, within the call
+};
+
 // Bit v stands for variant v.
 using VariantSet = uint32_t;
 

@@ -18,7 +18,7 @@ void run(const Arguments& args, Call& call) {
   Mailbox mailbox(call);
   const int64_t step = mailbox.rows_per_turn(args.M, row_bytes);
   const Scratch unpacked(in_place ? 0 : step * row_bytes);
-  const Copier packer("pack columns", step * row_bytes, call.size());
+  const Copier packer("pack columns", step * row_bytes, call.size(), Reader::kPeer);
   const Copier picker("pick columns", args.output.bytes(), call.size());
 
   for (int64_t first = 0; first < args.M; first += step) {

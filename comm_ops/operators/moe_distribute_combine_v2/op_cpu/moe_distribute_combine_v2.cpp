@@ -62,7 +62,7 @@ class Combiner {
     for (int64_t token = first; token < std::min(last, layout_.tokens); ++token) {
       add_token(token, next);
     }
-    run_jobs("sum tokens", x_out_, cache_holds(call_bytes_, layout_.ranks),
+    run_jobs("sum tokens", x_out_, reader_of(call_bytes_, layout_.ranks),
              [&](const Job& job, Variant variant) { sum_token(job, variant); });
   }
 
@@ -96,7 +96,7 @@ class Combiner {
       add_job(next);
       next += partial_bytes_;
     }
-    run_jobs("send rows", outbox, /*stays_cached=*/true,
+    run_jobs("send rows", outbox, Reader::kPeer,
              [&](const Job& job, Variant variant) { make_parcel(job, variant); });
     return {outbox, bytes};
   }
@@ -164,11 +164,11 @@ class Combiner {
   }
 
   template <class RunJob>
-  void run_jobs(const char* name, const char* output, bool stays_cached, const RunJob& run_job) {
+  void run_jobs(const char* name, const char* output, Reader reader, const RunJob& run_job) {
     if (jobs_.empty()) return;
     const LargePass pass{name, kRowVariants,
                          placement_of({output, expand_x_}, {row_bytes_, packs_}),
-                         call_bytes_ / layout_.ranks, stays_cached};
+                         call_bytes_ / layout_.ranks, reader};
     const uint64_t job_bytes =
         row_bytes_ +
         (rows_.size() * row_bytes_ + partial_sums_.size() * partial_bytes_) / jobs_.size();

@@ -205,7 +205,7 @@ class Dispatcher {
     const uint64_t placement =
         placement_of({expand_x_, source}, {row_bytes_, quantised_, smoothed_});
     const LargePass pass{name, variants, placement, call_bytes_ / layout_.ranks,
-                         cache_holds(call_bytes_, layout_.ranks)};
+                         reader_of(call_bytes_, layout_.ranks)};
     const uint64_t job_bytes = row_bytes_ + row_bytes_ * target_rows_.size() / jobs_.size();
     run_pass(pass, jobs_.size(), job_bytes, [&](Variant variant, uint64_t first, uint64_t count) {
       uint64_t bytes = 0;
