@@ -31,7 +31,7 @@ constexpr float kLeastGain = 1.02f;
 constexpr float kCostToCaller = 1.07f, kCostToPeer = 1.5f, kCostOfOverflow = 1.15f;
 
 // A rest is so many times as long as the round before it. It grows while rounds gain little.
-constexpr uint64_t kShortestRest = 4, kLongestRest = 256, kGrowth = 4;
+constexpr uint64_t kShortestRest = 8, kLongestRest = 256, kGrowth = 4;
 constexpr float kMostSlowdown = 32;
 // A rest ends early if its rate has changed by this factor, so many times in a row.
 constexpr float kAlarmingChange = 2.5f;
@@ -53,6 +53,7 @@ Chooser::Chooser(VariantSet variants, uint64_t call_bytes, Reader reader)
 }
 
 Chooser::Slice Chooser::next() const {
+  if (step_ == Step::kPlainProbe) return {Variant::kCached, step_bytes_ - done_bytes_, true};
   return {step_ == Step::kTrial ? on_trial_ : best_, step_bytes_ - done_bytes_,
           step_ != Step::kWait && step_ != Step::kRest};
 }
@@ -70,14 +71,18 @@ void Chooser::record(uint64_t bytes, uint64_t nanoseconds) {
     case Step::kProbe:
       probe_rate_ = rate;
       probed_in_full_ = step_bytes_ == kSampleBytes;
+      if (restart_if_far_ahead(rate)) return;
       return begin(Step::kTrial, trial_step_bytes_);
     case Step::kTrial:
       return after_trial_step(rate, done_bytes_);
     case Step::kRest:
       rest_bytes_ -= std::min(rest_bytes_, done_bytes_);
-      if (rest_bytes_ > 0) return begin(Step::kWatch, kSampleBytes / 2);
+      if (rest_bytes_ > 0) return begin(Step::kPlainProbe, kProbeBytes);
       alarmed_ = false;
       return begin_round();
+    case Step::kPlainProbe:
+      probe_rate_ = rate;
+      return begin(Step::kWatch, kSampleBytes / 2);
     case Step::kWatch:
       return after_watch(rate);
   }
@@ -93,7 +98,6 @@ void Chooser::begin_round() {
   untried_ = variants_;
   round_bytes_ = 0;
   gained_ = false;
-  cache_is_bypassed_ = bypasses_cache(best_);
   begin_trial(best_);
 }
 
@@ -152,6 +156,14 @@ bool Chooser::is_far_behind(float rate) const {
   return rate > (cold ? kFarBehindWhileCold : kFarBehind) * probe_rate_;
 }
 
+// Page faults have ended, most likely, so the round's earlier verdicts are of no use.
+bool Chooser::restart_if_far_ahead(float rate) {
+  if (restarted_ || kAlarmingChange * rate >= best_rate_) return false;
+  restarted_ = true;
+  begin_round();
+  return true;
+}
+
 void Chooser::end_trial() {
   if (sample_count_ == kSamples) {
     std::sort(samples_.begin(), samples_.end());
@@ -161,15 +173,18 @@ void Chooser::end_trial() {
                kClearly * cost(on_trial_, median) < cost(best_, best_rate_);
     if (on_trial_ == best_ || kLeastGain * cost(on_trial_, median) < cost(best_, best_rate_)) {
       best_ = on_trial_;
+      if (probed_in_full_ && restart_if_far_ahead(median)) return;
       best_rate_ = median;
     }
   }
   if (untried_ != 0) return begin_trial(static_cast<Variant>(__builtin_ctz(untried_)));
   ++rounds_;
+  restarted_ = false;
   alarmed_ &= !gained_;
   rest_factor_ =
       gained_ ? kShortestRest : std::clamp(kGrowth * rest_factor_, kShortestRest, kLongestRest);
   rest_bytes_ = rest_factor_ * round_bytes_;
+  cache_is_bypassed_ = bypasses_cache(best_);
   rest();
 }
 
@@ -179,11 +194,14 @@ void Chooser::rest() {
 }
 
 void Chooser::after_watch(float rate) {
-  const bool changed = rate > kAlarmingChange * best_rate_ || kAlarmingChange * rate < best_rate_;
+  // A winner that was timed among page faults may be on a cliff, and no slower than it was then.
+  const bool changed = rate > kAlarmingChange * std::min(best_rate_, probe_rate_) ||
+                       kAlarmingChange * rate < best_rate_;
   // After a false alarm the next rest is a whole one, so a noisy machine is not always on trial.
   if (!changed || alarmed_) return rest();
   if (++strikes_ < kAlarmingWatches) return begin(Step::kWatch, kSampleBytes / 2);
   alarmed_ = true;
+  if (rate > kAlarmingChange * probe_rate_) best_ = Variant::kCached;
   begin_round();
 }
 

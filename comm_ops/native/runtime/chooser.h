@@ -35,13 +35,14 @@ class Chooser {
  private:
   static constexpr uint32_t kSamples = 7;
   // What the next slices are for. Slices add up to a step, and a step gives one rate.
-  enum class Step : uint8_t { kWait, kProbe, kTrial, kRest, kWatch };
+  enum class Step : uint8_t { kWait, kProbe, kTrial, kRest, kPlainProbe, kWatch };
 
   void begin(Step step, uint64_t bytes);
   void begin_round();
   void begin_trial(Variant variant);
   void after_trial_step(float rate, uint64_t bytes);
   bool is_far_behind(float rate) const;
+  bool restart_if_far_ahead(float rate);
   void end_trial();
   void rest();
   void after_watch(float rate);
@@ -67,7 +68,8 @@ class Chooser {
   std::array<float, kSamples> samples_{};
 
   uint32_t rounds_ = 0;
-  bool gained_ = false;  // in this round, clearly
+  bool restarted_ = false;  // this round, which may happen once
+  bool gained_ = false;     // in this round, clearly
   uint64_t round_bytes_ = 0, rest_factor_ = 0, rest_bytes_ = 0;
   bool alarmed_ = false;  // the last round began early, and has gained nothing
 };

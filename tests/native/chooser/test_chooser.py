@@ -130,7 +130,7 @@ def test_a_machine_whose_speed_drifts_does_not_mislead(program, drift):
     assert program.choice == "backward"
 
 
-@pytest.mark.parametrize("faulting_bytes", range(8 * MIB, 128 * MIB, 7 * MIB))
+@pytest.mark.parametrize("faulting_bytes", range(8 * MIB, 160 * MIB, 5 * MIB))
 def test_page_faults_hide_a_cliff_only_while_they_last(program, faulting_bytes):
     on_the_cliff = 0
 
@@ -142,7 +142,8 @@ def test_page_faults_hide_a_cliff_only_while_they_last(program, faulting_bytes):
 
     program.mean(rate, 64 * MIB, 8)
     assert program.choice == "backward"
-    assert on_the_cliff < 12 * MIB
+    # At most the 8 MiB between two looks at the speed, and the samples of one trial.
+    assert on_the_cliff < 16 * MIB
 
 
 def test_plain_stores_are_timed_once_their_lines_are_back_in_the_cache(program):
