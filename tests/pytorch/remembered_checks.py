@@ -1,6 +1,7 @@
 """Run on two ranks: which calls the extension repeats, and which it must leave to Python."""
 
 import contextlib
+import ctypes
 import gc
 import os
 import sys
@@ -120,11 +121,17 @@ def check_attributes_tell_calls_apart():
         torch.testing.assert_close(normed, x * 0.5 / (0.25 + epsilon) ** 0.5)
 
 
+def kept_c_error():
+    """Newer torch keeps the last error of its C functions, where older torch prints it."""
+    what = getattr(ctypes.CDLL(torch._C.__file__), "torch_exception_get_what", None)
+    return what and ctypes.cast(what, ctypes.CFUNCTYPE(ctypes.c_char_p))()
+
+
 def check_tensors_without_strides_are_refused_quietly():
     a, b, _, _ = sum_tensors()
     add(a, b)
     odd = b.to_sparse(), torch.nested.nested_tensor([*b]), b.to_mkldnn()
-    kept = os.dup(2)
+    kept, earlier = os.dup(2), kept_c_error()
     with tempfile.TemporaryFile() as printed, contextlib.ExitStack() as stack:
         stack.callback(os.close, kept)
         stack.callback(os.dup2, kept, 2)
@@ -132,7 +139,7 @@ def check_tensors_without_strides_are_refused_quietly():
         for tensor in odd:
             with pytest.raises(TypeError, match="b must be a dense tensor"):
                 add(a, tensor)
-        assert printed.tell() == 0
+        assert printed.tell() == 0 and kept_c_error() == earlier
 
 
 def check_a_repeated_call_counts_as_a_write():
