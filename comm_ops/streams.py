@@ -50,3 +50,13 @@ def _reopened(descriptor: int, old: TextIO | None) -> TextIO:
     old.flush()
     by_line = old.line_buffering or old.write_through
     return io.TextIOWrapper(buffer, old.encoding, old.errors, line_buffering=by_line)
+
+
+def unnamed_file() -> int:
+    """For what a child process writes. Some builds of Python, such as conda's, lack memfd_create."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("comm-ops")
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())

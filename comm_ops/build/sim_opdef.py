@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import os
 import re
 import subprocess
 from collections.abc import Callable, Sequence
@@ -24,6 +23,7 @@ from comm_ops.build.sim_sources import OperatorSources
 from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.errors import UsageError
 from comm_ops.records import from_json
+from comm_ops.streams import unnamed_file
 
 DESCRIPTION_FORMAT = 1
 _READ_TIMEOUT_SECONDS = 120
@@ -193,7 +193,7 @@ def read_host_code(
         summary = f"the OpDef in {sources[0].path.parent} cannot be read"
         try:
             # It writes to memory, since it would not notice a full disk.
-            with open(os.memfd_create("opdef"), "rb") as description:
+            with open(unnamed_file(), "rb") as description:
                 done = subprocess.run(
                     [reader, f"/proc/self/fd/{description.fileno()}"],
                     capture_output=True,

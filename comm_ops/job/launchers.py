@@ -14,6 +14,7 @@ from comm_ops.control.placement import without_placement
 from comm_ops.control.torch_groups import AUTOLOAD_VARIABLE
 from comm_ops.errors import UsageError
 from comm_ops.job import processes
+from comm_ops.streams import unnamed_file
 
 LAUNCHERS = ("torchrun", "mpi")
 JOB_VARIABLE = "COMM_OPS_JOB"
@@ -91,7 +92,7 @@ class LauncherProcess:
             JOB_VARIABLE: json.dumps(job),
         }
         self.name = "mpiexec" if launcher == "mpi" else launcher
-        self._output = processes.unnamed_file()
+        self._output = unnamed_file()
         parent = os.getpid()
         self._process = subprocess.Popen(
             command,

@@ -87,16 +87,6 @@ def loaded_pages(pid: int) -> int:
         return 0
 
 
-def unnamed_file() -> int:
-    """Some builds of Python, such as conda's, lack memfd_create."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("comm-ops")
-    import tempfile
-
-    with tempfile.TemporaryFile() as file:
-        return os.dup(file.fileno())
-
-
 def peer_credentials(connection: socket.socket) -> tuple[int, int]:
     """The process and user at the other end of a Unix socket."""
     layout = struct.Struct("iII")

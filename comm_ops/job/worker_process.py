@@ -19,6 +19,7 @@ from comm_ops.job.position import STARTING, PositionPage
 from comm_ops.job.state import Condition, Failure
 from comm_ops.job.tracebacks import stack_of
 from comm_ops.job.worker import STACK_SIGNAL, Worker
+from comm_ops.streams import unnamed_file
 
 _STACK_SECONDS = 1.0
 _UNWIND_SECONDS = 5.0
@@ -32,7 +33,7 @@ class WorkerProcess:
         self.page = PositionPage()
         self.exit_code: int | None = None
         self._engine = placement.engine
-        self._dump = processes.unnamed_file()
+        self._dump = unnamed_file()
         ours, theirs = socket.socketpair()
         supervisor = os.getpid()
         self.pid = fork()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import os
 import re
 
 import numpy as np
@@ -128,6 +129,13 @@ def test_a_declaration_that_disagrees_with_the_opdef_does_not_build(changes, wor
 def test_a_soc_without_a_config_lists_the_others():
     with pytest.raises(UsageError, match=r'AddConfig\("ascend910_93"\).*ascend910b, ascend950'):
         build(ECHO, "ascend910_93")
+
+
+def test_an_opdef_is_read_by_a_python_without_memfd_create(own_abs, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)  # as in conda's Python
+    # No earlier run has cached what this one reads.
+    monkeypatch.setattr("comm_ops.build.sim_opdef.DESCRIPTION_FORMAT", str(own_abs.directory))
+    assert read_opdef(own_abs.source_dir).op_type == "Abs"
 
 
 def test_read_opdef_expands_lists_of_choices():
