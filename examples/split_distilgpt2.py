@@ -28,7 +28,7 @@ import comm_ops.nn
 
 MODEL = "distilbert/distilgpt2"
 # float32 sums of 3072 terms in another order, on logits of up to about 150. A loss is a mean of
-# differences of logits, so it has the same bound. A wrong gradient moves it by about 0.1.
+# differences of logits, so it has the same bound.
 TOLERANCE = 1e-3
 LEARNING_RATE = 1e-3
 WHOLE, TORCH, OURS = "unsplit", "split, gloo", "split, comm_ops"
@@ -40,7 +40,7 @@ def as_linear(conv: Any, parts: int = 1, ranks: int = 1) -> torch.nn.Linear:
     If its output joins `parts` tensors, as q, k and v, each rank's share gets a share of each.
     """
     order = torch.arange(conv.nf).view(parts, ranks, -1).transpose(0, 1).flatten()
-    linear = torch.nn.Linear(*conv.weight.shape, device="meta")
+    linear = torch.nn.Linear(conv.weight.size(0), conv.nf, device="meta")
     linear.weight = torch.nn.Parameter(conv.weight.detach().T[order].contiguous())
     linear.bias = torch.nn.Parameter(conv.bias.detach()[order])
     return linear

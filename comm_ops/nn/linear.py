@@ -66,7 +66,7 @@ class _ParallelLinear(torch.nn.Module):
             )
         device, dtype = options.pop("device", None), options.pop("dtype", None)
         sizes = linear.weight.size(1), linear.weight.size(0), linear.bias is not None
-        layer = cls(*sizes, device="meta", **options)  # type: ignore[call-arg]
+        layer = cls(*sizes, device="meta", **options)
         for name, part in layer._parts_of(linear).items():
             copy = part.to(device, dtype, copy=True, memory_format=torch.contiguous_format)
             setattr(layer, name, Parameter(copy, getattr(linear, name).requires_grad))

@@ -33,7 +33,7 @@ class _Fusing(parallel.ParallelStyle):
         if kind in self._styled and _is_plain(module, kind) and is_member:
             split = self._partition_linear_fn if kind is Linear else self._partition_embedding_fn
             distribute_module(module, device_mesh, split)
-            module.__class__ = _styled_class(self._styled[kind], type(module))
+            module.__class__ = _styled_class(self._styled[kind], type(module))  # type: ignore[arg-type]
             assert isinstance(module, Styled)
             layouts = self.input_layouts[0], self.output_layouts[0]
             module.set_style(device_mesh, *layouts, self.use_local_output)

@@ -50,10 +50,10 @@ def assert_alike(mine, expected):
         assert_close(first[1] + 0, second[1] + 0)
 
 
-def results(model, x):
+def results(model, x, run=None):
     """The output, and the gradients of a loss that is the same on all ranks."""
     x = x.detach().requires_grad_(x.is_floating_point())
-    y = model(x)
+    y = (run or model)(x)
     model.zero_grad()
     full(y).sin().sum().backward()
     gradients = [each.grad for each in model.parameters() if each.requires_grad]
@@ -266,6 +266,8 @@ def check_hooks_copies_and_late_weights():
         each[2].register_forward_hook(lambda module, inputs, output: output + 1)
     twin = copy.deepcopy(model)
     assert_close([*map(full, results(model, x))], results(whole, x))
+    again = functools.partial(checkpoint, model, use_reentrant=False)
+    assert_close([*map(full, results(model, x, again))], results(whole, x))
     nn.init.zeros_(model[2].weight)
     assert_close(twin(x), whole(x))
     with torch.inference_mode():
