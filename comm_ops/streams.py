@@ -53,7 +53,7 @@ def _reopened(descriptor: int, old: TextIO | None) -> TextIO:
 
 
 def unnamed_file() -> int:
-    """For what a child process writes. Some builds of Python, such as conda's, lack memfd_create."""
+    """For a child's output. Some builds of Python, such as conda's, lack memfd_create."""
     if hasattr(os, "memfd_create"):
         return os.memfd_create("comm-ops")
     import tempfile
