@@ -14,7 +14,7 @@ void run(const Arguments& args, Call& call) {
       passes.copy_add({turn.parts[rank], bytes_of(args.b) + offset,
                        bytes_of(args.gather_out) + offset, bytes_of(args.c) + offset,
                        turn.bytes / element_bytes, bypass_cache, shard_bytes / element_bytes,
-                       step > 0});
+                       /*from_peer=*/rank != call.rank()});
     }
   });
   call.finish();
