@@ -165,8 +165,10 @@ seen["leading axes"]["views and storages"] = shapes
 def grouped(*counts):
     """Each row gives 16 times its expert's number."""
     x, weight = torch.ones(sum(counts), 4), torch.ones(2, 4, 4) * torch.tensor([[[1.0]], [[2.0]]])
+    # torch_npu reuses memory in the stream's order, but the host's allocator does so at once.
+    grouped.inputs = x.half(), weight.half()
     return comm_ops.allto_allv_grouped_mat_mul(
-        x.half(), weight.half(), send_counts=counts, recv_counts=list(counts), group=group
+        *grouped.inputs, send_counts=counts, recv_counts=list(counts), group=group
     )[:2]
 
 
