@@ -26,8 +26,10 @@ LEAST_ITERATIONS = 20
 LEAST_AT_A_PLACEMENT = 3
 MOST_ITERATIONS = 20_000
 SECONDS_BETWEEN_TICKS = 0.5
-LONG_CALL_SECONDS = 0.02
-"""Beyond this, neither the cache nor the ranks' start matters to a call's time."""
+MOST_SETTLING_CALLS = 8
+"""A last-level cache takes several calls to give up the data of the contender before."""
+SETTLING_SECONDS = 0.02
+"""For those. In a longer call, neither the cache nor the ranks' start matters."""
 
 Run = Callable[[], Any]
 PlacedRuns = Mapping[str, Mapping[str, Run]]
@@ -81,16 +83,19 @@ class Timer:
         }
         seconds = self._warm_up(runs, move_to)
         counts = {name: self._count(each, len(runs)) for name, each in seconds.items()}
-        long = {name for name, each in seconds.items() if each > LONG_CALL_SECONDS}
+        settling = {
+            name: min(int(SETTLING_SECONDS / each), MOST_SETTLING_CALLS) if each else 1
+            for name, each in seconds.items()
+        }
         rounds = min(ROUNDS if len(runs) == 1 else ROUNDS_OF_A_SWEEP, *counts.values())
-        first = self._in_rounds(runs, move_to, rounds, counts, long)
+        first = self._in_rounds(runs, move_to, rounds, counts, settling)
         # Every rank has the same timings, and so the same suspects.
         suspects = {name: to_measure_again(of_contender(first, name)) for name in counts}
         repeated = {
             placement: {name: run for name, run in named.items() if placement in suspects[name]}
             for placement, named in runs.items()
         }
-        again = self._in_rounds(repeated, move_to, rounds, counts, long)
+        again = self._in_rounds(repeated, move_to, rounds, counts, settling)
         kept = {
             name: confirmed(of_contender(first, name), of_contender(again, name)) for name in counts
         }
@@ -102,7 +107,7 @@ class Timer:
         move_to: Callable[[str], None],
         rounds: int,
         counts: Mapping[str, int],
-        long: set[str],
+        settling: Mapping[str, int],
     ) -> Placed:
         samples: dict[str, dict[str, list[list[float]]]] = {
             placement: {name: [] for name in named} for placement, named in runs.items() if named
@@ -114,8 +119,7 @@ class Timer:
                 for name, run in runs[placement].items():
                     self._group.barrier()
                     # Untimed: it lines the ranks up, and brings this contender's data to the cache.
-                    if index == 0 or name not in long:
-                        self._sample(name, run, 1)
+                    self._sample(name, run, max(settling[name], int(index == 0)))
                     count = len(range(index, counts[name], rounds))
                     samples[placement][name].append(self._sample(name, run, count))
         finally:
