@@ -79,8 +79,7 @@ def define(
     for entry in (packet, packet.default):
         # Arguments that do not fit the schema are turned down before any kernel runs. This changes
         # the entry's hash, so it comes before the entry goes into any of torch's tables.
-        inner = _taking_dtensors(entry._op, operator) if operator else entry._op
-        entry._op = _telling(inner, groups, operator)
+        entry._op = _telling(_taking_dtensors(entry._op, name, operator), groups, operator)
         _register_builtin(entry._op, f"{library.ns}::{name}")
         has_side_effect(entry)
     if traceable:
@@ -91,12 +90,17 @@ def define(
         )
 
 
-def _taking_dtensors(entry: Kernel, operator: Operator) -> Kernel:
+def _taking_dtensors(entry: Kernel, name: str, operator: Operator | None) -> Kernel:
     """Above the dispatcher, so that autograd and the compilers see a call on local tensors."""
 
     @functools.wraps(entry)
     def call(*arguments: Any, **keywords: Any) -> Any:
         if dtensors_in(arguments) or (keywords and dtensors_in(keywords.values())):
+            if operator is None:
+                raise TypeError(
+                    f"{name} takes no DTensors: pass the tensor's .to_local(), or change its "
+                    "placement with .redistribute()"
+                )
             return module("dtensors").through_torch_ops(operator, entry, arguments, keywords)
         return entry(*arguments, **keywords)
 

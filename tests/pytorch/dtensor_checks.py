@@ -10,6 +10,7 @@ from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
 
 import comm_ops
+from comm_ops.pytorch import collectives
 
 WHOLE = Replicate()
 MATMUL = ((6, 2, 12), (12, 6), (6,))
@@ -244,6 +245,15 @@ def check_autograd_notices_a_saved_tensor_that_changed():
         for changed in ("w", "gathered"):
             with pytest.raises(RuntimeError, match=r"modified (by an )?inplace"):
                 weight_gradient(function, changed)
+
+
+def check_a_plain_collective_says_what_to_pass():
+    (x,) = drawn((6, 2))
+    with new_group() as group:
+        on = DeviceMesh.from_group(group, "cpu")
+        for function in (collectives.all_gather, collectives.reduce_from_group):
+            with pytest.raises(TypeError, match=r"takes no DTensors: pass .*\.to_local\(\)"):
+                function(split(x, Shard(0), on), group)
 
 
 def check_peers_hear_of_a_wrong_placement():
