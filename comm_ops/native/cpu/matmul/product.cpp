@@ -20,13 +20,16 @@ struct Block {
   int64_t depth, width;
 };
 constexpr Block kBand = {256, 4096};
+constexpr int64_t kRowsForNarrowBands = 64, kNarrowBandWidth = 1024;
 constexpr int64_t kRowsForPanels = 256;
 
 // With few rows, reading x2 takes much of the time, and memory gives long runs twice as fast as the
 // short ones of a panel. So an x2 with contiguous rows is cut along K, and the results are added.
 Block block_for(int64_t rows, int64_t k, int64_t n, bool transposed) {
   if (transposed || rows >= kRowsForPanels) return {k, std::min(n, columns_per_panel(rows, k))};
-  return {std::min(k, kBand.depth), std::min(n, kBand.width)};
+  // With more rows it matters more that a band and its sums stay in the cache.
+  const bool narrow = rows >= kRowsForNarrowBands && n >= 2 * kNarrowBandWidth;
+  return {std::min(k, kBand.depth), narrow ? kNarrowBandWidth : std::min(n, kBand.width)};
 }
 
 // On the rank's threads, as the GEMM is. What these passes write is read next, or is a sliver of
