@@ -18,6 +18,7 @@ from torch.distributed.distributed_c10d import _world
 from comm_ops.build.compiler import NoCompiler
 from comm_ops.build.extension import extension_library
 from comm_ops.declaration import Operator
+from comm_ops.devices.libtorch import libtorch
 from comm_ops.pytorch.connection import ALIASES, ALONE, CONNECTIONS
 from comm_ops.pytorch.forms import options_of
 from comm_ops.pytorch.signatures import signature_of
@@ -126,8 +127,7 @@ class _Host:
         self.mark_written = torch._C._increment_version
         self.forward_ad, self.world, self.this_thread = forward_ad, _world, THIS_THREAD
         self.connections, self.aliases, self.alone = CONNECTIONS, ALIASES, ALONE
-        # The search for a name goes on in the libraries that this one needs.
-        loaded_torch = ctypes.CDLL(torch._C.__file__)
+        loaded_torch = libtorch()
         for name in _GETTERS:
             setattr(self, f"get_{name}", address_of(loaded_torch[f"aoti_torch_get_{name}"]))
         ctypes.c_uint64.in_dll(loaded_torch, _THREAD_KEYS)  # It raises if there is none.
