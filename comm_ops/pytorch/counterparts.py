@@ -1,16 +1,15 @@
 """The backward pass of one fused operator is often another. This says when that one can serve."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from comm_ops.declaration import Operator
 from comm_ops.pytorch.api import function_of
 from comm_ops.pytorch.groups import member_group
-from comm_ops.pytorch.kernels import Choice, choice, kernel_and_soc
+from comm_ops.pytorch.kernels import choice, kernel_and_soc
 from comm_ops.pytorch.resolving import dtype_name
 from comm_ops.pytorch.torch_ops import OPERATORS
 
@@ -22,7 +21,7 @@ def counterpart(
     other = OPERATORS.get(name)
     if other is None or not other.bundled or choice().vendor:
         return None
-    kernel, soc = kernel_of(other, rows.device)
+    kernel, soc = kernel_and_soc(other, rows.device)
     if kernel == "npu":
         if not _fits_on_card(operator, other, rows, weight, group_name, soc):
             return None
@@ -31,18 +30,6 @@ def counterpart(
     elif kernel != "cpu" or not rows.is_cpu:
         return None
     return partial(function_of(name), rows, weight, group=str(group_name), **attributes)
-
-
-def kernel_of(operator: Operator, device: torch.device) -> tuple[str, str | None]:
-    """`kernel_and_soc` looks at the operator's folders, which takes longer than a small call."""
-    return _remembered_kernel(operator, device, choice())
-
-
-@cache
-def _remembered_kernel(
-    operator: Operator, device: torch.device, _: Choice
-) -> tuple[str, str | None]:
-    return kernel_and_soc(operator, device)
 
 
 def _fits_on_card(

@@ -66,8 +66,12 @@ def choice() -> Choice:
 
 
 def kernel_for(operator: Operator) -> str:
-    if choice().kernel != "auto":
-        return choice().kernel
+    return _own_kernel(operator) if choice().kernel == "auto" else choice().kernel
+
+
+@functools.cache
+def _own_kernel(operator: Operator) -> str:
+    """Looking at the operator's folders takes longer than a small call."""
     return "sim" if operator.has_ascendc and not operator.has_cpu_kernel else "cpu"
 
 

@@ -12,8 +12,8 @@ from comm_ops.declaration import Operator
 from comm_ops.declaration.catalog import find_related
 from comm_ops.operators.moe_family import is_hierarchy_on_a2
 from comm_ops.pytorch.api import function_of
-from comm_ops.pytorch.counterparts import kernel_of
 from comm_ops.pytorch.groups import member_group
+from comm_ops.pytorch.kernels import kernel_and_soc
 from comm_ops.pytorch.tensor_kinds import lazy_kind
 from comm_ops.pytorch.torch_ops import OPERATORS
 
@@ -42,7 +42,7 @@ class Pair:
     def __init__(self, operator: Operator, routing: Routing) -> None:
         self.routing, self.group = routing, member_group(routing.group_name)
         self._steps = _pair_of(operator)
-        self._kernel, self._soc = kernel_of(operator, routing.expert_ids.device)
+        self._kernel, self._soc = kernel_and_soc(operator, routing.expert_ids.device)
         self.is_ours = self._kernel == "cpu" and all(each.bundled for each in self._steps)
         """Other kernels may change their row order, and may need their calls in turns."""
         if self._soc == "ascend910b" and is_hierarchy_on_a2(self.group.size(), routing.comm_alg):

@@ -109,7 +109,7 @@ def test_a_card_uses_a_counterpart_only_within_its_limits(
     rows, weight = torch.ones(4, inner, dtype=dtype), torch.ones(6, inner, dtype=dtype).T
     with mock.patch.multiple(
         counterparts,
-        kernel_of=lambda *_: ("npu", soc),
+        kernel_and_soc=lambda *_: ("npu", soc),
         member_group=lambda _: SimpleNamespace(size=lambda: 2),
     ):
         call = counterparts.counterpart(find_operator(forward), backward, rows, weight, "")
