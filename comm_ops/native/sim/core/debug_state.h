@@ -8,6 +8,11 @@ namespace comm_ops::sim {
 
 enum class CoreState : int32_t { kNotStarted, kRunning, kReady, kWaiting, kFinished };
 
+struct DebugMemory {
+  uint8_t* data;
+  uint64_t bytes;  // 0 if this kind of core does not have it
+};
+
 struct DebugCore {
   bool is_cube;
   int32_t core_id;  // among the cores of its kind
@@ -19,6 +24,7 @@ struct DebugCore {
   int32_t line;
   uint8_t* ub;
   uint64_t ub_bytes;
+  DebugMemory cube_memories[6];  // L1, L0A, L0B, L0C, the bias table and the fixpipe buffer
 };
 
 struct DebugLaunch {

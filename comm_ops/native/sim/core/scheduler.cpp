@@ -61,6 +61,10 @@ void Scheduler::adopt(std::deque<Core>& cores) {
     core.memories.attach(core.worker->memory, *core.machine->launch.chip.facts, core.is_cube);
     core.ub = core.memories[Space::kUb].data;
     core.ub_bytes = core.memories[Space::kUb].bytes;
+    for (int index = 0; index < kSpaceCount - int(Space::kL1); ++index) {
+      const LocalMemory& memory = core.memories[Space(int(Space::kL1) + index)];
+      core.cube_memories[index] = {memory.data, memory.bytes};
+    }
     ready_.push_back(&core);
   }
 }
