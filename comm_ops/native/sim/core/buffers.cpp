@@ -1,4 +1,4 @@
-// UB allocation, and the queues that pass tensors from one pipe to the next.
+// Allocation in a core's memories, and the queues that pass tensors from one pipe to the next.
 #include "core/machine.h"
 
 namespace comm_ops::sim {
@@ -11,23 +11,35 @@ constexpr int kMostTensorsPerPosition = 8;
 // Beyond this, a size is a negative number or the like.
 constexpr uint64_t kLargestReservation = 1 << 30;
 
-uint64_t end_of(const Core& core, const Arena& arena) {
-  return arena.end != 0 ? std::min<uint64_t>(arena.end, core.ub_bytes) : core.ub_bytes;
+// Also on a vector core, since kernels declare the Cube's buffers on both kinds of core.
+uint64_t size_of(const Core& core, Space space) {
+  return core.machine->launch.chip.facts->bytes_of(space);
+}
+
+uint64_t end_of(const Core& core, const Arena& arena, Space space) {
+  return arena.end != 0 ? arena.end : size_of(core, space);
 }
 
 // CANN checks the room only in debug builds, so a chip goes on. An access there is an error.
-uint32_t take(Core& core, const Call& call, Arena& arena, uint64_t bytes) {
-  const uint64_t end = arena.end != 0 ? arena.end : core.ub_bytes;
-  if (arena.next + bytes > end) {
+uint32_t take(Core& core, const Call& call, Arena& arena, Space space, uint64_t bytes) {
+  if (arena.pool_space != Space::kGm && arena.pool_space != space) {
+    core.fail("queue-misuse", call,
+              format("%s asks for %s from a TBufPool that lies in %s", call.api, name_of(space),
+                     name_of(arena.pool_space)));
+  }
+  const uint64_t end = end_of(core, arena, space);
+  const uint32_t next = arena.next(space);
+  if (next + bytes > end) {
     const std::string message =
-        format("UB overflow: %s needs %lu bytes, but %s has %lu and %u are taken", call.api, bytes,
-               arena.end != 0 ? "its pool" : "UB", end - arena.start, arena.next - arena.start);
-    if (arena.next + bytes > kLargestReservation) core.fail("ub-overflow", call, message);
+        format("%s overflow: %s needs %lu bytes, but %s has %lu and %u are taken", name_of(space),
+               call.api, bytes, arena.end != 0 ? "its pool" : name_of(space), end - arena.start,
+               next - arena.start);
+    if (next + bytes > kLargestReservation) core.fail("ub-overflow", call, message);
     core.report(Severity::kWarning, "ub-overflow", call,
                 message + "; nothing touched the excess this time");
   }
-  arena.next += bytes;
-  return arena.next - bytes;
+  arena.taken[static_cast<int>(space)] += bytes;
+  return next;
 }
 
 std::string subject_of(const Queue* queue) {
@@ -41,20 +53,22 @@ void report_on_queue(Core& core, Severity severity, const char* rule, const Call
   core.report({rule, severity, std::move(message), std::move(places), {subject_of(queue)}});
 }
 
-LocalBuffer& add_buffer(Core& core, const Call& call, const Arena& arena, uint32_t offset,
-                        uint32_t bytes, Queue* queue) {
+LocalBuffer& add_buffer(Core& core, const Call& call, const Arena& arena, Space space,
+                        uint32_t offset, uint32_t bytes, Queue* queue) {
   const size_t live = std::count_if(core.buffers.begin(), core.buffers.end(), [&](auto& buffer) {
     return buffer.arena == &arena && buffer.state != LocalBuffer::kReclaimed;
   });
   if (live == kMostBuffers) {
     core.report(Severity::kError, "queue-misuse", call, "a TPipe holds at most 64 buffers");
   }
-  const uint64_t end = std::min<uint64_t>(offset + bytes, end_of(core, arena));
+  const uint64_t end =
+      std::min({uint64_t{offset} + bytes, end_of(core, arena, space), size_of(core, space)});
   const uint32_t room = end > offset ? end - offset : 0;
-  core.memories[Space::kUb].poison_fresh(end);
+  // Only UB can be reached without an instruction, which poisons what it is about to touch.
+  if (space == Space::kUb) core.memories[space].poison_fresh(end);
   const auto state = queue ? LocalBuffer::kIdle : LocalBuffer::kPlain;
-  return core.buffers.emplace_back(
-      LocalBuffer{core.ub + offset, bytes, room, state, &arena, queue, call.site});
+  return core.buffers.emplace_back(LocalBuffer{core.memories[space].data + offset, space, offset,
+                                               bytes, room, state, &arena, queue, call.site});
 }
 
 Core& enter_with(const Call& call, const Queue* queue) {
@@ -92,7 +106,8 @@ bool in_use(const LocalBuffer& buffer) {
 
 void check_tensor_count(Core& core, const Call& call, const QueueShape& shape) {
   const int count = std::count_if(core.buffers.begin(), core.buffers.end(), [&](auto& buffer) {
-    return in_use(buffer) && buffer.queue->shape.producer == shape.producer &&
+    return in_use(buffer) && buffer.space == shape.space &&
+           buffer.queue->shape.producer == shape.producer &&
            buffer.queue->shape.consumer == shape.consumer;
   });
   if (count <= kMostTensorsPerPosition) return;
@@ -109,12 +124,16 @@ void open_pipe(const Call& call, AscendC::TPipe* pipe) {
                 "a core may have only one TPipe at a time, since each hands out UB from the start",
                 {core.place({"TPipe", core.pipe_site})});
   }
+  if (core.pipe == nullptr) set_flags_of_pipe(core);
   core.pipe = pipe;
   core.pipe_site = call.site;
 }
 
 void close_pipe(AscendC::TPipe* pipe) {
-  if (running_core->pipe == pipe) running_core->pipe = nullptr;
+  Core& core = *running_core;
+  if (core.pipe != pipe) return;
+  wait_for_flags_of_pipe(core);
+  core.pipe = nullptr;
 }
 
 AscendC::TPipe* current_pipe() { return running_core->pipe; }
@@ -145,19 +164,20 @@ void reset_arena(const Call& call, Arena& arena, bool drains) {
     if (buffer.queue != nullptr) buffer.state = LocalBuffer::kReclaimed;
     buffer.freed = call;
   }
-  arena.next = arena.start;
+  std::fill(std::begin(arena.taken), std::end(arena.taken), 0);
 }
 
-Arena carve_arena(const Call& call, Arena& parent, uint32_t bytes) {
+Arena carve_arena(const Call& call, Arena& parent, Space space, uint32_t bytes) {
   const uint64_t rounded = round_up(bytes, kBlockBytes);
-  const uint32_t start = take(enter(call), call, parent, rounded);
-  return {start, start, static_cast<uint32_t>(start + rounded)};
+  const uint32_t start = take(enter(call), call, parent, space, rounded);
+  return {start, static_cast<uint32_t>(start + rounded), space};
 }
 
-Slot carve_buffer(const Call& call, Arena& arena, uint32_t bytes) {
+Slot carve_buffer(const Call& call, Arena& arena, Space space, uint32_t bytes) {
   Core& core = enter(call);
   const uint64_t rounded = round_up(bytes, kBlockBytes);
-  return add_buffer(core, call, arena, take(core, call, arena, rounded), rounded, nullptr).slot();
+  const uint32_t start = take(core, call, arena, space, rounded);
+  return add_buffer(core, call, arena, space, start, rounded, nullptr).slot();
 }
 
 Queue* carve_queue(const Call& call, Arena& arena, const QueueShape& shape, int count,
@@ -165,10 +185,11 @@ Queue* carve_queue(const Call& call, Arena& arena, const QueueShape& shape, int 
   Core& core = enter(call);
   if (count == 0) core.fail("queue-misuse", call, "InitBuffer gives a queue no buffers");
   const uint64_t rounded = round_up(bytes, kBlockBytes);
-  const uint32_t start = take(core, call, arena, rounded * count);
+  const uint32_t start = take(core, call, arena, shape.space, rounded * count);
   Queue& queue = core.queues.emplace_back(Queue{shape});
   for (int i = 0; i < count; ++i) {
-    queue.buffers.push_back(&add_buffer(core, call, arena, start + i * rounded, rounded, &queue));
+    queue.buffers.push_back(
+        &add_buffer(core, call, arena, shape.space, start + i * rounded, rounded, &queue));
   }
   return &queue;
 }
@@ -196,7 +217,7 @@ Slot allocate_tensor(const Call& call, Queue* queue) {
     buffer.was_dequeued = false;
     buffer.allocated = call;
     core.wait_for(queue->shape.producer, buffer.handed_over);
-    core.discard(buffer.data, buffer.room);
+    if (core.memories[buffer.space].bytes != 0) core.discard(buffer.data, buffer.room);
     if (core.machine->sanitizer) check_tensor_count(core, call, queue->shape);
     return buffer.slot();
   }

@@ -14,6 +14,7 @@
 #include "core/local_memory.h"
 #include "core/repeated_signals.h"
 #include "core/vector_registers.h"
+#include "cube/load_registers.h"
 #include "sanitizer/clock.h"
 #include "sim/buffers.h"
 #include "sim/copy.h"
@@ -35,8 +36,10 @@ struct LocalBuffer {
   enum State : uint8_t { kIdle, kHeld, kQueued, kPlain, kReclaimed };
 
   uint8_t* data;
+  Space space;
+  uint32_t address;
   uint32_t bytes;  // as InitBuffer asked
-  uint32_t room;   // fewer if it was reserved past the end of its pool or of UB
+  uint32_t room;   // fewer if it was reserved past the end of its pool or memory
   State state;
   const Arena* arena;
   Queue* queue;
@@ -50,7 +53,7 @@ struct LocalBuffer {
   int32_t user_tag = 0;
 
   bool is_given_back() const { return state == kIdle || state == kReclaimed; }
-  Slot slot() { return {data, bytes, this}; }
+  Slot slot() { return {address, bytes, this}; }
 };
 
 struct Queue {
@@ -92,6 +95,9 @@ struct BlockState {
   bool keeps_ub_distances = false;         // and so uses no mirrors of UB
   std::map<int, RaisedFlag> raised_flags;  // by event and id
   std::map<int, uint8_t> reserved_event_ids;
+  // The ids of M_MTE1 that the TPipe has set, and that the kernel has not waited for since.
+  uint8_t flags_set_by_pipe = 0;
+  LoadRegisters load;
   VectorRegisters vector;
   Combine atomic = Combine::kNone;
   ElementType atomic_type = ElementType::kFloat;
@@ -168,6 +174,11 @@ void run_blocks(Core& core);
 // The checks at the end of a block, each beside the calls that it is about.
 void check_leaks(Core& core, const Arena* arena);
 void check_flags_consumed(Core& core);
+
+// On a cube core, a TPipe sets three flags for Matmul when it starts, and waits for them at its
+// end.
+void set_flags_of_pipe(Core& core);
+void wait_for_flags_of_pipe(Core& core);
 
 // NaN as half, bfloat16 and float, yet unlike anything that a kernel would store.
 void poison(uint8_t* data, size_t bytes);

@@ -12,6 +12,11 @@ constexpr size_t kLargestFlagRead = 4096;
 
 const char* verb_of(AccessKind kind) { return kind == AccessKind::kRead ? "reads" : "writes"; }
 
+std::string kind_of_buffer(const LocalBuffer& buffer) {
+  return buffer.space == Space::kUb ? "a UB buffer"
+                                    : format("a buffer in %s", name_of(buffer.space));
+}
+
 bool runs_in_order(const Machine& machine, Pipe pipe) {
   return pipe == Pipe::kV && (machine.launch.auto_sync || machine.is_a5());
 }
@@ -68,9 +73,10 @@ void Instruction::check_local(const View& view, uintptr_t begin, size_t bytes, A
       buffer->room < buffer->bytes) {
     core.report({"ub-overflow",
                  leaves_memory ? Severity::kFatal : Severity::kError,
-                 format("UB overflow: InitBuffer reserved %u bytes where %s had %u left, and %s %s "
+                 format("%s overflow: InitBuffer reserved %u bytes where %s had %u left, and %s %s "
                         "bytes %lu..%lu of them",
-                        buffer->bytes, leaves_memory ? "UB" : "its pool", buffer->room, call.api,
+                        name_of(view.space), buffer->bytes,
+                        leaves_memory ? name_of(view.space) : "its pool", buffer->room, call.api,
                         verb(kind), in_buffer, in_buffer + bytes),
                  {core.place({"InitBuffer", buffer->declared}), core.place(call)},
                  {kCoreMemorySubject}});
@@ -92,8 +98,8 @@ void Instruction::check_buffer(const LocalBuffer& buffer, uintptr_t begin, size_
   if (first < 0 || first + bytes > buffer.bytes) {
     Finding finding = {"out-of-bounds",
                        Severity::kError,
-                       format("%s %s bytes %ld..%ld of a UB buffer that has %u", call.api,
-                              verb(kind), first, first + bytes, buffer.bytes),
+                       format("%s %s bytes %ld..%ld of %s that has %u", call.api, verb(kind), first,
+                              first + bytes, kind_of_buffer(buffer).c_str(), buffer.bytes),
                        {core.place(call), core.place({"InitBuffer", buffer.declared})},
                        {kCoreMemorySubject}};
     finding.steers = pipe == Pipe::kS && kind == AccessKind::kRead;

@@ -6,6 +6,8 @@ namespace comm_ops::sim {
 namespace {
 
 constexpr int kEventIds = 8;
+constexpr int kFlagsOfPipe = 3;
+constexpr uint8_t kIdsOfPipe = (1 << kFlagsOfPipe) - 1;
 
 int event_of(Pipe from, Pipe to) { return event_code(pipe_t(from), pipe_t(to)); }
 
@@ -24,7 +26,31 @@ int flag_key(Core& core, const Call& call, Pipe from, Pipe to, int id) {
   return event_of(from, to) * kEventIds + id;
 }
 
+// Whether the TPipe's own flag was still set. It no longer is.
+bool take_flag_of_pipe(Core& core, Pipe from, Pipe to, int id) {
+  if (from != Pipe::kM || to != Pipe::kMte1 || (core.flags_set_by_pipe >> id & 1) == 0)
+    return false;
+  core.flags_set_by_pipe &= ~(1 << id);
+  return true;
+}
+
 }  // namespace
+
+void set_flags_of_pipe(Core& core) {
+  if (!core.is_cube || core.machine->is_a5()) return;
+  core.flags_set_by_pipe = kIdsOfPipe;
+  core.reserved_event_ids[event_of(Pipe::kM, Pipe::kMte1)] |= kIdsOfPipe;
+}
+
+void wait_for_flags_of_pipe(Core& core) {
+  if (!core.is_cube || core.machine->is_a5()) return;
+  for (int id = 0; id < kFlagsOfPipe; ++id) {
+    if (!take_flag_of_pipe(core, Pipe::kM, Pipe::kMte1, id)) {
+      wait_flag({"the end of this TPipe", core.pipe_site}, Pipe::kM, Pipe::kMte1, id);
+    }
+  }
+  core.reserved_event_ids[event_of(Pipe::kM, Pipe::kMte1)] &= ~kIdsOfPipe;
+}
 
 void set_flag(const Call& call, Pipe from, Pipe to, int id) {
   Core& core = enter(call);
@@ -32,6 +58,13 @@ void set_flag(const Call& call, Pipe from, Pipe to, int id) {
   const RaisedFlag flag = {call, core.clock.after(lane_of(from))};
   const auto [earlier, is_new] =
       core.raised_flags.emplace(flag_key(core, call, from, to, id), flag);
+  if (is_new && from == Pipe::kM && to == Pipe::kMte1 && (core.flags_set_by_pipe >> id & 1) != 0) {
+    core.report(Severity::kWarning, "unpaired-flag", call,
+                format("flag M_MTE1 %d is set twice, since a TPipe sets ids 0 to 2 when it starts; "
+                       "take an id from AllocEventID, or Destroy the TPipe first",
+                       id),
+                {core.place({"TPipe", core.pipe_site})});
+  }
   if (is_new) return;
   core.report(
       Severity::kError, "unpaired-flag", call,
@@ -44,8 +77,9 @@ void wait_flag(const Call& call, Pipe from, Pipe to, int id) {
   if (!has_pipe(core, from) || !has_pipe(core, to)) return;
   const auto flag = core.raised_flags.find(flag_key(core, call, from, to, id));
   if (flag == core.raised_flags.end()) {
+    if (take_flag_of_pipe(core, from, to, id)) return;
     core.fail("unpaired-flag", call,
-              format("deadlock: WaitFlag waits for flag %s %d, which no SetFlag has set",
+              format("deadlock: %s waits for flag %s %d, which no SetFlag has set", call.api,
                      name_of(from, to).c_str(), id));
   }
   core.wait_for(to, flag->second.ticks);

@@ -24,7 +24,7 @@ const char* scratch_name(const char* api) {
 }  // namespace
 
 FreeUb free_ub_of(const Core& core) {
-  const uint32_t taken = PipeContents::arena_of(*core.pipe).next;
+  const uint32_t taken = PipeContents::arena_of(*core.pipe).next(Space::kUb);
   const uint32_t end = core.ub_bytes - kMessageBytes;
   return {taken, taken < end ? end - taken : 0};
 }

@@ -102,7 +102,9 @@ bool Sanitizer::is_ordered(Core* core, const Access& earlier, const Access& late
   if (earlier.moment.agent != later.moment.agent) return false;
   if (earlier.pipe == later.pipe && earlier.tick == later.tick) return true;
   if (earlier.lane() == kScalarLane) return later.lane() == kScalarLane || !earlier.writes();
-  if (later.lane() != kScalarLane || !machine_.launch.auto_sync || core == nullptr) return false;
+  // The compiler adds no flags on a cube core.
+  const bool adds_flags = machine_.launch.auto_sync && core != nullptr && !core->is_cube;
+  if (later.lane() != kScalarLane || !adds_flags) return false;
   // The compiler sees this dependency, and puts a flag right before the scalar access. So the
   // scalar unit waits for all that the other pipe has been given, which orders what follows.
   core->wait_for(Pipe::kS, core->clock.after(earlier.lane()));

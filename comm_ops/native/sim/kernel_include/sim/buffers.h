@@ -1,4 +1,4 @@
-// TPipe and what it carves out of UB: queues, plain buffers and pools.
+// TPipe and what it carves out of a core's memories: queues, plain buffers and pools.
 #pragma once
 
 #include "sim/narrow.h"
@@ -41,21 +41,25 @@ namespace comm_ops::sim {
 
 struct Queue;
 
-// A stretch of UB that is handed out from `start` upwards. An `end` of 0 is the end of UB.
+// What a TPipe hands out, from the bottom of each memory upwards. A pool has only a stretch of one.
 struct Arena {
   uint32_t start = 0;
-  uint32_t next = 0;
-  uint32_t end = 0;
+  uint32_t end = 0;  // 0 for the end of the memory
+  Space pool_space = Space::kGm;
+  uint32_t taken[kSpaceCount] = {};
+
+  constexpr uint32_t next(Space space) const { return start + taken[static_cast<int>(space)]; }
 };
 
 struct QueueShape {
   Pipe producer;
   Pipe consumer;
   int depth;
+  Space space;
 };
 
 struct Slot {
-  uint8_t* data = nullptr;
+  uint32_t address = 0;
   uint32_t bytes = 0;
   LocalBuffer* buffer = nullptr;
 };
@@ -72,8 +76,8 @@ AscendC::TPipe* current_pipe();
 // as the next AllocTensor of each buffer would have.
 void reset_arena(const Call& call, Arena& arena, bool drains);
 
-Arena carve_arena(const Call& call, Arena& parent, uint32_t bytes);
-Slot carve_buffer(const Call& call, Arena& arena, uint32_t bytes);
+Arena carve_arena(const Call& call, Arena& parent, Space space, uint32_t bytes);
+Slot carve_buffer(const Call& call, Arena& arena, Space space, uint32_t bytes);
 Queue* carve_queue(const Call& call, Arena& arena, const QueueShape& shape, int count,
                    uint32_t bytes);
 void check_part_of_buffer(const Call& call, const Slot& slot, uint64_t offset, uint64_t bytes);
@@ -88,18 +92,55 @@ AscendC::TBufState state_of(const LocalBuffer* buffer);
 
 using AscendC::TPosition;
 
-constexpr bool is_in_ub(TPosition position) {
-  return position >= TPosition::VECIN && position <= TPosition::VECCALC;
+// The pipes on the two sides of a queue whose tensors go from one memory to another.
+constexpr QueueShape queue_between(Space from, Space to, int depth = 0) {
+  const Space space = to == Space::kGm ? from : to;
+  if (from == Space::kL0c) return {Pipe::kM, Pipe::kFix, depth, space};
+  if (to == Space::kFixpipe) return {Pipe::kMte1, Pipe::kFix, depth, space};
+  const Pipe loader = from == Space::kGm ? Pipe::kMte2 : Pipe::kMte1;
+  if (to == Space::kL1)
+    return {from == Space::kUb ? Pipe::kMte3 : loader, Pipe::kMte1, depth, space};
+  if (space != Space::kUb) return {loader, Pipe::kM, depth, space};
+  if (from == Space::kL1) return {Pipe::kMte1, Pipe::kV, depth, space};
+  return {to == Space::kGm ? Pipe::kV : Pipe::kMte2, from == Space::kGm ? Pipe::kV : Pipe::kMte3,
+          depth, space};
 }
-constexpr Pipe producer_pipe(TPosition to) { return to == TPosition::GM ? Pipe::kV : Pipe::kMte2; }
-constexpr Pipe consumer_pipe(TPosition from) {
-  return from == TPosition::GM ? Pipe::kV : Pipe::kMte3;
+
+// The two ends of a TQue at this position.
+constexpr TPosition queue_source(TPosition position) {
+  switch (position) {
+    case TPosition::VECIN:
+    case TPosition::A1:
+    case TPosition::B1:
+    case TPosition::C1:
+      return TPosition::GM;
+    case TPosition::A2:
+      return TPosition::A1;
+    case TPosition::B2:
+    case TPosition::C2PIPE2GM:
+      return TPosition::B1;
+    case TPosition::C2:
+      return TPosition::C1;
+    default:
+      return position;
+  }
+}
+constexpr TPosition queue_target(TPosition position) {
+  if (position == TPosition::CO1) return TPosition::CO2;
+  return position == TPosition::VECOUT ? TPosition::GM : position;
+}
+
+constexpr TPosition default_position(AscendC::Hardware memory) {
+  constexpr TPosition kPositions[] = {TPosition::GM, TPosition::VECCALC,   TPosition::A1,
+                                      TPosition::A2, TPosition::B2,        TPosition::CO1,
+                                      TPosition::C2, TPosition::C2PIPE2GM, TPosition::MAX};
+  return kPositions[static_cast<int>(memory)];
 }
 
 template <class T>
 AscendC::LocalTensor<T> tensor_in(const Slot& slot, TPosition position) {
   const auto size = static_cast<uint32_t>(elements_in<T>(slot.bytes));
-  return {reinterpret_cast<T*>(slot.data), size, slot.buffer, position};
+  return {reinterpret_cast<T*>(uintptr_t{slot.address}), size, slot.buffer, position};
 }
 
 }  // namespace comm_ops::sim
@@ -107,12 +148,14 @@ AscendC::LocalTensor<T> tensor_in(const Slot& slot, TPosition position) {
 
 namespace AscendC {
 
+constexpr Hardware GetPhyType(TPosition position) {
+  return static_cast<Hardware>(sim::space_of(position));
+}
+
 template <TPosition kFrom, TPosition kTo, int32_t kDepth, auto kConfig = 0>
 class TQueBind {
-  static_assert((sim::is_in_ub(kFrom) || kFrom == TPosition::GM) &&
-                    (sim::is_in_ub(kTo) || kTo == TPosition::GM),
-                "TQue in L1 or L0 (A1, B1, A2, B2, CO1, TSCM...) is low-level Cube programming, "
-                "which the simulator does not support; use the Matmul API");
+  static_assert(sim::space_of(kFrom) != sim::Space::kGm || sim::space_of(kTo) != sim::Space::kGm,
+                "a queue cannot lie in GM, which is where CO2 is on this SoC");
 
  public:
   template <class T>
@@ -134,7 +177,8 @@ class TQueBind {
   }
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   bool EnQue(const LocalTensor<T>& tensor, sim::Site site = sim::Site()) {
-    return sim::enqueue({"EnQue", site}, queue_, tensor.buffer(), sim::producer_pipe(kUserTo));
+    return sim::enqueue({"EnQue", site}, queue_, tensor.buffer(),
+                        kBetween<kUserFrom, kUserTo>.producer);
   }
 
   template <class T>
@@ -144,7 +188,8 @@ class TQueBind {
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   LocalTensor<T> DeQue(sim::Site site = sim::Site()) {
     return sim::tensor_in<T>(
-        sim::dequeue({"DeQue", site}, queue_, nullptr, sim::consumer_pipe(kUserFrom)), kPosition);
+        sim::dequeue({"DeQue", site}, queue_, nullptr, kBetween<kUserFrom, kUserTo>.consumer),
+        kPosition);
   }
   // With depth 0, tensors do not line up: the caller names the one it means.
   template <class T>
@@ -181,25 +226,28 @@ class TQueBind {
   }
   void FreeAllEvent() { sim::order_pipes(kShape.consumer, kShape.producer); }
 
-  static constexpr sim::QueueShape kShape{sim::producer_pipe(kTo), sim::consumer_pipe(kFrom),
-                                          kDepth};
+  template <TPosition kUserFrom, TPosition kUserTo>
+  static constexpr sim::QueueShape kBetween =
+      sim::queue_between(sim::space_of(kUserFrom), sim::space_of(kUserTo), kDepth);
+  static constexpr sim::QueueShape kShape = kBetween<kFrom, kTo>;
   sim::Queue* queue_ = nullptr;
 
  private:
-  static constexpr TPosition kPosition = kTo == TPosition::GM ? kFrom : kTo;
+  static constexpr TPosition kPosition = sim::space_of(kTo) == sim::Space::kGm ? kFrom : kTo;
 };
 
 template <TPosition kPosition, int32_t kDepth, auto kConfig = 0>
 class TQue
-    : public TQueBind<kPosition == TPosition::VECIN ? TPosition::GM : kPosition,
-                      kPosition == TPosition::VECOUT ? TPosition::GM : kPosition, kDepth, kConfig> {
+    : public TQueBind<sim::queue_source(kPosition), sim::queue_target(kPosition), kDepth, kConfig> {
 };
+
+template <TPosition kFrom, int32_t kDepth = 1, auto kConfig = 0>
+using TSCM = TQueBind<kFrom, TPosition::TSCM, kDepth, kConfig>;
 
 template <TPosition kPosition = TPosition::LCM>
 class TBuf {
-  static_assert(sim::is_in_ub(kPosition),
-                "TBuf in L1 or L0 (A1, B1, A2, B2, CO1, TSCM...) is low-level Cube programming, "
-                "which the simulator does not support; use the Matmul API");
+  static_assert(sim::space_of(kPosition) != sim::Space::kGm,
+                "a TBuf cannot lie in GM, which is where CO2 is on this SoC");
 
  public:
   template <class T>
@@ -213,7 +261,8 @@ class TBuf {
   template <class T>
   LocalTensor<T> GetWithOffset(uint32_t size, uint32_t offsetBytes, sim::Site site = sim::Site()) {
     sim::check_part_of_buffer({"TBuf::Get", site}, slot_, offsetBytes, sim::bytes_of<T>(size));
-    return {reinterpret_cast<T*>(slot_.data + offsetBytes), size, slot_.buffer, kPosition};
+    return {reinterpret_cast<T*>(uintptr_t{slot_.address + offsetBytes}), size, slot_.buffer,
+            kPosition};
   }
 
   // A TBuf accepts a queue's calls, and they synchronise nothing.
@@ -256,17 +305,18 @@ class BufferSource {
   }
   template <TPosition kPosition>
   bool InitBuffer(AscendC::TBuf<kPosition>& buffer, uint32_t bytes, Site site = Site()) {
-    buffer.slot_ = carve_buffer({"InitBuffer", site}, arena_, bytes);
+    buffer.slot_ = carve_buffer({"InitBuffer", site}, arena_, space_of(kPosition), bytes);
     return true;
   }
-  bool InitBufPool(BufferSource& pool, uint32_t bytes, Site site = Site()) {
-    pool.arena_ = carve_arena({"InitBufPool", site}, arena_, bytes);
+  template <class Pool>
+  bool InitBufPool(Pool& pool, uint32_t bytes, Site site = Site()) {
+    pool.arena_ = carve_arena({"InitBufPool", site}, arena_, space_of(Pool::poolPos), bytes);
     return true;
   }
-  bool InitBufPool(BufferSource& pool, uint32_t bytes, const BufferSource& shared,
-                   Site site = Site()) {
-    Arena whole{shared.arena_.start, shared.arena_.start, shared.arena_.end};
-    pool.arena_ = carve_arena({"InitBufPool", site}, whole, bytes);
+  template <class Pool>
+  bool InitBufPool(Pool& pool, uint32_t bytes, const BufferSource& shared, Site site = Site()) {
+    Arena whole{shared.arena_.start, shared.arena_.end, shared.arena_.pool_space};
+    pool.arena_ = carve_arena({"InitBufPool", site}, whole, space_of(Pool::poolPos), bytes);
     return true;
   }
   void Reset(Site site = Site()) { reset_arena({"Reset", site}, arena_, false); }
@@ -280,7 +330,10 @@ class BufferSource {
 namespace AscendC {
 
 template <TPosition kPosition, uint32_t kBufferIds = 4>
-class TBufPool : public sim::BufferSource {};
+class TBufPool : public sim::BufferSource {
+ public:
+  static constexpr TPosition poolPos = kPosition;
+};
 
 class TPipe : public sim::BufferSource {
  public:
@@ -347,13 +400,18 @@ class TPipe : public sim::BufferSource {
 
 template <Hardware kMemory = Hardware::UB>
 class LocalMemAllocator {
-  static_assert(kMemory == Hardware::UB, "the simulator's LocalMemAllocator serves UB only");
+  static_assert(kMemory != Hardware::GM && kMemory != Hardware::MAX,
+                "LocalMemAllocator serves only a core's own memories");
+  static constexpr auto kSpace = static_cast<sim::Space>(kMemory);
+  static constexpr TPosition kDefaultPosition = sim::default_position(kMemory);
 
  public:
   template <TPosition kPosition, class T>
   LocalTensor<T> Alloc(uint32_t size, sim::Site site = sim::Site()) {
-    return sim::tensor_in<T>(sim::carve_buffer({"Alloc", site}, arena_, sim::bytes_of<T>(size)),
-                             kPosition);
+    static_assert(sim::space_of(kPosition) == kSpace,
+                  "Alloc is given a position outside its LocalMemAllocator's memory");
+    return sim::tensor_in<T>(
+        sim::carve_buffer({"Alloc", site}, arena_, kSpace, sim::bytes_of<T>(size)), kPosition);
   }
   template <TPosition kPosition, class T, uint32_t kSize>
   LocalTensor<T> Alloc(sim::Site site = sim::Site()) {
@@ -361,13 +419,13 @@ class LocalMemAllocator {
   }
   template <class T>
   LocalTensor<T> Alloc(uint32_t size, sim::Site site = sim::Site()) {
-    return Alloc<TPosition::VECCALC, T>(size, site);
+    return Alloc<kDefaultPosition, T>(size, site);
   }
   template <class T, uint32_t kSize>
   LocalTensor<T> Alloc(sim::Site site = sim::Site()) {
-    return Alloc<TPosition::VECCALC, T>(kSize, site);
+    return Alloc<kDefaultPosition, T>(kSize, site);
   }
-  uint32_t GetCurAddr() const { return arena_.next; }
+  uint32_t GetCurAddr() const { return arena_.next(kSpace); }
 
  private:
   sim::Arena arena_;

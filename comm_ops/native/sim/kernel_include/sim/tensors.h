@@ -84,7 +84,7 @@ class LocalTensor {
   using PrimType = T;
 
   LocalTensor() {}
-  // `data` is in UB, whose place on the host is a multiple of 2 to the 32.
+  // The low 32 bits of `data` are the address, since UB starts at a multiple of 2 to the 32.
   LocalTensor(T* data, uint32_t size, sim::LocalBuffer* buffer, TPosition position) {
     const auto address = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(data));
     address_ = {static_cast<uint32_t>(sim::bytes_of<T>(size)), address,
