@@ -58,6 +58,7 @@ _UNITS = (
     (("-O1",), ("high_level/*.cpp",)),
     # Host code runs once a call, so compiling it quickly matters more than running it quickly.
     (("-O0",), ("host/*.cpp",)),
+    (("-O0",), ("caller/*.cpp",)),
 )
 
 
