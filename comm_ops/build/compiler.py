@@ -10,9 +10,10 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from comm_ops.build.cache import digest, scratch_folder
-from comm_ops.build.cache_place import CacheFull
+from comm_ops.build.cache_place import CacheFull, writing_cache
 from comm_ops.build.compiler_identity import compiler_identity, linker_identity
 from comm_ops.errors import NO_ROOM, UsageError
 
@@ -56,9 +57,17 @@ class Compiler:
     def linker_identity(self, link_flags: Sequence[str]) -> str:
         return digest(self.identity, linker_identity(self.command, link_flags))
 
-    def run(self, arguments: Sequence[str | Path], failure: str) -> str:
-        """Returns what the compiler printed, which is its warnings."""
-        return self._run(arguments, failure).decode(errors="replace")
+    def run(self, arguments: Sequence[str | Path], failure: str, stdout: Path | None = None) -> str:
+        """Returns what the compiler printed, which is its warnings.
+
+        Unlike the file of -o, `stdout` is kept after an error.
+        """
+        if stdout is None:
+            return self._run(arguments, failure).decode(errors="replace")
+        with writing_cache():
+            file = stdout.open("wb")
+        with file:
+            return self._run(arguments, failure, file).decode(errors="replace")
 
     def include_path(self, flags: Sequence[str]) -> list[str]:
         """Every folder that it would search, even one that does not exist yet."""
@@ -71,15 +80,17 @@ class Compiler:
         folders = (*listed, *_IGNORED.findall(output))
         return list(dict.fromkeys(folder.rstrip("/") or "/" for folder in folders))
 
-    def _run(self, arguments: Sequence[str | Path], failure: str) -> bytes:
+    def _run(
+        self, arguments: Sequence[str | Path], failure: str, stdout: BinaryIO | None = None
+    ) -> bytes:
         # Its temporary files go where they are found again if it is killed.
         with scratch_folder() as scratch:
             try:
                 done = subprocess.run(
                     [*self.command, *map(str, arguments)],
                     stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
+                    stdout=stdout or subprocess.PIPE,
+                    stderr=subprocess.PIPE if stdout else subprocess.STDOUT,
                     # Callers match on the messages, so those stay in English with plain quotes.
                     # PWD keeps today's folder out of the line tables of objects that others reuse.
                     env=os.environ
@@ -88,12 +99,13 @@ class Compiler:
             except OSError as error:
                 name = self.command[0]
                 raise UsageError(f"cannot run the C++ compiler {name}: {error}") from None
+        printed = done.stderr if stdout else done.stdout
         if done.returncode != 0:
-            output = done.stdout.decode(errors="replace")
+            output = printed.decode(errors="replace")
             if reason := lack_of_room(output):
                 raise CacheFull(reason)
             raise BuildError(failure, output or f"the compiler ended with {done.returncode}")
-        return done.stdout
+        return printed
 
 
 def lack_of_room(output: str) -> str | None:

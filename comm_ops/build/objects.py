@@ -28,6 +28,7 @@ from comm_ops.build.cache import (
 from comm_ops.build.cache_records import read_record
 from comm_ops.build.cache_users import children, hold
 from comm_ops.build.compiler import BuildError, Compiler, parse_depfile
+from comm_ops.build.dialect.rewriting import Rewrite, compile_rewritten, identity_of
 from comm_ops.build.digests import CLOCK_TICK_NS, signature_of
 from comm_ops.build.inputs import Inputs
 from comm_ops.build.leniency import PLAIN_FIELDS, may_need_plain_fields, with_errors_restored
@@ -78,15 +79,18 @@ class ObjectRecipe:
         include_dirs: Sequence[Path],
         inputs: Inputs,
         standard_headers: Sequence[str] = (),
+        rewrites: Sequence[Rewrite] = (),
     ) -> None:
         self.compiler = compiler
         self.source = source
         self.flags = flags
         self.standard_headers = standard_headers
+        self.rewrites = rewrites
         self.include_dirs = include_dirs
         self.inputs = inputs
-        self.arguments = [*flags, *(f"-I{folder}" for folder in include_dirs), "-c", str(source)]
-        words = [inputs.portable(word) for word in self.arguments]
+        self.options = [*flags, *(f"-I{folder}" for folder in include_dirs)]
+        self.arguments = [*self.options, "-c", str(source)]
+        words = [*map(inputs.portable, self.arguments), *map(identity_of, rewrites)]
         self.key = digest(compiler.identity_with(flags), words, standard_headers)
 
     def known_outcome(self) -> str | None:
@@ -140,7 +144,13 @@ class ObjectRecipe:
             return None
         folders = [*self.include_dirs, failing_headers(names)]
         again = ObjectRecipe(
-            self.compiler, self.source, self.flags, folders, self.inputs, self.standard_headers
+            self.compiler,
+            self.source,
+            self.flags,
+            folders,
+            self.inputs,
+            self.standard_headers,
+            self.rewrites,
         )
         outcome = again._outcome()
         if not outcome.failed:
@@ -149,7 +159,7 @@ class ObjectRecipe:
         return self._store(outcome.listing, {_ERRORS: as_not_found(outcome.errors())}, None)
 
     def _compile(self) -> CompiledObject:
-        arguments = [*self.arguments, *self.inputs.prefix_map_flags()]
+        arguments = [*self.options, *self.inputs.prefix_map_flags()]
         standard = self._standard_headers()
         if standard:
             arguments = ["-include", str(standard.folder / precompiled.HEADER_NAME), *arguments]
@@ -197,9 +207,9 @@ class ObjectRecipe:
     def _run(self, arguments: Sequence[str], scratch: Path) -> tuple[dict[str, str], list[str]]:
         """Returns the entry's texts by name, and the files that were read."""
         depfile = scratch / "object.d"
-        outputs = ["-MD", "-MT", "object", "-MF", str(depfile), "-o", str(scratch / _OUTPUT)]
+        arguments = [*arguments, "-MD", "-MT", "object", "-MF", str(depfile)]
         try:
-            warned = self.compiler.run([*arguments, *outputs], self._failure)
+            warned = self._run_compiler(arguments, scratch / _OUTPUT)
             printed = with_errors_restored(warned)
             failed = printed != warned
         except BuildError as error:
@@ -211,6 +221,13 @@ class ObjectRecipe:
             raise BuildError(self._failure, printed or "the compiler wrote nothing")
         texts = {_ERRORS if failed else _WARNINGS: self.inputs.portable_message(printed)}
         return texts, parse_depfile(os.fsdecode(depfile.read_bytes()))
+
+    def _run_compiler(self, arguments: Sequence[str], output: Path) -> str:
+        if not self.rewrites:
+            return self.compiler.run([*arguments, "-c", self.source, "-o", output], self._failure)
+        return compile_rewritten(
+            self.compiler, self.source, self.rewrites, arguments, output, self._failure
+        )
 
     def _store(
         self, listing: Listing, texts: dict[str, str], output: Path | None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
 from comm_ops.build.compiler import BuildError
+from comm_ops.build.dialect.rules import rewrite_dialect
 from comm_ops.build.leniency import LENIENT_FLAGS
 from comm_ops.build.sim_header_aliases import kernel_aliases
 from comm_ops.build.sim_layout import installed_layout
@@ -26,6 +27,7 @@ _FLAGS = (*KERNEL_FLAGS, "-fwhole-program", "-fno-strict-aliasing", "-Wno-subobj
 # Without it, every kernel in the process would share a __BLOCK_LOCAL__ variable of one name.
 _OWN_VARIABLES = ("-fno-gnu-unique",)
 _BRIEF_ERRORS = ("-ftrack-macro-expansion=0",)
+UNIT_FLAGS = (*_FLAGS, *_OWN_VARIABLES, *LENIENT_FLAGS, *_BRIEF_ERRORS)
 # Many kernels end with a kernel<<<...>>> launcher, which g++ cannot parse. They hide it from CANN's
 # CPU debugger with these macros. Other kernels must not see them, so that they keep their NPU form.
 _HIDE_DIRECT_LAUNCHES = ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1")
@@ -67,11 +69,13 @@ class KernelRow:
     def sources(self, group: Sequence[Instance]) -> list[Source]:
         """For one of the writer's groups, or for any single instance."""
         sources = []
+        rewrites = [rewrite_dialect] if self.writer.scan.needs_rewrite else []
         mixed = ["-D__MIX_CORE_MACRO__=1"] if len(self.writer.core_kinds(group[0])) > 1 else []
         for kind in self.writer.core_kinds(group[0]):
             folder = generated_folder({"comm_ops_unit.cpp": self.writer.unit(group, kind)})
-            flags = [*self.flags, *_core_macros(self.soc, kind), *mixed]
-            sources.append(Source(folder / "comm_ops_unit.cpp", flags, self.folders))
+            flags = [*self.flags, *core_macros(self.soc, kind), *mixed]
+            unit = folder / "comm_ops_unit.cpp"
+            sources.append(Source(unit, flags, self.folders, rewrites=rewrites))
         return sources
 
 
@@ -100,7 +104,7 @@ class KernelRows:
         for read_macros, row in self._by_macros:
             if read_macros <= {*types}:
                 return row
-        defines = [*_chip_macros(self._soc), *types]
+        defines = [*chip_macros(self._soc), *types]
         defines += [option for option in self.files.options if option.startswith(("-D", "-U"))]
         scan = self._scan(defines)
         if "<<<" in scan.code:
@@ -133,7 +137,7 @@ class KernelRows:
 
     def _scan(self, defines: Sequence[str]) -> KernelScan:
         def scan_for(kind: str) -> KernelScan:
-            flags = [*defines, *_core_macros(self._soc, kind)]
+            flags = [*defines, *core_macros(self._soc, kind)]
             return scan_kernel(
                 self.files.kernel, flags, self._include_dirs, self.files.include_first
             )
@@ -160,14 +164,7 @@ class KernelRows:
         return KernelRow(
             writer,
             kernel_instances(scan, self._config, combination),
-            [
-                *_FLAGS,
-                *_OWN_VARIABLES,
-                *LENIENT_FLAGS,
-                *_BRIEF_ERRORS,
-                *(["-g"] if self.debug else []),
-                *defines,
-            ],
+            [*UNIT_FLAGS, *(["-g"] if self.debug else []), *defines],
             [self.files.kernel.parent, *self._include_dirs, *KERNEL_INCLUDES, kernel_aliases()],
             self._soc,
         )
@@ -184,13 +181,13 @@ def generate_kernels(
     return KernelRows(files, opdef, config, tiling_classes, debug).all_keys(combinations)
 
 
-def _chip_macros(soc: Soc) -> list[str]:
-    macros = [f"__NPU_ARCH__={soc.npu_arch}", f"__CCE_AICORE__={soc.core_version}"]
+def chip_macros(soc: Soc) -> list[str]:
+    macros = ["__CCE__", f"__NPU_ARCH__={soc.npu_arch}", f"__CCE_AICORE__={soc.core_version}"]
     macros += ["__DAV_C310__"] if soc.core_version == 310 else []
     return [f"-D{macro}" for macro in (*macros, "ASCENDC_TPL_KERNEL", "DETERMINISTIC_MODE=0")]
 
 
-def _core_macros(soc: Soc, kind: str) -> list[str]:
+def core_macros(soc: Soc, kind: str) -> list[str]:
     word = "CUBE" if kind == CUBE else "VEC"
     return [f"-D__DAV_C{soc.core_version}_{word}__", f"-D__DAV_{word}__", f"-DSPLIT_CORE_{word}="]
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from comm_ops.build.cache import CacheError, generated_folder
 from comm_ops.build.compiler import BuildError, find_compiler
+from comm_ops.build.dialect.rules import needs_rewrite
 from comm_ops.build.inputs import Inputs
 from comm_ops.build.missing_headers import NOT_FOUND, header_folder
 from comm_ops.build.objects import ObjectRecipe
@@ -102,6 +103,10 @@ class KernelScan:
             if not in_string and not re.fullmatch(r"[\s(]*|\s*(else\s+)?if\s*\([^<]*", statement):
                 return True
         return False
+
+    @functools.cached_property
+    def needs_rewrite(self) -> bool:
+        return needs_rewrite(self.code)
 
     def differs_by_core_macro(self) -> bool:
         return _CORE_KIND_MACRO.search(self.source) is not None

@@ -14,6 +14,7 @@ from comm_ops.build.cache import cached_folder, digest, is_intact, link_to
 from comm_ops.build.cache_place import name_in_cache
 from comm_ops.build.cache_users import hold
 from comm_ops.build.compiler import BuildError, Compiler, find_compiler
+from comm_ops.build.dialect.rewriting import Rewrite, identity_of
 from comm_ops.build.digests import content_of
 from comm_ops.build.inputs import PACKAGE_DIR, Inputs
 from comm_ops.build.listing import Listing, joined
@@ -36,6 +37,7 @@ class Source:
     flags: Sequence[str] = ()
     include_dirs: Sequence[Path] = ()  # searched before the target's
     standard_headers: Sequence[str] = ()  # such as "vector": included first, and precompiled
+    rewrites: Sequence[Rewrite] = ()  # edit its preprocessed text, in this order
 
 
 @dataclass(frozen=True)
@@ -147,12 +149,19 @@ def _complete(source: Path | Source, target: Target) -> Source:
         [*flags, *target.flags, *source.flags],
         [Path(os.path.abspath(folder)) for folder in (*source.include_dirs, *target.include_dirs)],
         source.standard_headers,
+        source.rewrites,
     )
 
 
 def _object_recipe(compiler: Compiler, source: Source, inputs: Inputs) -> ObjectRecipe:
     return ObjectRecipe(
-        compiler, source.path, source.flags, source.include_dirs, inputs, source.standard_headers
+        compiler,
+        source.path,
+        source.flags,
+        source.include_dirs,
+        inputs,
+        source.standard_headers,
+        source.rewrites,
     )
 
 
@@ -162,7 +171,10 @@ def _pool(jobs: int | None) -> ThreadPoolExecutor:
 
 def _recipe_key(target: Target, sources: Sequence[Source], inputs: Inputs) -> str:
     """Names how the target is built, leaving out the compiler and the files' content."""
-    commands = [(s.path, *s.flags, *s.include_dirs, *s.standard_headers) for s in sources]
+    commands = [
+        (s.path, *s.flags, *s.include_dirs, *s.standard_headers, *map(identity_of, s.rewrites))
+        for s in sources
+    ]
     return digest(
         platform.machine(),
         target.name,

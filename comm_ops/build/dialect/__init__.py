@@ -1,0 +1,1 @@
+"""Rewrites what only CANN's compiler takes into C++ for g++, with every line in its place."""
