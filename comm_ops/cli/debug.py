@@ -104,11 +104,10 @@ def _debug_program(arguments: argparse.Namespace) -> int:
         debugger = msdebug.debugger_command(arguments.commands, batch=arguments.batch)
         return msdebug.debug([*debugger, *command])
     kernel = "cpu" if arguments.device == "cpu" else "sim"
-    if not _is_native(command[0]):
-        return Session(command, arguments.rank or 0, kernel).run(_gdb_command(arguments))
-    if arguments.rank is not None:
-        raise UsageError("--rank picks a process; in a C++ program, use `ascend device N` instead")
-    return Session(command, None, kernel).run(_gdb_command(arguments))
+    # With --rank, a C++ program may start that rank as a process of its own.
+    started_by_gdb = arguments.rank is None and _is_native(command[0])
+    rank = None if started_by_gdb else arguments.rank or 0
+    return Session(command, rank, kernel).run(_gdb_command(arguments))
 
 
 def _gdb_command(arguments: argparse.Namespace) -> list[str]:

@@ -63,7 +63,11 @@ class Session:
         assert self._program
         if status := self._program.await_end():
             return status
-        raise UsageError(f"the program ended, and no rank {self._rank} had called an operator")
+        others = ", ".join(map(str, self._program.gate.ranks_seen()))
+        raise UsageError(
+            f"the program ended, and no rank {self._rank} had called an operator"
+            + (f"; choose with --rank among those that had: {others}" if others else "")
+        )
 
     def _start(self) -> int | None:
         assert self._rank is not None

@@ -16,7 +16,12 @@ _PR_SET_PTRACER = 0x59616D61
 
 @dataclass(frozen=True)
 class Gate:
-    """A private folder in which the debugger and the rank that it wants leave each other word."""
+    """A private folder in which the debugger and the rank that it wants leave each other word.
+
+    The rank writes `pid`, and goes on when `open` appears. Every rank that comes by leaves
+    `rank-R`. The simulator does the same before a launch (core/debugger_gate.cpp), unless the
+    process has left `python-PID`.
+    """
 
     folder: Path
     rank: int
@@ -27,6 +32,9 @@ class Gate:
     def waiting_pid(self) -> int | None:
         path = self.folder / "pid"
         return int(path.read_text()) if path.exists() else None
+
+    def ranks_seen(self) -> list[int]:
+        return sorted(int(path.name.partition("-")[2]) for path in self.folder.glob("rank-*"))
 
     def open(self) -> None:
         (self.folder / "open").touch()
@@ -49,10 +57,13 @@ def under_debugger() -> bool:
 def wait_for_debugger() -> None:
     """Call it when an operator's library has loaded, so that gdb finds the kernel's lines."""
     rank, _, folder = os.environ.get(VARIABLE, "").partition(":")
-    if folder and int(rank) == _own_rank():
-        gate = Gate(Path(folder), int(rank))
-        if gate.folder.is_dir() and gate.waiting_pid() is None:
-            gate.wait()
+    if not folder or not os.path.isdir(folder):
+        return
+    gate, own_rank = Gate(Path(folder), int(rank)), _own_rank()
+    for name in (f"python-{os.getpid()}", f"rank-{own_rank}"):
+        (gate.folder / name).touch()
+    if own_rank == gate.rank and gate.waiting_pid() is None:
+        gate.wait()
 
 
 def _own_rank() -> int:

@@ -140,7 +140,7 @@ def test_memory_read(session, inputs):
     assert session["ub by pointer"] == session["ub"]
     assert session.numbers("ub by tensor") == session.numbers("c")[:16]
     assert shows(session.numbers("gm"), inputs["a", 1]) and len(session["gm"].splitlines()) == 4
-    assert "outside UB" in session["past ub"] and "only UB and GM" in session["l1"]
+    assert "outside UB" in session["past ub"] and "aiv 0 has no L1" in session["l1"]
 
 
 def test_another_core_comes_to_the_breakpoint_with_its_own_data(session, inputs):

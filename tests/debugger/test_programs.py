@@ -100,7 +100,6 @@ def test_a_program_that_ends_early_opens_no_gdb(tmp_path):
         ("all_gather_add --levle l1", "unrecognized arguments"),
         ("--", "give the program"),
         ("-- ./missing", "no such executable"),
-        ("--rank 1 -- /bin/true", "ascend device N"),
         ("--device npu -- /bin/true", "needs msdebug"),
         ("--device npu --tool racecheck -- /bin/true", "needs mssanitizer"),
     ],

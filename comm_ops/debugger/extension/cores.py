@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import gdb
 
 NOT_STARTED, RUNNING, READY, WAITING, FINISHED = range(5)
+LOCAL_SPACES = ("UB", "L1", "L0A", "L0B", "L0C", "BT", "FB")
+"""In the order of the records. msDebug has all these names but BT, the bias table."""
 
 _HOST_LIBRARIES = ("libc.so", "libc-", "libpthread", "libstdc++", "libgcc", "libcomm_ops_runtime")
 foreign_folders = ["comm_ops/native/", "/usr/include/", "/usr/lib/"]
 """A source file whose path holds one of these is no part of an operator."""
+
+
+class Memory(NamedTuple):
+    host: int
+    size: int
 
 
 class Launch:
@@ -34,17 +42,30 @@ class Core:
         self.block = int(record["block"])
         self.thread_id = int(record["thread_id"])
         self.state = int(record["state"])
-        self.ub = int(record["ub"])
-        self.ub_bytes = int(record["ub_bytes"])
+        self._record = record
         self._last_call = record["last_call"]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.number}"
 
+    def memory(self, space: str) -> Memory:
+        """Its size is 0 if this kind of core does not have it."""
+        if space == "UB":
+            return Memory(int(self._record["ub"]), int(self._record["ub_bytes"]))
+        record = self._record["cube_memories"][LOCAL_SPACES.index(space) - 1]
+        return Memory(int(record["data"]), int(record["bytes"]))
+
+    def require_memory(self, space: str) -> Memory:
+        memory = self.memory(space)
+        if not memory.size:
+            raise gdb.GdbError(f"{self} has no {space}. Focus a cube core with `ascend aic N`.")
+        return memory
+
     def ub_offset(self, address: int) -> int | None:
         """None outside UB. A kernel's pointers lead into mirrors of it: see core/addresses.h."""
-        mirror, offset = divmod(address - self.ub, 1 << 40)
-        return offset if 0 <= mirror <= 30 and offset < self.ub_bytes else None
+        ub = self.memory("UB")
+        mirror, offset = divmod(address - ub.host, 1 << 40)
+        return offset if 0 <= mirror <= 30 and offset < ub.size else None
 
     @property
     def key(self) -> tuple[int, int, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 
-FORMATS = {
+_FORMATS = {
     "float16": "e",
     "bfloat16": "H",
     "float32": "f",
@@ -18,18 +18,29 @@ FORMATS = {
     "uint32": "I",
     "uint64": "Q",
 }
+DTYPES = (*_FORMATS, "int4")
+OTHER_NAMES = {"half": "float16", "float": "float32", "double": "float64", "int4b": "int4"}
 _DIGITS = {"float16": 5, "bfloat16": 4, "float32": 9, "float64": 17}
 
 
-def size_of(dtype: str) -> int:
-    return struct.calcsize(FORMATS[dtype])
+def bits_of(dtype: str) -> int:
+    return 4 if dtype == "int4" else 8 * struct.calcsize(_FORMATS[dtype])
 
 
 def decode(dtype: str, content: bytes) -> list[float]:
-    values = [value for (value,) in struct.iter_unpack(FORMATS[dtype], content)]
+    if dtype == "int4":
+        return [(byte >> shift & 15 ^ 8) - 8 for byte in content for shift in (0, 4)]
+    values = [value for (value,) in struct.iter_unpack(_FORMATS[dtype], content)]
     if dtype == "bfloat16":
         return [struct.unpack("f", struct.pack("I", bits << 16))[0] for bits in values]
     return values
+
+
+def pick(dtype: str, content: bytes, index: int) -> float:
+    if dtype == "int4":
+        return decode(dtype, content[index // 2 : index // 2 + 1])[index % 2]
+    size = bits_of(dtype) // 8
+    return decode(dtype, content[index * size : (index + 1) * size])[0]
 
 
 def spell(dtype: str, value: float) -> str:

@@ -57,12 +57,6 @@ class Program:
 
     def _on_exit(self, event: gdb.ExitedEvent) -> None:
         self._at_gate = False
-        for breakpoint in gdb.breakpoints():
-            if breakpoint.visible and breakpoint.pending:
-                print(
-                    f"Breakpoint {breakpoint.number} ({breakpoint.location}) matched no code. "
-                    "Check the name; a package must be built with --debug."
-                )
         gdb.flush()
         self._ask(f"exited {getattr(event, 'exit_code', '')}")
 

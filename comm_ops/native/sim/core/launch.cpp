@@ -8,6 +8,7 @@
 #include "comm_ops/interruption.h"
 #include "core/causes.h"
 #include "core/crashes.h"
+#include "core/debugger_gate.h"
 #include "core/machine.h"
 #include "core/rounds.h"
 #include "core/separated_arguments.h"
@@ -130,6 +131,7 @@ LaunchOutcome simulate_or_throw(const Launch& launch, Job& job) {
 LaunchOutcome run_kernel(const Launch& launch) {
   try {
     Job job(launch);
+    wait_for_debugger(job.size() > 1 ? job.rank() : launch.device);
     const LaunchOutcome outcome = simulate_or_throw(launch, job);
     job.finish();
     return outcome;
