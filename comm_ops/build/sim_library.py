@@ -54,6 +54,7 @@ _UNITS = (
         ),
     ),
     (("-O1",), ("core/*.cpp",)),
+    (("-O2",), ("cube/load*.cpp", "cube/l1*.cpp")),
     (("-O2", "-ffp-contract=fast"), ("matmul/*.cpp",)),
     (("-O1",), ("high_level/*.cpp",)),
     # Host code runs once a call, so compiling it quickly matters more than running it quickly.

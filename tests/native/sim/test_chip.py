@@ -161,7 +161,6 @@ void f(LocalTensor<bfloat16_t> t) {
 #if __NPU_ARCH__ == 2201
   Cast(LocalTensor<int8_t>(), t, RoundMode::CAST_RINT, 16);
   Mmad(t, t, t, 0);
-  TQue<TPosition::A1, 1> queue;
 #endif
 }
 """
@@ -197,7 +196,6 @@ def test_what_the_chip_or_the_simulator_lacks_does_not_compile():
         "Add does not take this element type on this SoC",
         "no Cast between these two types",
         "Mmad is a low-level Cube instruction",
-        "TQue in L1 or L0",
     ):
         assert words in failure.value.output
     assert build(kernel_target([source], architecture=3510)).exists()

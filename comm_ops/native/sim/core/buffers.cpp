@@ -13,6 +13,8 @@ constexpr uint64_t kLargestReservation = 1 << 30;
 
 // Also on a vector core, since kernels declare the Cube's buffers on both kinds of core.
 uint64_t size_of(const Core& core, Space space) {
+  // CANN hands out the sum of the fixpipe's tables, of which addresses reach only the first.
+  if (space == Space::kFixpipe) return (core.machine->is_a5() ? 16 : 7) << 10;
   return core.machine->launch.chip.facts->bytes_of(space);
 }
 

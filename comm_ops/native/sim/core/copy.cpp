@@ -4,6 +4,7 @@
 #include "core/elements.h"
 #include "core/narrowing.h"
 #include "core/scratch_space.h"
+#include "cube/l1_copies.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -11,11 +12,23 @@ namespace {
 constexpr uint64_t kLongestPaddedBlock = (1 << 21) - 1;
 
 Pipe pipe_of_copy(Core& core, const Call& call, const View& target, const View& source) {
+  if (target.space == Space::kL0a || target.space == Space::kL0b) {
+    core.fail("invalid-argument", call,
+              format("%s cannot write %s; use LoadData", call.api, name_of(target.space)));
+  }
+  if (source.space == Space::kL0c) {
+    core.fail("invalid-argument", call,
+              format("this form of %s cannot read L0C; use Fixpipe", call.api));
+  }
   const std::optional<Pipe> pipe = copying_pipe(source.space, target.space);
   if (pipe) return *pipe;
   core.fail("unsupported", call,
             format("the simulator does not support %s from %s to %s", call.api,
                    name_of(source.space), name_of(target.space)));
+}
+
+bool is_table(const View& view) {
+  return view.space == Space::kBias || view.space == Space::kFixpipe;
 }
 
 // CANN compiles a copy only for the kind of core that has its memories.
@@ -110,6 +123,11 @@ void copy_blocks(const Call& call, const View& target, const View& source, const
 void copy_aligned(const Call& call, const View& target, const View& source,
                   const CopyShape& shape) {
   check_shape(call, target, source, shape);
+  if (source.type != target.type && target.space != Space::kBias) {
+    enter(call).fail("invalid-argument", call,
+                     "DataCopy converts half to float only into the bias table; use Cast");
+  }
+  if (is_table(target)) return copy_to_table(call, target, source, shape);
   copy_blocks(call, target, source,
               {shape.count, shape.length * kBlockBytes, shape.source_gap * kBlockBytes,
                shape.target_gap * kBlockBytes});
@@ -135,15 +153,17 @@ void copy_unaligned(const Call& call, const View& target, const View& source,
 
 void copy_elements(const Call& call, const View& target, const View& source, uint32_t count) {
   const uint64_t bytes = uint64_t{count} * source.element_bytes;
-  const uint64_t moved = bytes / kBlockBytes * kBlockBytes;
+  const uint64_t unit = block_bytes_into(target.space);
+  const uint64_t moved = bytes / unit * unit;
   Core& core = enter(call);
   if (moved != bytes && !is_for_other_kind(core, target, source)) {
     core.report(
         Severity::kError, "partial-block", call,
         format("DataCopy of %u elements is %lu bytes, and moves only %lu: it rounds down to "
-               "32-byte blocks; use DataCopyPad",
-               count, bytes, moved));
+               "%lu-byte blocks; %s",
+               count, bytes, moved, unit, core.is_cube ? "round the count up" : "use DataCopyPad"));
   }
+  if (is_table(target)) return copy_to_table(call, target, source, {1, moved / unit, 0, 0});
   copy_blocks(call, target, source, {1, moved, 0, 0});
 }
 
@@ -151,6 +171,13 @@ void copy_padded(const Call& call, const View& target, const View& source, const
                  const Padding& padding) {
   Core& core = enter(call);
   if (is_for_other_kind(core, target, source) || blocks.count * blocks.bytes == 0) return;
+  if (core.is_cube && !core.machine->is_a5()) {
+    core.fail(
+        "invalid-argument", call,
+        format("on this SoC, %s cannot go from %s to %s; use DataCopy with DataCopyParams or, "
+               "into L1, with Nd2NzParams",
+               call.api, name_of(source.space), name_of(target.space)));
+  }
   const size_t size = source.element_bytes;
   const size_t left = padding.left * size;
   const size_t right = padding.right * size;

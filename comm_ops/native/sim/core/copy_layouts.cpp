@@ -3,6 +3,7 @@
 #include "sim/copy_layouts.h"
 
 #include "core/instruction.h"
+#include "cube/l1_copies.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -93,7 +94,8 @@ void copy_slices(const Call& call, const Slices& target, const Slices& source, u
 
 void copy_to_strips(const Call& call, const View& target, const View& source, const Strips& shape) {
   Core& core = enter(call);
-  if (core.is_cube && target.space == Space::kUb) return;
+  if (core.is_cube == (target.space == Space::kUb)) return;
+  if (core.is_cube) return copy_nd_to_nz(call, target, source, shape);
   const size_t size = source.element_bytes;
   // Into UB, the strips of floats are twice as wide as those of other types.
   const size_t columns = source.type == ElementType::kFloat ? kStripColumns : kBlockBytes / size;

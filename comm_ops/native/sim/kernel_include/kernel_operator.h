@@ -8,6 +8,8 @@
 #include "sim/constants.h"
 #include "sim/copy.h"
 #include "sim/copy_layouts.h"
+#include "sim/cube_load_intrinsics.h"
+#include "sim/cube_loads.h"
 #include "sim/hccl.h"
 #include "sim/high_level.h"
 #include "sim/hints.h"

@@ -1,17 +1,43 @@
 #include "sanitizer/races.h"
 
+#include "sim/sync.h"
+
 namespace comm_ops::sim {
+namespace {
+
+bool is_on_cube(const Access& access) {
+  return access.moment.agent % kAgentsPerRank < kFirstVectorAgent;
+}
+
+std::string what_orders(Pipe from, Pipe to) {
+  if (from == to) return format("PipeBarrier<PIPE_%s>", name_of(from));
+  for (int event = 0; event < static_cast<int>(AscendC::HardEvent::MAX); ++event) {
+    if (pipes_of(AscendC::HardEvent(event)) == event_code(pipe_t(from), pipe_t(to))) {
+      return format("queue or %s_%s flag", name_of(from), name_of(to));
+    }
+  }
+  return "PipeBarrier<PIPE_ALL>";
+}
+
+// A flag for another pipe is the usual mistake between a cube core and its vector cores.
+std::string cross_core_remedy(const Access& earlier, const Access& later) {
+  if (is_on_cube(earlier) == is_on_cube(later)) return "";
+  return format("; a CrossCoreSetFlag that follows the %s must name PIPE_%s", earlier.call.api,
+                name_of(earlier.pipe));
+}
+
+}  // namespace
 
 Place place_of(const Access& access) {
   static const char* const kVerbs[] = {" reads", " writes", " updates atomically"};
-  const bool is_cube = access.moment.agent % kAgentsPerRank < kFirstVectorAgent;
   const bool server = access.by_server();
-  return {access.rank(),
-          server ? "Hccl server" : format("%s %d", is_cube ? "aic" : "aiv", access.block),
-          server ? "" : name_of(access.pipe),
-          access.call.api + std::string(kVerbs[static_cast<int>(access.kind)]),
-          access.call.site.file,
-          access.call.site.line};
+  return {
+      access.rank(),
+      server ? "Hccl server" : format("%s %d", is_on_cube(access) ? "aic" : "aiv", access.block),
+      server ? "" : name_of(access.pipe),
+      access.call.api + std::string(kVerbs[static_cast<int>(access.kind)]),
+      access.call.site.file,
+      access.call.site.line};
 }
 
 std::string subject_of(const Region* region) {
@@ -65,13 +91,11 @@ Finding describe_race(const Access& earlier, const Access& later, const std::str
                           first.launch == second.launch ? "" : ", which may be a launch apart"));
   }
   if (first.moment.agent != second.moment.agent) {
-    return finding("race-between-cores", format("%s on %s: no barrier or flag orders the two cores",
-                                                hazard, memory.c_str()));
+    return finding("race-between-cores",
+                   format("%s on %s: no barrier or flag orders the two cores%s", hazard,
+                          memory.c_str(), cross_core_remedy(earlier, later).c_str()));
   }
-  const char* from = name_of(earlier.pipe);
-  const std::string remedy = earlier.pipe == later.pipe
-                                 ? format("PipeBarrier<PIPE_%s>", from)
-                                 : format("queue or %s_%s flag", from, name_of(later.pipe));
+  const std::string remedy = what_orders(earlier.pipe, later.pipe);
   return finding("race-between-pipes",
                  format("%s on %s: no %s orders the two", hazard, memory.c_str(), remedy.c_str()));
 }

@@ -1,10 +1,10 @@
-// The forms of DataCopy that cut slices or change the layout on the way between GM and UB.
+// The forms of DataCopy that cut slices or change the layout on the way to or from GM.
 #pragma once
 
 #include "sim/constants.h"
 #include "sim/copy.h"
 
-enum class pad_t : uint8_t { PAD_NONE };
+enum pad_t : uint8_t { PAD_NONE };
 
 namespace AscendC {
 
@@ -107,7 +107,8 @@ struct Slices {
   AscendC::ShapeInfo shape;  // for slices that give no sizes
 };
 
-// `matrices` of `rows` and `columns`, as rows in GM and as strips in UB. The rest are strides.
+// `matrices` of `rows` and `columns`, as rows in GM and as strips in UB or L1. The rest are
+// strides.
 struct Strips {
   Count matrices, rows, columns;
   Count gm_matrix, gm_row;
