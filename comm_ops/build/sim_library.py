@@ -56,6 +56,7 @@ _UNITS = (
     (("-O1",), ("core/*.cpp",)),
     (("-O2",), ("cube/load*.cpp", "cube/l1*.cpp")),
     (("-O2", "-ffp-contract=fast"), ("matmul/*.cpp",)),
+    (("-O2",), ("cube/product*.cpp", "cube/result*.cpp", "cube/unit_flags.cpp")),
     (("-O1",), ("high_level/*.cpp",)),
     # Host code runs once a call, so compiling it quickly matters more than running it quickly.
     (("-O0",), ("host/*.cpp",)),

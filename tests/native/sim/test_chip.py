@@ -160,7 +160,7 @@ void f(LocalTensor<bfloat16_t> t) {
   Add(t, t, t, 16, 1, BinaryRepeatParams());
 #if __NPU_ARCH__ == 2201
   Cast(LocalTensor<int8_t>(), t, RoundMode::CAST_RINT, 16);
-  Mmad(t, t, t, 0);
+  Conv2D(t, t, t, 0);
 #endif
 }
 """
@@ -195,7 +195,7 @@ def test_what_the_chip_or_the_simulator_lacks_does_not_compile():
     for words in (
         "Add does not take this element type on this SoC",
         "no Cast between these two types",
-        "Mmad is a low-level Cube instruction",
+        "Conv2D is a convolution instruction",
     ):
         assert words in failure.value.output
     assert build(kernel_target([source], architecture=3510)).exists()

@@ -121,6 +121,7 @@ void run_blocks(Core& core) {
     if (core.coming_store) finish_store(core);
     check_leaks(core, nullptr);
     check_flags_consumed(core);
+    check_unit_flags(core);
     check_modes_restored(core);
     core.drain();
     machine.scheduler.note_progress();

@@ -22,6 +22,7 @@
 namespace comm_ops::sim {
 
 struct Machine;
+struct ProductState;
 struct Region;
 class Worker;
 
@@ -98,6 +99,7 @@ struct BlockState {
   // The ids of M_MTE1 that the TPipe has set, and that the kernel has not waited for since.
   uint8_t flags_set_by_pipe = 0;
   LoadRegisters load;
+  std::shared_ptr<ProductState> products;  // null until Mmad or Fixpipe needs it
   VectorRegisters vector;
   Combine atomic = Combine::kNone;
   ElementType atomic_type = ElementType::kFloat;
@@ -174,6 +176,7 @@ void run_blocks(Core& core);
 // The checks at the end of a block, each beside the calls that it is about.
 void check_leaks(Core& core, const Arena* arena);
 void check_flags_consumed(Core& core);
+void check_unit_flags(Core& core);
 
 // On a cube core, a TPipe sets three flags for Matmul when it starts, and waits for them at its
 // end.

@@ -37,6 +37,7 @@ struct Issued {
     uint64_t written_bytes = 0;
     uint64_t written_elements = 0;
     uint64_t ranges = 0;
+    uint64_t multiply_adds = 0;  // of an Mmad, without the padding of its fractals
     bool crosses_ranks = false;
   };
 

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/vector_walk.h"
+#include "sim/cube_products.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -59,12 +60,13 @@ uint64_t control_register() { return running_core->vector.control; }
 
 void set_control_register(const Call& call, uint64_t bits) {
   Core& core = enter(call);
-  const uint64_t others = bits & ~(VectorRegisters::kKeepsInfinities | VectorRegisters::kCastsWrap);
+  const uint64_t others = bits & ~(VectorRegisters::kKeepsInfinities | VectorRegisters::kCastsWrap |
+                                   kHf32Bit | kHf32TiesAwayBit | kRowMajorProductBit);
   if (others != 0) {
-    core.fail(
-        "unsupported", call,
-        format("%s sets bit %d of the control register; the simulator supports only 48 and 59",
-               call.api, __builtin_ctzll(others)));
+    core.fail("unsupported", call,
+              format("%s sets bit %d of the control register; the simulator supports only 46, 47, "
+                     "48, 51 and 59",
+                     call.api, __builtin_ctzll(others)));
   }
   ModeSetters& setters = core.vector.setters;
   const uint64_t changed = std::exchange(core.vector.control, bits) ^ bits;
@@ -72,6 +74,7 @@ void set_control_register(const Call& call, uint64_t bits) {
     setters.saturating_floats = only_if(!(bits & VectorRegisters::kKeepsInfinities), call);
   if (changed & VectorRegisters::kCastsWrap)
     setters.wrapping_casts = only_if(bits & VectorRegisters::kCastsWrap, call);
+  if (changed & kHf32Bit) note_hf32(call, bits & kHf32Bit);
 }
 
 void note_hf32(const Call& call, bool is_on) {
@@ -95,7 +98,7 @@ void check_modes_restored(Core& core) {
   warn_if_set(core, setters.atomic, "the atomic mode", "call SetAtomicNone");
   warn_if_set(core, setters.saturating_floats, "saturating floats", "set control bit 48 again");
   warn_if_set(core, setters.wrapping_casts, "wrapping casts", "clear control bit 59 again");
-  warn_if_set(core, setters.hf32, "HF32 mode", "call SetHF32(false)");
+  warn_if_set(core, setters.hf32, "HF32 mode", "call SetHF32(false) or SetHF32Mode(false)");
   if (core.is_cube) return;
   warn_if_set(core, setters.counter_mode, "counter mode", "call SetMaskNorm");
   warn_if_set(core, setters.mask, "the vector mask", "call ResetMask");

@@ -10,6 +10,8 @@
 #include "sim/copy_layouts.h"
 #include "sim/cube_load_intrinsics.h"
 #include "sim/cube_loads.h"
+#include "sim/cube_products.h"
+#include "sim/cube_results.h"
 #include "sim/hccl.h"
 #include "sim/high_level.h"
 #include "sim/hints.h"
