@@ -10,6 +10,8 @@ PLAIN_FIELDS = "-DCOMM_OPS_SIM_PLAIN_FIELDS"
 _TOLERATED = re.compile(
     # A member may have the name of its type.
     r"changes meaning of|"
+    # The low 32 bits of a pointer into UB are its offset there, as on a chip.
+    r"cast from .* to .*'(unsigned )?int'}? loses precision|"
     # A missing name matters only if the template is used, and is then an error again.
     r"there are no arguments to .* that depend on a template parameter"
 )

@@ -111,6 +111,7 @@ def _from_header(
 ) -> list[DraftParameter]:
     unmatched = [each for each in defined if not each.overwrites]
     in_place = {each.overwrites for each in defined}
+    in_order = [each for each in unmatched if each.role != "scalar"]
     parameters: list[DraftParameter] = []
     for c in prototype:
         required = c.name.removesuffix("Optional")
@@ -137,7 +138,24 @@ def _from_header(
         match.in_header, match.is_list = c.name, c.type == TENSOR_LIST
         match.optional |= required != c.name
         parameters.append(match)
+    _match_renamed([each for each in parameters if each.role != "scalar"], in_order, unmatched)
     return parameters + [_overwriting(each) for each in parameters if each.name in in_place]
+
+
+def _match_renamed(
+    passed: Sequence[DraftParameter],
+    defined: Sequence[DraftParameter],
+    unmatched: Sequence[DraftParameter],
+) -> None:
+    """An op_api may pass on all tensors in their order, and only call some by other names."""
+    renamed = [pair for pair in zip(passed, defined, strict=False) if pair[0] is not pair[1]]
+    if len(passed) == len(defined) and all(
+        theirs in unmatched and not ours.dtypes and ours.is_list == theirs.is_list
+        for ours, theirs in renamed
+    ):
+        for ours, theirs in renamed:
+            ours.role, ours.dtypes = theirs.role, theirs.dtypes
+            ours.optional |= theirs.optional
 
 
 def _unknown_scalar(c: CParameter) -> DraftParameter:

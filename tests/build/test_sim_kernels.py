@@ -113,7 +113,7 @@ def test_only_harmless_code_that_gcc_refuses_is_let_through(tmp_path):
         template <class T> void Unused() { NeverCalled(); }
         template <class T> void Used() { Called(); }
     """
-    harmless = kernels_of(tmp_path, "uint32_t all[] = {-1};", before=before)
+    harmless = kernels_of(tmp_path, "uint32_t all[] = {-1, (uint32_t)x};", before=before)
     assert not find_gaps(harmless.sources)
     gaps = find_gaps(kernels_of(tmp_path, "Used<int>();", before=before).sources)
     assert [gap.what for gap in gaps.names] == ["Called"]

@@ -86,6 +86,33 @@ def test_each_row_names_a_first_input_that_the_opdef_does_not_know():
     assert [row["renamed"] for row in draft_dtypes(draft, with_rows=True).rows] == ["float16"] * 2
 
 
+@pytest.mark.parametrize(
+    ("tensors", "matched"),
+    [
+        ("const aclTensor* x, const aclTensorList* weight, const aclTensor* mask", True),
+        ("const aclTensor* x, const aclTensor* weight, const aclTensor* mask", False),
+        ("const aclTensor* x, const aclTensorList* weight", False),
+        ("const aclTensor* m, const aclTensorList* weight, const aclTensor* x", False),
+    ],
+)
+def test_tensors_that_op_api_only_renames_keep_their_dtypes(tmp_path, tensors, matched):
+    a, w, m, y = (
+        TensorDef(name, name == "m", (dtype,), ("ND",), "", name == "w")
+        for name, dtype in zip("awmy", ("DT_FLOAT", "DT_INT8", "DT_BOOL", "DT_FLOAT"), strict=True)
+    )
+    opdef = OpDef("Theirs", (), (), True, (SocConfig("ascend910b", (a, w, m), (y,), "", ""),))
+    (tmp_path / "a.h").write_text(
+        f"aclnnStatus aclnnTheirsGetWorkspaceSize({tensors}, const aclTensor* out, uint64_t* n, "
+        "aclOpExecutor** e);"
+    )
+    inputs = read_draft(opdef, tmp_path / "a.h").of_role("input")
+    found = [(each.name, *each.dtypes, each.optional) for each in inputs]
+    if matched:
+        assert found == [("x", "float32", False), ("weight", "int8", False), ("mask", "bool", True)]
+    else:
+        assert ("weight", False) in found
+
+
 def random_opdef(rng):
     """With the names, dtypes and kinds of parameter that have tripped drafts up."""
     names = ["x", "self", "out", "group", "lambda", "rank", "weightScale", "N", "soc", "in", "y2"]
