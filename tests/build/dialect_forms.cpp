@@ -87,6 +87,29 @@ namespace outside {
 template <int N> int number() { return N; }
 template <> int number<1>() { return 7; }
 }
+
+template <class T, T... N> struct List {};
+template <class L> struct Sum { static constexpr int kValue = -1; };
+template <class T, std::size_t... N> struct Sum<List<T, N...>> {
+  static constexpr int kValue = (N + ...);
+};
+
+template <int RANK> class Point {
+ public:
+  EVERYWHERE constexpr explicit Point(int value) : kept{7} {
+    for (int i = 0; i < RANK; ++i) at[i] = value;
+    first = last = value + preset;
+  }
+  constexpr Point() : Point(1) { last = 0; }
+  constexpr int total() const { return at[0] + at[RANK - 1] + first + last + kept; }
+
+ private:
+  static const int kRank = RANK;
+  using Number = int;
+  Number at[RANK];
+  int first, preset = 10, last;
+  int kept;
+};
 // clang-format on
 
 int main() {
@@ -121,6 +144,9 @@ int main() {
   CHECK(Plain().number<1>() == -1 && Plain().number<2>() == 2);
   CHECK(Plain::Inner::Is<0>::kZero && !Plain::Inner::Is<1>::kZero);
   CHECK(outside::number<1>() == 7);
+
+  static_assert(Sum<List<int, 1, 2>>::kValue == 3 && Sum<int>::kValue == -1);
+  static_assert(Point<2>(3).total() == 39 && Point<2>().total() == 20);
 
   // These only look like the qualifiers.
   CHECK(numbers[host] == 6 && (numbers[aicore] and numbers[host]));

@@ -25,8 +25,13 @@ TO_REWRITE = [
     "[ host , aicore ] int g ( ) ;",
     "struct A { template < int N = 1 > A f ( int = 0 ) ; template < > A f < 2 > ( int ) ; } ;",
     "struct B { template < class T > struct C ; template < > struct C < D < int > > { } ; } ;",
+    "struct E { constexpr E ( ) : a { } { b [ 0 ] = 1 ; } int a , b [ 1 ] ; } ;",
+    "template < class T , T > struct L ; template < class T , int N > struct M < L < T , N > > ;",
 ]
 TO_LEAVE = [
+    "struct F { constexpr F ( ) : a ( 1 ) { a = 2 ; b = 3 ; } int a , b = 0 ; G c ; } ;",
+    "union U { constexpr U ( ) : a ( ) { b = 1 ; } int a , b ; } ;",
+    "template < class T , T > struct P ; template < int N > struct Q < P < int , N > > ;",
     "x = a [ host ] + b [ aicore ] ;",
     "auto f = [ host , aicore ] ( ) { } ;",
     "auto [ host , aicore ] = pair ;",
@@ -85,8 +90,11 @@ def test_plain_code_and_system_headers_stay_as_they_are(plain, dialect):
     assert needs_rewrite(nested + dialect)
 
 
-@SEEDED
-@given(st.lists(st.sampled_from([*TO_REWRITE[2].split(), "operator", "[", "\n", '"'])), st.data())
+@settings(SEEDED, max_examples=500)
+@given(
+    st.lists(st.sampled_from([*" ".join(TO_REWRITE).split(), "operator", "[", "\n", '"'])),
+    st.data(),
+)
 def test_broken_code_is_left_to_the_compiler_or_refused(noise, data):
     words = data.draw(st.sampled_from(TO_REWRITE)).split()
     start = data.draw(st.integers(0, len(words)))

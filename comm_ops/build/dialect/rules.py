@@ -2,12 +2,24 @@
 
 import re
 
+from comm_ops.build.dialect.constructors import initialize_members
+from comm_ops.build.dialect.deduction import widen_deduced_values
 from comm_ops.build.dialect.specializations import rewrite_specializations
 from comm_ops.build.dialect.unit import Unit, is_name
 
 _PLACES = ("host", "aicore", "aicpu")
 _GAP = r"\s*(?:#.*\n\s*)*"
-_MAY_NEED_IT = re.compile(rf"\[{_GAP}(?:{'|'.join(_PLACES)})\b|template{_GAP}<{_GAP}>")
+# Each starts with plain text, so that a search through a large kernel is quick.
+_SIGNS = [
+    re.compile(pattern.replace(" ", _GAP))
+    for pattern in (
+        rf"\[ (?:{'|'.join(_PLACES)})\b",
+        r"template < >",
+        r"constexpr\b (?:(?:explicit|inline|__\w+__)\b )*\w+ \(",
+        r"struct \w+ <[^{;]*<",
+        r"class \w+ <[^{;]*<",
+    )
+]
 # After any other name, a bracket is a subscript or an array's size.
 _SPECIFIERS = (
     *("inline", "static", "constexpr", "extern", "friend", "explicit", "virtual", "void"),
@@ -22,12 +34,14 @@ _WORDS_AFTER_AN_EXPRESSION = (
 
 def rewrite_dialect(unit: Unit) -> None:
     _remove_qualifiers(unit)
+    widen_deduced_values(unit)
+    initialize_members(unit)
     rewrite_specializations(unit)
 
 
 def needs_rewrite(code: str) -> bool:
     """Of preprocessed code. Without a rewrite, g++ compiles a source in one step."""
-    if not _MAY_NEED_IT.search(code):
+    if not any(sign.search(code) for sign in _SIGNS):
         return False
     unit = Unit(code)
     rewrite_dialect(unit)
