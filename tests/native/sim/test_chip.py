@@ -161,6 +161,8 @@ void f(LocalTensor<bfloat16_t> t) {
 #if __NPU_ARCH__ == 2201
   Cast(LocalTensor<int8_t>(), t, RoundMode::CAST_RINT, 16);
   Conv2D(t, t, t, 0);
+  LoadData(t, t, LoadData2DParamsV2());
+  LoadData3DParamsV1<half> older;
 #endif
 }
 """
@@ -196,6 +198,8 @@ def test_what_the_chip_or_the_simulator_lacks_does_not_compile():
         "Add does not take this element type on this SoC",
         "no Cast between these two types",
         "Conv2D is a convolution instruction",
+        "LoadData2DParamsV2 is an instruction of ascend950",
+        "LoadData3DParamsV1 is for a convolution instruction",
     ):
         assert words in failure.value.output
     assert build(kernel_target([source], architecture=3510)).exists()

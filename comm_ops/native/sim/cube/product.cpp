@@ -112,7 +112,8 @@ class CubeProduct {
               std::vector<Dataflow::Garbage>& garbage) const {
     const size_t old = garbage.size();
     const auto add = [&](size_t first, size_t count, const Call& origin) {
-      if (garbage.size() > old && garbage.back().end == first) {
+      if (garbage.size() > old && garbage.back().end == first &&
+          garbage.back().origin.site.line == origin.site.line) {
         garbage.back().end += count;
       } else {
         garbage.push_back({first, first + count, origin});

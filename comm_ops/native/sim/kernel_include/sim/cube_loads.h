@@ -182,24 +182,6 @@ struct InitConstValueParams {
   T initValue = 0;
 };
 
-// Of other chips. Kernels fill it in where they branch on the chip.
-struct LoadData2DParamsV2 {
-  uint32_t mStartPosition = 0, kStartPosition = 0;
-  uint16_t mStep = 0, kStep = 0;
-  int32_t srcStride = 0;
-  uint16_t dstStride = 0;
-  bool ifTranspose = false;
-  uint8_t sid = 0;
-};
-
-template <class T, template <class> class Source, class Params,
-          std::enable_if_t<std::is_same_v<Params, LoadData2DParamsV2>, int> = 0>
-void LoadData(const LocalTensor<T>&, const Source<T>&, const Params&) {
-  static_assert(sim::kNever<T>,
-                "LoadData with LoadData2DParamsV2 is an instruction of ascend950, which the "
-                "simulator does not support; ascend910b and ascend910_93 take LoadData2DParams");
-}
-
 #define COMM_OPS_SIM_LOAD_2D(Source)                                                              \
   template <class T>                                                                              \
   void LoadData(const LocalTensor<T>& dst, const Source<T>& src, const LoadData2DParams& run,     \
