@@ -119,3 +119,25 @@ def test_an_empty_second_group_is_a_mistake_only_if_it_is_used():
 def test_groups_that_form_no_grid_are_refused():
     ring = [[0, 1], [2, 3], [4, 5], [1, 2], [3, 4], [5, 0]]
     assert launch("groups.second_context", ranks=6, groups=ring).errors == [161002] * 6
+
+
+@pytest.mark.parametrize("sanitize", [True, False])
+def test_inter_group_sync_holds_a_transfer_back(sanitize):
+    x = np.random.default_rng(2).integers(1, 999, (4, 8), np.int32)
+    sums = x[SQUARE].sum(1, dtype=np.int32)
+    outcome = on_grid("servers_linked", SQUARE, x, out=0 * sums, sanitize=sanitize)
+    assert (outcome.texts, outcome.errors) == ([], [0] * 4)
+    np.testing.assert_array_equal(outcome.outputs, [sums] * 4)
+    outcome = on_grid("servers_linked", SQUARE, x, out=0 * sums, sanitize=sanitize, variant=1)
+    assert (np.array(outcome.outputs) != sums).all()
+    assert bool(outcome.findings) == sanitize
+
+
+@pytest.mark.parametrize(
+    ("variant", "words"),
+    [(2, "handle 1 of group 0, which no Prepare"), (3, "a transfer that never finishes")],
+)
+def test_inter_group_sync_needs_a_transfer_that_runs(variant, words):
+    outcome = on_grid("servers_linked", SQUARE, variant=variant)
+    assert outcome.errors == [507035] * 4
+    assert any(words in text for text in outcome.texts)

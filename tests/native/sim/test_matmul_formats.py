@@ -22,6 +22,9 @@ def in_strips(matrix, width, row_step, padding):
 
 def stored(matrix, dtype, form):
     """The padding of an NZ input would spoil any sum that it got into."""
+    if dtype == "int4":
+        pairs = np.pad(matrix, ((0, 0), (0, matrix.shape[1] % 2)))
+        return stored(pairs[:, ::2] & 15 | pairs[:, 1::2] << 4, "int8", form)
     matrix = matrix.astype(numpy_dtype(dtype), order="C")
     padding = 99 if dtype == "int8" else np.nan
     return matrix if form == "nd" else in_strips(matrix, 32 // matrix.itemsize, 16, padding)
@@ -38,10 +41,18 @@ def stored_c(matrix, dtype, form, row_step=1):
 
 
 def run(kernel, a, b, like, *, bias=None, words=(), way=0, turned=(False, False), **request):
-    dtype, _, a_form, b_form, _ = kernel.split("_")
+    dtype, _, a_form, b_form, *_ = kernel.split("_")
     (m, k), n = a.shape, b.shape[1]
-    sizes = [m, n, k, *turned, bias is not None, request.get("rows_of_b", k), "hf32" in request]
-    biases = np.zeros(MOST_COLUMNS, np.int32 if dtype == "int8" else np.float32)
+    sizes = [
+        m,
+        n,
+        k,
+        *turned,
+        bias is not None,
+        request.get("rows_of_b", k),
+        request.get("hf32", 0),
+    ]
+    biases = np.zeros(MOST_COLUMNS, np.int32 if dtype.startswith("int") else np.float32)
     biases[:n] = 0 if bias is None else bias
     quant = np.zeros(MOST_COLUMNS, np.uint64)
     quant[: len(words)] = words
@@ -116,6 +127,55 @@ def test_int8_sums_are_exact_beyond_the_reach_of_a_float():
     np.testing.assert_array_equal(run("int8_int32_nd_nd_nd", a, b, expected).output, expected)
 
 
+@pytest.mark.parametrize("way", [ALL_AT_ONCE, TILE_BY_TILE])
+@pytest.mark.parametrize("turned", [False, True])
+def test_int4(way, turned):
+    a, b, bias = operands(37, 1100, 270, largest=8)
+    settings = {"bias": bias, "way": way, "turned": (False, turned)}
+    sums = (a @ b + bias).astype(np.int32)
+    np.testing.assert_array_equal(run("int4_int32_nd_nd_nd", a, b, sums, **settings).output, sums)
+    scaled = (sums / 4).astype(np.float16)
+    words = quant_words(np.array([0.25]), 0)
+    outcome = run("int4_float16_nz_nz_nd", a, b, scaled, words=words, **settings)
+    np.testing.assert_array_equal(outcome.output, scaled)
+
+
+@pytest.mark.parametrize(
+    ("k", "turned", "words"), [(33, False, "must be even"), (32, True, "cannot be transposed")]
+)
+def test_what_int4_does_not_allow(k, turned, words):
+    a, b, _ = operands(16, k, 32)
+    outcome = run("int4_int32_nd_nd_nd", a, b, np.zeros((16, 32), np.int32), turned=(turned, False))
+    assert words in outcome.texts[0]
+
+
+@pytest.mark.parametrize(
+    ("mode", "steps"), [(0, [1, 2, 3, 6]), (1, [0, 0, 4, 8]), (2, [0, 4, 4, 8])]
+)
+def test_hf32_keeps_11_bits_and_breaks_ties_as_asked(mode, steps):
+    a = 1 + np.array([[1], [2], [3], [6]]) * 2.0**-13
+    expected = stored_c(-1 - np.array(steps)[:, None] * 2.0**-13, "float32", "nz")
+    outcome = run("float32_float32_nz_nz_nz", a, -np.ones((1, 1)), expected, hf32=mode)
+    np.testing.assert_array_equal(outcome.output, expected)
+
+
+@pytest.mark.parametrize("step", range(3))
+def test_partial_outputs_are_the_steps_of_k(step):
+    a, b, _ = operands(37, 150, 50)
+    depth = slice(64 * step, 64 * step + 64)
+    expected = (a[:, depth] @ b[depth]).astype(np.float32)
+    result = run("float16_float32_nd_nd_steps", a, b, expected, way=step).output
+    np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("way", [0, 1], ids=["whole", "base_block"])
+def test_a_constant_tiling(way):
+    a, b, _ = operands(37, 40, 50)
+    expected = (a @ b).astype(np.float32)
+    result = run("float16_float32_nd_nd_constant_tiles", a, b, expected, way=way).output
+    np.testing.assert_array_equal(result, expected)
+
+
 def quant_words(scales, offsets):
     bits = scales.astype(np.float32).view(np.uint32).astype(np.int64)
     return (bits | (offsets & 0x1FF) << 37 | 1 << 46).astype(np.uint64)
@@ -148,7 +208,6 @@ def test_scaled_outputs(kernel, way, count):
     [
         ("int8_float16_nd_nd_nd", {}, "matmul-use", "need SetQuantScalar or SetQuantVector"),
         ("int8_float16_nd_nd_nd", {"words": [1 << 36]}, "unsupported", "right shift"),
-        ("float32_float32_nz_nz_nz", {"hf32": True}, "unsupported", "SetHF32"),
         ("float16_float32_nd_nz_nd", {"rows_of_b": 16}, "matmul-tiling", "B has only 16 rows"),
         ("float16_float32_nd_nz_nd", {"rows_of_b": 64}, "out-of-bounds", "IterateAll reads"),
     ],

@@ -152,6 +152,9 @@ bool explains(const Suspect& cause, const Suspect& effect) {
   if (effect.is({"hccl-count"}) && !effect.stops()) {
     return cause.is({"read-before-wait"}) && has_line(cause.finding, line);
   }
+  if (effect.is({"unpaired-flag"}) && !effect.stops()) {
+    return cause.is({"read-before-wait", "write-in-flight"}) && has_line(cause.finding, line);
+  }
   if (effect.is({"leak"}) || (effect.is({"queue-misuse"}) && effect.stops())) {
     return cause.is({"queue-misuse"}) && !cause.stops() && share_a_subject(cause, effect);
   }

@@ -4,6 +4,7 @@
 
 #include "core/elements.h"
 #include "core/machine.h"
+#include "core/matmul_server.h"
 #include "core/stack.h"
 #include "sim/print.h"
 
@@ -31,6 +32,13 @@ void Core::wait_for(Pipe pipe, const Ticks& instructions) {
 
 void Core::wait_for(const Horizon& instructions) {
   machine->tell(&Observer::ordered, Ordered{{{}, &instructions}, *this, Pipe::kS});
+}
+
+void Core::drain() {
+  Ticks own = clock.issued();
+  // On a vector core these are its Matmul server's, for which no barrier waits.
+  if (!is_cube) own[kCubeLane] = own[kFixLane] = 0;
+  wait_for(Pipe::kS, own);
 }
 
 void Core::discard(uint8_t* data, size_t bytes) {
@@ -119,6 +127,7 @@ void run_blocks(Core& core) {
 
     core.show_present();
     if (core.coming_store) finish_store(core);
+    finish_matmul_work(core);
     check_leaks(core, nullptr);
     check_flags_consumed(core);
     check_unit_flags(core);

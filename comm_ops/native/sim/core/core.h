@@ -23,6 +23,7 @@ namespace comm_ops::sim {
 
 struct Machine;
 struct ProductState;
+struct MatmulServer;
 struct Region;
 class Worker;
 
@@ -107,6 +108,7 @@ struct BlockState {
   uint64_t small_pointer_call = 0;  // the number of the latest access through one
   std::array<Reference, 4> references;
   size_t reference_count = 0;
+  std::shared_ptr<MatmulServer> matmul_server;  // of a vector core, once it has made a request
 };
 
 enum class WaitKind : uint8_t { kBarrier, kFlag, kTurn, kPolling, kFetch };
@@ -141,7 +143,7 @@ struct Core : DebugCore, BlockState {
   void wait_for(Pipe pipe, const Ticks& instructions);
   // All that this core does from now on follows these instructions of any agent.
   void wait_for(const Horizon& instructions);
-  void drain() { wait_for(Pipe::kS, clock.issued()); }
+  void drain();
 
   // Poisons a range of the core's own memory, of which the chip promises nothing any more.
   void discard(uint8_t* data, size_t bytes);

@@ -58,6 +58,11 @@ bool blame_turn(const Machine& machine, const RankGroup& group,
   const bool finished = machine.scheduler.finished();
   std::string turn = format("Hccl turn %d", group.server.turns_done() + 1);
   if (machine.groups.size() > 1) turn += format(" of group %d", group.index);
+  if (group.server.is_held_back()) {
+    finding.message =
+        "deadlock: after InterHcclGroupSync, " + turn + " waits for a transfer that never finishes";
+    return true;
+  }
   if (group.server.has_turn() && (finished || group.server.is_awaited())) {
     finding.message = "deadlock: " + list_ranks(uncommitted) + " never committed " + turn;
     if (all_wait_for_turns(statuses)) {

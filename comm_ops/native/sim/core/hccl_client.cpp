@@ -39,7 +39,9 @@ std::string objection(const HcclClient& client, const Transfer& transfer, const 
   }
   if (collective == Collective::kBatchWrite && machine.is_a5()) return "ascend950 does not have it";
   if (client.finalize) return "it comes after Finalize";
-  if (client.handles.size() == kMostHandles) return "a kernel may prepare at most 63 transfers";
+  if (client.handles.size() + client.group_syncs >= kMostHandles) {
+    return "a kernel may prepare at most 63 transfers, less its calls of InterHcclGroupSync";
+  }
   if (client.checks_tiling && std::count(tiled.begin(), tiled.end(), uint32_t(collective)) == 0) {
     return format("no SetCcTilingV2 gave a Mc2CcTiling with opType %d",
                   static_cast<int>(collective));
@@ -162,6 +164,23 @@ int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer,
   client->group->server.prepare(*client, call, transfer);
   for (int turn = 0; commit && turn < transfer.repeat; ++turn) hccl_commit(call, client, handle);
   return handle;
+}
+
+void hccl_follow_group(const Call& call, HcclClient* client, int group_index, int handle) {
+  Core& core = enter_with(call, client);
+  if (core.machine->is_a5()) {
+    core.fail("hccl-usage", call, "InterHcclGroupSync does nothing on ascend950: Wait instead");
+  }
+  const RankGroup* group = find_group(*core.machine, group_index);
+  const HcclClient* source = group != nullptr ? group->server.client_on(core) : nullptr;
+  if (source == nullptr || handle < 0 || static_cast<size_t>(handle) >= source->handles.size()) {
+    core.fail("hccl-usage", call,
+              format("InterHcclGroupSync gets handle %d of group %d, which no Prepare call of that "
+                     "group on this core returned",
+                     handle, group_index));
+  }
+  ++client->group_syncs;
+  if (client->drives) client->group->server.follow(group->server, source->first_task + handle);
 }
 
 void hccl_commit(const Call& call, HcclClient* client, int handle) {

@@ -1,5 +1,7 @@
 #include "core/hccl_server.h"
 
+#include <utility>
+
 #include "core/machine.h"
 
 namespace comm_ops::sim {
@@ -64,6 +66,7 @@ void HcclServer::prepare(HcclClient& client, const Call& call, const Transfer& t
     TurnPlan plan(transfer, repetition, group_.size());
     const bool is_early = machine_.sanitizer && may_read_early(client, plan, repetition);
     turns_.push_back({call, std::move(plan), ticks() + (is_batch ? transfer.count : 1)});
+    turns_.back().follows = std::exchange(next_follows_, {});
     if (is_early) turns_.back().read_early = join({core.clock.release(kScalarLane)});
     if (is_batch) turns_.back().batch.emplace(machine_, group_, core, call, transfer);
     check_bounds(core, turns_.back(), repetition);
@@ -118,7 +121,27 @@ void HcclServer::commit(Core& core, int task) {
   turn.committed = true;
   machine_.tell(&Observer::turn_issued, IssuedTurn{turn.call, group_.index, number});
   turn.horizon = machine_.publish({core.clock.release(kScalarLane)});
-  while (released_ < static_cast<int>(turns_.size()) && turns_[released_].committed) release_turn();
+  release_turns();
+}
+
+const HcclClient* HcclServer::client_on(const Core& core) const {
+  const auto client = std::find_if(clients_.rbegin(), clients_.rend(),
+                                   [&](const HcclClient& each) { return each.core == &core; });
+  return client == clients_.rend() ? nullptr : &*client;
+}
+
+void HcclServer::release_turns() {
+  while (released_ < static_cast<int>(turns_.size()) && turns_[released_].committed) {
+    Turn& turn = turns_[released_];
+    for (; !turn.follows.empty(); turn.follows.pop_back()) {
+      const auto& [other, number] = turn.follows.back();
+      if (number >= static_cast<int>(other->tasks_.size())) return;
+      const Task& task = other->tasks_[number];
+      if (other->finished_turns(number) < task.repeat) return;
+      turn.horizon = turn.horizon.joined(other->turns_[task.first_turn + task.repeat - 1].horizon);
+    }
+    release_turn();
+  }
 }
 
 void HcclServer::release_turn() {
@@ -227,6 +250,7 @@ void HcclServer::finish_turn(size_t bytes) {
                 bytes);
   ++done_;
   polled_ = false;
+  for (RankGroup& group : machine_.groups) group.server.release_turns();
   machine_.scheduler.note_progress();
   machine_.scheduler.note_global_write();
   const auto served = std::stable_partition(

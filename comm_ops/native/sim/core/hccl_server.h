@@ -26,6 +26,7 @@ struct HcclClient {
   bool checks_tiling;
   std::vector<uint32_t> tiled_collectives = {};
   std::vector<Handle> handles = {};
+  size_t group_syncs = 0;
   // The server's number for handle 0. After Finalize, a core may go on with a new Hccl object.
   int first_task = 0;
   std::optional<Call> last_wait = {};
@@ -41,6 +42,10 @@ class HcclServer {
   // For cores. Only the driving client commits.
   HcclClient& connect(HcclClient client) { return clients_.emplace_back(std::move(client)); }
   void prepare(HcclClient& client, const Call& call, const Transfer& transfer);
+  // The next transfer that is prepared will wait for this task of another group's server.
+  void follow(const HcclServer& other, int task) { next_follows_.push_back({&other, task}); }
+  // The latest Hccl object of this core, or null.
+  const HcclClient* client_on(const Core& core) const;
   void commit(Core& core, int task);
   int finished_turns(int task) const;
   void wait(Core& core, int task, int turns);
@@ -52,6 +57,10 @@ class HcclServer {
   bool has_turn() const { return done_ < released_ && !turns_[done_].batch; }
   bool has_batch() const { return done_ < released_ && turns_[done_].batch; }
   bool is_awaited() const { return !waiters_.empty() || polled_; }
+  // Whether its next turn is committed, but waits for a transfer of another group.
+  bool is_held_back() const {
+    return done_ == released_ && done_ < static_cast<int>(turns_.size()) && turns_[done_].committed;
+  }
   int turns_done() const { return done_; }
   TurnShape next_turn() const { return turns_[done_].plan.shape; }
   Horizon horizon_of_next_turn() const { return has_turn() ? turns_[done_].horizon : Horizon(); }
@@ -71,12 +80,18 @@ class HcclServer {
     int commits = 0;
   };
 
+  struct ForeignTask {
+    const HcclServer* server;
+    int task;
+  };
+
   struct Turn {
     Call call;
     TurnPlan plan;
     Tick last_tick;  // counted from the start of the launch
     std::optional<Batch> batch = {};
     bool committed = false;
+    std::vector<ForeignTask> follows = {};
     // Set if the server may copy this turn's send buffer during the turn before: what it knows of
     // the cores from the Prepare call.
     std::optional<Horizon> read_early = {};
@@ -97,6 +112,7 @@ class HcclServer {
   Moment start_of_batch(const Turn& turn) const;
   bool may_read_early(const HcclClient& client, const TurnPlan& plan, int repetition) const;
   void check_early_read(int index);
+  void release_turns();
   void release_turn();
   void finish_turn(size_t bytes);
   void report_mismatch(const std::vector<TurnShape>& shapes);
@@ -108,7 +124,8 @@ class HcclServer {
   HcclClient* driver_ = nullptr;
   std::vector<Task> tasks_;
   std::vector<Turn> turns_;
-  int released_ = 0;  // turns that are committed, as are all before them
+  std::vector<ForeignTask> next_follows_;
+  int released_ = 0;  // turns that are committed and follow nothing unfinished, like all before
   int done_ = 0;
   std::vector<Waiter> waiters_;
   bool polled_ = false;

@@ -74,11 +74,7 @@ void set_control_register(const Call& call, uint64_t bits) {
     setters.saturating_floats = only_if(!(bits & VectorRegisters::kKeepsInfinities), call);
   if (changed & VectorRegisters::kCastsWrap)
     setters.wrapping_casts = only_if(bits & VectorRegisters::kCastsWrap, call);
-  if (changed & kHf32Bit) note_hf32(call, bits & kHf32Bit);
-}
-
-void note_hf32(const Call& call, bool is_on) {
-  running_core->vector.setters.hf32 = only_if(is_on, call);
+  if (changed & kHf32Bit) setters.hf32 = only_if(bits & kHf32Bit, call);
 }
 
 void reset_modes() {

@@ -20,9 +20,10 @@ constexpr int64_t kLoadCost = 64;
 // Kernels written against CANN's tilings often count on an even split where there is one.
 constexpr double kUnevenPenalty = 1.5;
 
-int64_t BytesOf(DataType type) {
-  if (type == DataType::DT_INT8) return 1;
-  return type == DataType::DT_FLOAT || type == DataType::DT_INT32 ? 4 : 2;
+int64_t BitsOf(DataType type) {
+  if (type == DataType::DT_INT4) return 4;
+  if (type == DataType::DT_INT8) return 8;
+  return type == DataType::DT_FLOAT || type == DataType::DT_INT32 ? 32 : 16;
 }
 
 bool IsBfloat16(DataType type) {
@@ -47,6 +48,11 @@ int64_t Either(int64_t given, int64_t fallback) { return given == -1 ? fallback 
 int32_t Refuse(const std::string& cause) {
   COMM_OPS_LOG(kError, "Matmul tiling: %s", cause.c_str());
   return -1;
+}
+
+int32_t RequirePositive(const char* setter, std::initializer_list<int32_t> sizes) {
+  const int32_t least = std::min(sizes);
+  return least >= 1 ? 0 : Refuse(setter + (" takes positive sizes, not " + to_string(least)));
 }
 
 }  // namespace
@@ -121,7 +127,6 @@ int32_t MatmulApiTilingBase::SetTraverse(MatrixTraverse traverse) {
 }
 
 void MatmulApiTilingBase::SetMatmulConfigParams(const MatmulConfigParams& params) {
-  schedule_ = params.scheduleType;
   traverse_ = params.traverse;
 }
 
@@ -135,13 +140,54 @@ int32_t MatmulApiTilingBase::SetMadType(MatrixMadType type) {
   return type == MatrixMadType::MXMODE ? Refuse("the simulator lacks MXMODE") : 0;
 }
 
-// Kernels find their part of an NZ matrix by whole strips, and those of int8 have 32 columns.
+int32_t MatmulApiTilingBase::SetALayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+  batches_.ALayoutInfoB = b;
+  batches_.ALayoutInfoS = s;
+  batches_.ALayoutInfoN = n;
+  batches_.ALayoutInfoG = g;
+  batches_.ALayoutInfoD = d;
+  return RequirePositive("SetALayout", {b, s, n, g, d});
+}
+
+int32_t MatmulApiTilingBase::SetBLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+  batches_.BLayoutInfoB = b;
+  batches_.BLayoutInfoS = s;
+  batches_.BLayoutInfoN = n;
+  batches_.BLayoutInfoG = g;
+  batches_.BLayoutInfoD = d;
+  return RequirePositive("SetBLayout", {b, s, n, g, d});
+}
+
+int32_t MatmulApiTilingBase::SetCLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+  batches_.CLayoutInfoB = b;
+  batches_.CLayoutInfoS1 = s;
+  batches_.CLayoutInfoN = n;
+  batches_.CLayoutInfoG = g;
+  batches_.CLayoutInfoS2 = d;
+  return RequirePositive("SetCLayout", {b, s, n, g, d});
+}
+
+int32_t MatmulApiTilingBase::SetBatchInfoForNormal(int32_t batchA, int32_t batchB, int32_t m,
+                                                   int32_t n, int32_t k) {
+  if (RequirePositive("SetBatchInfoForNormal", {batchA, batchB, m, n, k}) != 0) return -1;
+  SetALayout(batchA, m, 1, 1, k);
+  SetBLayout(batchB, n, 1, 1, k);
+  return SetCLayout(std::max(batchA, batchB), m, 1, 1, n);
+}
+
+int32_t MatmulApiTilingBase::SetBatchNum(int32_t count) {
+  batches_.BatchNum = count;
+  return RequirePositive("SetBatchNum", {count});
+}
+
+// Kernels find their part of an NZ matrix by whole strips, which have 32 bytes.
 int64_t MatmulApiTilingBase::Fractal() const {
+  if (a_.type == DataType::DT_INT4) return 4 * kFractal;
   return a_.type == DataType::DT_INT8 || c_.type == DataType::DT_INT8 ? 2 * kFractal : kFractal;
 }
 
 int64_t MatmulApiTilingBase::GetTiling(::TCubeTiling& tiling) {
-  result_ = {};
+  result_ = batches_;
   if (const std::string cause = Compute(); !cause.empty()) return Refuse(cause);
   tiling = result_;
   return 0;
@@ -178,19 +224,21 @@ std::string MatmulApiTilingBase::Compute() {
 std::string MatmulApiTilingBase::CheckOperands() const {
   for (const Operand* operand : {&a_, &b_, &c_}) {
     const bool is_aligned_c = operand == &c_ && c_.format == CubeFormat::ND_ALIGN;
-    if (operand->format != CubeFormat::ND && operand->format != CubeFormat::NZ && !is_aligned_c) {
-      return "the simulator takes only CubeFormat::ND and NZ, and ND_ALIGN for C";
+    const bool is_vector_a = operand == &a_ && a_.format == CubeFormat::VECTOR;
+    if (operand->format != CubeFormat::ND && operand->format != CubeFormat::NZ && !is_aligned_c &&
+        !is_vector_a) {
+      return "the simulator takes only CubeFormat::ND and NZ, VECTOR for A and ND_ALIGN for C";
     }
   }
   if (has_bias_ && bias_.format != CubeFormat::ND) return "the bias must be CubeFormat::ND";
-  if (schedule_ != ScheduleType::INNER_PRODUCT) return "the simulator has only INNER_PRODUCT";
-  const bool integers = a_.type == DataType::DT_INT8;
+  const bool integers = a_.type == DataType::DT_INT8 || a_.type == DataType::DT_INT4;
   if (!integers && !IsFloat(a_.type)) {
-    return "A must be DT_FLOAT16, DT_BF16, DT_FLOAT or DT_INT8: the simulator lacks other types";
+    return "A must be DT_FLOAT16, DT_BF16, DT_FLOAT, DT_INT8 or DT_INT4: the simulator lacks "
+           "others";
   }
   if (!IsFloat(c_.type) && c_.type != DataType::DT_INT8 &&
       !(integers && c_.type == DataType::DT_INT32)) {
-    return "C must be a float type or DT_INT8, or DT_INT32 for DT_INT8 inputs";
+    return "C must be a float type or DT_INT8, or DT_INT32 for integer inputs";
   }
   if (a_.type != b_.type && !(IsBfloat16(a_.type) && IsBfloat16(b_.type))) {
     return "A and B must have one data type";
@@ -256,9 +304,9 @@ std::string MatmulApiTilingBase::ChooseBaseBlock() {
   if (has_bias_) memory.l1 -= t.baseN * sizeof(float);
   if (dequant_ == DequantType::TENSOR) memory.l1 -= t.baseN * sizeof(uint64_t);
 
-  const int64_t element = BytesOf(a_.type);
-  const int64_t longer_side = std::max(t.baseM, t.baseN) * element;
-  const int64_t both_sides = (t.baseM + t.baseN) * element;
+  const int64_t bits = BitsOf(a_.type);
+  const int64_t longer_side = std::max(t.baseM, t.baseN) * bits / 8;
+  const int64_t both_sides = (t.baseM + t.baseN) * bits / 8;
   const int64_t deepest = std::min(memory.l0a / longer_side, memory.l1 / both_sides);
   t.baseK = Either(base_[2], fit(t.singleCoreK, deepest / kDoubleBuffer));
   t.dbL0A = t.dbL0B = t.baseK * kDoubleBuffer <= deepest ? kDoubleBuffer : 1;
@@ -270,7 +318,13 @@ std::string MatmulApiTilingBase::ChooseBaseBlock() {
   t.shareL1Size = both_sides * t.baseK * t.depthA1;
   t.shareL0CSize = t.baseM * t.baseN * sizeof(float);
   t.batchM = t.batchN = t.singleBatchM = t.singleBatchN = 1;
-  return broken_tiling_rule(t, element, a_.transposed, b_.transposed, memory);
+  return broken_tiling_rule(t, bits, a_.transposed, b_.transposed, memory);
+}
+
+int32_t BatchMatmulTiling::GetCoreNum(int32_t& cores, int32_t& alongM, int32_t& alongN,
+                                      int32_t& batchM, int32_t& batchN) const {
+  cores = alongM = alongN = batchM = batchN = 1;
+  return result_.usedCoreNum > 0 ? 0 : Refuse("call GetTiling before GetCoreNum");
 }
 
 int32_t MultiCoreMatmulTiling::SetDim(int32_t cores) {

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <vector>
 
+#include "cube/hf32.h"
+
 namespace comm_ops::sim {
 namespace {
 
@@ -77,28 +79,34 @@ auto* best_panel_product() {
   return multiply_panel_portably;
 }
 
-void widen_input(float* to, const char* from, ElementType type, int64_t count) {
-  if (type != ElementType::kInt8) return widen(to, from, type, count);
-  std::copy_n(reinterpret_cast<const int8_t*>(from), count, to);
+void widen_input(float* to, const char* from, const Factor& factor, int64_t count) {
+  if (factor.matrix.is_int4()) {
+    for (int64_t i = 0; i < count; ++i) to[i] = ((from[i / 2] >> i % 2 * 4 & 15) ^ 8) - 8;
+  } else if (factor.matrix.type() == ElementType::kInt8) {
+    std::copy_n(reinterpret_cast<const int8_t*>(from), count, to);
+  } else {
+    widen(to, from, factor.matrix.type(), count);
+    if (factor.hf32.mantissa_bits != 0)
+      round_to_hf32(to, count, factor.hf32.ties_away, factor.hf32.mantissa_bits);
+  }
 }
 
 // Widens rows × columns elements, from (row, column) on, into rows of `pitch` floats.
 void load(const Factor& from, int64_t row, int64_t column, int64_t rows, int64_t columns, float* to,
           int64_t pitch) {
-  const ElementType type = from.matrix.type();
   row += from.row;
   column += from.column;
   if (!from.transposed) {
     const auto load_strip = [&](const Rows& strip, int64_t offset, int64_t count) {
       for (int64_t i = 0; i < rows; ++i)
-        widen_input(to + i * pitch + offset, row_of(strip, i), type, count);
+        widen_input(to + i * pitch + offset, row_of(strip, i), from, count);
     };
     return from.matrix.for_each_strip(row, column, rows, columns, load_strip);
   }
   std::vector<float> values(rows);
   const auto turn_strip = [&](const Rows& strip, int64_t offset, int64_t count) {
     for (int64_t j = 0; j < columns; ++j) {
-      widen_input(values.data(), row_of(strip, j), type, count);
+      widen_input(values.data(), row_of(strip, j), from, count);
       for (int64_t i = 0; i < count; ++i) to[(offset + i) * pitch + j] = values[i];
     }
   };

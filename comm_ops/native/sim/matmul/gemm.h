@@ -5,12 +5,19 @@
 
 namespace comm_ops::sim {
 
+// HF32 is a float with a shorter mantissa.
+struct Hf32Format {
+  int mantissa_bits = 0;  // 0 leaves floats as they are
+  bool ties_away = false;
+};
+
 // The part of A or B from (row, column) on. If `transposed`, the matrix holds its columns as rows.
 struct Factor {
   Matrix matrix;
   bool transposed;
   int64_t row;
   int64_t column;
+  Hf32Format hf32 = {};
 };
 
 // The sums of an m × n product take padded_rows(m) rows of padded_columns(n) numbers.

@@ -5,14 +5,14 @@
 
 namespace comm_ops::sim {
 
-std::string broken_tiling_rule(const TCubeTiling& t, int64_t input_bytes, bool a_transposed,
+std::string broken_tiling_rule(const TCubeTiling& t, int64_t input_bits, bool a_transposed,
                                bool b_transposed, const CubeMemory& memory) {
   using std::to_string;
   if (t.singleCoreM < 0 || t.singleCoreN < 0 || t.singleCoreK < 1) {
     return "the core's part cannot be M, N, K = " + to_string(t.singleCoreM) + ", " +
            to_string(t.singleCoreN) + ", " + to_string(t.singleCoreK);
   }
-  const int64_t k_step = !a_transposed && b_transposed ? 32 / input_bytes : 16;
+  const int64_t k_step = !a_transposed && b_transposed ? 256 / input_bits : 16;
   const std::tuple<const char*, int64_t, int64_t> sizes[] = {
       {"baseM", t.baseM, 16}, {"baseN", t.baseN, 16}, {"baseK", t.baseK, k_step}};
   for (const auto& [name, size, step] : sizes) {
@@ -21,8 +21,8 @@ std::string broken_tiling_rule(const TCubeTiling& t, int64_t input_bytes, bool a
              to_string(size);
     }
   }
-  const int64_t a_block = int64_t{t.baseM} * t.baseK * input_bytes;
-  const int64_t b_block = int64_t{t.baseN} * t.baseK * input_bytes;
+  const int64_t a_block = int64_t{t.baseM} * t.baseK * input_bits / 8;
+  const int64_t b_block = int64_t{t.baseN} * t.baseK * input_bits / 8;
   const int64_t c_block = int64_t{t.baseM} * t.baseN * sizeof(float);
   const std::tuple<const char*, int64_t, const char*, int64_t> buffers[] = {
       {"baseM x baseK x dbL0A", a_block * std::max(t.dbL0A, 1), "L0A", memory.l0a},

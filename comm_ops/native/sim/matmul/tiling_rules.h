@@ -26,7 +26,7 @@ constexpr CubeMemory cube_memory(bool on_a5) {
 }
 
 // Empty if the tiling is valid.
-std::string broken_tiling_rule(const TCubeTiling& tiling, int64_t input_bytes, bool a_transposed,
+std::string broken_tiling_rule(const TCubeTiling& tiling, int64_t input_bits, bool a_transposed,
                                bool b_transposed, const CubeMemory& memory);
 
 }  // namespace comm_ops::sim

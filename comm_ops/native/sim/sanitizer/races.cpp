@@ -1,5 +1,7 @@
 #include "sanitizer/races.h"
 
+#include <cstring>
+
 #include "sim/sync.h"
 
 namespace comm_ops::sim {
@@ -44,6 +46,10 @@ std::string subject_of(const Region* region) {
   return region ? region->subject() : kCoreMemorySubject;
 }
 
+bool is_late_product(const Access& access) {
+  return access.by_matmul_server() && std::strstr(access.call.api, "<false>") != nullptr;
+}
+
 Finding describe_race(const Access& earlier, const Access& later, const std::string& memory,
                       const Region* region, int rank) {
   if (earlier.is_after_free) {
@@ -80,6 +86,15 @@ Finding describe_race(const Access& earlier, const Access& later, const std::str
         format("%s are written while %s may be %s them: finish the write on every core "
                "before the Commit, or start it after the Wait",
                memory.c_str(), second.call.api, second.writes() ? "receiving" : "sending"));
+  }
+  const bool on_one_core = earlier.moment.agent == later.moment.agent;
+  if (earlier.by_matmul_server() && (on_one_core || is_late_product(earlier))) {
+    return finding(later.writes() ? "write-in-flight" : "read-before-wait",
+                   format("%s are %s while %s may still be %s them: its core must first wait for "
+                          "the result, with WaitIterateAll, WaitIterateBatch or GetTensorC%s",
+                          memory.c_str(), later.writes() ? "written" : "read", earlier.call.api,
+                          earlier.writes() ? "writing" : "reading",
+                          on_one_core ? "" : ", and a barrier must follow"));
   }
   const char* hazard = !earlier.writes() ? "write after read"
                        : later.writes()  ? "write after write"

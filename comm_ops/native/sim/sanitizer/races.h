@@ -9,6 +9,8 @@
 namespace comm_ops::sim {
 
 Place place_of(const Access& access);
+// By an asynchronous Matmul call, whose store is made after its announcement.
+bool is_late_product(const Access& access);
 std::string subject_of(const Region* region);
 // `memory` says which bytes of `region`, which is null in a core's own memory. `rank` is the one
 // that reports, whose side comes first.

@@ -105,6 +105,7 @@ bool Sanitizer::is_ordered(Core* core, const Access& earlier, const Access& late
   // The compiler adds no flags on a cube core.
   const bool adds_flags = machine_.launch.auto_sync && core != nullptr && !core->is_cube;
   if (later.lane() != kScalarLane || !adds_flags) return false;
+  if (earlier.by_matmul_server()) return false;
   // The compiler sees this dependency, and puts a flag right before the scalar access. So the
   // scalar unit waits for all that the other pipe has been given, which orders what follows.
   core->wait_for(Pipe::kS, core->clock.after(earlier.lane()));
@@ -143,7 +144,7 @@ void Sanitizer::check_pair(Core* core, const Access& earlier, const Access& late
   }
   Finding race = describe_race(earlier, later, memory, overlap.region, machine_.rank);
   if (earlier.kind != AccessKind::kWrite || later.kind != AccessKind::kWrite ||
-      earlier.by_server()) {
+      earlier.by_server() || is_late_product(earlier) || is_late_product(later)) {
     return machine_.findings.add(std::move(race));
   }
   // Tails are often handled by overlapping stores, which is sound if they store the same.

@@ -33,6 +33,11 @@ struct Access {
   bool by_server() const { return moment.agent % kAgentsPerRank >= kFirstServerAgent; }
   // BatchWrite stores as a core does: a receiver learns of it by polling, not through a turn.
   bool by_turn() const { return by_server() && lane() != kMte3Lane; }
+  // The cube core that serves a vector core's Matmul has the lanes that a vector core lacks.
+  bool by_matmul_server() const {
+    return moment.agent % kAgentsPerRank >= kFirstVectorAgent &&
+           (lane() == kCubeLane || lane() == kFixLane);
+  }
   bool writes() const { return kind != AccessKind::kRead; }
 };
 

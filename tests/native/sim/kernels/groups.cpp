@@ -33,6 +33,20 @@ KERNEL(servers_in_turn) {
   column.Finalize();
 }
 
+// No core waits between the two transfers. Variant 1 lacks the call that orders them, variant 2
+// gives it a wrong handle, and variant 3 never commits the first.
+KERNEL(servers_linked) {
+  Connection row(2, 0), column(6, 1);
+  const HcclHandle sum = row.AllReduce(x, workspace, 4, kType, HCCL_REDUCE_SUM, 2);
+  if (variant != 1) column.InterHcclGroupSync(HCCL_GROUP_ID_0, sum + (variant == 2));
+  const HcclHandle gather = column.AllGather<true>(workspace, out, 8, kType, 8);
+  for (int turn = 0; turn < 2 && variant != 3; ++turn) row.Commit(sum);
+  column.Wait(gather);
+  for (int turn = 0; turn < 2; ++turn) row.Wait(sum);
+  row.Finalize();
+  column.Finalize();
+}
+
 int32_t* flag_of(Connection& group, uint32_t rank) {
   return reinterpret_cast<int32_t*>(group.GetWindowsInAddr(rank));
 }

@@ -19,13 +19,14 @@ TCubeTiling tiling_for(const Request& request) {
   tiling.N = tiling.singleCoreN = request.n;
   tiling.Ka = tiling.singleCoreK = request.k;
   tiling.Kb = request.rowsOfB;
-  tiling.baseM = tiling.baseN = tiling.baseK = 32;
+  tiling.baseM = tiling.baseN = 32;
+  tiling.baseK = 64;
   tiling.isBias = request.hasBias;
   return tiling;
 }
 
 template <class In, class Out, CubeFormat kA, CubeFormat kB, CubeFormat kC,
-          const MatmulConfig& kConfig = CFG_MDL>
+          const auto& kConfig = CFG_MDL>
 void multiply(GM_ADDR x, GM_ADDR y, GM_ADDR out, int variant) {
   using Sum = typename GetMmDstType<In>::Type;
   const Request& request = *reinterpret_cast<const Request*>(y);
@@ -36,7 +37,7 @@ void multiply(GM_ADDR x, GM_ADDR y, GM_ADDR out, int variant) {
              MatmulType<TPosition::GM, kC, Out>, MatmulType<TPosition::GM, ND, Sum>, kConfig>
       mm;
   mm.Init(&tiling);
-  mm.SetHF32(request.hf32);
+  mm.SetHF32(request.hf32 != 0, request.hf32 == 2);
   mm.SetTensorA(global<In>(x), request.transposeA);
   mm.SetTensorB(global<In>(y + sizeof(Request)), request.transposeB);
   if (request.hasBias) mm.SetBias(global<Sum>(y + offsetof(Request, bias)));
@@ -47,6 +48,7 @@ void multiply(GM_ADDR x, GM_ADDR y, GM_ADDR out, int variant) {
   if (way == kTwiceAtomically) mm.IterateAll(c, 1);
   while (way == kTileByTile && mm.Iterate()) mm.GetTensorC(c);
   if (way == kFirstTileDensely && mm.Iterate()) mm.GetTensorC(c, 0, true);
+  mm.SetHF32(false);
   mm.End();
 }
 
@@ -73,13 +75,57 @@ PRODUCT(int8_int32_nd_nd_nd, int8_t, int32_t, ND, ND, ND)
 PRODUCT(int8_float16_nd_nd_nd, int8_t, half, ND, ND, ND)
 PRODUCT(int8_int8_nd_nz_nz, int8_t, int8_t, ND, NZ, NZ)
 PRODUCT(float16_int8_nd_nd_nd, half, int8_t, ND, ND, ND)
+PRODUCT(int4_int32_nd_nd_nd, int4b_t, int32_t, ND, ND, ND)
+PRODUCT(int4_float16_nz_nz_nd, int4b_t, half, NZ, NZ, ND)
+
+using Halves = MatmulType<TPosition::GM, ND, half>;
+using Floats = MatmulType<TPosition::GM, ND, float>;
+
+// Each step of K is a tile of its own. It stores those of the step `variant`.
+KERNEL(float16_float32_nd_nd_steps) {
+  static constexpr MatmulConfig kSteps = [] {
+    MatmulConfig config = CFG_MDL;
+    config.isPartialOutput = true;
+    return config;
+  }();
+  const TCubeTiling tiling = tiling_for(*reinterpret_cast<const Request*>(y));
+  MatmulImpl<Halves, Halves, Floats, Floats, kSteps> mm;
+  mm.Init(&tiling);
+  mm.SetTensorA(global<half>(x));
+  mm.SetTensorB(global<half>(y + sizeof(Request)));
+  for (int step = 0; mm.Iterate(); ++step) {
+    if (step % Ceil(tiling.Ka, tiling.baseK) == variant) mm.GetTensorC(global<float>(out));
+  }
+}
+
+// As variant 0, it has no tiling at run time. As variant 1, its base block overrides that one's.
+KERNEL(float16_float32_nd_nd_constant_tiles) {
+  constexpr auto tiling_of = [](MatmulShapeParams shape) {
+    return GetMatmulApiTiling<Halves, Halves, Floats, Floats>(
+        GetMMConfig<MatmulConfigMode::CONFIG_NORM>(shape));
+  };
+  static constexpr MatmulApiStaticTiling kWhole = tiling_of({37, 50, 40, 16, 16, 16});
+  static constexpr MatmulApiStaticTiling kBase = tiling_of({0, 0, 0, 16, 16, 16});
+  const TCubeTiling tiling = tiling_for(*reinterpret_cast<const Request*>(y));
+  TPipe pipe;
+  Matmul<Halves, Halves, Floats, Floats, kWhole> whole;
+  Matmul<Halves, Halves, Floats, Floats, kBase> partly;
+  REGIST_MATMUL_OBJ(&pipe, workspace, whole, static_cast<TCubeTiling*>(nullptr), partly, &tiling);
+  const auto multiply = [&](auto& mm) {
+    mm.SetTensorA(global<half>(x));
+    mm.SetTensorB(global<half>(y + sizeof(Request)));
+    int tiles = 0;
+    for (; mm.Iterate(); ++tiles) mm.GetTensorC(global<float>(out));
+    assert(tiles == 3 * 4);
+  };
+  variant == 0 ? multiply(whole) : multiply(partly);
+}
 
 // A vector core's Matmul puts its tiles one after another into `out`.
 KERNEL(float16_float32_nd_nd_tiles) {
-  using Input = MatmulType<TPosition::GM, ND, half>;
   const TCubeTiling tiling = tiling_for(*reinterpret_cast<const Request*>(y));
   TPipe pipe;
-  Matmul<Input, Input, MatmulType<TPosition::VECIN, ND, float>> mm;
+  Matmul<Halves, Halves, MatmulType<TPosition::VECIN, ND, float>> mm;
   REGIST_MATMUL_OBJ(&pipe, workspace, mm, &tiling);
   mm.SetTensorA(global<half>(x));
   mm.SetTensorB(global<half>(y + sizeof(Request)));

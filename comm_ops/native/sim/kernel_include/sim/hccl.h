@@ -52,6 +52,7 @@ HcclClient* hccl_init(const Call& call, const uint8_t* context, const Mc2InitTil
                       bool drives);
 int hccl_set_tiling(const Call& call, HcclClient* client, const Mc2CcTiling* tiling);
 int hccl_prepare(const Call& call, HcclClient* client, const Transfer& transfer, bool commit);
+void hccl_follow_group(const Call& call, HcclClient* client, int group_index, int handle);
 void hccl_commit(const Call& call, HcclClient* client, int handle);
 int hccl_wait(const Call& call, HcclClient* client, int handle);
 int hccl_query(const Call& call, HcclClient* client, int handle);
@@ -246,6 +247,11 @@ class Hccl {
     }
     return sim::hccl_prepare(call, client_,
                              {sim::Collective::kBatchWrite, items, items, count, 0, 0, 0, 1}, true);
+  }
+
+  // The transfers prepared from now on start after that one of the other group has finished.
+  void InterHcclGroupSync(int8_t group, HcclHandle handle, sim::Site site = sim::Site()) {
+    sim::hccl_follow_group({"InterHcclGroupSync", site}, client_, group, handle);
   }
 
   void Commit(HcclHandle handle, sim::Site site = sim::Site()) {

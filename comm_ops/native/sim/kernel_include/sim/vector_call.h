@@ -119,7 +119,6 @@ void set_mask_counts(const Call& call, bool counts);
 void set_mask(const Mask& mask);
 // As SetVectorMask does. The kernel has to reset this one.
 void set_lasting_mask(const Call& call, const Mask& mask);
-void note_hf32(const Call& call, bool is_on);
 uint64_t control_register();
 void set_control_register(const Call& call, uint64_t bits);
 

@@ -134,6 +134,11 @@ class MatmulApiTilingBase {
   }
   int32_t SetDequantType(DequantType type);
   int32_t SetMadType(MatrixMadType type);
+  int32_t SetALayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d);
+  int32_t SetBLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d);
+  int32_t SetCLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d);
+  int32_t SetBatchInfoForNormal(int32_t batchA, int32_t batchB, int32_t m, int32_t n, int32_t k);
+  int32_t SetBatchNum(int32_t count);
   // This only tunes speed.
   int32_t SetDoubleBuffer(bool, bool, bool, bool, bool = true, bool = true) { return 0; }
   // CANN's documents say that its tiling does not follow this range either.
@@ -174,18 +179,27 @@ class MatmulApiTilingBase {
   int64_t whole_kb_ = -1;
   int64_t l1_bytes_ = -1, l0c_bytes_ = -1;
   MatrixTraverse traverse_ = MatrixTraverse::NOSET;
-  ScheduleType schedule_ = ScheduleType::INNER_PRODUCT;
   DequantType dequant_ = DequantType::SCALAR;
 
   int64_t cores_ = 1;
   bool split_k_ = false;
   Sizes part_ = kOpen, part_step_ = kOpen, part_max_ = kOpen, part_min_ = kOpen, parts_ = kOpen;
+  ::TCubeTiling batches_;  // only the layouts and BatchNum
   ::TCubeTiling result_;
 };
 
 class MatmulApiTiling : public MatmulApiTilingBase {
  public:
   using MatmulApiTilingBase::MatmulApiTilingBase;
+};
+
+class BatchMatmulTiling : public MatmulApiTilingBase {
+ public:
+  using MatmulApiTilingBase::MatmulApiTilingBase;
+
+  // After GetTiling. One core takes the whole batch.
+  int32_t GetCoreNum(int32_t& cores, int32_t& alongM, int32_t& alongN, int32_t& batchM,
+                     int32_t& batchN) const;
 };
 
 class MultiCoreMatmulTiling : public MatmulApiTilingBase {
@@ -213,3 +227,5 @@ int32_t MatmulGetTmpBufSize(optiling::TCubeTiling& tiling,
 int32_t MatmulGetTmpBufSizeV2(::TCubeTiling& tiling, matmul_tiling::SysTilingTempBufSize& sizes);
 inline constexpr auto& MultiCoreMatmulGetTmpBufSize = MatmulGetTmpBufSize;
 inline constexpr auto& MultiCoreMatmulGetTmpBufSizeV2 = MatmulGetTmpBufSizeV2;
+inline constexpr auto& BatchMatmulGetTmpBufSize = MatmulGetTmpBufSize;
+inline constexpr auto& BatchMatmulGetTmpBufSizeV2 = MatmulGetTmpBufSizeV2;

@@ -1,9 +1,8 @@
-// The high-level Matmul API. Each call finishes before it returns, whatever its `sync` says.
+// The high-level Matmul API.
 #pragma once
 
 #include "kernel_operator.h"
-#include "sim/matmul_config.h"
-#include "sim/matmul_engine.h"
+#include "sim/matmul_traits.h"
 
 namespace comm_ops::sim {
 
@@ -13,65 +12,12 @@ constexpr bool kCubeOnly = true;
 constexpr bool kCubeOnly = false;
 #endif
 
-template <class Type>
-constexpr bool check_matmul_place() {
-  using AscendC::TPosition;
-  static_assert(Type::layout == LayoutMode::NONE && !Type::ibShare,
-                "the simulator's Matmul lacks batches (LayoutMode) and IBSHARE");
-  static_assert(Type::pos == TPosition::GM || Type::pos == TPosition::VECIN ||
-                    Type::pos == TPosition::VECOUT || Type::pos == TPosition::VECCALC,
-                "the simulator's Matmul takes matrices in GM or UB, not in TSCM, A1, B1 or CO1");
-  return true;
-}
-
-template <class A, class B, class C>
-constexpr bool check_matmul_types() {
-  constexpr unsigned floats = kTypes<Half, Bfloat16, float>;
-  constexpr unsigned input = kTypes<typename A::T>, output = kTypes<typename C::T>;
-  static_assert(check_matmul_place<A>() && check_matmul_place<B>() && check_matmul_place<C>());
-  static_assert(std::is_same_v<typename A::T, typename B::T>,
-                "Matmul needs one element type for A and B");
-  static_assert((input & (floats | kTypes<int8_t>)) != 0,
-                "the simulator's Matmul takes only half, bfloat16_t, float and int8_t");
-  static_assert(input != kTypes<int8_t> || (output & (kTypes<int32_t, Half, int8_t> |
-                                                      (kIsA5 ? kTypes<Bfloat16> : 0))) != 0,
-                "on this SoC, Matmul cannot make this type of C from int8_t");
-  static_assert(
-      input == kTypes<int8_t> || (output & (floats | kTypes<int8_t>)) != 0,
-      "from floats, the simulator's Matmul makes only half, bfloat16_t, float and int8_t");
-  static_assert((A::format == CubeFormat::ND || A::format == CubeFormat::NZ) &&
-                    (B::format == CubeFormat::ND || B::format == CubeFormat::NZ),
-                "the simulator's Matmul takes A and B only in CubeFormat::ND or NZ");
-  static_assert(C::format == CubeFormat::ND || C::format == CubeFormat::ND_ALIGN ||
-                    C::format == CubeFormat::NZ,
-                "the simulator's Matmul stores C only in CubeFormat::ND, ND_ALIGN or NZ");
-  return true;
-}
-
-// These settings change results. The others only tune speed.
-template <const auto& kConfig, class CallBack>
-constexpr bool check_matmul_config() {
-  static_assert(kConfig.scheduleType == ScheduleType::INNER_PRODUCT && !kConfig.isPartialOutput &&
-                    !kConfig.intraBlockPartSum && !kConfig.enableMixDualMaster &&
-                    kConfig.decompMode == DecompressionMode::DECOMP_NONE,
-                "the simulator's Matmul lacks OUTER_PRODUCT, isPartialOutput, intraBlockPartSum, "
-                "enableMixDualMaster and decompMode");
-  static_assert(!kConfig.enableRelu || kIsA5, "only ascend950 has MatmulConfig's enableRelu");
-  static_assert(std::is_same_v<CallBack, AscendC::MatmulCallBackFunc<>>,
-                "the simulator's Matmul lacks callbacks (MatmulCallBackFunc)");
-  return true;
-}
-
-constexpr MatmulOutputFormat output_format(CubeFormat format, bool split_channels) {
-  if (format == CubeFormat::NZ)
-    return split_channels ? MatmulOutputFormat::kNzSplitChannels : MatmulOutputFormat::kNz;
-  return format == CubeFormat::ND ? MatmulOutputFormat::kNd : MatmulOutputFormat::kNdAligned;
-}
-
 template <class A, class B, class C, class Bias, const auto& kConfig, class CallBack,
-          bool kIsClient>
+          template <const auto&, class...> class Policy, bool kIsClient>
 class MatmulObject {
-  static_assert(check_matmul_types<A, B, C>() && check_matmul_config<kConfig, CallBack>());
+  using Chosen = Policy<kConfig, MatmulObject, A, B, C, Bias>;
+  static_assert(std::is_same_v<Chosen, typename Chosen::IsSimulated>,
+                "the simulator's Matmul takes no policy of a kernel's own");
 
   using Input = typename A::T;
   using Output = typename C::T;
@@ -80,19 +26,26 @@ class MatmulObject {
   template <class T>
   using Local = AscendC::LocalTensor<T>;
 
+  static constexpr MatmulTraits kTraits =
+      matmul_traits<A, B, C, Bias, kConfig, CallBack, kIsClient>();
+
  public:
   using AType = A;
   using BType = B;
   using CType = C;
   using BiasType = Bias;
 
-  void Init(const TCubeTiling* tiling, AscendC::TPipe* = nullptr, Site site = Site()) {
-    if (tiling == nullptr || kConfig.iterateOrder == IterateOrder::UNDEF) {
-      return engine_.init({"Matmul Init", site}, tiling);
+  static constexpr bool kNeedsTiling = !is_whole_tiling(kConfig);
+
+  void Init(const TCubeTiling* tiling, AscendC::TPipe* pipe = nullptr, Site site = Site()) {
+    if constexpr (std::is_same_v<std::decay_t<decltype(kConfig)>, MatmulApiStaticTiling>) {
+      const TCubeTiling merged = with_constants(tiling, kConfig);
+      engine_.init({"Matmul Init", site}, tiling == nullptr && kNeedsTiling ? nullptr : &merged);
+    } else {
+      engine_.init({"Matmul Init", site}, tiling);
     }
-    TCubeTiling ordered = *tiling;
-    ordered.iterateOrder = static_cast<int32_t>(kConfig.iterateOrder);
-    engine_.init({"Matmul Init", site}, &ordered);
+    if constexpr (!std::is_same_v<CallBack, AscendC::MatmulCallBackFunc<>>)
+      engine_.reserve_staging({"Matmul Init", site}, pipe);
   }
 
   void SetOrgShape(int m, int n, int k) { engine_.set_whole_shape(m, n, k, k, 0); }
@@ -104,39 +57,51 @@ class MatmulObject {
 
   template <template <class> class Tensor>
   void SetTensorA(const Tensor<Input>& a, bool transposed = false, Site site = Site()) {
-    engine_.set_a({"SetTensorA", site}, a.view().data, transposed);
+    engine_.set_a({"SetTensorA", site}, a.view(), transposed);
   }
   template <template <class> class Tensor>
   void SetTensorB(const Tensor<Input>& b, bool transposed = false, Site site = Site()) {
-    engine_.set_b({"SetTensorB", site}, b.view().data, transposed);
+    engine_.set_b({"SetTensorB", site}, b.view(), transposed);
   }
   template <template <class> class Tensor>
   void SetBias(const Tensor<typename Bias::T>& bias, Site site = Site()) {
-    static_assert(check_matmul_place<Bias>() && Bias::format == CubeFormat::ND);
-    static_assert(
-        (kTypes<typename Bias::T> &
-         (std::is_same_v<Input, int8_t> ? kTypes<int32_t> : kTypes<Half, Bfloat16, float>)) != 0,
-        "the bias of Matmul is int32_t for int8_t inputs, and otherwise a float type");
-    engine_.set_bias({"SetBias", site}, bias.view().data);
+    static_assert(check_matmul_input<Bias, kIsClient>() && Bias::format == CubeFormat::ND);
+    static_assert((kTypes<typename Bias::T> &
+                   (kTraits.input == ElementType::kInt8 ? kTypes<int32_t>
+                                                        : kTypes<Half, Bfloat16, float>)) != 0,
+                  "the bias of Matmul is int32_t for integer inputs, and otherwise a float type");
+    engine_.set_bias({"SetBias", site}, bias.view());
   }
-  void DisableBias(Site site = Site()) { engine_.set_bias({"DisableBias", site}, nullptr); }
+  void DisableBias(Site site = Site()) { engine_.set_bias({"DisableBias", site}, {}); }
   void ClearBias(Site site = Site()) { DisableBias(site); }
 
   void SetQuantScalar(uint64_t word) { engine_.set_quant_scalar(word); }
-  void SetQuantVector(const Global<uint64_t>& words) { engine_.set_quant_vector(words.data_); }
-  void SetHF32(bool enabled = false, int32_t /*rounding*/ = 0, Site site = Site()) {
-    engine_.set_hf32(enabled);
-    note_hf32({"SetHF32", site}, enabled);
+  template <template <class> class Tensor>
+  void SetQuantVector(const Tensor<uint64_t>& words) {
+    engine_.set_quant_vector(words.view());
+  }
+  void SetHF32(bool enabled = false, int32_t rounding = 0, Site site = Site()) {
+    engine_.set_hf32({"SetHF32", site}, enabled, rounding);
   }
 
   template <bool kSync = true>
   bool Iterate(bool partialSum = false, Site site = Site()) {
-    return engine_.iterate({"Iterate", site}, partialSum, kIsClient && !kSync);
+    static_assert(kTraits.config.scheduleType == ScheduleType::INNER_PRODUCT,
+                  "the simulator takes OUTER_PRODUCT only with IterateAll and IterateBatch");
+    return engine_.iterate({kSync ? "Iterate" : "Iterate<false>", site}, partialSum, kSync);
+  }
+  template <bool kSync = true, class Sum>
+  bool Iterate(bool partialSum, const Local<Sum>& sums, Site site = Site()) {
+    static_assert(C::pos == TPosition::CO1 && C::format == CubeFormat::NZ &&
+                      std::is_same_v<Sum, typename AscendC::GetMmDstType<Input>::Type>,
+                  "Iterate into a tensor needs a C of float or int32_t in CO1 and CubeFormat::NZ");
+    return engine_.iterate_into({"Iterate", site}, partialSum, sums.view());
   }
   template <bool kSync = true, template <class> class Tensor>
   void GetTensorC(const Tensor<Output>& c, uint8_t atomic = 0, bool sequential = false,
                   Site site = Site()) {
-    engine_.store_tile({"GetTensorC", site}, {c.view().data, atomic, sequential}, true);
+    engine_.fetch_tile({kSync ? "GetTensorC" : "GetTensorC<false>", site}, c.view(), atomic,
+                       sequential, kSync);
   }
   template <bool kSync, bool kPads>
   void GetTensorC(const Local<Output>& c, uint8_t atomic = 0, bool sequential = false,
@@ -148,32 +113,101 @@ class MatmulObject {
   template <bool kSync = true>
   void GetTensorC(const Global<Output>& c, const Local<Output>& copy, uint8_t atomic = 0,
                   bool sequential = false, Site site = Site()) {
-    engine_.store_tile({"GetTensorC", site}, {c.view().data, atomic, sequential}, true);
-    engine_.store_tile({"GetTensorC", site}, {copy.view().data, 0, sequential}, false);
+    GetTensorC(c, atomic, sequential, site);
+    engine_.repeat_tile({"GetTensorC", site}, {copy.view().data, 0, sequential});
   }
   template <bool kSync = true>
   Global<Output> GetTensorC(uint8_t = 0, bool = false, Site site = Site()) {
-    Global<Output> tile;
-    void* const data = engine_.store_in_workspace({"GetTensorC", site});
-    tile.SetGlobalBuffer(static_cast<Output*>(data), engine_.tile_room());
-    return tile;
+    return tensor_at(engine_.tile_in_workspace({"GetTensorC", site}), engine_.tile_room());
   }
+  void AsyncGetTensorC(const Local<Output>& c, Site site = Site()) {
+    engine_.start_fetching_tile({"AsyncGetTensorC", site}, c.view());
+  }
+  void WaitGetTensorC() { order_pipes(Pipe::kMte2, Pipe::kV); }
+
   template <bool kSync = true, template <class> class Tensor>
   void IterateAll(const Tensor<Output>& c, uint8_t atomic = 0, bool sequential = false,
-                  bool /*waitIterateAll*/ = false, bool fakeMsg = false, Site site = Site()) {
-    if (fakeMsg) fail_core({"IterateAll", site}, "unsupported", "the simulator lacks fakeMsg");
-    engine_.iterate_all({"IterateAll", site}, {c.view().data, atomic, sequential});
+                  bool waitIterateAll = false, bool fakeMsg = false, Site site = Site()) {
+    static_assert(!kTraits.config.isPartialOutput || kNever<Tensor<Output>>,
+                  "isPartialOutput needs Iterate and GetTensorC");
+    const Call call = {kSync ? "IterateAll" : "IterateAll<false>", site};
+    // It keeps the two vector cores of an IBSHARE product in step, and is always answered.
+    if (fakeMsg && (A::ibShare || B::ibShare))
+      return engine_.reply(call, matmul_reply(kSync, true));
+    if (fakeMsg) fail_core(call, "matmul-use", "fakeMsg needs IBSHARE in the type of A or B");
+    engine_.iterate_all(call, {c.view().data, atomic, sequential},
+                        matmul_reply(kSync, waitIterateAll));
   }
-  void WaitIterateAll() {}
-  void WaitGetTensorC() {}
+  void WaitIterateAll(Site site = Site()) { engine_.wait({"WaitIterateAll", site}); }
+
+  // A vector core gives the two counts with each call, and a cube core with SetBatchNum.
+  template <bool kSync = true, bool kSignals = false, template <class> class Tensor,
+            bool kHere = kIsClient, std::enable_if_t<kHere, int> = 0>
+  void IterateBatch(const Tensor<Output>& c, uint32_t batchA, uint32_t batchB, bool sequential,
+                    uint32_t strideA = 0, uint32_t strideB = 0, uint32_t /*strideC*/ = 0,
+                    bool partialSum = false, uint8_t atomic = 0, Site site = Site()) {
+    static_assert(takes_batches<kSync>());
+    static_assert(kSync || kIsA5 || std::is_same_v<Tensor<Output>, Global<Output>>,
+                  "an asynchronous IterateBatch cannot write to UB");
+    engine_.iterate_batch(
+        {kSync ? "IterateBatch" : "IterateBatch<false>", site}, {c.view().data, atomic, sequential},
+        {batchA, batchB, strideA, strideB, partialSum}, matmul_reply(kSync, kSignals));
+  }
+  template <template <class> class Tensor, bool kHere = !kIsClient,
+            std::enable_if_t<kHere, long> = 0>
+  void IterateBatch(const Tensor<Output>& c, bool partialSum, uint8_t atomic, bool sequential,
+                    uint32_t strideA = 0, uint32_t strideB = 0, uint32_t /*strideC*/ = 0,
+                    Site site = Site()) {
+    static_assert(takes_batches<kHere>());
+    engine_.iterate_batch({"IterateBatch", site}, {c.view().data, atomic, sequential},
+                          engine_.own_batch(strideA, strideB, partialSum), MatmulReply::kNone);
+  }
+  void SetBatchNum(int32_t batchA, int32_t batchB) { engine_.set_batch_counts(batchA, batchB); }
+  // How many results wait in L0C for one store. That only tunes speed.
+  void SetNBatchOutNum(int32_t) {}
+  template <bool kSync = true, bool kSignals = false>
+  void IterateNBatch(uint32_t loops, uint32_t batchA, uint32_t batchB, bool sequential,
+                     uint32_t strideA = 0, uint32_t strideB = 0, uint32_t /*strideC*/ = 0,
+                     bool partialSum = false, uint8_t atomic = 0, Site site = Site()) {
+    static_assert(takes_batches<kSync>() && kIsClient && kTraits.config.isNBatch,
+                  "IterateNBatch needs a vector core's Matmul, and isNBatch in its MatmulConfig");
+    engine_.iterate_batches({kSync ? "IterateNBatch" : "IterateNBatch<false>", site}, loops,
+                            {nullptr, atomic, sequential},
+                            {batchA, batchB, strideA, strideB, partialSum},
+                            matmul_reply(kSync, kSignals));
+  }
+  void WaitIterateBatch(Site site = Site()) { engine_.wait({"WaitIterateBatch", site}); }
+  template <bool kSync = true>
+  Global<Output> GetBatchTensorC(uint32_t batchA, uint32_t batchB, bool = false,
+                                 Site site = Site()) {
+    const uint32_t count = batchA > batchB ? batchA : batchB;
+    return tensor_at(engine_.batch_in_workspace({"GetBatchTensorC", site}, count),
+                     engine_.batch_room(count));
+  }
+  template <bool kSync = true>
+  void GetBatchTensorC(const Local<Output>& c, uint32_t batchA, uint32_t batchB, bool = false,
+                       Site site = Site()) {
+    engine_.fetch_batch({"GetBatchTensorC", site}, c.view(), batchA > batchB ? batchA : batchB);
+  }
+  template <bool kSync = true>
+  Global<Output> GetBatchC(uint32_t batchA, uint32_t batchB, bool = false, Site site = Site()) {
+    return GetBatchTensorC(batchA, batchB, false, site);
+  }
+  template <bool kSync = true>
+  void GetBatchC(const Local<Output>& c, uint32_t batchA, uint32_t batchB, bool = false,
+                 Site site = Site()) {
+    GetBatchTensorC(c, batchA, batchB, false, site);
+  }
+
+  // It waits for nothing, on a chip either.
   void End() {}
 
   void SetSubBlockIdx(uint8_t index) { sub_block_ = index; }
   uint8_t GetSubBlockIdx() const { return sub_block_; }
-  // Only callbacks would read these.
-  void SetUserDefInfo(uint64_t) {}
-  void SetSelfDefineData(uint64_t) {}
-  template <class T>
+  void SetUserDefInfo(uint64_t tiling) { engine_.set_callback_tiling(tiling); }
+  void SetSelfDefineData(uint64_t data) { engine_.set_callback_data(data); }
+  // Only a policy's own modules would read a structure.
+  template <class T, std::enable_if_t<!std::is_convertible_v<T, uint64_t>, int> = 0>
   void SetSelfDefineData(T) {}
   template <class T>
   void SetWorkspace(const T* data, int) {
@@ -187,25 +221,32 @@ class MatmulObject {
   void SetLocalWorkspace(const Local<uint8_t>&) {}
 
  private:
-  MatmulEngine engine_{{element_type_of<Input>,
-                        element_type_of<Output>,
-                        element_type_of<typename Bias::T>,
-                        {A::isTrans, A::format == CubeFormat::NZ},
-                        {B::isTrans, B::format == CubeFormat::NZ},
-                        output_format(C::format, kConfig.isEnableChannelSplit),
-                        kIsClient,
-                        kConfig.intrinsicsCheck,
-                        kConfig.enableRelu,
-                        kIsA5}};
+  template <bool>
+  static constexpr bool takes_batches() {
+    static_assert(A::layout != LayoutMode::NONE && A::layout == B::layout,
+                  "a batch needs the same LayoutMode in the types of A and B");
+    static_assert(kTraits.input_bits != 4, "a batch cannot be of int4b_t");
+    return true;
+  }
+
+  static Global<Output> tensor_at(void* data, int64_t size) {
+    Global<Output> tensor;
+    tensor.SetGlobalBuffer(static_cast<Output*>(data), size);
+    return tensor;
+  }
+
+  MatmulEngine engine_{kTraits};
   uint8_t sub_block_ = 0;
 };
 
 template <class Object>
-void register_matmuls(Site, Object&) {}
+void register_matmuls(Site site, Object& object) {
+  if (!Object::kNeedsTiling) object.Init(nullptr, nullptr, site);
+}
 
 template <class Object, class... Others>
 void register_matmuls(Site site, Object& object, const TCubeTiling* tiling, Others&&... others) {
-  if (tiling != nullptr) object.Init(tiling, nullptr, site);
+  if (tiling != nullptr || !Object::kNeedsTiling) object.Init(tiling, nullptr, site);
   if constexpr (sizeof...(Others) > 0) register_matmuls(site, others...);
 }
 
@@ -230,13 +271,27 @@ template <class T>
 T AlignDown(T value, T step);
 #endif
 
-template <class A, class B, class C, class Bias = C, const auto& kConfig = CFG_NORM,
-          class CallBack = MatmulCallBackFunc<>>
-using MatmulImpl = sim::MatmulObject<A, B, C, Bias, kConfig, CallBack, false>;
+namespace Impl::Detail {
+// These two differ only in how they use L1.
+template <const auto&, class...>
+struct MatmulPolicy {
+  using IsSimulated = MatmulPolicy;
+};
+template <const auto&, class...>
+struct NBuffer33MatmulPolicy {
+  using IsSimulated = NBuffer33MatmulPolicy;
+};
+}  // namespace Impl::Detail
 
 template <class A, class B, class C, class Bias = C, const auto& kConfig = CFG_NORM,
-          class CallBack = MatmulCallBackFunc<>>
-using Matmul = sim::MatmulObject<A, B, C, Bias, kConfig, CallBack, !sim::kCubeOnly>;
+          class CallBack = MatmulCallBackFunc<>,
+          template <const auto&, class...> class Policy = Impl::Detail::MatmulPolicy>
+using MatmulImpl = sim::MatmulObject<A, B, C, Bias, kConfig, CallBack, Policy, false>;
+
+template <class A, class B, class C, class Bias = C, const auto& kConfig = CFG_NORM,
+          class CallBack = MatmulCallBackFunc<>,
+          template <const auto&, class...> class Policy = Impl::Detail::MatmulPolicy>
+using Matmul = sim::MatmulObject<A, B, C, Bias, kConfig, CallBack, Policy, !sim::kCubeOnly>;
 
 }  // namespace AscendC
 

@@ -1,7 +1,7 @@
 // The template arguments of Matmul. A MatmulConfig mostly tunes speed, which is not simulated.
 #pragma once
 
-#include "sim/language.h"
+#include "sim/tensors.h"
 
 enum class CubeFormat {
   ND,
@@ -214,6 +214,15 @@ constexpr MatmulConfig GetMMConfig(const Params&... params) {
   return config;
 }
 
+namespace comm_ops::sim {
+
+using MatmulCopyIn = void (*)(const AscendC::LocalTensor<int8_t>& l1, const void* gm, int row,
+                              int column, int rows, int columns, uint64_t tiling, uint64_t data);
+using MatmulCopyOut = void (*)(const void* gm, const AscendC::LocalTensor<int8_t>& l0c,
+                               const void* params, uint64_t tiling, uint64_t data);
+
+}  // namespace comm_ops::sim
+
 namespace AscendC {
 
 #ifndef COMM_OPS_AS_CANN
@@ -235,8 +244,36 @@ struct MatmulType {
   static constexpr TPosition srcPos = kSource;
 };
 
-template <auto kCopyOut = nullptr, auto kCopyA = nullptr, auto kCopyB = nullptr>
-struct MatmulCallBackFunc {};
+template <sim::MatmulCopyOut kCopyOut = nullptr, sim::MatmulCopyIn kCopyA = nullptr,
+          sim::MatmulCopyIn kCopyB = nullptr>
+struct MatmulCallBackFunc {
+  static constexpr sim::MatmulCopyOut DataCopyOutPtr = kCopyOut;
+  static constexpr sim::MatmulCopyIn CopyA1Ptr = kCopyA, CopyB1Ptr = kCopyB;
+};
+
+// What a DataCopyOut callback is told of its tile.
+struct DataCopyOutParams {
+  DataCopyOutParams() = default;
+  DataCopyOutParams(uint16_t strips, uint16_t blocks, uint16_t srcStride, uint32_t dstStride,
+                    uint16_t columns, bool unitFlag, int row, int column)
+      : cBurstNum(strips),
+        burstLen(blocks),
+        srcStride(srcStride),
+        dstStride(dstStride),
+        oriNSize(columns),
+        enUnitFlag(unitFlag),
+        curM(row),
+        curN(column) {}
+
+  uint8_t quantMode = 0;
+  uint16_t cBurstNum = 0, burstLen = 0, srcStride = 0;
+  uint32_t dstStride = 0;
+  uint16_t oriNSize = 0;
+  bool enUnitFlag = false;
+  uint64_t quantScalar = 0;
+  int curM = 0, curN = 0;
+  uint64_t cbufWorkspaceAddr = 0;
+};
 
 // The type that the cube sums in.
 template <class T>
