@@ -61,7 +61,7 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
         in_kernel = kernel is not None and summary.startswith(str(kernel))
         gaps = gaps_in(error.output)
         summary += _advice(gaps, in_kernel)
-        raise SimBuildError(summary, _readable(error.output), gaps) from None
+        raise SimBuildError(summary, readable(error.output), gaps) from None
 
 
 def _advice(gaps: Gaps, in_kernel: bool) -> str:
@@ -88,7 +88,7 @@ def _advice(gaps: Gaps, in_kernel: bool) -> str:
     )
 
 
-def _readable(output: str) -> str:
+def readable(output: str) -> str:
     """Without include chains, which start in generated code, and with Ascend C's type names."""
     output = re.sub(r"^(In file included| +) from .*\n", "", output, flags=re.MULTILINE)
     return with_ascendc_types(output)

@@ -20,6 +20,7 @@ KERNEL_INCLUDES = (
     SIM_DIR / "tiling_include",
     SIM_DIR / "matmul" / "include",
 )
+DIRECT_INCLUDE = SIM_DIR / "direct" / "include"
 # -fsanitize=thread makes GCC call the simulator before each load and store. TSan itself is never
 # linked. The simulator walks the frames that -O0 keeps, and finds their lines in the -g1 tables.
 # Ascend C has no exceptions, and without them the instrumented code compiles a quarter faster.
@@ -61,6 +62,7 @@ _UNITS = (
     # Host code runs once a call, so compiling it quickly matters more than running it quickly.
     (("-O0",), ("host/*.cpp",)),
     (("-O0",), ("caller/*.cpp",)),
+    (("-O1",), ("direct/*.cpp",)),
 )
 
 
@@ -84,7 +86,7 @@ def simulator_name() -> str:
     A package carries the simulator that it was built with. If that has another name than ours, the
     package loads its own copy, so it keeps working after an upgrade.
     """
-    folders = dict.fromkeys([*KERNEL_INCLUDES, *HOST_INCLUDES])
+    folders = dict.fromkeys([*KERNEL_INCLUDES, *HOST_INCLUDES, DIRECT_INCLUDE])
     headers = [file_sha256(path) for top in folders for path in sorted(top.rglob("*.h"))]
     return f"libcomm_ops_sim-{digest(headers)[:12]}.so"
 

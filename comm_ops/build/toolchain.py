@@ -89,6 +89,13 @@ def build(target: Target, jobs: int | None = None) -> Path:
     return cached_folder("binaries", key, link) / target.name
 
 
+def compiled_objects(target: Target, jobs: int | None = None) -> list[CompiledObject]:
+    """One for each source. Nothing is linked, and `build` reuses them."""
+    sources = [_complete(source, target) for source in target.sources]
+    inputs = Inputs(target.root, debug=target.debug)
+    return _current_objects(find_compiler(), sources, inputs, jobs)[0]
+
+
 def known_outcomes(target: Target) -> list[str | None]:
     """For each source, a name for its object or its errors, or None if the cache has neither."""
     compiler, inputs = find_compiler(), Inputs(target.root, debug=target.debug)

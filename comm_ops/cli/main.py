@@ -19,6 +19,7 @@ COMMANDS = {
     "adopt": "describe a checkout, and draft all its operators",
     "check": "build operators for the simulator, and list what they miss",
     "build": "build, pack or run an example, with the flags of build.sh",
+    "compile": "build a program that launches kernels with <<<>>>, for the simulator",
     "replay": "reproduce a failure from its bundle",
     "debug": "step through an Ascend C kernel in gdb",
     "doctor": "check this machine, and that ranks can connect",

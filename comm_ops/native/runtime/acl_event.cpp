@@ -1,4 +1,5 @@
 // ACL's events: points in a stream that can be timed and waited for.
+#include "comm_ops/device_watch.h"
 #include "handles.h"
 #include "interrupts.h"
 #include "stream.h"
@@ -70,6 +71,37 @@ aclError aclrtCreateEvent(aclrtEvent* event) {
   });
 }
 
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag) {
+  return entry_point(__func__, [&] {
+    require(event, "event");
+    if ((flag & ~(ACL_EVENT_SYNC | ACL_EVENT_CAPTURE_STREAM_PROGRESS | ACL_EVENT_TIME_LINE)) != 0)
+      fail(ACL_ERROR_FEATURE_UNSUPPORTED, "events with the flags %#x are not supported", flag);
+    *event = events.add(std::make_shared<Event>());
+  });
+}
+
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag) {
+  return aclrtCreateEventWithFlag(event, flag);
+}
+
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
+  return entry_point(__func__, [&] {
+    require(status, "status");
+    const auto mark = latest_mark(event);
+    const bool is_reached = !mark || mark->seconds() > 0;
+    *status = is_reached ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
+    if (is_reached && memory_watcher()) memory_watcher()->synchronized();
+  });
+}
+
+// Each recording is a mark of its own, so there is nothing to clear for the next one.
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
+  return entry_point(__func__, [&] {
+    events.get(event);
+    find_stream(stream);
+  });
+}
+
 aclError aclrtDestroyEvent(aclrtEvent event) {
   return entry_point(__func__, [&] { events.remove(event); });
 }
@@ -87,6 +119,7 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
   return entry_point(__func__, [&] {
     if (const auto mark = latest_mark(event)) mark->wait();
+    if (memory_watcher()) memory_watcher()->synchronized();
   });
 }
 

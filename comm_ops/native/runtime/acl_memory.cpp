@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "acl/acl.h"
+#include "comm_ops/device_watch.h"
 #include "comm_ops/executor.h"
 #include "context.h"
 #include "heap.h"
@@ -30,6 +31,12 @@ void check_destination(const void* address, size_t room, size_t count, const cha
   check_range(address, count, argument);
 }
 
+void tell_watcher(const char* function, void* target, const void* source, size_t bytes) {
+  if (MemoryWatcher* const watcher = memory_watcher(); watcher && bytes > 0) {
+    watcher->transferring({function, target, source, bytes, thread_context().in_stream_work});
+  }
+}
+
 auto checked_copy(void* destination, size_t room, const void* source, size_t count,
                   aclrtMemcpyKind kind) {
   if (kind > ACL_MEMCPY_DEFAULT)
@@ -37,6 +44,7 @@ auto checked_copy(void* destination, size_t room, const void* source, size_t cou
   check_destination(destination, room, count, "dst");
   check_range(source, count, "src");
   return [=] {
+    tell_watcher("aclrtMemcpy", destination, source, count);
     if (count > 0) std::memmove(destination, source, count);
   };
 }
@@ -44,7 +52,23 @@ auto checked_copy(void* destination, size_t room, const void* source, size_t cou
 auto checked_fill(void* destination, size_t room, int32_t value, size_t count) {
   check_destination(destination, room, count, "devPtr");
   return [=] {
+    tell_watcher("aclrtMemset", destination, nullptr, count);
     if (count > 0) std::memset(destination, value, count);
+  };
+}
+
+auto checked_rows(void* destination, size_t destination_pitch, const void* source,
+                  size_t source_pitch, size_t width, size_t height, aclrtMemcpyKind kind) {
+  if (width > destination_pitch || width > source_pitch)
+    fail(ACL_ERROR_INVALID_PARAM, "width is %zu, which is more than dpitch or spitch", width);
+  std::vector<decltype(checked_copy(destination, width, source, width, kind))> rows;
+  for (size_t row = 0; row < height; ++row) {
+    rows.push_back(checked_copy(static_cast<char*>(destination) + row * destination_pitch, width,
+                                static_cast<const char*>(source) + row * source_pitch, width,
+                                kind));
+  }
+  return [rows = std::move(rows)] {
+    for (const auto& copy : rows) copy();
   };
 }
 
@@ -61,6 +85,7 @@ aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy) {
     require_device();
     *devPtr = Heap::instance().allocate(size, policy != ACL_MEM_MALLOC_NORMAL_ONLY);
     if (simulating()) std::memset(*devPtr, kPoison, size);
+    if (memory_watcher()) memory_watcher()->allocated({static_cast<char*>(*devPtr), size});
   });
 }
 
@@ -68,6 +93,10 @@ aclError aclrtFree(void* devPtr) {
   return entry_point(__func__, [&] {
     require(devPtr, "devPtr");
     if (Heap::is_inherited(devPtr)) return;
+    if (MemoryWatcher* const watcher = memory_watcher()) {
+      const auto block = find_allocation(devPtr);
+      if (block && block->start == devPtr) watcher->freeing(*block);
+    }
     const auto release = [devPtr] { Heap::instance().release(devPtr); };
     // A kernel that outlived Ctrl-C must not write into the block's next use.
     if (!Heap::instance().contains(devPtr) || !after_cancelled_work(release)) release();
@@ -116,4 +145,26 @@ aclError aclrtMemsetAsync(void* devPtr, size_t maxCount, int32_t value, size_t c
                           aclrtStream stream) {
   return entry_point(__func__,
                      [&] { enqueue(stream, checked_fill(devPtr, maxCount, value, count)); });
+}
+
+aclError aclrtMemcpy2d(void* dst, size_t dpitch, const void* src, size_t spitch, size_t width,
+                       size_t height, aclrtMemcpyKind kind) {
+  return entry_point(__func__,
+                     [&] { checked_rows(dst, dpitch, src, spitch, width, height, kind)(); });
+}
+
+aclError aclrtMemcpy2dAsync(void* dst, size_t dpitch, const void* src, size_t spitch, size_t width,
+                            size_t height, aclrtMemcpyKind kind, aclrtStream stream) {
+  return entry_point(__func__, [&] {
+    enqueue(stream, checked_rows(dst, dpitch, src, spitch, width, height, kind));
+  });
+}
+
+aclError aclrtCmoAsync(void* src, size_t size, aclrtCmoType cmoType, aclrtStream stream) {
+  return entry_point(__func__, [&] {
+    if (cmoType != ACL_RT_CMO_TYPE_PREFETCH)
+      fail(ACL_ERROR_FEATURE_UNSUPPORTED, "only ACL_RT_CMO_TYPE_PREFETCH is supported");
+    check_range(src, size, "src");
+    find_stream(stream);
+  });
 }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cinttypes>
 
+#include "comm_ops/device_watch.h"
 #include "text.h"
 
 namespace comm_ops {
@@ -19,6 +20,10 @@ constexpr uint64_t kHeaderBytes = 4096;
 // Freed memory up to this much is kept, so that a loop of malloc and free takes no page faults.
 constexpr uint64_t kMaxIdleBytes = 64 * kMebibyte;
 constexpr uint64_t kFirstPeerViewBytes = 256 * kMebibyte;
+
+constexpr size_t kMostRestingBlocks = 1024;
+
+std::atomic<MemoryWatcher*> watcher{nullptr};
 
 using Heartbeat = std::atomic<uint64_t>;
 
@@ -95,7 +100,8 @@ Heap::Heap() : capacity_(usable_bytes()) {
 void* Heap::allocate(uint64_t bytes, bool huge_pages) {
   huge_pages = huge_pages && bytes >= kHugePageBytes;
   const uint64_t alignment = huge_pages ? kHugePageBytes : kBlockAlignment;
-  const uint64_t length = round_up(bytes, kBlockAlignment);
+  const bool is_spaced = memory_watcher() != nullptr;
+  const uint64_t length = round_up(bytes + is_spaced, kBlockAlignment);
   const std::lock_guard lock(mutex_);
   const auto hole = std::find_if(free_.begin(), free_.end(), [&](const auto& range) {
     return round_up(range.first, alignment) + length <= range.first + range.second;
@@ -112,6 +118,7 @@ void* Heap::allocate(uint64_t bytes, bool huge_pages) {
   if (const uint64_t rest = hole_start + hole_length - offset - length)
     free_[offset + length] = rest;
   live_[offset] = bytes;
+  if (is_spaced) spaced_.insert(offset);
   used_bytes_ += bytes;
   idle_bytes_ -= std::min(idle_bytes_, length);
   if (huge_pages)
@@ -125,11 +132,26 @@ void Heap::release(void* address) {
       contains(address) ? live_.find(static_cast<char*>(address) - start()) : live_.end();
   if (block == live_.end())
     fail(ACL_ERROR_RT_PARAM_INVALID, "%p is not from aclrtMalloc, or is already freed", address);
-  const uint64_t length = round_up(block->second, kBlockAlignment);
-  auto hole = free_.emplace(block->first, length).first;
-  used_bytes_ -= block->second;
+  const auto [offset, bytes] = *block;
+  used_bytes_ -= bytes;
   live_.erase(block);
+  if (spaced_.erase(offset) == 0) return make_free(offset, round_up(bytes, kBlockAlignment));
+  keep_from_reuse(offset, round_up(bytes + 1, kBlockAlignment));
+}
 
+void Heap::keep_from_reuse(uint64_t offset, uint64_t length) {
+  return_pages(offset, length);
+  resting_.emplace_back(offset, length);
+  resting_bytes_ += length;
+  while (resting_.size() > kMostRestingBlocks || resting_bytes_ > capacity_ / 4) {
+    make_free(resting_.front().first, resting_.front().second);
+    resting_bytes_ -= resting_.front().second;
+    resting_.pop_front();
+  }
+}
+
+void Heap::make_free(uint64_t offset, uint64_t length) {
+  const auto hole = free_.emplace(offset, length).first;
   const auto join_next = [&](auto left) {
     const auto right = std::next(left);
     if (right == free_.end() || left->first + left->second != right->first) return;
@@ -143,11 +165,13 @@ void Heap::release(void* address) {
   if (idle_bytes_ > kMaxIdleBytes) return_idle_pages();
 }
 
+void Heap::return_pages(uint64_t offset, uint64_t length) {
+  fallocate(file_.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(length));
+}
+
 void Heap::return_idle_pages() {
-  for (const auto& [offset, length] : free_) {
-    fallocate(file_.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              static_cast<off_t>(offset), static_cast<off_t>(length));
-  }
+  for (const auto& [offset, length] : free_) return_pages(offset, length);
   idle_bytes_ = 0;
 }
 
@@ -160,6 +184,13 @@ std::optional<Allocation> Heap::find(const void* address) {
   --block;
   if (offset - block->first >= block->second) return std::nullopt;
   return Allocation{start() + block->first, block->second};
+}
+
+std::vector<Allocation> Heap::live_blocks() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Allocation> blocks;
+  for (const auto& [offset, bytes] : live_) blocks.push_back({start() + offset, bytes});
+  return blocks;
 }
 
 uint64_t Heap::used_bytes() {
@@ -175,6 +206,14 @@ std::optional<Allocation> find_allocation(const void* address) {
   Heap* const heap = Heap::existing();
   return heap == nullptr ? std::nullopt : heap->find(address);
 }
+
+std::vector<Allocation> live_allocations() {
+  Heap* const heap = Heap::existing();
+  return heap == nullptr ? std::vector<Allocation>() : heap->live_blocks();
+}
+
+void watch_device_memory(MemoryWatcher* chosen) { watcher = chosen; }
+MemoryWatcher* memory_watcher() { return watcher.load(std::memory_order_acquire); }
 
 void check_device_range(const void* address, uint64_t bytes, const char* argument, int32_t code) {
   Heap* const heap = Heap::existing();

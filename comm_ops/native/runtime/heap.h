@@ -2,10 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "comm_ops/device.h"
@@ -37,6 +39,7 @@ class Heap {
   void* allocate(uint64_t bytes, bool huge_pages);
   void release(void* address);
   std::optional<Allocation> find(const void* address);
+  std::vector<Allocation> live_blocks();
   uint64_t capacity() const { return capacity_; }
   uint64_t used_bytes();
 
@@ -45,6 +48,9 @@ class Heap {
 
  private:
   Heap();
+  void make_free(uint64_t offset, uint64_t length);
+  void keep_from_reuse(uint64_t offset, uint64_t length);
+  void return_pages(uint64_t offset, uint64_t length);
   void return_idle_pages();
 
   static void before_fork();
@@ -68,6 +74,10 @@ class Heap {
   std::map<uint64_t, uint64_t> live_;  // offset to the bytes asked for
   uint64_t used_bytes_ = 0;
   uint64_t idle_bytes_ = 0;  // freed, but probably still resident
+  // Of blocks that were made under a MemoryWatcher.
+  std::set<uint64_t> spaced_;                          // the offsets of the live ones
+  std::deque<std::pair<uint64_t, uint64_t>> resting_;  // freed ones, as in free_, oldest first
+  uint64_t resting_bytes_ = 0;
 };
 
 // Throws `code` if the bytes start in device memory, but do not lie in one live block. Ordinary

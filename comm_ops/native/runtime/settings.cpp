@@ -118,13 +118,6 @@ aclError commOpsSetSoc(const char* name, uint32_t vectorCores) {
   });
 }
 
-const char* aclrtGetSocName() {
-  thread_local std::string name;
-  name = soc_name();
-  if (name.empty()) name = simulating() ? "ascend910b" : "cpu";
-  return name.c_str();
-}
-
 aclError commOpsSetTimeout(double seconds) {
   return entry_point(__func__, [&] { chosen_timeout = checked_timeout(seconds); });
 }

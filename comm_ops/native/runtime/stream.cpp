@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "comm_ops/device_watch.h"
 #include "comm_ops/executor.h"
 #include "endpoint.h"
 #include "groups.h"
@@ -50,6 +51,7 @@ Stream::~Stream() {
   }
   changed_.notify_all();
   thread_.join();
+  if (memory_watcher()) memory_watcher()->synchronized();
 }
 
 void Stream::tell_peers(const Endpoints& groups, const std::string& failure) {
@@ -144,6 +146,7 @@ void Stream::synchronize(int32_t timeout_milliseconds) {
     lock.lock();
     if (interrupted) cancel(lock);
   }
+  if (memory_watcher()) memory_watcher()->synchronized();
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
@@ -215,6 +218,15 @@ using namespace comm_ops;
 aclError aclrtCreateStream(aclrtStream* stream) {
   return entry_point(__func__, [&] {
     require(stream, "stream");
+    *stream = make_stream(require_device());
+  });
+}
+
+aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t flag) {
+  return entry_point(__func__, [&] {
+    require(stream, "stream");
+    if ((flag & ~(ACL_STREAM_FAST_LAUNCH | ACL_STREAM_FAST_SYNC)) != 0)
+      fail(ACL_ERROR_FEATURE_UNSUPPORTED, "streams with the flags %#x are not supported", flag);
     *stream = make_stream(require_device());
   });
 }

@@ -17,6 +17,7 @@ constexpr size_t kMaxUnreadBytes = 16384;
 thread_local std::string unread_error;
 thread_local std::string latest_error;
 thread_local uint64_t error_count = 0;
+thread_local int32_t last_code = 0;
 
 std::string format_list(const char* format, va_list arguments) {
   va_list again;
@@ -88,6 +89,7 @@ int32_t record_error(int32_t code, const std::string& message) {
   if (unread_error.size() > kMaxUnreadBytes) unread_error.clear();
   unread_error += unread_error.empty() ? message : "\n" + message;
   latest_error = message;
+  last_code = code;
   ++error_count;
   return code;
 }
@@ -108,3 +110,6 @@ const char* aclGetRecentErrMsg() {
 void commOpsRecordError(const char* message) {
   if (message != nullptr) comm_ops::record_error(ACL_ERROR_FAILURE, message);
 }
+
+aclError aclrtGetLastError(aclrtLastErrLevel) { return std::exchange(comm_ops::last_code, 0); }
+aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return comm_ops::last_code; }

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
+#include <climits>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
@@ -24,6 +26,14 @@ const link_map* library_of(uintptr_t instruction) {
   void* library = nullptr;
   dladdr1(reinterpret_cast<void*>(instruction), &symbol, &library, RTLD_DL_LINKMAP);
   return static_cast<const link_map*>(library);
+}
+
+// The loader gives the program itself no name.
+std::string path_of(const link_map& library) {
+  if (*library.l_name != '\0') return library.l_name;
+  char path[PATH_MAX];
+  return {path,
+          static_cast<size_t>(std::max<ssize_t>(readlink("/proc/self/exe", path, PATH_MAX), 0))};
 }
 
 std::string for_shell(const std::string& word) {
@@ -71,7 +81,7 @@ SourceLine ask_binutils(const std::string& library, const std::string& offsets) 
 Site site_in_code(const uintptr_t* instructions, int count) {
   const link_map* library = library_of(instructions[0]);
   if (library == nullptr) return Site("", 0);
-  std::string text = kCodeMark + std::string(library->l_name) + kCodeMark;
+  std::string text = kCodeMark + path_of(*library) + kCodeMark;
   for (int i = 0; i < count && library_of(instructions[i]) == library; ++i) {
     text += format("%#lx ", instructions[i] - library->l_addr);
   }

@@ -11,6 +11,7 @@
 namespace comm_ops::sim {
 
 struct Core;
+struct Machine;
 
 struct Range {
   Range(const View& view, size_t offset, size_t bytes, const Region* region)
@@ -82,6 +83,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
+  virtual void launch_started(Machine&) {}
+  virtual void launch_ended(Machine&) {}
   virtual void block_started(Core&) {}
   virtual void issued(Issued&) {}
   virtual void touched(Issued&, const Touch&) {}

@@ -83,7 +83,8 @@ LaunchOutcome conclude(Machine& machine, const Settings& settings) {
   if (worst->cause && worst->severity == Severity::kFatal) {
     message += "\n  the kernel could not go on after this";
   }
-  return {machine.blocks_of_kind(true) > 0 ? kCubeCoreException : kVectorCoreException, message};
+  return {machine.blocks_of_kind(true) > 0 ? kCubeCoreException : kVectorCoreException, message,
+          true};
 }
 
 LaunchOutcome report_own_failure(const Launch& launch, const std::string& cause) {
@@ -91,7 +92,7 @@ LaunchOutcome report_own_failure(const Launch& launch, const std::string& cause)
   finding.kernel = launch.kernel_name;
   finding.count = 1;
   deliver({finding}, current_settings());
-  return {ACLNN_ERR_RUNTIME_ERROR, finding.text()};
+  return {ACLNN_ERR_RUNTIME_ERROR, finding.text(), true};
 }
 
 LaunchOutcome simulate(const Launch& given, Job& job) {
@@ -103,6 +104,7 @@ LaunchOutcome simulate(const Launch& given, Job& job) {
       std::make_unique<Machine>(separated ? separated->launch() : given, settings, job);
   Machine& machine = *owned;
   const auto listing = std::make_unique<Listing>(machine);
+  machine.tell(&Observer::launch_started, machine);
   const bool completed = run_in_rounds(machine);
   machine.scheduler.stop();
   if (completed) {
@@ -110,6 +112,7 @@ LaunchOutcome simulate(const Launch& given, Job& job) {
     for (RankGroup& group : machine.groups) group.server.check_protocol();
   }
   if (machine.sanitizer) machine.sanitizer->finish(completed);
+  machine.tell(&Observer::launch_ended, machine);
   for (RankGroup& group : machine.groups) {
     if (!completed) group.windows.reset();
     if (!machine.sanitizer) group.windows.history = {};

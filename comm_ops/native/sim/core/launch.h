@@ -32,6 +32,7 @@ enum class Role {
   kOutput,     // holds nothing until the kernel writes it, and must not end up holding garbage
   kInOut,      // an output that holds values at the start: in place, or given an initial value
   kWorkspace,  // holds nothing until the kernel writes it
+  kMemory,     // holds values and may be written. Nobody has said what it is for
 };
 
 struct GlobalBuffer {
@@ -45,12 +46,15 @@ struct GlobalBuffer {
   // A list ends with the addresses of its tensors, which are the next so many `other_buffers`.
   size_t listed = 0;
   bool is_absent = false;  // an optional tensor that the call lacks, so the kernel gets null
+  // Why the kernel must not use it at all, such as "is host memory". It then has no bytes.
+  std::string defect = {};
 };
 
 struct Launch {
   std::string kernel_name;
   // Called on every core with the addresses in `arguments`.
   void (*entry)(uint8_t** arguments) = nullptr;
+  const void* entry_data = nullptr;  // whatever else `entry` needs
   std::vector<GlobalBuffer> arguments;
   // Other memory that the kernel may reach. Everything else is out of bounds.
   std::vector<GlobalBuffer> other_buffers;
@@ -83,6 +87,7 @@ struct Launch {
 struct LaunchOutcome {
   int error = 0;  // an aclError for the stream to report; 0 if the kernel ran to its end
   std::string message;
+  bool is_finding = false;  // so it has been printed or kept
 };
 
 // Runs the kernel to its end and then returns, so call it from a stream's work.

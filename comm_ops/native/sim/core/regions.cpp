@@ -30,7 +30,7 @@ void Regions::add(const GlobalBuffer& buffer, RankGroup* group) {
   if (buffer.data == nullptr) return;
   const auto begin = reinterpret_cast<uintptr_t>(buffer.data);
   regions_.push_back({buffer.name, begin, begin + buffer.bytes, buffer.role, group,
-                      regions_.size() + 1, buffer.padding});
+                      regions_.size() + 1, buffer.padding, buffer.defect});
 }
 
 void Regions::add_system_workspace(const Launch& launch) {
@@ -83,6 +83,7 @@ bool Regions::is_read_only(uintptr_t begin, uintptr_t end) const {
 
 std::string Regions::describe_stray(uintptr_t begin, uintptr_t end) const {
   if (const Region* origin = origin_of(begin)) {
+    if (!origin->defect.empty()) return origin->describe(begin, end) + ", which " + origin->defect;
     constexpr uint64_t kMebibyte = 1 << 20;
     const uint64_t bytes = origin->end - origin->begin, need = origin->window_need(begin, end);
     const std::string text = origin->describe(begin, end) + format(", which has %lu", bytes);

@@ -18,7 +18,8 @@ struct Region {
   Role role;
   RankGroup* group = nullptr;  // whose window this is
   uint64_t number = 0;
-  size_t padding = 0;  // as in GlobalBuffer
+  size_t padding = 0;       // as in GlobalBuffer
+  std::string defect = {};  // likewise
 
   // Unlike the address, this is the same in every run, and so may decide the schedule.
   uint64_t position_of(uintptr_t address) const { return (number << 48) + (address - begin); }

@@ -63,7 +63,8 @@ void SeparatedArguments::move_together(const std::vector<GlobalBuffer*>& buffers
     if (buffer == &system_workspace_) continue;
     if (is_mirrored) {
       // Stores through the other address leave no mark here, so nothing counts as unwritten.
-      const Role role = buffer->role == Role::kInput ? Role::kInput : Role::kInOut;
+      Role role = buffer->role == Role::kOutput ? Role::kInOut : buffer->role;
+      if (role == Role::kWorkspace) role = Role::kMemory;
       launch_.callers_places.push_back({buffer->name, original, buffer->bytes, role});
       continue;
     }

@@ -34,18 +34,6 @@ void RequireSoc(const Package& package) {
   }
 }
 
-sim::TaskType TaskTypeNamed(const std::string& name) {
-  static const std::map<std::string, sim::TaskType> kTypes = {
-      {"KERNEL_TYPE_AIV_ONLY", sim::TaskType::kAivOnly},
-      {"KERNEL_TYPE_AIC_ONLY", sim::TaskType::kAicOnly},
-      {"KERNEL_TYPE_MIX_AIV_1_0", sim::TaskType::kMixAiv1To0},
-      {"KERNEL_TYPE_MIX_AIC_1_0", sim::TaskType::kMixAic1To0},
-      {"KERNEL_TYPE_MIX_AIC_1_1", sim::TaskType::kMixAic1To1},
-      {"KERNEL_TYPE_MIX_AIC_1_2", sim::TaskType::kMixAic1To2},
-  };
-  return kTypes.at(name);
-}
-
 std::shared_ptr<void> ParseCompileInfo(const TilingFunctions& functions,
                                        const CallDescription& call) {
   if (functions.parse == nullptr) return nullptr;

@@ -33,6 +33,18 @@ KernelBinary FindKernel(const Package& package, size_t combination, uint64_t key
               "tiling chose key " + std::to_string(key) + ", but the kernel's keys are: " + known);
 }
 
+sim::TaskType TaskTypeNamed(const std::string& name) {
+  static const std::map<std::string, sim::TaskType> kTypes = {
+      {"KERNEL_TYPE_AIV_ONLY", sim::TaskType::kAivOnly},
+      {"KERNEL_TYPE_AIC_ONLY", sim::TaskType::kAicOnly},
+      {"KERNEL_TYPE_MIX_AIV_1_0", sim::TaskType::kMixAiv1To0},
+      {"KERNEL_TYPE_MIX_AIC_1_0", sim::TaskType::kMixAic1To0},
+      {"KERNEL_TYPE_MIX_AIC_1_1", sim::TaskType::kMixAic1To1},
+      {"KERNEL_TYPE_MIX_AIC_1_2", sim::TaskType::kMixAic1To2},
+  };
+  return kTypes.at(name);
+}
+
 }  // namespace comm_ops::host
 
 void comm_ops_sim_set_kernel_finder(comm_ops::host::KernelFinder finder) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comm_ops_host/entry.h"
+#include "core/launch.h"
 
 namespace comm_ops::host {
 
@@ -10,6 +11,9 @@ namespace comm_ops::host {
 using KernelFinder = const char* (*)(KernelBinary* wanted);
 
 KernelBinary FindKernel(const Package& package, size_t combination, uint64_t key);
+
+// By a name such as "KERNEL_TYPE_AIV_ONLY".
+sim::TaskType TaskTypeNamed(const std::string& name);
 
 }  // namespace comm_ops::host
 

@@ -26,18 +26,22 @@ fe::PlatFormInfos Describe(const sim::ChipModel& model) {
 
 }  // namespace
 
+const sim::ChipModel& ModelOf(const char* soc, uint32_t vector_cores) {
+  const sim::ChipModel* chosen = nullptr;
+  for (const sim::ChipModel& model : sim::kChipModels) {
+    if (model.soc != std::string(soc)) continue;
+    if (chosen == nullptr || model.vector_cores == vector_cores) chosen = &model;
+  }
+  return chosen ? *chosen : sim::kChipModels[0];
+}
+
 fe::PlatFormInfos& ActiveChip() {
-  thread_local fe::PlatFormInfos chip = Describe(sim::kChipModels[0]);
+  thread_local fe::PlatFormInfos chip = Describe(ModelOf(soc_name().c_str(), vector_core_count()));
   return chip;
 }
 
 fe::PlatFormInfos ChipOf(const Registry* registry) {
-  const sim::ChipModel* chosen = nullptr;
-  for (const sim::ChipModel& model : sim::kChipModels) {
-    if (model.soc != std::string(registry->package->soc)) continue;
-    if (chosen == nullptr || model.vector_cores == vector_core_count()) chosen = &model;
-  }
-  return Describe(*chosen);
+  return Describe(ModelOf(registry->package->soc, vector_core_count()));
 }
 
 }  // namespace comm_ops::host
@@ -198,6 +202,11 @@ SocVersion PlatformAscendC::GetSocVersion() const {
 }
 
 PlatformAscendC* PlatformAscendCManager::GetInstance(const char*) {
+  using namespace comm_ops;
+  if (const std::string soc = soc_name(); !soc.empty() && soc != "cpu") {
+    const sim::ChipModel& model = host::ModelOf(soc.c_str(), vector_core_count());
+    if (host::ActiveChip().model != model.name) host::ActiveChip() = host::Describe(model);
+  }
   thread_local PlatformAscendC platform(&comm_ops::host::ActiveChip());
   return &platform;
 }

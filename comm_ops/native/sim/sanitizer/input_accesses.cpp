@@ -15,11 +15,16 @@ constexpr size_t kMostDeferredReads = 1 << 16;
 
 bool Sanitizer::defer_input_read(const Access& access, const Range& range) {
   if (written_inputs_.count(range.region) != 0) return false;
+  // Stores to such memory are common, so what decides about flags and caches cannot wait.
+  const bool takes_stores = range.region->role == Role::kMemory;
+  if (takes_stores && (access.flag || access.through_cache)) return false;
   InputReads& reads = input_reads_[range.region];
   if (reads.first.size() < kMostDeferredReads) {
     reads.first.push_back({access, range});
     return true;
   }
+  // A span of many reads would seem to race with a store between them.
+  if (takes_stores) return true;
   const int pipe = access.moment.agent * kLaneCount + access.lane();
   LoggedAccess& rest = reads.rest.try_emplace(pipe, LoggedAccess{access, range}).first->second;
   rest.access = access;

@@ -156,7 +156,7 @@ template <class Inspect>
 void Sanitizer::record(Core* core, const Access& access, const Range& range,
                        const uint8_t* incoming, Inspect&& inspect) {
   const Region* region = range.region;
-  if (region && region->role == Role::kInput) {
+  if (region && (region->role == Role::kInput || region->role == Role::kMemory)) {
     if (access.writes()) note_input_store(core, access, range, incoming);
     if (defer_input_read(access, range)) return;
   }

@@ -29,6 +29,7 @@ class Sanitizer : public Observer {
   void finish(bool completed);
   bool saw_input_written() const { return !written_inputs_.empty(); }
 
+  Shadow& shadow_of_global_memory() { return global_; }
   ScalarCaches& scalar_caches() { return scalar_caches_; }
 
   // An Hccl server may touch a turn's buffers from its Commit until its Wait. False for a read of

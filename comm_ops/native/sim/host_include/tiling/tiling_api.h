@@ -10,9 +10,12 @@
 #include "tiling/matmul/matmul_tiling.h"
 #include "tiling/platform/platform_ascendc.h"
 
+// A source that launches kernels has these from the kernel's headers.
+#ifndef COMM_OPS_DIRECT_LAUNCH
 namespace AscendC {
 
 constexpr uint32_t ONE_BLK_SIZE = 32;  // bytes
 constexpr uint32_t BLOCK_CUBE = 16;    // rows of a cube core's block
 
 }  // namespace AscendC
+#endif

@@ -18,6 +18,8 @@
 #define __vector__
 #define __cube__
 #define __mix__(...)
+#define __schedmode__(...)
+#define __kfc_workspace__
 #define __sync_alias__
 #define __check_sync_alias__
 #define __local_mem__
@@ -108,6 +110,9 @@ using Same = typename std::enable_if<true, T>::type;
 template <class...>
 constexpr bool kNever = false;
 
+// For a directly launched kernel that names the system's workspace itself.
+__attribute__((visibility("default"))) void use_system_workspace(uint8_t* workspace);
+
 }  // namespace comm_ops::sim
 
 namespace AscendC {
@@ -179,9 +184,18 @@ constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 inline GM_ADDR GetUserWorkspace(GM_ADDR) {
   return sim::this_core().system_workspace + sim::this_core().system_workspace_bytes;
 }
-inline void SetSysWorkspace(GM_ADDR) {}
-inline void SetSysWorkSpacePtr(GM_ADDR) {}
+#ifdef COMM_OPS_DIRECT_LAUNCH
+inline void SetSysWorkspaceForce(GM_ADDR workspace) { sim::use_system_workspace(workspace); }
+#else
 inline void SetSysWorkspaceForce(GM_ADDR) {}
+#endif
+inline void SetSysWorkspace(GM_ADDR workspace) {
+  if (sim::this_core().system_workspace == nullptr) SetSysWorkspaceForce(workspace);
+}
+inline void SetSysWorkSpacePtr(GM_ADDR workspace) { SetSysWorkspaceForce(workspace); }
+
+// The simulated cores find each other's flags without this address.
+inline void SetSyncBaseAddr(uint64_t) {}
 
 }  // namespace AscendC
 
@@ -200,6 +214,7 @@ constexpr struct {
   operator int64_t() const { return AscendC::GetBlockNum(); }
 } block_num;
 
+inline void set_ffts_base_addr(uint64_t) {}
 inline int64_t get_block_idx() { return block_idx; }
 inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
 inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }

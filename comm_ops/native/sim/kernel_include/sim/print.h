@@ -99,8 +99,10 @@ template <class... Values>
   ((condition)                         \
        ? (void)0                       \
        : ::comm_ops::sim::fail_assertion(::comm_ops::sim::Site(), #condition, ##__VA_ARGS__))
+#ifndef COMM_OPS_HOST_PASS
 #undef assert
 #define assert(...) ascendc_assert(__VA_ARGS__)
+#endif
 // CANN drops these from kernels for the chip, and some kernels compile only because it does.
 #define ASSERT(...)
 #define ASCENDC_ASSERT(...)

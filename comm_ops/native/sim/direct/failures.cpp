@@ -1,0 +1,46 @@
+#include "direct/failures.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+#include "core/code_lines.h"
+#include "core/settings.h"
+
+namespace comm_ops::direct {
+namespace {
+
+// That of `comm-ops run` when a kernel stops or the sanitizer finds an error.
+constexpr int kFailedStatus = 3;
+
+void replace_success(int status, void* failed_process) {
+  if (status != 0 || getpid() != reinterpret_cast<intptr_t>(failed_process)) return;
+  std::fflush(stdout);
+  std::fprintf(stderr, "comm-ops: the exit status is %d, because of the errors above\n",
+               kFailedStatus);
+  // glibc goes on with the remaining handlers, so the program's files are still closed.
+  std::exit(kFailedStatus);
+}
+
+}  // namespace
+
+void note_failure(const std::string& message) {
+  // Whoever collects the findings gives the verdict.
+  if (sim::current_settings().collect_findings) return;
+  if (!message.empty()) std::fprintf(stderr, "comm-ops: %s\n", message.c_str());
+  static std::once_flag once;
+  std::call_once(once,
+                 [] { on_exit(replace_success, reinterpret_cast<void*>(intptr_t{getpid()})); });
+}
+
+void report_on_host(sim::Finding finding) {
+  finding.count = 1;
+  for (sim::Place& place : finding.places) sim::find_line(place);
+  if (sim::current_settings().collect_findings) return sim::keep_findings({finding});
+  std::fprintf(stderr, "comm-ops: %s\n", finding.text().c_str());
+  if (finding.severity != sim::Severity::kWarning) note_failure("");
+}
+
+}  // namespace comm_ops::direct

@@ -1,0 +1,40 @@
+// What CANN's compiler gives a source before its first line, in each of the passes.
+#pragma once
+
+#include <assert.h>
+
+#include "comm_ops_direct/launch.h"
+#include "sim/language.h"
+
+// The build reads these words, and then removes them.
+#undef __global__
+#undef __vector__
+#undef __cube__
+#undef __mix__
+#undef __kfc_workspace__
+#define __global__ __global__
+#define __vector__ __vector__
+#define __cube__ __cube__
+#define __mix__(...) __mix__(__VA_ARGS__)
+#define __kfc_workspace__ __kfc_workspace__
+
+#define COMM_OPS_JOINED(a, b) a##b
+#define COMM_OPS_NUMBERED(name, number) COMM_OPS_JOINED(name, number)
+
+#ifdef COMM_OPS_HOST_PASS
+#define KERNEL_TASK_TYPE_DEFAULT(type)
+#define __BLOCK_LOCAL__
+#else
+#include "comm_ops_kernel/block_local.h"
+#include "sim/views.h"
+// The build finds this variable in the object file, and reads the type from its size.
+#define KERNEL_TASK_TYPE_DEFAULT(type)                                           \
+  __attribute__((used)) static const char COMM_OPS_NUMBERED(comm_ops_task_type_, \
+                                                            __LINE__)[(type) + 1] = {};
+#endif
+// The build has no use for it, as a direct launch passes its tiling as any other argument.
+#define REGISTER_TILING_DEFAULT(...)
+
+#ifdef COMM_OPS_CORE_KIND_IS_FIXED
+#include "comm_ops_kernel/core_kind.h"
+#endif
