@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from comm_ops.build.sim_implied import implied_lines
 from comm_ops.build.sim_opdef import TilingLayout
 from comm_ops.build.sim_pointers import may_cast_offsets_to_pointers, relates_addresses
 from comm_ops.build.sim_scan import KernelScan
@@ -58,6 +59,7 @@ class UnitWriter:
         one_key = len(group) == 1
         # The kernel's system headers come before the renaming, which would break them.
         lines = [f"#include <{name}>" for name in self.scan.system_headers]
+        lines += self._implied_lines
         lines += ['#include "comm_ops_kernel/data_types.h"', '#include "kernel_operator.h"']
         lines += ['#include "comm_ops_kernel/tiling_macros.h"']
         if self.scan.tells_cores_apart:
@@ -87,6 +89,10 @@ class UnitWriter:
         if may_cast_offsets_to_pointers(self.scan.code):
             lines += ['#include "sim/small_pointers.h"']
         return "\n".join(lines) + "\n"
+
+    @functools.cached_property
+    def _implied_lines(self) -> list[str]:
+        return implied_lines(self.scan)
 
     @functools.cached_property
     def _relates_addresses(self) -> bool:

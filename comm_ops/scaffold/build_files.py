@@ -68,11 +68,13 @@ class BuildFiles:
         calls = self._top(soc).calls
         if (self.top / "op_host").is_dir():
             calls = [*calls, *self._read_down_to(self.top, soc).calls]
-        settings = Settings()
+        settings, of_kernels = Settings(), Settings()
         for call in calls:
             self._add_host_settings(settings, call)
             if not call.in_function:
-                self._add_kernel_options(settings, call, "", soc)
+                self._add_kernel_options(of_kernels, call, "", soc)
+        # A description's include folders serve only host code, so each operator lists its kernel's.
+        settings.kernel_options = of_kernels.kernel_options
         return settings
 
     def of_operator(self, folder: Path, op_type: str, soc: str) -> Settings:

@@ -121,6 +121,17 @@ def test_only_harmless_code_that_gcc_refuses_is_let_through(tmp_path):
     assert [gap.what[:18] for gap in gaps.others] == ["invalid conversion"]
 
 
+def test_a_kernel_gets_what_it_uses_without_including_unless_it_has_its_own(tmp_path):
+    before = """
+        int Tile(int n) { OP_LOGD("op", "%d", n); return std::min<int>(std::ceil(n), 1); }
+        namespace mine { constexpr int THREE = 30; enum { ONE, FOUR }; }
+        using namespace mine;
+        static_assert(TWO + THREE + FOUR == 33);
+    """
+    assert not find_gaps(kernels_of(tmp_path, "icache_preload(8);", before=before).sources)
+    assert "#include <" not in kernels_of(tmp_path, "").sources[0].path.read_text()
+
+
 def test_only_the_instances_marked_deterministic_are_compiled_so(tmp_path):
     select = (
         "ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_BOOL_SEL(B, {0}), ASCENDC_TPL_DETERMINISTIC_SEL({0}))"

@@ -121,6 +121,20 @@ def test_an_operator_adopted_alone_keeps_auto_sync_off(tmp_path):
     assert call(find_operator("alone", tmp_path / "p")) == (4 + 5, {"race-between-pipes"})
 
 
+def test_a_folder_that_every_kernel_gets_is_listed_where_kernels_get_it(tmp_path):
+    files = {
+        "CMakeLists.txt": "project(all)",
+        "op_kernel/CMakeLists.txt": "npu_op_kernel_options(kernels ALL OPTIONS\n"
+        "  -I${CMAKE_SOURCE_DIR}/third_party/library)",
+        "third_party/library/library.h": "",
+        "op_host/alone_def.cpp": opdef("Alone"),
+        "op_kernel/alone.cpp": kernel("alone", "4"),
+    }
+    sources = write_files(tmp_path / "source", files)
+    assert command("adopt", sources, "--project", tmp_path / "p")[0] == 0
+    assert find_operator("alone", tmp_path / "p").include_dirs == ("third_party/library",)
+
+
 def test_options_come_from_the_repositorys_table_too(project):
     assert call(find_operator("doubled", project), soc="ascend910_93") == (2, set())
 

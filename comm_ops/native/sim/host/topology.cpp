@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "comm_ops/communicator.h"
 #include "hcom/hcom_topo_info.h"
@@ -48,6 +49,18 @@ Status HcomTopoInfo::GetGroupLocalWindowSize(const char* group, uint64_t& bytes)
   if (!TryGetGroupTopoInfo(group, info)) return FAILED;
   bytes = info.local_window_size;
   return SUCCESS;
+}
+
+bool HcomTopoInfo::TopoInfoHasBeenSet(const char* group) {
+  return std::as_const(*this).TopoInfoHasBeenSet(group);
+}
+
+Status HcomTopoInfo::GetGroupRankSize(const char* group, int64_t& rank_size) {
+  return std::as_const(*this).GetGroupRankSize(group, rank_size);
+}
+
+Status HcomTopoInfo::GetGroupLocalWindowSize(const char* group, uint64_t& bytes) {
+  return std::as_const(*this).GetGroupLocalWindowSize(group, bytes);
 }
 
 }  // namespace ge

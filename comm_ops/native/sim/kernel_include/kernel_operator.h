@@ -13,6 +13,7 @@
 #include "sim/cube_products.h"
 #include "sim/cube_results.h"
 #include "sim/hccl.h"
+#include "sim/hccl_context_types.h"
 #include "sim/high_level.h"
 #include "sim/hints.h"
 #include "sim/intrinsics.h"

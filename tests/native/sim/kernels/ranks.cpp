@@ -190,7 +190,11 @@ KERNEL(context_of_a3) {
   const uint32_t me = hccl.GetRankId(), next = (me + 1) % hccl.GetRankDim();
   GlobalTensor<int32_t> right = global<int32_t>(out);
   right.SetValue(0, context[4] == hccl.GetWindowsInAddr(me));
-  right.SetValue(1, record(next)[1] == hccl.GetWindowsInAddr(next));
+  const auto* named = reinterpret_cast<const HcclContextDef::HcclOpResParam*>(context);
+  const auto* table = reinterpret_cast<const HcclContextDef::RemoteResPtr*>(
+      reinterpret_cast<const uint8_t*>(context) + named->rWinStart);
+  right.SetValue(1, reinterpret_cast<GM_ADDR>(table[next].nextDevicePtr->windowsIn) ==
+                        hccl.GetWindowsInAddr(next));
   right.SetValue(2, record(next)[2] == hccl.GetWindowsOutAddr(next));
   WriteGmByPassDCache(reinterpret_cast<int32_t*>(record(next)[3]), 1);
   while (ReadGmByPassDCache(reinterpret_cast<int32_t*>(context[184 / 8])) == 0) continue;

@@ -32,6 +32,11 @@ class HcomTopoInfo {
   bool TryGetGroupTopoInfo(const char* group, TopoInfo& info) const;
   Status GetGroupRankSize(const char* group, int64_t& rank_size) const;
   Status GetGroupLocalWindowSize(const char* group, uint64_t& bytes) const;
+  // CANN's are not const, and operators that have a copy of its header link against these. Such a
+  // copy may have a shorter TopoInfo, so TryGetGroupTopoInfo is not among them.
+  bool TopoInfoHasBeenSet(const char* group);
+  Status GetGroupRankSize(const char* group, int64_t& rank_size);
+  Status GetGroupLocalWindowSize(const char* group, uint64_t& bytes);
 };
 
 }  // namespace ge

@@ -8,6 +8,8 @@
 // Tells CANN's runtime that the kernel has a deterministic form.
 #define ENABLE_DETERMINISTIC()
 
+inline void icache_preload(int64_t) {}
+
 namespace AscendC {
 
 inline void ICachePreLoad(int64_t) {}
