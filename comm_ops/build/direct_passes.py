@@ -108,9 +108,6 @@ class SourcePasses:
     def device(self, kind: str) -> Source:
         flags = ["-xc++", *_DEVICE_FLAGS, *self._dialect_flags, *self._core_macros(kind)]
         flags += ["-fexceptions"] * self._may_throw + ["-g"] * self._build.debug
-        if self.scan.tells_cores_apart:
-            flags += ["-DCOMM_OPS_CORE_KIND_IS_FIXED"]
-            flags += ["-DCOMM_OPS_CORE_KIND_AS_A_VALUE"] * self.scan.tests_core_kind_as_a_value()
         rewrites = [rewrite_dialect, DevicePass(self._build.shares_device_code)]
         return Source(self.path, [*flags, *self._build.flags], self._folders, rewrites=rewrites)
 
@@ -122,7 +119,11 @@ class SourcePasses:
 
     @property
     def _dialect_flags(self) -> list[str]:
-        return ["-DCOMM_OPS_DIRECT_LAUNCH", "-include", str(_HEADERS / "dialect.h")]
+        flags = ["-DCOMM_OPS_DIRECT_LAUNCH", "-include", str(_HEADERS / "dialect.h")]
+        if self.scan.tells_cores_apart:
+            flags += ["-DCOMM_OPS_CORE_KIND_IS_FIXED"]
+            flags += ["-DCOMM_OPS_CORE_KIND_AS_A_VALUE"] * self.scan.tests_core_kind_as_a_value()
+        return flags
 
     @property
     def _folders(self) -> list[Path]:

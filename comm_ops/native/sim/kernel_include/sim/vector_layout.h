@@ -166,7 +166,7 @@ void BilinearInterpolation(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                            const LocalTensor<uint8_t>& scratch, sim::Site site = sim::Site()) {
   COMM_OPS_SIM_EXPECT(BilinearInterpolation, T, sim::kTypes<half>);
   constexpr uint32_t kPerRepeat = ONE_REPEAT_BYTE_SIZE / sizeof(T);
-  if (ASCEND_IS_AIC) return;
+  if (sim::this_core().is_cube) return;
   const sim::Call call = {"BilinearInterpolation", site};
   const size_t repeats =
       sim::checked(call, "hRepeat * vRepeat", sim::Narrow8(terms.given * rows.given));
