@@ -279,6 +279,7 @@ MISTAKES = [
     ("blocks", FIXPIPE, (1, 17, 0, 0), "out-of-bounds", "of the fixpipe buffer, which has 2048"),
     ("blocks", L0A, (1, 16, 0, 0), "invalid-argument", "use LoadData"),
     ("half_bias", FIXPIPE, (1, 1, 0, 0), "invalid-argument", "only into the bias table"),
+    ("scalar", L1, (0,), "invalid-argument", "GetValue reaches only GM and UB"),
     ("counted", BIAS, (24,), "partial-block", "rounds down to 64-byte blocks"),
     ("padded", L1, (20,), "invalid-argument", "DataCopyPad cannot go from GM to L1"),
     ("patches_8", L0B, patch_parameters(1, 32, 32, 32, 32), "invalid-argument", "16 or 32 bits"),
