@@ -17,6 +17,10 @@ KERNEL_LIBRARY = "libcomm_ops_kernel.so"
 _NO_TILING_TYPE = "COMM_OPS_TILING_TYPE"
 _MOST_OTHER_ERRORS = 10
 _MOST_COMPILER_LINES = 30
+_UNSUPPORTED_APIS = {
+    "register": re.compile(r"\b(MicroAPI|Reg|RegTensor|reg_compute|__VEC_SCOPE__|__simd_\w+__)\b"),
+    "SIMT": re.compile(r"\b(Simt|simt_api|threadIdx|LAUNCH_BOUND|__simt_\w+__)\b"),
+}
 
 
 class SimBuildError(BuildError):
@@ -69,6 +73,13 @@ def _advice(gaps: Gaps, in_kernel: bool) -> str:
     if not missing:
         refused = gaps.others[0].what.startswith("static assertion failed")
         return f", because of {gaps.others[0].place}" if refused else ""
+    for gap in missing:
+        for api, names in _UNSUPPORTED_APIS.items():
+            if names.search(gap.what):
+                return (
+                    f". {gap.what} at {gap.place} belongs to ascend950's {api} API, which the "
+                    "simulator does not support. Use the calls on LocalTensor instead"
+                )
     if missing[0].what == _NO_TILING_TYPE:
         return (
             ". GET_TILING_DATA needs REGISTER_TILING_DEFAULT in the kernel, or "

@@ -67,14 +67,11 @@ def run(a, b, kind, out_kind=None, way=FIXPIPE, *, bias=(), scales=(), indices=N
     if indices is not None:
         fours = fractals(indices.T, depth).swapaxes(0, 1).reshape(-1, 4) & 3
         parts.append((fours << [0, 2, 4, 6]).sum(1).astype(np.uint8))
-    fields = {
-        **dict.fromkeys(FIELDS, 0),
-        **{"m": m, "n": n, "k": k, "bytes_of_a": parts[0].size, "bytes_of_b": parts[1].size},
-        **{"rows": m, "columns": n, "source_stride": up(m, 16), "target_stride": n + 3},
-        **{"is_nd": 1, "matrices": 1, **changes},
-    }
+    fields = {"m": m, "n": n, "k": k, "bytes_of_a": parts[0].size, "bytes_of_b": parts[1].size}
+    fields |= {"rows": m, "columns": n, "source_stride": up(m, 16), "target_stride": n + 3}
+    fields |= {"is_nd": 1, "matrices": 1, **changes}
     request = np.zeros(32 + 256 + 1024, np.int32)
-    request[: len(FIELDS)] = [fields[name] for name in FIELDS]
+    request[: len(FIELDS)] = [fields.get(name, 0) for name in FIELDS]
     request[32 : 32 + len(bias)] = np.array(bias, sum_type(kind)).view(np.int32)
     request[288 : 288 + 2 * len(scales)] = np.array(scales, np.uint64).view(np.int32)
     out = np.full(16384, UNTOUCHED, numpy_dtype(out_kind))

@@ -2,7 +2,11 @@
 
 import numpy as np
 import pytest
-from support.sim_bench import launch, marked_line
+from support.sim_bench import kernel_target, launch, marked_line
+
+from comm_ops.build.cache import generated_folder
+from comm_ops.build.sim_errors import SimBuildError, explained
+from comm_ops.build.toolchain import build
 
 ERRORS = {
     "past_l0a": ("out-of-bounds", "reads bytes 64000..66048 of L0A, which has 65536"),
@@ -104,3 +108,43 @@ def test_padding_matters_only_where_it_is_stored():
 
 def test_a_vector_core_skips_the_cube_s_instructions():
     assert not run("unit_flags", 32_233, task="aiv").output.any()
+
+
+ON_ASCEND950 = """#include "bench.h"
+void f(LocalTensor<float> t, GlobalTensor<float> g) {
+  Mmad(t, t, t, MmadParams());
+  MmadMx(t, t, t, MmadParams());
+  Fixpipe(g, t, FixpipeParamsV220());
+  Fixpipe(g, t, FixpipeParamsC310<>());
+  DataCopy(g, t, DataCopyCO12DstParams());
+}
+"""
+
+
+def build_error(text):
+    source = generated_folder({"refused.cpp": text}) / "refused.cpp"
+    with pytest.raises(SimBuildError) as failure, explained():
+        build(kernel_target([source], architecture=3510))
+    return failure.value
+
+
+def test_the_cube_of_ascend950_is_refused_by_name():
+    output = build_error(ON_ASCEND950).output
+    for name in ("Mmad", "MmadMx", "Fixpipe", "FixpipeParamsArch3510", "DataCopy out of L0C"):
+        assert f"{name} is a low-level Cube instruction" in output
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("void f() { AscendC::MicroAPI::RegTensor<int> r; }", "register"),
+        ("using namespace AscendC::Reg;", "register"),
+        ("__simd_vf__ inline void f() {}", "register"),
+        ("int f() { return AscendC::Simt::GetThreadIdx(); }", "SIMT"),
+        ("__simt_vf__ inline void f() {}", "SIMT"),
+        ('#include "simt_api/asc_simt.h"', "SIMT"),
+    ],
+)
+def test_the_register_and_simt_apis_are_refused_by_name(text, words):
+    summary = build_error("namespace AscendC {}\n" + text).summary
+    assert f"refused.cpp:2 belongs to ascend950's {words} API" in summary

@@ -39,6 +39,14 @@ def test_an_observer_gets_each_instruction_and_each_order():
     ]
 
 
+def test_a_product_tells_its_work_and_its_unit_flag_is_an_order():
+    with observed() as events:
+        assert launch("events.product", out=VALUES, task="aic").texts == []
+    first = events().index("Mmad on M: reads 1536, writes 2048 in 512 elements")
+    assert events()[first + 1 : first + 3] == ["1000 multiply-adds", "FIX follows Mmad"]
+    assert "Fixpipe on FIX: reads 1280, writes 400 in 200 elements" in events()[first + 3 :]
+
+
 def cube_pipes(variant):
     return launch("events.cube_pipes", VALUES, out=0 * VALUES, variant=variant, task="aic")
 
@@ -67,7 +75,7 @@ def test_each_pipe_of_a_cube_core_has_a_lane(variant, marker, words):
     [
         (0, "uninitialized", "bytes 0..512 of L0B"),
         (1, "ub-overflow", "takes bytes 65504..65568, but L0B has 65536"),
-        (2, "unsupported", "DataCopy from L0A to L0B"),
+        (2, "invalid-argument", "DataCopy cannot write L0B; use LoadData"),
     ],
 )
 def test_each_space_has_its_own_size_and_shadow(variant, rule, words):

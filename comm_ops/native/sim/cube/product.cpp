@@ -246,7 +246,7 @@ void multiply_on_cube(const Call& call, const View& c, const View& a, const View
   const std::vector<L0cRange> sums = {{begin, begin + fractals * kSumFractalBytes}};
   follow_earlier_products(core, state, params);
   state.unit_flags.await(core, call, Pipe::kM, params.unit_flag, sums);
-  const View first_bias = cube_view<float>(nullptr, Space::kBias);
+  const View first_bias = view_in<float>(Space::kBias, nullptr);
   CubeProduct(core, call, c, a, b, bias ? *bias : first_bias, params).run();
   state.unit_flags.hand_over(core, call, Pipe::kM, params.unit_flag, sums);
 }

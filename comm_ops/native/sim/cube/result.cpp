@@ -150,7 +150,7 @@ class ResultCopy {
     } else if (has_vector_scales(params_.mode)) {
       const uintptr_t address =
           value_of_register(core, call, state.scales_address, "needs scales", "SetFixPipeConfig");
-      const View words = cube_view(reinterpret_cast<uint64_t*>(address), Space::kFixpipe);
+      const View words = view_in(Space::kFixpipe, reinterpret_cast<uint64_t*>(address));
       instruction_.read(words, 0, params_.columns * sizeof(uint64_t), 1);
       scales_.assign(pitch_, 0);
       std::memcpy(scales_.data(), words.data, params_.columns * sizeof(uint64_t));
@@ -261,7 +261,7 @@ void issue_result(Core& core, const Call& call, const View& target, const View& 
 
 // Fixpipe takes the start of the fixpipe buffer for itself.
 void stage_scales(Core& core, const Call& call, const View& scales, size_t first, size_t count) {
-  const View staged = cube_view<uint64_t>(nullptr, Space::kFixpipe);
+  const View staged = view_in<uint64_t>(Space::kFixpipe, nullptr);
   const size_t bytes = count * sizeof(uint64_t);
   Instruction instruction(core, call, Pipe::kFix);
   instruction.require_aligned(scales, "cbufWorkspace");

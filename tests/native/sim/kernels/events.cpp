@@ -17,6 +17,7 @@ struct Diary : sim::Observer {
     text += sim::format("%s on %s: reads %lu, writes %lu in %lu elements\n", instruction.call.api,
                         sim::name_of(instruction.pipe), work.read_bytes, work.written_bytes,
                         work.written_elements);
+    if (work.multiply_adds != 0) text += sim::format("%lu multiply-adds\n", work.multiply_adds);
     last[sim::lane_of(instruction.pipe)] = {instruction.tick, instruction.call.api};
   }
   void ordered(const sim::Ordered& order) override {
@@ -32,7 +33,7 @@ struct Diary : sim::Observer {
   bool throws = false;
 } diary;
 
-// Stands for a Cube instruction, which the simulator does not have yet.
+// Stands for any instruction of that pipe.
 void use(Pipe pipe, AccessKind kind, const LocalTensor<half>& tensor,
          sim::Site site = sim::Site()) {
   sim::announce_access({"Use", site}, pipe, kind, {tensor.view().data, tensor.GetLength()});
@@ -73,6 +74,16 @@ KERNEL(cube_pipes) {
   sync<HardEvent::MTE2_MTE3>();
   if (variant != 4) PipeBarrier<PIPE_ALL>();
   DataCopy(global<half>(out), l1, 256);  // <store from L1>
+}
+
+KERNEL(product) {
+  const LocalTensor<half> a(TPosition::A2, 0, 512), b(TPosition::B2, 0, 256);
+  const LocalTensor<float> c(TPosition::CO1, 0, 512);
+  use(Pipe::kMte1, AccessKind::kWrite, a);
+  use(Pipe::kMte1, AccessKind::kWrite, b);
+  sync<HardEvent::MTE1_M>();
+  Mmad(c, a, b, {20, 10, 5, 3, false, true});
+  Fixpipe(global<half>(out), c, {10, 20, 32, 10, false, F322F16, 0, 1, 0, 0, 3});
 }
 
 KERNEL(spaces) {

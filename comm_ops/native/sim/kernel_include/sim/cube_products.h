@@ -1,8 +1,7 @@
 // Mmad, which multiplies L0A by L0B into L0C, and its modes.
 #pragma once
 
-#include "sim/narrow.h"
-#include "sim/tensors.h"
+#include "sim/cube_load_intrinsics.h"
 #include "sim/vector_call.h"
 
 #define COMM_OPS_SIM_REQUIRE_A2_CUBE(api, T)                                              \
@@ -34,22 +33,15 @@ void load_sparse(const Call& call, const View& target, const View& source, const
                  const Count& first, const Count& count);
 void set_cube_mode(const Call& call, uint64_t bit, bool is_on);
 
-// For a pointer into one of the Cube's memories. Its low 32 bits are the address there.
-template <class T>
-View cube_view(const T* pointer, Space space) {
-  const auto address = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(pointer));
-  return view_of(reinterpret_cast<T*>(local_data(space, address)), space);
-}
-
 // The high 32 bits of `c` are the address of the bias.
 template <class Sum, class Left, class Right>
 void multiply_at(const Call& call, const Sum* c, const Left* a, const Right* b,
                  const ProductParams& params) {
   COMM_OPS_SIM_REQUIRE_A2_CUBE(mad, Sum);
   const View bias =
-      cube_view(reinterpret_cast<Sum*>(reinterpret_cast<uintptr_t>(c) >> 32), Space::kBias);
-  multiply_on_cube(call, cube_view(c, Space::kL0c), cube_view(a, Space::kL0a),
-                   cube_view(b, Space::kL0b), params.starts_from_bias ? &bias : nullptr, params);
+      view_in(Space::kBias, reinterpret_cast<Sum*>(reinterpret_cast<uintptr_t>(c) >> 32));
+  multiply_on_cube(call, view_in(Space::kL0c, c), view_in(Space::kL0a, a), view_in(Space::kL0b, b),
+                   params.starts_from_bias ? &bias : nullptr, params);
 }
 
 }  // namespace comm_ops::sim

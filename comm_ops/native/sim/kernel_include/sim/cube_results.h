@@ -287,11 +287,11 @@ void SetFixPipeConfigImpl(const LocalTensor<T>& preData, bool isUnitFlag = false
             AscendC::sim::Site site = AscendC::sim::Site()) {                                      \
     using namespace AscendC::sim;                                                                  \
     COMM_OPS_SIM_REQUIRE_A2_CUBE(name, T);                                                         \
-    copy_result({#name, site}, target, cube_view(src, Space::kL0c),                                \
+    copy_result({#name, site}, target, view_in(Space::kL0c, src),                                  \
                 {n, m, srcStride, dstStride, QuantMode_t(mode), relu, unitFlag, splits, isNd});    \
   }
-COMM_OPS_SIM_COPY_MATRIX(copy_matrix_cc_to_gm, view_of(dst, Space::kGm))
-COMM_OPS_SIM_COPY_MATRIX(copy_matrix_cc_to_cbuf, cube_view(dst, Space::kL1))
+COMM_OPS_SIM_COPY_MATRIX(copy_matrix_cc_to_gm, view_in(Space::kGm, dst))
+COMM_OPS_SIM_COPY_MATRIX(copy_matrix_cc_to_cbuf, view_in(Space::kL1, dst))
 #undef COMM_OPS_SIM_COPY_MATRIX
 
 inline void set_nd_para(uint64_t bits, AscendC::sim::Site site = AscendC::sim::Site()) {
