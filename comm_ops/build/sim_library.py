@@ -59,6 +59,7 @@ _UNITS = (
     (("-O2", "-ffp-contract=fast"), ("matmul/*.cpp",)),
     (("-O2",), ("cube/product*.cpp", "cube/result*.cpp", "cube/unit_flags.cpp")),
     (("-O1",), ("high_level/*.cpp",)),
+    (("-O1",), ("shmem/*.cpp",)),
     # Host code runs once a call, so compiling it quickly matters more than running it quickly.
     (("-O0",), ("host/*.cpp",)),
     (("-O0",), ("caller/*.cpp",)),

@@ -9,6 +9,7 @@
 #include "heap.h"
 #include "settings.h"
 #include "stream.h"
+#include "symmetric.h"
 #include "text.h"
 
 using namespace comm_ops;
@@ -45,7 +46,7 @@ auto checked_copy(void* destination, size_t room, const void* source, size_t cou
   check_range(source, count, "src");
   return [=] {
     tell_watcher("aclrtMemcpy", destination, source, count);
-    if (count > 0) std::memmove(destination, source, count);
+    copy_bytes(destination, source, count);
   };
 }
 
@@ -53,7 +54,7 @@ auto checked_fill(void* destination, size_t room, int32_t value, size_t count) {
   check_destination(destination, room, count, "devPtr");
   return [=] {
     tell_watcher("aclrtMemset", destination, nullptr, count);
-    if (count > 0) std::memset(destination, value, count);
+    fill_bytes(destination, value, count);
   };
 }
 

@@ -50,13 +50,13 @@ class Host {
 
   Membership run(const Descriptor& listener) {
     try {
-      const double seconds = connect_timeout_seconds();
+      const double seconds = invitation_.patience();
       const double deadline = monotonic_seconds() + seconds;
       while (missing() != 0) {
         if (!listen_once(listener, deadline)) {
           fail(ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
-               "%s did not join the communicator within %g s (HCCL_CONNECT_TIMEOUT)",
-               ranks_text(missing()).c_str(), seconds);
+               "%s did not join the communicator within %g s (%s)", ranks_text(missing()).c_str(),
+               seconds, invitation_.patience_setting());
         }
       }
       const auto segment = Segment::create(size_, configured_window_bytes());
@@ -152,7 +152,7 @@ class Host {
 Membership join(const Invitation& invitation, const Descriptor& socket, uint32_t rank,
                 uint32_t size) {
   const Heap& heap = Heap::instance();
-  const double deadline = monotonic_seconds() + connect_timeout_seconds() + kGraceSeconds;
+  const double deadline = monotonic_seconds() + invitation.patience() + kGraceSeconds;
   const Hello hello{invitation.secret, heap.id(), rank, size};
   Greeting greeting;
   Welcome welcome;
@@ -183,7 +183,15 @@ Membership join(const Invitation& invitation, const Descriptor& socket, uint32_t
 
 }  // namespace
 
-Invitation Invitation::make() { return {kMagic, host_identity(), random_word(), random_word()}; }
+Invitation Invitation::make() { return {kMagic, host_identity(), random_word(), random_word(), 0}; }
+
+double Invitation::patience() const {
+  return seconds > 0 && !debugging() ? seconds : connect_timeout_seconds();
+}
+
+const char* Invitation::patience_setting() const {
+  return seconds > 0 ? "shm_init_timeout" : "HCCL_CONNECT_TIMEOUT";
+}
 
 std::string Invitation::name() const { return formatted("group_%016" PRIx64, group); }
 
@@ -221,16 +229,15 @@ Membership rendezvous(const Invitation& invitation, uint32_t rank, uint32_t size
   }
   if (rank == 0) return complete_rendezvous(invitation, listen_for_ranks(invitation), rank, size);
 
-  const double seconds = connect_timeout_seconds();
+  const double seconds = invitation.patience();
   const double deadline = monotonic_seconds() + seconds;
   for (useconds_t pause = 200;; pause = std::min<useconds_t>(2 * pause, 20'000)) {
     if (const Descriptor socket = connect_to_rank_zero(invitation))
       return complete_rendezvous(invitation, socket, rank, size);
     if (monotonic_seconds() > deadline) {
       fail(ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
-           "rank 0 did not open the communicator within %g s (HCCL_CONNECT_TIMEOUT), or belongs to "
-           "another user",
-           seconds);
+           "rank 0 did not open the communicator within %g s (%s), or belongs to another user",
+           seconds, invitation.patience_setting());
     }
     usleep(pause);
     fail_if_interrupted("the communicator was being made");

@@ -11,11 +11,15 @@ struct Invitation {
   static Invitation make();
   // The group's name.
   std::string name() const;
+  // How long ranks wait for each other, and the setting that says so.
+  double patience() const;
+  const char* patience_setting() const;
 
   uint64_t magic;
   uint64_t host;
   uint64_t group;   // any user can see it in the socket's address
   uint64_t secret;  // only the invited know it
+  double seconds;   // shmem's own limit, or 0
 };
 
 // The same for processes whose abstract sockets can reach each other.

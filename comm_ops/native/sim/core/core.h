@@ -134,7 +134,7 @@ struct Core : DebugCore, BlockState {
   std::string awaited;                // for a deadlock's report
   alignas(8) uint8_t decoy[256];
 
-  std::string name() const { return format("%s %d", is_cube ? "aic" : "aiv", block); }
+  std::string name() const { return name_of_core(is_cube, block); }
   Call latest_call() const { return {last_call, Site(file, line)}; }
   Place place(const Call& call, Pipe pipe = Pipe::kAll) const;
 

@@ -92,6 +92,10 @@ std::vector<int> unfinished_ranks(const std::vector<RankStatus>& statuses) {
 
 }  // namespace
 
+void report_lost_peer(Machine& machine, const std::string& reason) {
+  machine.findings.add({"peer-failed", Severity::kFatal, reason, where_cores_are(machine)});
+}
+
 void report_deadlock(Machine& machine, const std::vector<RankStatus>& statuses) {
   const bool finished = machine.scheduler.finished();
   Finding finding = {"deadlock", Severity::kFatal, "deadlock: no core on any rank can go on",

@@ -125,6 +125,10 @@ std::string format(const char* pattern, ...) {
   return text;
 }
 
+std::string name_of_core(bool is_cube, int block) {
+  return block == kHostBlock ? "host" : format("%s %d", is_cube ? "aic" : "aiv", block);
+}
+
 std::string list_cores(std::vector<std::string> cores) {
   std::map<std::string, std::set<int>> by_kind;
   for (const std::string& core : cores) {

@@ -71,6 +71,9 @@ class Findings {
 
 std::string format(const char* pattern, ...) __attribute__((format(printf, 1, 2)));
 std::string format_list(const char* pattern, va_list arguments);
+// A host call of shmem runs on a core with this block.
+constexpr int kHostBlock = -1;
+std::string name_of_core(bool is_cube, int block);
 // "aiv 0-3, 7, aic 1" for names such as "aiv 0".
 std::string list_cores(std::vector<std::string> cores);
 std::string line_of(const Site& site);

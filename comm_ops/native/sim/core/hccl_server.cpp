@@ -212,7 +212,7 @@ bool HcclServer::run_turn(const std::vector<TurnShape>& shapes, const Horizon& s
     return false;
   }
   Turn& turn = turns_[done_];
-  if (const std::string problem = turn.plan.move_data(group_.peers); !problem.empty()) {
+  if (const std::string problem = turn.plan.move_data(group_.peers()); !problem.empty()) {
     machine_.findings.add(
         {"hccl-mismatch",
          Severity::kFatal,

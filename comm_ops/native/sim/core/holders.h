@@ -24,6 +24,7 @@ class Holders {
   bool holds(int rank, size_t offset) const {
     return rank == owner(offset) || (readers(offset / kChunkBytes) >> rank & 1) != 0;
   }
+  bool has_readers(size_t chunk) const { return readers(chunk) != 0; }
   void add_reader(int rank, size_t chunk) { readers_[chunk] |= uint64_t{1} << rank; }
   void forget_readers() { readers_.clear(); }
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/findings.h"
+#include "core/symmetric_heap.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -46,16 +47,17 @@ Job::Job(const Launch& launch) : signature_(launch.kernel_name) {
     me.communicator[links_.size()] = hash_of(name.data(), name.size());
     me.rank[links_.size()] = communicator->rank();
     route_.push_back(&links_.emplace_back(communicator, signature_));
+    links_.back().peers();
   }
   const std::vector<Member> found = find_members(me);
   number_members(found);
   rank_ = number_of(me);
   identity_ = hash_of(roster_.data(), roster_.size() * sizeof(Member));
-  if (links_.size() > 1) require_same(links_.front().peers, identity_);
+  if (links_.size() > 1) require_same(links_.front().peers(), identity_);
 
   for (size_t index = 0; index < links_.size(); ++index) {
     Link& link = links_[index];
-    link.members.resize(link.peers.size());
+    link.members.resize(link.peers().size());
     for (int rank = 0; rank < size(); ++rank) {
       if (communicator_of(rank, index) != me.communicator[index]) continue;
       link.members[roster_[rank].rank[index]] = rank;
@@ -68,23 +70,52 @@ Job::Job(const Launch& launch) : signature_(launch.kernel_name) {
   for (const Member& member : found) arrivals_.push_back(number_of(member));
 }
 
+// One signature serves all, since the launches that meet may be of different kernels.
+Job::Job(const Launch& launch, SymmetricHeap& heap)
+    : signature_("shmem"),
+      rank_(heap.rank()),
+      heap_(&heap),
+      requires_peers_(heap.is_in_step && !SymmetricHeap::is_for_host(launch)),
+      is_apart_(true),
+      has_met_(false) {
+  route_.push_back(&links_.emplace_back(heap.communicator, signature_));
+  for (int rank = 0; rank < heap.size(); ++rank) {
+    roster_.push_back({{}, {rank}, rank});
+    arrivals_.push_back(rank);
+  }
+  links_.front().members = arrivals_;
+}
+
 void Job::finish() {
-  for (Link& link : links_) link.peers.finish();
+  for (Link& link : links_) {
+    if (link.call) link.call->finish();
+  }
+}
+
+void Job::part() {
+  finish();
+  give_up();
+}
+
+void Job::give_up() {
+  for (Link& link : links_) link.call.reset();
+  is_apart_ = true;
 }
 
 std::string Job::relay(const void* mine, size_t bytes) {
   std::string known(static_cast<const char*>(mine), bytes);
   for (Link* link : route_) {
-    std::string all(known.size() * link->peers.size(), '\0');
-    link->peers.all_gather(known.data(), all.data(), known.size(), known.size());
+    std::string all(known.size() * link->peers().size(), '\0');
+    link->peers().all_gather(known.data(), all.data(), known.size(), known.size());
     known = std::move(all);
   }
   return known;
 }
 
 std::string Job::gather(const void* mine, size_t bytes) {
-  const std::string arrived = relay(mine, bytes);
   std::string all(size() * bytes, '\0');
+  if (is_apart_) return all.replace(rank_ * bytes, bytes, static_cast<const char*>(mine), bytes);
+  const std::string arrived = relay(mine, bytes);
   for (size_t part = 0; part < arrivals_.size(); ++part) {
     arrived.copy(all.data() + arrivals_[part] * bytes, bytes, part * bytes);
   }
@@ -94,8 +125,8 @@ std::string Job::gather(const void* mine, size_t bytes) {
 std::vector<Job::Member> Job::find_members(const Member& me) {
   if (links_.size() > 1) {
     // This compares signatures, so that no rank waits for a peer that has no second group.
-    links_.front().peers.barrier();
-    require_same(links_.back().peers, links_.front().peers.size());
+    links_.front().peers().barrier();
+    require_same(links_.back().peers(), links_.front().peers().size());
   }
   const std::string bytes = relay(&me, sizeof me);
   std::vector<Member> found(bytes.size() / sizeof me);
@@ -113,7 +144,7 @@ void Job::number_members(const std::vector<Member>& found) {
   const auto key = [&, count = roster_.size()](const Member& member) {
     int64_t known_as = devices.size() == count ? member.device : 0;
     for (int index = links_.size() - 1; index >= 0; --index) {
-      if (links_[index].peers.size() == count) known_as = member.rank[index];
+      if (links_[index].peers().size() == count) known_as = member.rank[index];
     }
     return std::tuple(known_as, member.rank[0], member.rank[1], member.communicator[0]);
   };

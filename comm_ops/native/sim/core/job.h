@@ -14,21 +14,40 @@
 
 namespace comm_ops::sim {
 
+class SymmetricHeap;
+
 class Job {
  public:
   // One of this rank's communicators.
   struct Link {
     Link(std::shared_ptr<Communicator> communicator, const Signature& signature)
-        : communicator(std::move(communicator)), peers(*this->communicator, signature) {}
+        : communicator(std::move(communicator)), signature(signature) {}
+
+    comm_ops::Call& peers() { return call ? *call : call.emplace(*communicator, signature); }
 
     const std::shared_ptr<Communicator> communicator;
-    comm_ops::Call peers;
+    const Signature& signature;
+    std::optional<comm_ops::Call> call;
     std::vector<int> members;  // their numbers in the job
   };
 
   // Collective. Throws unless the groups lead every rank to the same set of ranks.
   explicit Job(const Launch& launch);
+  // The ranks of a symmetric heap, which are apart until they `meet`.
+  Job(const Launch& launch, SymmetricHeap& heap);
   void finish();
+
+  SymmetricHeap* heap() const { return heap_; }
+  // The kernel has used shmem, so its launch must meet the other ranks.
+  void require_peers() { requires_peers_ = true; }
+  bool requires_peers() const { return requires_peers_; }
+  void meet() { is_apart_ = false, has_met_ = true; }
+  // Collective. The next meeting is a new call, to which a rank may come with another launch.
+  void part();
+  // After the communicator has failed.
+  void give_up();
+  bool is_apart() const { return is_apart_; }
+  bool has_met() const { return has_met_; }
 
   int rank() const { return rank_; }
   int size() const { return roster_.size(); }
@@ -43,7 +62,8 @@ class Job {
   // Two ranks share a communicator for this link if they get the same number here.
   uint64_t communicator_of(int rank, int link) const { return roster_[rank].communicator[link]; }
 
-  // Collective. What every rank passed, side by side in the order of their numbers.
+  // Collective. What every rank passed, side by side in the order of their numbers. While the ranks
+  // are apart, the others seem to pass zeros.
   std::string gather(const void* mine, size_t bytes);
   template <class T>
   std::vector<T> gather(const T& mine) {
@@ -72,6 +92,10 @@ class Job {
   std::vector<int> arrivals_;  // whose each part of a relay is
   int rank_ = 0;
   uint64_t identity_ = 0;
+  SymmetricHeap* heap_ = nullptr;
+  bool requires_peers_ = false;
+  bool is_apart_ = false;
+  bool has_met_ = true;
 };
 
 }  // namespace comm_ops::sim

@@ -12,6 +12,7 @@
 #include "core/machine.h"
 #include "core/rounds.h"
 #include "core/separated_arguments.h"
+#include "core/symmetric_heap.h"
 
 comm_ops::sim::DebugLaunch* comm_ops_sim_launches = nullptr;
 comm_ops::sim::DebugCore* volatile comm_ops_sim_focus = nullptr;
@@ -114,9 +115,10 @@ LaunchOutcome simulate(const Launch& given, Job& job) {
   if (machine.sanitizer) machine.sanitizer->finish(completed);
   machine.tell(&Observer::launch_ended, machine);
   for (RankGroup& group : machine.groups) {
-    if (!completed) group.windows.reset();
+    if (!completed && !job.heap()) group.windows.reset();
     if (!machine.sanitizer) group.windows.history = {};
   }
+  if (!completed && job.heap() && !job.is_apart()) job.heap()->recover();
   if (separated) separated->write_back(machine.sanitizer->saw_input_written());
   // The kernel was stopped from outside, so it did not hang.
   if (work_is_cancelled()) throw Error(ACLNN_ERR_RUNTIME_ERROR, "the launch was interrupted");
@@ -124,20 +126,26 @@ LaunchOutcome simulate(const Launch& given, Job& job) {
 }
 
 LaunchOutcome simulate_or_throw(const Launch& launch, Job& job) {
+  if (!SymmetricHeap::is_for_host(launch))
+    wait_for_debugger(job.size() > 1 ? job.rank() : launch.device);
   LauncherEscape launcher;
   if (const int signal = sigsetjmp(launcher.escape, 0)) throw std::runtime_error(strsignal(signal));
-  return simulate(launch, job);
+  const LaunchOutcome outcome = simulate(launch, job);
+  job.finish();
+  return outcome;
 }
 
 }  // namespace
 
 LaunchOutcome run_kernel(const Launch& launch) {
   try {
+    if (const auto heap = launch.groups.empty() ? SymmetricHeap::current() : nullptr) {
+      std::lock_guard lock(heap->turn);
+      Job job(launch, *heap);
+      return simulate_or_throw(heap->adapted(launch), job);
+    }
     Job job(launch);
-    wait_for_debugger(job.size() > 1 ? job.rank() : launch.device);
-    const LaunchOutcome outcome = simulate_or_throw(launch, job);
-    job.finish();
-    return outcome;
+    return simulate_or_throw(launch, job);
   } catch (const Error& error) {
     return {error.code(), error.what()};
   } catch (const std::exception& error) {

@@ -1,6 +1,7 @@
 #include "core/machine.h"
 
 #include "comm_ops/error.h"
+#include "core/symmetric_heap.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -36,7 +37,12 @@ Machine::Machine(const Launch& launch, const Settings& settings, Job& job)
   for (const GlobalBuffer& buffer : launch.other_buffers) regions.add(buffer);
   regions.add_system_workspace(launch);
   for (Job::Link& link : job.links()) {
-    RankGroup& group = groups.emplace_back(*this, groups.size(), link, launch.chip);
+    if (SymmetricHeap* heap = job.heap()) {
+      heap->add_regions(regions, groups.emplace_back(*this, 0, link, heap->windows));
+      continue;
+    }
+    RankGroup& group = groups.emplace_back(*this, groups.size(), link,
+                                           Windows::of(link.communicator, launch.chip));
     const bool is_only_group = job.links().size() == 1;
     group.windows.add_regions(regions, group,
                               is_only_group ? "" : format(" in group %d", group.index));

@@ -10,23 +10,26 @@
 namespace comm_ops::sim {
 
 struct RankGroup {
-  RankGroup(Machine& machine, int index, Job::Link& link, const Chip& chip)
+  RankGroup(Machine& machine, int index, Job::Link& link, Windows& windows)
       : index(index),
         members(link.members),
-        peers(link.peers),
-        windows(Windows::of(link.communicator, chip)),
+        link(link),
+        windows(windows),
         traffic(machine, *this),
         server(machine, *this) {}
 
   int rank() const { return windows.rank(); }
   int size() const { return windows.rank_count(); }
+  comm_ops::Call& peers() { return link.peers(); }
 
   const int index;
   const std::vector<int>& members;  // their numbers in the job
-  comm_ops::Call& peers;
+  Job::Link& link;
   Windows& windows;
   WindowTraffic traffic;
   HcclServer server;
+  // For a peer's write to a block of the symmetric heap that this rank has freed.
+  const Region freed = {"freed symmetric memory", 0, 0, Role::kInOut, this};
 };
 
 }  // namespace comm_ops::sim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/rank_group.h"
 #include "core/territories.h"
 
 namespace comm_ops::sim {
@@ -18,7 +19,8 @@ bool Region::has_memory_at(uintptr_t from, uintptr_t to) const {
 }
 
 uint64_t Region::window_need(uintptr_t from, uintptr_t to) const {
-  return is_window() && from >= begin && to > end ? to - begin : 0;
+  const bool can_grow = is_window() && !group->windows.is_heap();
+  return can_grow && from >= begin && to > end ? to - begin : 0;
 }
 
 std::string Region::describe(uintptr_t from, uintptr_t to) const {

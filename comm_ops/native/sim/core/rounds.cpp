@@ -5,6 +5,7 @@
 #include "core/deadlock.h"
 #include "core/machine.h"
 #include "core/meeting.h"
+#include "core/symmetric_heap.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -72,11 +73,11 @@ void run_work(Machine& machine, const Work& work, const std::vector<RankStatus>&
   if (!went_well) machine.scheduler.mark_failed();
 }
 
-}  // namespace
-
-bool run_in_rounds(Machine& machine) {
+bool run_together(Machine& machine) {
+  Job& job = machine.job;
   for (int idle_rounds = 0;; machine.scheduler.resume_pollers()) {
     machine.scheduler.run_until_idle();
+    job.meet();
     Meeting meeting(machine);
     if (meeting.spread_failure()) return false;
     Horizon servers[kMostGroups];
@@ -101,10 +102,50 @@ bool run_in_rounds(Machine& machine) {
     for (const Work& work : chosen) {
       if (work.rank == machine.rank) run_work(machine, work, statuses, servers[work.group]);
     }
-    if (chosen.empty() && !changed && !polls_with_hope) {
+    if (!chosen.empty() || changed || polls_with_hope) continue;
+    const bool any_finished = std::any_of(statuses.begin(), statuses.end(),
+                                          [](const RankStatus& status) { return status.finished; });
+    if (!any_finished || !job.heap() || job.heap()->is_in_step) {
       report_deadlock(machine, statuses);
       return false;
     }
+    job.part();
+    if (machine.scheduler.finished()) return true;
+    machine.scheduler.note_progress();
+  }
+}
+
+// Whether the kernel ran to its end. Nothing if it turns out to need the other ranks.
+std::optional<bool> run_apart(Machine& machine) {
+  const RankGroup& group = machine.groups.front();
+  Scheduler& scheduler = machine.scheduler;
+  for (;; scheduler.resume_pollers()) {
+    scheduler.run_until_idle();
+    if (machine.job.requires_peers() || group.windows.owes_peers() || group.traffic.has_requests())
+      return std::nullopt;
+    if (scheduler.failed() || scheduler.finished()) return !scheduler.failed();
+    if (scheduler.polls_with_hope()) continue;
+    for (const Core& core : machine.cores) {
+      if (core.polls_at && core.last_read && core.last_read->is_window()) return std::nullopt;
+    }
+    report_deadlock(machine, std::vector<RankStatus>(machine.job.size()));
+    return false;
+  }
+}
+
+}  // namespace
+
+bool run_in_rounds(Machine& machine) {
+  const SymmetricHeap* heap = machine.job.heap();
+  if (const auto completed = heap ? run_apart(machine) : std::nullopt) return *completed;
+  try {
+    return run_together(machine);
+  } catch (const Error& error) {
+    if (heap == nullptr || heap->is_in_step) throw;
+    // Here a deadlock may also show as a rank that has exited, so the waiting lines matter.
+    machine.job.give_up();
+    report_lost_peer(machine, error.what());
+    return false;
   }
 }
 

@@ -11,7 +11,8 @@ void WindowTraffic::fetch(Core& core, uintptr_t address, size_t bytes) {
   const Windows& windows = group_.windows;
   constexpr size_t kChunk = Holders::kChunkBytes;
   const size_t begin = windows.offset_of(address);
-  bool waits = false;
+  // A peer may have written its heap since the last launch.
+  bool waits = !machine_.job.has_met() && windows.holders.owner(begin) != group_.rank();
   for (size_t chunk = begin / kChunk; chunk * kChunk < begin + bytes; ++chunk) {
     if (windows.holders.holds(group_.rank(), chunk * kChunk)) continue;
     requests_.insert(chunk);
@@ -40,7 +41,7 @@ std::vector<std::string> WindowTraffic::write_parcels() {
 
 Horizon WindowTraffic::exchange() {
   Windows& windows = group_.windows;
-  const std::vector<std::string> parcels = exchange_parcels(group_.peers, write_parcels());
+  const std::vector<std::string> parcels = exchange_parcels(group_.peers(), write_parcels());
   std::vector<std::string_view> writes;
   Requests requests;
   Horizon servers;
@@ -57,6 +58,7 @@ Horizon WindowTraffic::exchange() {
   windows.settle(writes);
   const auto wants_any = [](const std::vector<size_t>& chunks) { return !chunks.empty(); };
   if (std::any_of(requests.begin(), requests.end(), wants_any)) serve(requests);
+  for (Core* core : std::exchange(waiters_, {})) machine_.scheduler.wake(*core);
   return servers;
 }
 
@@ -79,7 +81,7 @@ void WindowTraffic::serve(const Requests& requests) {
     if (sanitizer) sanitizer->write_history(group_, served, answer);
     answers.push_back(std::move(answer.bytes));
   }
-  answers = exchange_parcels(group_.peers, std::move(answers));
+  answers = exchange_parcels(group_.peers(), std::move(answers));
   for (int member = 0; member < group_.size(); ++member) {
     PacketReader answer(answers[member]);
     for (const size_t chunk : requests_) {
@@ -88,7 +90,6 @@ void WindowTraffic::serve(const Requests& requests) {
     if (sanitizer) sanitizer->read_history(group_, answer);
   }
   requests_.clear();
-  for (Core* core : std::exchange(waiters_, {})) machine_.scheduler.wake(*core);
 }
 
 }  // namespace comm_ops::sim

@@ -17,7 +17,7 @@ class WindowTraffic {
 
   // Comes before a read of a window. If this rank does not hold the bytes, the core waits for them.
   void fetch(Core& core, uintptr_t address, size_t bytes);
-  bool has_requests() const { return !requests_.empty(); }
+  bool has_requests() const { return !waiters_.empty(); }
 
   // Collective. Lands the members' writes and serves their requests. Returns what their Hccl
   // servers know, which a turn passes on to all.

@@ -13,14 +13,16 @@
 namespace comm_ops::sim {
 namespace {
 
-std::unique_ptr<Territories> map_windows(size_t count, size_t bytes) {
+std::unique_ptr<Territories> map_windows(size_t count, size_t bytes, bool is_heap) {
   try {
     return std::make_unique<Territories>(count, bytes);
   } catch (const std::bad_alloc&) {
     throw Error(ACL_ERROR_RT_MEMORY_ALLOCATION,
-                format("cannot reserve %zu MB of address space for the simulated Hccl windows; "
-                       "lower HCCL_BUFFSIZE, or see `ulimit -v` and vm.overcommit_memory",
-                       count * bytes >> 20));
+                format("cannot reserve %zu MB of address space for the simulated %s, "
+                       "or see `ulimit -v` and vm.overcommit_memory",
+                       count * bytes >> 20,
+                       is_heap ? "symmetric heap; lower local_mem_size"
+                               : "Hccl windows; lower HCCL_BUFFSIZE"));
   }
 }
 
@@ -44,26 +46,31 @@ Windows& Windows::of(const std::shared_ptr<Communicator>& communicator, const Ch
   auto found = std::find_if(entries.begin(), entries.end(),
                             [&](const Entry& entry) { return entry.first.lock() == communicator; });
   if (found == entries.end()) {
-    found = entries.emplace(found, communicator, std::make_unique<Windows>(*communicator));
+    found = entries.emplace(
+        found, communicator,
+        std::make_unique<Windows>(*communicator, communicator->configured_bytes(), false));
   }
   Windows& windows = *found->second;
   write_hccl_context(windows.context_, windows, chip);
   return windows;
 }
 
-Windows::Windows(const Communicator& communicator)
+Windows::Windows(const Communicator& communicator, size_t window_bytes, bool is_heap)
     : holders(std::size(kKinds) * Territories::kPitch),
       rank_(communicator.rank()),
       rank_count_(communicator.size()),
-      window_bytes_(communicator.configured_bytes()),
-      territories_(map_windows(std::size(kKinds) * rank_count_, window_bytes_)) {
+      window_bytes_(window_bytes),
+      is_heap_(is_heap),
+      territories_(map_windows(std::size(kKinds) * rank_count_, window_bytes_, is_heap)) {
   // A flag must not cost a huge page.
   advise_all(MADV_NOHUGEPAGE);
 }
 
-void Windows::advise_all(int advice) {
+void Windows::advise_all(int advice, const uint8_t* except) {
   for (int rank = 0; rank < rank_count_; ++rank) {
-    for (const Kind kind : kKinds) madvise(window(rank, kind), window_bytes_, advice);
+    for (const Kind kind : kKinds) {
+      if (window(rank, kind) != except) madvise(window(rank, kind), window_bytes_, advice);
+    }
   }
 }
 
@@ -103,12 +110,31 @@ void Windows::add_regions(Regions& regions, RankGroup& group, const std::string&
 void Windows::note_write(uintptr_t address, size_t bytes, bool is_news) {
   in_use_ = true;
   has_news_ |= is_news;
-  uncollected_.emplace_back(offset_of(address), bytes);
+  const size_t begin = offset_of(address);
+  if (!is_own_heap(begin)) {
+    owes_peers_ = true;
+    uncollected_.emplace_back(begin, bytes);
+    return;
+  }
+  constexpr size_t kChunk = Holders::kChunkBytes;
+  for (size_t chunk = begin / kChunk; chunk * kChunk < begin + bytes; ++chunk) {
+    if (!holders.has_readers(chunk)) continue;
+    const size_t from = std::max(begin, chunk * kChunk);
+    uncollected_.emplace_back(from, std::min(begin + bytes, (chunk + 1) * kChunk) - from);
+  }
+}
+
+bool Windows::concerns_peers(uintptr_t address, size_t bytes) const {
+  bool concerns = false;
+  holders.for_each(offset_of(address), offset_of(address) + bytes,
+                   [&](int rank, size_t, size_t) { concerns |= rank != rank_; });
+  return concerns;
 }
 
 void Windows::note_atomic(uintptr_t address, const uint8_t* operand, size_t bytes, Combine combine,
                           ElementType type) {
-  has_news_ = true;
+  if (is_own_heap(offset_of(address))) return note_write(address, bytes);
+  has_news_ = owes_peers_ = true;
   collect_bytes();
   writes_.put(WriteHeader{offset_of(address), combine, type});
   writes_.put_bytes(operand, bytes);
@@ -125,7 +151,7 @@ void Windows::collect_bytes() {
 }
 
 std::vector<PacketWriter> Windows::take_writes() {
-  has_news_ = false;
+  has_news_ = owes_peers_ = false;
   collect_bytes();
   std::vector<PacketWriter> parts(rank_count_);
   const std::string writes = std::exchange(writes_.bytes, {});
@@ -135,6 +161,7 @@ std::vector<PacketWriter> Windows::take_writes() {
     const std::string_view bytes = packet.get_bytes();
     holders.for_each(header.offset, header.offset + bytes.size(),
                      [&](int rank, size_t begin, size_t end) {
+                       if (rank == rank_ && is_own_heap(begin)) return;
                        parts[rank].put(WriteHeader{begin, header.combine, header.type});
                        parts[rank].put_text(bytes.substr(begin - header.offset, end - begin));
                      });
@@ -182,18 +209,24 @@ void Windows::settle(const std::vector<std::string_view>& writes) {
     const auto& [offset, bytes] = before_atomics_.back();
     std::memcpy(at(offset), bytes.data(), bytes.size());
   }
-  for (const std::string_view of_one_rank : writes) {
-    for (PacketReader packet(of_one_rank); !packet.empty();) {
-      const auto header = packet.get<WriteHeader>();
-      const std::string_view bytes = packet.get_bytes();
-      combine_into(at(header.offset), bytes.data(), bytes.size(), header.combine, header.type);
+  const auto apply = [&](bool owners_writes) {
+    for (int writer = 0; writer < rank_count_; ++writer) {
+      for (PacketReader packet(writes[writer]); !packet.empty();) {
+        const auto header = packet.get<WriteHeader>();
+        const std::string_view bytes = packet.get_bytes();
+        if ((is_heap_ && holders.owner(header.offset) == writer) != owners_writes) continue;
+        combine_into(at(header.offset), bytes.data(), bytes.size(), header.combine, header.type);
+      }
     }
-  }
+  };
+  // The owner of a heap has made its own writes already, so in all copies those come first.
+  if (is_heap_) apply(true);
+  apply(false);
 }
 
-void Windows::reset() {
-  advise_all(MADV_DONTNEED);
-  in_use_ = has_news_ = false;
+void Windows::reset(bool keeps_own_data) {
+  advise_all(MADV_DONTNEED, keeps_own_data ? window(rank_, kIn) : nullptr);
+  in_use_ = has_news_ = owes_peers_ = false;
   uncollected_.clear();
   before_atomics_.clear();
   writes_ = {};

@@ -27,9 +27,12 @@ class Windows {
 
   static Windows& of(const std::shared_ptr<Communicator>& communicator, const Chip& chip);
 
-  explicit Windows(const Communicator& communicator);
+  // Only the owner's copy of a symmetric heap is always up to date, since a rank may write its own
+  // between meetings.
+  Windows(const Communicator& communicator, size_t window_bytes, bool is_heap);
   Windows(const Windows&) = delete;
 
+  bool is_heap() const { return is_heap_; }
   int rank() const { return rank_; }
   int rank_count() const { return rank_count_; }
   uint8_t* context() { return reinterpret_cast<uint8_t*>(context_.data()); }
@@ -45,7 +48,7 @@ class Windows {
   void add_regions(Regions& regions, RankGroup& group, const std::string& name_suffix);
 
   void note_use() { in_use_ = true; }
-  bool in_use() const { return in_use_; }
+  bool in_use() const { return in_use_ || is_heap_; }
 
   // The bytes are collected later, so call this just before or after storing them.
   // A write that is no news cannot end anyone's polling.
@@ -55,6 +58,10 @@ class Windows {
                    ElementType type);
 
   bool has_news() const { return has_news_; }
+  // Whether a write to another rank's window has yet to be sent.
+  bool owes_peers() const { return owes_peers_; }
+  // Whether a write by this rank to this range concerns any other.
+  bool concerns_peers(uintptr_t address, size_t bytes) const;
   // For each rank, one field with the writes to what it holds.
   std::vector<PacketWriter> take_writes();
   // Applies that field from each rank, in rank order, so that all copies agree.
@@ -63,24 +70,27 @@ class Windows {
   void write_chunk(size_t chunk, PacketWriter& packet) const;
   void read_chunk(size_t chunk, PacketReader& packet);
   // After a failed launch, so that its flags do not spoil the next.
-  void reset();
+  void reset(bool keeps_own_data = false);
 
   WindowHistory history;
   Holders holders;
 
  private:
   uint8_t* at(size_t offset) const;
-  void advise_all(int advice);
+  void advise_all(int advice, const uint8_t* except = nullptr);
+  bool is_own_heap(size_t offset) const { return is_heap_ && holders.owner(offset) == rank_; }
   void collect_bytes();
   void clear_chunk(size_t chunk);
 
   int rank_;
   int rank_count_;
   size_t window_bytes_;
+  bool is_heap_;
   std::unique_ptr<Territories> territories_;
   std::vector<uint64_t> context_;
   bool in_use_ = false;
   bool has_news_ = false;
+  bool owes_peers_ = false;
   std::vector<std::pair<size_t, size_t>> uncollected_;
   std::vector<std::pair<size_t, std::string>> before_atomics_;
   PacketWriter writes_;

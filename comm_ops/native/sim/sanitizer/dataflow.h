@@ -33,6 +33,8 @@ struct Dataflow {
   bool may_poll = true;        // a kernel could look at what this reads from GM
   bool may_read_flag = false;  // and it has the size and type that flags usually have
   bool through_cache = false;
+  bool awaits_signal = false;     // its read is meant to race, and is not recorded
+  std::optional<int32_t> signal;  // as in Access
   bool reads_given_back = false;  // the current read is of a tensor that was freed
   // Any garbage read is used, as by the scalar unit or a matmul.
   bool every_element_counts = false;

@@ -6,15 +6,24 @@
 #include <string>
 
 #include "sanitizer/shadow.h"
+#include "sanitizer/signals.h"
 
 namespace comm_ops::sim {
 
 struct WindowHistory {
+  struct Write {
+    Access access;
+    uintptr_t begin;
+    uintptr_t end;
+  };
+
   // A rank's number depends on the groups of the launch. If these are not those of the last launch,
   // this gives the members their new numbers, and forgets what was known of other ranks.
   void renumber(uint64_t new_job, const std::vector<int>& new_members);
 
   Shadow shadow;
+  SignalUpdates signals;
+  std::vector<Write> unsent;  // of this rank, since the last meeting
   uint64_t job = 0;
   std::vector<int> members;
   uint64_t last_sequence = 0;

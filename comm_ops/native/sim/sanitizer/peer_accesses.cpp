@@ -5,20 +5,29 @@
 
 namespace comm_ops::sim {
 
+void Sanitizer::note_window_write(const Access& write, const Range& range) {
+  Windows& windows = range.region->group->windows;
+  WindowHistory& history = windows.history;
+  if (write.signal) check_line_of_signal(write, range);
+  if (windows.is_heap()) history.signals.note(write, range.begin, range.end, history.shadow);
+  if (write.rank() == machine_.rank && windows.concerns_peers(range.begin, range.end - range.begin))
+    history.unsent.push_back({write, range.begin, range.end});
+}
+
 void Sanitizer::write_for_peers(RankGroup& group, std::vector<PacketWriter>& packets) {
   std::vector<WireWriter> wires(packets.begin(), packets.end());
   for (int member = 0; member < group.size(); ++member) {
     if (member != group.rank()) wires[member].put(group.server.horizon_of_next_turn());
   }
-  for (const LoggedAccess& logged : window_logs_[group.index]) {
-    const size_t offset = group.windows.offset_of(logged.range.begin);
-    group.windows.holders.for_each(offset, offset + (logged.range.end - logged.range.begin),
-                                   [&](int member, size_t begin, size_t end) {
-                                     if (member != group.rank())
-                                       wires[member].put(logged.access, begin, end, true);
-                                   });
+  for (const WindowHistory::Write& logged : group.windows.history.unsent) {
+    const size_t offset = group.windows.offset_of(logged.begin);
+    group.windows.holders.for_each(
+        offset, offset + (logged.end - logged.begin), [&](int member, size_t begin, size_t end) {
+          if (member != group.rank())
+            wires[member].put(logged.access, begin, end, logged.access.launch == launch_);
+        });
   }
-  window_logs_[group.index].clear();
+  group.windows.history.unsent.clear();
 }
 
 Horizon Sanitizer::read_peer(RankGroup& group, PacketReader& packet) {
@@ -28,7 +37,8 @@ Horizon Sanitizer::read_peer(RankGroup& group, PacketReader& packet) {
     auto [access, begin, end] = wire.get_write();
     access.sequence = ++last_sequence_;
     const uintptr_t address = group.windows.address_of(begin);
-    record_plainly(access, {address, address + (end - begin), machine_.regions.holding(address)});
+    const Region* region = machine_.regions.holding(address);
+    record_plainly(access, {address, address + (end - begin), region ? region : &group.freed});
   }
   return server;
 }
@@ -36,13 +46,14 @@ Horizon Sanitizer::read_peer(RankGroup& group, PacketReader& packet) {
 void Sanitizer::write_history(RankGroup& group, const std::vector<size_t>& chunks,
                               PacketWriter& packet) {
   const Windows& windows = group.windows;
+  WireWriter wire(packet);
   packet.put(chunks.size());
   for (const size_t chunk : chunks) {
     const uintptr_t first = windows.address_of(chunk * Holders::kChunkBytes);
     packet.put(chunk);
     flags_.past.put(packet, first, first + Holders::kChunkBytes);
+    windows.history.signals.put(packet, wire, first, first + Holders::kChunkBytes);
   }
-  WireWriter wire(packet);
   for (const size_t chunk : chunks) {
     const uintptr_t first = windows.address_of(chunk * Holders::kChunkBytes);
     group.windows.history.shadow.for_each(
@@ -65,7 +76,9 @@ void Sanitizer::read_history(RankGroup& group, PacketReader& packet) {
   Shadow& shadow = group.windows.history.shadow;
   const Windows& windows = group.windows;
   for (size_t chunks = packet.get<size_t>(); chunks > 0; --chunks) {
-    flags_.past.get(packet, windows.address_of(packet.get<size_t>() * Holders::kChunkBytes));
+    const uintptr_t first = windows.address_of(packet.get<size_t>() * Holders::kChunkBytes);
+    flags_.past.get(packet, first);
+    group.windows.history.signals.get(packet, wire, first, first + Holders::kChunkBytes);
   }
   while (!packet.empty()) {
     WireReader::Write write = wire.get_write();

@@ -33,13 +33,12 @@ std::string cross_core_remedy(const Access& earlier, const Access& later) {
 Place place_of(const Access& access) {
   static const char* const kVerbs[] = {" reads", " writes", " updates atomically"};
   const bool server = access.by_server();
-  return {
-      access.rank(),
-      server ? "Hccl server" : format("%s %d", is_on_cube(access) ? "aic" : "aiv", access.block),
-      server ? "" : name_of(access.pipe),
-      access.call.api + std::string(kVerbs[static_cast<int>(access.kind)]),
-      access.call.site.file,
-      access.call.site.line};
+  return {access.rank(),
+          server ? "Hccl server" : name_of_core(is_on_cube(access), access.block),
+          server || access.block == kHostBlock ? "" : name_of(access.pipe),
+          access.call.api + std::string(kVerbs[static_cast<int>(access.kind)]),
+          access.call.site.file,
+          access.call.site.line};
 }
 
 std::string subject_of(const Region* region) {

@@ -38,13 +38,6 @@ void add_sharer(Segment& segment, Access access) {
   segment.sharers.push_back(std::move(access));
 }
 
-// The completion of an access, as whoever sees its effect knows it.
-Moment completion(const Access& access) {
-  Moment moment = access.moment;
-  moment.own[access.lane()] = access.tick;
-  return moment;
-}
-
 }  // namespace
 
 Sanitizer::Sanitizer(Machine& machine)
@@ -161,6 +154,7 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
     if (defer_input_read(access, range)) return;
   }
   if (region && access.writes() && !access.by_turn()) keep_old_bytes(access, range);
+  if (region && region->is_window() && access.writes()) note_window_write(access, range);
   Shadow& shadow = shadow_of(access.moment.agent, range);
   shadow.for_each(range.begin, range.end, fresh_state(range),
                   [&](uintptr_t begin, Segment& segment) {
@@ -174,12 +168,11 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
                   });
   if (access.kind == AccessKind::kWrite) shadow.overwrite(range.begin, range.end, access);
   if (access.through_cache && core) scalar_caches_.note_access(access, range);
-  if (region && region->is_window() && access.writes() && access.rank() == machine_.rank) {
-    window_logs_[region->group->index].push_back({access, range});
-  }
 }
 
 void Sanitizer::keep_old_bytes(const Access& write, const Range& range) {
+  // The host may clear a whole heap.
+  if (write.block == kHostBlock && !write.signal) return;
   const Region& region = *range.region;
   const bool is_mine = write.rank() == machine_.rank;
   // The writes of other ranks land together, when the ranks have met.
@@ -202,6 +195,7 @@ void Sanitizer::store_made(const Core& core, const ComingStore& store) {
 }
 
 void Sanitizer::touched(Issued& instruction, const Touch& touch) {
+  if (instruction.flow.awaits_signal) return;
   if (touch.kind == AccessKind::kRead) return read(instruction, touch.range, touch.operand);
   write(instruction, touch.range, touch.kind, touch.incoming);
 }
@@ -270,7 +264,8 @@ void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
 void Sanitizer::write(Issued& instruction, const Range& range, AccessKind kind,
                       const uint8_t* incoming) {
   Dataflow& flow = instruction.flow;
-  const Access access = describe(instruction, range, kind);
+  Access access = describe(instruction, range, kind);
+  if (range.region) access.signal = flow.signal;
   record(&instruction.core, access, range, incoming, [&](uintptr_t begin, Segment& segment) {
     if (kind != AccessKind::kAtomic || segment.content.state != Content::kUnwritten) return;
     report_garbage(access, segment.content, range.region,

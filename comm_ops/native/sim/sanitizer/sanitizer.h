@@ -44,6 +44,10 @@ class Sanitizer : public Observer {
   // All ticks of this launch are above this one.
   Tick first_tick() const { return first_tick_; }
 
+  // A wait of shmem has ended at this value. The core now follows the writes that it needed.
+  void follow_signal(Core& core, const Range& range, long double value,
+                     const SignalTest& ends_wait);
+
   // A write to a window is replayed on each rank that holds the bytes. There is a packet for each
   // member. read_peer returns what that rank's server knows.
   void write_for_peers(RankGroup& group, std::vector<PacketWriter>& packets);
@@ -75,6 +79,8 @@ class Sanitizer : public Observer {
   void record(Core* core, const Access& access, const Range& range, const uint8_t* incoming,
               Inspect&& inspect);
   void keep_old_bytes(const Access& write, const Range& range);
+  void note_window_write(const Access& write, const Range& range);
+  void check_line_of_signal(const Access& store, const Range& range);
   void record_plainly(const Access& access, const Range& range);
   bool is_ordered(Core* core, const Access& earlier, const Access& later);
   void check_pair(Core* core, const Access& earlier, const Access& later, const Range& overlap,
@@ -97,7 +103,6 @@ class Sanitizer : public Observer {
   std::vector<std::array<Shadow, kSpaceCount>> local_{kAgentsPerRank};
   std::unordered_map<const Region*, InputReads> input_reads_;
   std::set<const Region*> written_inputs_;
-  std::vector<LoggedAccess> window_logs_[kMostGroups];
   PolledFlags flags_;
   ScalarCaches scalar_caches_;
   RepeatedValues repeated_values_;

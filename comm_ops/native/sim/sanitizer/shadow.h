@@ -27,6 +27,8 @@ struct Access {
   bool is_after_free = false;
   // The last of a pipe's many reads of an input, entered for all the bytes that they span.
   bool stands_for_many = false;
+  // What a signal of shmem stores or adds.
+  std::optional<int32_t> signal = {};
 
   Lane lane() const { return lane_of(pipe); }
   int rank() const { return moment.agent / kAgentsPerRank; }
@@ -40,6 +42,13 @@ struct Access {
   }
   bool writes() const { return kind != AccessKind::kRead; }
 };
+
+// The completion of an access, as whoever sees its effect knows it.
+inline Moment completion(const Access& access) {
+  Moment moment = access.moment;
+  moment.own[access.lane()] = access.tick;
+  return moment;
+}
 
 // Garbage is computed from bytes that were never written; `origin` is the call that read those.
 struct Content {

@@ -14,6 +14,7 @@ struct WireWrite {
   int32_t agent;
   Tick tick;
   Ticks own;
+  std::optional<int32_t> signal;
 };
 
 }  // namespace
@@ -35,7 +36,8 @@ void WireWriter::put(const Horizon& horizon) {
 
 void WireWriter::put(const Access& write, size_t begin, size_t end, bool is_of_this_launch) {
   packet_.put(WireWrite{begin, end, write.pipe, write.kind, is_of_this_launch, write.call.site.line,
-                        write.block, write.moment.agent, write.tick, write.moment.own});
+                        write.block, write.moment.agent, write.tick, write.moment.own,
+                        write.signal});
   for (const char* name : {write.call.api, write.call.site.file}) {
     if (introduce(names_, name)) packet_.put_text(name);
   }
@@ -80,6 +82,7 @@ WireReader::Write WireReader::get_write() {
                    0,
                    {wire.agent, wire.own, get_horizon()},
                    nullptr};
+  access.signal = wire.signal;
   return {std::move(access), wire.begin, wire.end};
 }
 

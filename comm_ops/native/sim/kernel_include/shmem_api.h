@@ -1,0 +1,4 @@
+// The name that shmem.h had in early releases.
+#pragma once
+
+#include "shmem.h"
