@@ -50,6 +50,7 @@ ERRORS = {
 WARNINGS = {
     "part_of_a_strip": ("invalid-argument", "should be a multiple of 16"),
     "bias_with_init_val": ("invalid-argument", "ignores its bias"),
+    "scales_named_in_l1": ("invalid-argument", "reads the scales at byte 256 of the fixpipe"),
     "hf32_left_on": ("mode-left-set", "SetHF32Mode(false)"),
 }
 

@@ -8,7 +8,7 @@ WAYS = (
     *("volatile pointer", "clean first", "two flags of a line", "uncached", "small copy"),
     *("large copy", "float sum", "first look outside", "large first look outside", "queue"),
     *("until changed", "counts tries", "watches the clock", "heartbeat", "repeats a store"),
-    *("many flags in turn", "laps all differ"),
+    *("many flags in turn", "laps all differ", "two tests of a flag"),
 )
 PLACES = ("input", "output", "reader's window", "writer's window")
 ROW = np.arange(1, 65, dtype=np.float32)

@@ -60,9 +60,16 @@ void set_fixpipe_config(const Call& call, const View& scales, bool clears_unit_f
   Core& core = enter(call);
   if (!core.is_cube) return;
   // A call that only clears the flags may name L0C instead.
-  if (scales.space != Space::kL0c)
+  if (scales.space != Space::kL0c && scales.space != Space::kL1)
     require_operand_in(core, call, "tensor", scales, Space::kFixpipe);
   const size_t address = scales.data - core.memories[scales.space].data;
+  if (scales.space == Space::kL1) {
+    core.report(Severity::kWarning, "invalid-argument", call,
+                format("the tensor of %s should be in the fixpipe buffer, but is in L1. The chip "
+                       "keeps only a part of its address, and reads the scales at byte %zu of the "
+                       "fixpipe buffer",
+                       call.api, address % (256 * kScalesAlignment)));
+  }
   if (address % kScalesAlignment != 0) {
     core.trap("misaligned", call,
               format("the tensor of %s starts at byte %zu of %s, which is no multiple of 128",

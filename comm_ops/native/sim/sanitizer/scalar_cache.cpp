@@ -46,8 +46,9 @@ void ScalarCaches::check_visible(const Access& write, const Access& read, uintpt
   Line* line = read.through_cache ? find(read.moment.agent, address) : nullptr;
   if (line == nullptr || line->loaded >= write.sequence || (read.flag && read.flag->saw_past))
     return;
-  if (!ordered && (line->bytes_read & bit_of(address)) == 0) {
-    // A loop may clean once for several flags of a line. On a chip it sees this one a lap later.
+  if (!ordered && (line->bytes_read.back() & bit_of(address)) == 0) {
+    // A loop may clean once for several flags of a line, or for several tests of one flag. On a
+    // chip it sees this value a lap later.
     line->loaded = read.sequence;
   } else {
     findings_.add({"stale-cache",
@@ -71,7 +72,8 @@ void ScalarCaches::note_line(const Access& access, uintptr_t address) {
   Line& line =
       caches_[access.moment.agent].try_emplace(number, Line{access.sequence}).first->second;
   if (!access.writes()) {
-    line.bytes_read |= bit_of(address);
+    uint64_t carry = bit_of(address);
+    for (uint64_t& bytes : line.bytes_read) carry &= std::exchange(bytes, bytes | carry);
     if (access.flag && access.flag->saw_past) line.loaded = 0;
     return;
   }

@@ -2,6 +2,7 @@
 // The simulator's memory is coherent, so the mistakes that the chip would punish are found here.
 #pragma once
 
+#include <array>
 #include <map>
 #include <unordered_map>
 
@@ -27,10 +28,14 @@ class ScalarCaches {
   void clean(int agent, uintptr_t address);
 
  private:
+  // A loop that loads one flag more often than this with no clean is taken never to clean it.
+  static constexpr int kMostLoadsInALap = 4;
+
   struct Line {
     uint64_t loaded;  // a sequence number
     bool dirty = false;
-    uint64_t bytes_read = 0;  // a bit for the first byte of each load
+    // A bit for each byte at which one load has started, then for two loads, and so on.
+    std::array<uint64_t, kMostLoadsInALap> bytes_read = {};
   };
 
   // The stores of one core to one line of GM, from one place in the source.

@@ -177,6 +177,12 @@ KERNEL(bias_with_init_val) {
   if (variant) Mmad(t.c, t.a, t.b, at<float>(TPosition::C2), t.product);  // <bias_with_init_val>
 }
 
+KERNEL(scales_named_in_l1) {
+  const LocalTensor<uint64_t> in_l1(TPosition::C1, 32768 + 256, 16);
+  const LocalTensor<uint64_t> in_place(TPosition::C2PIPE2GM, 256, 16);
+  SetFixPipeConfig(variant ? in_l1 : in_place);  // <scales_named_in_l1>
+}
+
 KERNEL(hf32_left_on) {
   SetHF32Mode(true);  // <hf32_left_on>
   if (!variant) SetHF32Mode(HF32Mode::DISABLE);

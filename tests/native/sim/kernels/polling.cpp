@@ -22,6 +22,7 @@ enum Way {
   kRepeatsAStore,
   kManyFlagsInTurn,
   kLapsAllDiffer,
+  kTwoTestsOfAFlag,
 };
 enum Place { kInput, kWorkspace, kReadersWindow, kWritersWindow };
 
@@ -79,6 +80,11 @@ struct Waiter {
       case kRepeatsAStore: while (!is_set(load(0))) *spare = 1; break;
       case kManyFlagsInTurn: while (!is_set(load(16 * (tries++ % 100)))) continue; break;
       case kLapsAllDiffer: while (!is_set(load(0))) ub.SetValue(tries++ % 1000, 0); break;
+      case kTwoTestsOfAFlag:
+        while (load(0) != kSignal + 1) {
+          if (is_set(*pointer)) break;
+        }
+        break;
     }
     // clang-format on
   }
