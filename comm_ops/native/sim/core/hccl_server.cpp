@@ -153,16 +153,25 @@ void HcclServer::release_turn() {
   turn.start = turn.horizon;
   if (turn.read_early) check_early_read(index);
   const Moment during = moment(turn.last_tick, turn.horizon);
+  const auto range_of = [&](const Piece& piece) {
+    return Range(piece.begin(), piece.begin() + piece.bytes,
+                 machine_.regions.holding(piece.begin()));
+  };
+  // What a rank sends to itself is all that its own sanitizer can follow.
+  const auto own = [&](const std::vector<Piece>& pieces) {
+    return range_of(pieces[pieces.size() == 1 ? 0 : group_.windows.rank()]);
+  };
+  const auto garbage = machine_.sanitizer->garbage_in(own(turn.plan.sent));
   for (const bool sends : {true, false}) {
     for (const Piece& piece : sends ? turn.plan.sent : turn.plan.received) {
       if (piece.bytes == 0) continue;
-      const uintptr_t begin = piece.begin();
-      const Range range(begin, begin + piece.bytes, machine_.regions.holding(begin));
+      const Range range = range_of(piece);
       const AccessKind kind = sends ? AccessKind::kRead : AccessKind::kWrite;
       if (machine_.sanitizer->server_access(turn.call, kind, Pipe::kS, during, range)) continue;
       machine_.sanitizer->report_unwritten_send(turn.call, during, range);
     }
   }
+  machine_.sanitizer->mark_garbage(own(turn.plan.received), garbage);
 }
 
 int HcclServer::finished_turns(int task) const {

@@ -38,6 +38,18 @@ void add_sharer(Segment& segment, Access access) {
   segment.sharers.push_back(std::move(access));
 }
 
+// Whether a write refills a buffer of its core too early for the reader of the last filling. The
+// flag that cures this race orders the two fillings as well, so they need no finding of their own.
+bool overtakes_a_reader(const Segment& segment, const Access& write) {
+  const Access& filling = *segment.write;
+  if (!write.writes() || write.pipe != filling.pipe) return false;
+  return std::any_of(segment.sharers.begin(), segment.sharers.end(), [&](const Access& read) {
+    return read.lane() != kScalarLane && read.pipe != write.pipe &&
+           read.moment.knows(filling.moment.agent, filling.lane()) >= filling.tick &&
+           write.moment.knows(read.moment.agent, read.lane()) < read.tick;
+  });
+}
+
 }  // namespace
 
 Sanitizer::Sanitizer(Machine& machine)
@@ -160,7 +172,8 @@ void Sanitizer::record(Core* core, const Access& access, const Range& range,
                   [&](uintptr_t begin, Segment& segment) {
                     const Range overlap(begin, segment.end, region);
                     const uint8_t* part = incoming ? incoming + (begin - range.begin) : nullptr;
-                    if (segment.write) check_pair(core, *segment.write, access, overlap, part);
+                    if (segment.write && (region || !overtakes_a_reader(segment, access)))
+                      check_pair(core, *segment.write, access, overlap, part);
                     for (const Access& sharer : segment.sharers)
                       check_pair(core, sharer, access, overlap, part);
                     inspect(begin, segment);
@@ -318,6 +331,7 @@ void Sanitizer::report_garbage(const Access& user, const Content& content, const
     origin.kind = AccessKind::kRead;
     origin.pipe = Pipe::kAll;
     finding.places.insert(finding.places.begin(), place_of(origin));
+    if (user.by_server()) finding.places.front().core = "one of its cores";
   }
   machine_.findings.add(std::move(finding), true);
 }
@@ -340,6 +354,25 @@ bool Sanitizer::server_access(const Call& call, AccessKind kind, Pipe pipe, cons
            has_written |= segment.content.state != Content::kUnwritten;
          });
   return kind != AccessKind::kRead || has_written || !range.region->starts_unwritten();
+}
+
+std::vector<Dataflow::Garbage> Sanitizer::garbage_in(const Range& range) {
+  std::vector<Dataflow::Garbage> garbage;
+  shadow_of(0, range).for_each(
+      range.begin, range.end, fresh_state(range), [&](uintptr_t begin, const Segment& segment) {
+        if (segment.content.state != Content::kGarbage) return;
+        garbage.push_back({begin - range.begin, segment.end - range.begin, segment.content.origin});
+      });
+  return garbage;
+}
+
+void Sanitizer::mark_garbage(const Range& range, const std::vector<Dataflow::Garbage>& garbage) {
+  // Other ranks are not told what is garbage, so in a window nothing is.
+  if (range.region && range.region->is_window()) return;
+  for (const auto& [first, end, origin] : garbage) {
+    const uintptr_t from = range.begin + first, to = std::min(range.begin + end, range.end);
+    if (from < to) global_.set_content(from, to, {Content::kGarbage, origin});
+  }
 }
 
 void Sanitizer::report_unwritten_send(const Call& call, const Moment& moment, const Range& range) {

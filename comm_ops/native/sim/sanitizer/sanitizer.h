@@ -36,6 +36,10 @@ class Sanitizer : public Observer {
   // bytes that were never written.
   bool server_access(const Call& call, AccessKind kind, Pipe pipe, const Moment& moment,
                      const Range& range);
+  // For a copy within GM that no core makes. The garbage is counted in bytes from the range's
+  // start.
+  std::vector<Dataflow::Garbage> garbage_in(const Range& range);
+  void mark_garbage(const Range& range, const std::vector<Dataflow::Garbage>& garbage);
   void report_unwritten_send(const Call& call, const Moment& moment, const Range& range);
   // Reports writes to a send buffer that are complete when its turn is `due`, but not at the
   // `early` moment at which the server may read it.
