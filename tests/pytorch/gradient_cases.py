@@ -191,3 +191,9 @@ def simulated_cases(R):
     )
     for reference in (all_gather_matmul, matmul_all_reduce):
         yield Case(f"tiled_{reference.__name__}", lambda _: ((2, 4), (4, 3), (3,)), reference)
+    yield Case(
+        "cube_matmul_reduce_scatter",
+        lambda _: ((2 * R, 4), (4, 3), (3,)),
+        matmul_reduce_scatter,
+        dtype=torch.float16,
+    )

@@ -52,7 +52,8 @@ inline bool Require(const gert::TilingContext* context, bool holds, const char* 
 }
 
 // Sets m, k and n. All but the last axis of x1 count as rows.
-inline bool ReadSizes(const gert::TilingContext* context, TiledMatmulTilingData& tiling) {
+template <typename Tiling>
+bool ReadSizes(const gert::TilingContext* context, Tiling& tiling) {
   const gert::Shape& x1 = context->GetInputShape(kX1)->GetStorageShape();
   const gert::Shape& x2 = context->GetInputShape(kX2)->GetStorageShape();
   const gert::StorageShape* bias = context->GetOptionalInputShape(kBias);

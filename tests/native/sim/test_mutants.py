@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -22,11 +23,18 @@ from comm_ops.packaging.providers import find_provider
 
 @dataclass(frozen=True)
 class Mutant:
-    old: str
+    old: str | re.Pattern  # a text's first occurrence, or all that a pattern matches
     new: str
     rule: str
     culprit: str  # text on the line that the finding must name first
     other_side: str | None = None
+    says: str = ""
+    shapes: dict | None = None  # if the operator's usual ones would not show it
+
+    def applied_to(self, source):
+        if isinstance(self.old, str):
+            return source.replace(self.old, self.new, 1)
+        return self.old.sub(self.new, source)
 
 
 LOAD = "DataCopyPad(gathered, gathered_"
@@ -120,11 +128,137 @@ MATMUL_ALL_REDUCE = {
     "a Commit too many": Mutant(COMMIT, COMMIT + COMMIT, "hccl-count", COMMIT),
 }
 
-MUTANTS = {"all_gather_add": ALL_GATHER_ADD, "tiled_matmul_all_reduce": MATMUL_ALL_REDUCE}
+A_TO_L1, B_TO_L1 = "DataCopy(l1.a.", "DataCopy(l1.b."
+A_TO_L0, B_TO_L0, BIAS_TO_TABLE = "LoadData(a2[", "LoadData(b2[", "DataCopy(l0.bias."
+FIRST_MMAD, LATER_MMAD = "Mmad(sum, a, b, l0.bias", "Mmad(sum, a, b, product)"
+FIXPIPE, SCATTER = "Fixpipe(c_[", "hccl.ReduceScatter<true>("
+TURN_BARRIER = "AwaitAllCores();  // the turn"
+PIPES = "race-between-pipes"
+# With over 48 tiles in a turn, a core uses a slot of L0C again before the barrier.
+# With one short step, the rest of a fractal has never been written.
+MANY_TILES = {"x1": (4, 20), "x2": (20, 3100), "bias": (3100,), "output": (2, 3100)}
+
+
+def flags(event):
+    return re.compile(rf"(Set|Wait)Flag<HardEvent::{event}>.*")
+
+
+CUBE_MATMUL = {
+    "no MTE2_MTE1": Mutant(flags("MTE2_MTE1"), "", PIPES, A_TO_L0, A_TO_L1, "MTE2_MTE1"),
+    "no MTE1_M": Mutant(flags("MTE1_M"), "", PIPES, FIRST_MMAD, A_TO_L0, "MTE1_M"),
+    "no M_FIX": Mutant(flags("M_FIX"), "", PIPES, FIXPIPE, LATER_MMAD, "M_FIX"),
+    "no MTE1_MTE2": Mutant(flags("MTE1_MTE2"), "", PIPES, A_TO_L1, A_TO_L0, "MTE1_MTE2"),
+    "no M_MTE1": Mutant(flags("M_MTE1"), "", PIPES, A_TO_L0, FIRST_MMAD, "M_MTE1"),
+    "no FIX_M": Mutant(flags("FIX_M"), "", PIPES, FIRST_MMAD, FIXPIPE, "FIX_M", MANY_TILES),
+    "L1 freed before it is read": Mutant(
+        re.compile(r"(LoadToL0\(l0, l1, step\);)(\s+)(SetFlag.*)"), r"\3\2\1", PIPES, A_TO_L1
+    ),
+    "L0 freed before it is read": Mutant(
+        re.compile(r"(Accumulate\(l0c, l0, step\);)(\s+)(SetFlag.*)"), r"\3\2\1", PIPES, A_TO_L0
+    ),
+    "one L0 slot with the flags of two": Mutant(
+        "L0Slot& l0 = l0_[steps_ % kSlots];",
+        "L0Slot& l0 = l0_[steps_ % kSlots]; l0.a = l0_[0].a;",
+        PIPES,
+        A_TO_L0,
+        FIRST_MMAD,
+    ),
+    "a flag of the wrong pipe": Mutant(
+        re.compile("HardEvent::M_FIX"), "HardEvent::MTE2_FIX", PIPES, FIXPIPE, LATER_MMAD
+    ),
+    "M_FIX is not set": Mutant(
+        "SetFlag<HardEvent::M_FIX>(l0c.full);", "", "unpaired-flag", "WaitFlag<HardEvent::M_FIX>"
+    ),
+    "MTE1_M is not waited for": Mutant(
+        "WaitFlag<HardEvent::MTE1_M>(l0.full);", "", PIPES, FIRST_MMAD, A_TO_L0
+    ),
+    "flags left set": Mutant("product.End();", "", "unpaired-flag", "SetFlag<HardEvent::FIX_M>"),
+    "no barrier after a small Mmad": Mutant(
+        "PipeBarrier<PIPE_M>()", "{}", PIPES, LATER_MMAD, FIRST_MMAD, "PIPE_M"
+    ),
+    "past a buffer in L1": Mutant(
+        "Fractals(step.k) * kSide);", "kCubeTile + kSide);", "out-of-bounds", B_TO_L1, says="L1"
+    ),
+    "past a buffer in L0A": Mutant("a2[i * k *", "a2[(i + 1) * k *", "out-of-bounds", A_TO_L0),
+    "past a buffer in L0B": Mutant(
+        "ofB.srcStride = k;", "ofB.srcStride = k; ofB.dstGap = 1;", "out-of-bounds", B_TO_L0
+    ),
+    "past a buffer in L0C": Mutant(
+        LATER_MMAD, "Mmad(sum[kFractal], a, b, product)", "out-of-bounds", "sum[kF", says="L0C"
+    ),
+    "past a buffer in the bias table": Mutant(
+        "Get<float>(), l1.bias",
+        "Get<float>()[16], l1.bias",
+        "out-of-bounds",
+        BIAS_TO_TABLE,
+        says="the bias table",
+    ),
+    "more than L0C has": Mutant(
+        "sum, kTileElements *", "sum, 2 * kTileElements *", "ub-overflow", ".sum, 2 *", says="L0C"
+    ),
+    "a fractal misaligned in L0A": Mutant(
+        "a2[i * k * kFractal]", "a2[i * k * kSide]", "misaligned", A_TO_L0, says="512"
+    ),
+    "a fractal misaligned in L1": Mutant(
+        "b1[i * kFractal]", "b1[i * kFractal + 8]", "misaligned", B_TO_L0, says="32"
+    ),
+    "a sum misaligned in L0C": Mutant(
+        LATER_MMAD, "Mmad(sum[16], a, b, product)", "misaligned", "sum[16]", says="1024"
+    ),
+    "a sum that starts from nothing": Mutant(
+        "Mmad(sum, a, b, l0.bias.template Get<float>(), product)",
+        "Mmad(sum, a, b, product); // first",
+        "uninitialized",
+        "// first",
+    ),
+    "no bias in the table": Mutant(BIAS_TO_TABLE, "// ", "uninitialized", FIRST_MMAD),
+    "K rounded up": Mutant(
+        "product.k = step.k;",
+        "product.k = Fractals(step.k) * kSide;",
+        "uninitialized",
+        B_TO_L0,
+        SCATTER,
+        shapes=MANY_TILES,
+    ),
+    "a whole tile read at the edge of x1": Mutant(
+        "ToNz(step.m, step.k,", "ToNz(step.m, kCubeTile,", "out-of-bounds", A_TO_L1, says="x1"
+    ),
+    "Fixpipe past the last row": Mutant(
+        "tile.mSize = step.m;", "tile.mSize = Fractals(step.m) * kSide;", "out-of-bounds", FIXPIPE
+    ),
+    "Fixpipe into the tile of another core": Mutant(
+        "step.column], l0c",
+        "step.column / 2], l0c",
+        "race-between-cores",
+        FIXPIPE,
+    ),
+    "no barrier before the collective": Mutant(
+        TURN_BARRIER, "//", "write-in-flight", FIXPIPE, SCATTER
+    ),
+    "a barrier that does not wait for Fixpipe": Mutant(
+        "<0, PIPE_FIX>", "<0, PIPE_MTE2>", "write-in-flight", FIXPIPE, SCATTER
+    ),
+    "no Wait for the last turn": Mutant(
+        "turn < turns;", "turn + 1 < turns;", "hccl-count", SCATTER
+    ),
+}
+
+MUTANTS = {
+    "all_gather_add": ALL_GATHER_ADD,
+    "tiled_matmul_all_reduce": MATMUL_ALL_REDUCE,
+    "cube_matmul_reduce_scatter": CUBE_MATMUL,
+}
 # Odd sizes, so that there is a tail. Inputs come first.
 SHAPES = {
     "all_gather_add": {"a": (241, 257), "b": (482, 257), "c": (482, 257), "gather_out": (482, 257)},
     "tiled_matmul_all_reduce": {"x1": (600, 40), "x2": (40, 200), "output": (600, 200)},
+    # Two turns. A tile takes three steps, so it uses a slot of L1 and of L0 again.
+    "cube_matmul_reduce_scatter": {
+        "x1": (290, 278),
+        "x2": (278, 150),
+        "bias": (150,),
+        "output": (145, 150),
+    },
 }
 
 
@@ -143,8 +277,8 @@ def project_of_all_mutants(name):
     }
     kernel = f"experimental/mc2/{name}/op_kernel/{name}.cpp"
     source = files[kernel]
-    assert all(mutant.old in source for mutant in MUTANTS[name].values())
-    texts = [source, *(source.replace(each.old, each.new, 1) for each in MUTANTS[name].values())]
+    texts = [source, *(each.applied_to(source) for each in MUTANTS[name].values())]
+    assert source not in texts[1:]
 
     parameters = [f"p{i}" for i in range(6)]
     lines = ["#include <cstdlib>"]
@@ -167,17 +301,20 @@ def project_of_all_mutants(name):
 def mutants_of(name):
     project = project_of_all_mutants(name)
     operator = find_operator(name, project)
-    return operator, find_provider(operator, "sim", soc="ascend910b", project=project)
+    provider = find_provider(
+        operator, "sim", soc="ascend910b", project=project, kernels_on_first_use=True
+    )
+    return operator, provider
 
 
-def findings_of(name, seed):
+def findings_of(name, seed, shapes=None):
     operator, provider = mutants_of(name)
 
     def run(rank):
         random = np.random.default_rng(rank.rank)
         arrays = {
             key: aligned_copy(random.normal(size=shape).astype(np.float16))
-            for key, shape in SHAPES[name].items()
+            for key, shape in (shapes or SHAPES[name]).items()
         }
         values = {each.name: None for each in operator.inputs}
         values |= {key: describe(array) for key, array in arrays.items()}
@@ -216,13 +353,21 @@ def test_an_edit_is_reported_at_its_line_under_any_schedule(name, edit, monkeypa
     mutant = MUTANTS[name][edit]
     monkeypatch.setenv("MUTANT", str(1 + list(MUTANTS[name]).index(edit)))
     for seed in range(2):
-        findings = findings_of(name, seed)
+        findings = findings_of(name, seed, mutant.shapes)
         assert any(
             finding["rule"] == mutant.rule
+            and mutant.says in finding["text"]
             and mutant.culprit in text_at(name, finding["places"][0])
             and (not mutant.other_side or mutant.other_side in text_at(name, finding["places"][1]))
             for finding in findings
         ), "\n".join(finding["text"] for finding in findings)
+
+
+@pytest.mark.parametrize("edit", ["no MTE1_MTE2", "no M_MTE1"])
+def test_a_buffer_that_is_refilled_too_early_blames_only_the_missing_flag(edit, monkeypatch):
+    monkeypatch.setenv("MUTANT", str(1 + list(CUBE_MATMUL).index(edit)))
+    texts = [finding["text"] for finding in findings_of("cube_matmul_reduce_scatter", 0)]
+    assert texts and all(f"{edit[3:]} flag orders" in text for text in texts), texts
 
 
 def test_a_pointer_and_a_call_give_their_file_one_name(monkeypatch):
