@@ -84,12 +84,7 @@ def inferred_task_type(
     """
     on_vector, on_cube = (_calls(stub, devices[kind]) for kind in (VECTOR, CUBE))
     differs = on_vector != on_cube
-    has_cube = _any(_CUBE_WORK, on_cube) or (
-        differs
-        and _any(_SYNCHRONISATION, on_cube)
-        and not _any(_VECTOR_WORK, on_cube - on_vector)
-        and _any(_SYNCHRONISATION, on_cube - on_vector)
-    )
+    has_cube = _any(_CUBE_WORK, on_cube) or _any(_SYNCHRONISATION, on_cube - on_vector)
     synchronises = _any(_SYNCHRONISATION, on_vector | on_cube)
     has_client = serves_matmul and any("MatmulEngine" in name for name in on_vector)
     if has_client:

@@ -11,6 +11,7 @@ import sys
 from support.packages import execute
 
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_FILE_NAMES = {"python": r"# (\S+\.py)\n", "cpp": r"// (\S+\.asc)\n"}
 
 
 def run_page(page, folder, env):
@@ -24,7 +25,7 @@ def run_page(page, folder, env):
                 pattern = ".*".join(map(re.escape, line.split("…")))
                 assert re.search(pattern, output), f"{page.name} shows {line!r}, not in:\n{output}"
         output = None
-        if kind == "python" and (name := re.match(r"# (\S+\.py)\n", text)):
+        if kind in _FILE_NAMES and (name := re.match(_FILE_NAMES[kind], text)):
             (cwd / name[1]).parent.mkdir(parents=True, exist_ok=True)
             (cwd / name[1]).write_text(text, encoding="utf-8")
         elif kind == "bash":

@@ -264,9 +264,9 @@ def _function_definitions(unit: Unit, start: int, stop: int) -> Iterator[tuple[i
             first = _after_prefixes(unit, start)
             name, _ = _declarator(unit, first)
             # A brace after a member's name starts its initial value.
-            if name is None or name > index or tokens[closing + 1] in (";", ",", ")", "{"):
-                if not (name and name < index and tokens[index - 1] == ")"):
-                    continue
+            is_value = tokens[index - 1] != ")" and tokens[closing + 1] in (";", ",", "{")
+            if name is None or is_value:
+                continue
             yield first, name
         start = closing + 1
 

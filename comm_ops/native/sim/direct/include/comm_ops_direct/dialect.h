@@ -18,6 +18,13 @@
 #define __mix__(...) __mix__(__VA_ARGS__)
 #define __kfc_workspace__ __kfc_workspace__
 
+constexpr uint64_t ASC_L1_SIZE = comm_ops::sim::kThisChip.bytes_of(comm_ops::sim::Space::kL1) -
+                                 comm_ops::sim::kThisChip.message_bytes;
+constexpr uint64_t ASC_L0A_SIZE = comm_ops::sim::kThisChip.bytes_of(comm_ops::sim::Space::kL0a);
+constexpr uint64_t ASC_L0B_SIZE = comm_ops::sim::kThisChip.bytes_of(comm_ops::sim::Space::kL0b);
+constexpr uint64_t ASC_L0C_SIZE = comm_ops::sim::kThisChip.bytes_of(comm_ops::sim::Space::kL0c);
+constexpr uint64_t ASC_BT_SIZE = comm_ops::sim::kThisChip.bytes_of(comm_ops::sim::Space::kBias);
+
 #define COMM_OPS_JOINED(a, b) a##b
 #define COMM_OPS_NUMBERED(name, number) COMM_OPS_JOINED(name, number)
 

@@ -6,6 +6,11 @@
 #include "tiling/high_level/tiling_classes.h"
 #include "tiling/platform/platform_ascendc.h"
 
+// A source that launches kernels shares DataFormat and TransDataConfig with them.
+#ifdef COMM_OPS_DIRECT_LAUNCH
+#include "sim/high_level/formats.h"
+#endif
+
 namespace AscendC {
 
 using FilledTransposeTiling = comm_ops::host::Filled<tiling::ConfusionTransposeTiling>;
@@ -20,12 +25,14 @@ inline constexpr auto GetConfusionTransposeTilingInfo = GetTransposeTilingInfo;
 void GetConfusionTransposeOnlyTilingInfo(const ge::Shape& shape, uint32_t scratchBytes,
                                          uint32_t typeSize, FilledTransposeTiling result);
 
+#ifndef COMM_OPS_DIRECT_LAUNCH
 enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
 
 struct TransDataConfig {
   DataFormat srcFormat;
   DataFormat dstFormat;
 };
+#endif
 
 bool GetTransDataMaxMinTmpSize(const platform_ascendc::PlatformAscendC& platform,
                                const ge::Shape& source, const ge::Shape& target, ge::DataType type,

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "runtime/rt_ffts.h"
