@@ -24,7 +24,7 @@ BY_VALUE = (SCALAR, SCALAR_LIST, *ARRAYS.values())
 """What CANN takes for an input that has Scalar, ScalarList or ValueDepend in the OpDef."""
 STRING = "char*"
 
-_INTEGERS = {
+INTEGERS = {
     "int64_t": ctypes.c_int64,
     "uint64_t": ctypes.c_uint64,
     "size_t": ctypes.c_size_t,
@@ -35,15 +35,15 @@ _INTEGERS = {
     "int8_t": ctypes.c_int8,
     "uint8_t": ctypes.c_uint8,
 }
-_REALS = {"double": ctypes.c_double, "float": ctypes.c_float}
+REALS = {"double": ctypes.c_double, "float": ctypes.c_float}
 C_TYPES: dict[str, Any] = {
     TENSOR: ctypes.c_void_p,
     TENSOR_LIST: ctypes.c_void_p,
     **dict.fromkeys(BY_VALUE, ctypes.c_void_p),
     STRING: ctypes.c_char_p,
     "bool": ctypes.c_bool,
-    **_INTEGERS,
-    **_REALS,
+    **INTEGERS,
+    **REALS,
 }
 
 
@@ -74,7 +74,7 @@ def bind(operator: Operator, prototype: tuple[CParameter, ...]) -> Binding:
     # CANN's generator calls a sole output `out`, whatever the OpDef calls it.
     sole = operator.outputs[0] if len(operator.outputs) == 1 else None
     groups = [group.name for group in operator.groups]
-    names = {each: _names(each) | ({"out"} if each is sole else set()) for each in free}
+    names = {each: names_of(each) | ({"out"} if each is sole else set()) for each in free}
     # Exact names first, so that `gatherOut` is never taken for an input named `gather`.
     for spellings in (_exact, _without_suffixes):
         for index, c in enumerate(prototype):
@@ -86,7 +86,7 @@ def bind(operator: Operator, prototype: tuple[CParameter, ...]) -> Binding:
     problems = [f"nothing declared is named {c.name}" for c in _unmatched(prototype, matches)]
     problems += [f"it has no parameter for {each.name}" for each in free if _is_needed(each)]
     slots = tuple(
-        Slot(prototype[index], each, _group_place(each, groups))
+        Slot(prototype[index], each, group_place(each, groups))
         for index, each in sorted(matches.items())
     )
     problems += filter(None, map(_type_problem, slots))
@@ -100,7 +100,7 @@ def bind(operator: Operator, prototype: tuple[CParameter, ...]) -> Binding:
     return Binding(slots)
 
 
-def _group_place(parameter: Parameter, groups: list[str]) -> int:
+def group_place(parameter: Parameter, groups: list[str]) -> int:
     return groups.index(parameter.group) if isinstance(parameter, Scalar) and parameter.group else 0
 
 
@@ -118,7 +118,7 @@ def plain(name: str) -> str:
     return name.replace("_", "").lower()
 
 
-def _names(parameter: Parameter) -> set[str]:
+def names_of(parameter: Parameter) -> set[str]:
     return {plain(name) for name in (parameter.name, *parameter.aclnn)}
 
 
@@ -135,7 +135,7 @@ def _without_suffixes(name: str) -> set[str]:
 def _type_problem(slot: Slot) -> str | None:
     if slot.c.type in _accepted_types(slot.declared):
         writes_input = isinstance(slot.declared, Input) and slot.c.name.endswith("Out")
-        if not writes_input or plain(slot.c.name) in _names(slot.declared):
+        if not writes_input or plain(slot.c.name) in names_of(slot.declared):
             return None
         return f"{slot.c.name} is an output, but {slot.declared.name} is an input"
     return f"{slot.declared.name} cannot be passed as {slot.c.type}"
@@ -153,11 +153,11 @@ def _accepted_types(parameter: Parameter) -> set[str]:
     if isinstance(value, str) or value is FromCommunicator.NAME:
         return {STRING}
     if isinstance(value, bool):
-        return {"bool", *_INTEGERS}
+        return {"bool", *INTEGERS}
     if isinstance(value, int | FromCommunicator):
-        return set(_INTEGERS)
+        return set(INTEGERS)
     if isinstance(value, float):
-        return set(_REALS)
+        return set(REALS)
     if value is None:
         return {*BY_VALUE, TENSOR, TENSOR_LIST, STRING}
     return {ARRAYS[type(value[0])]} if value else set(ARRAYS.values())

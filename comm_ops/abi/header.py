@@ -44,11 +44,10 @@ def read_computed_shapes(header: Path) -> set[str]:
 def parse_prototype(text: str, aclnn_name: str) -> tuple[CParameter, ...]:
     """The parameters of `<aclnn_name>GetWorkspaceSize`, without the size and executor."""
     function = f"{aclnn_name}GetWorkspaceSize"
-    code = _NOT_CODE.sub(" ", re.sub(r"\r\n?", "\n", text))
-    lists = re.findall(rf"\b{re.escape(function)}\s*\(([^()]*)\)", code)
+    lists = re.findall(rf"\b{re.escape(function)}\s*\(([^()]*)\)", code_of(text))
     if not lists:
         raise UsageError(f"it does not declare {function}")
-    forms = {tuple(_parameter(part, function) for part in found.split(",")) for found in lists}
+    forms = {tuple(parse_parameter(part, function) for part in found.split(",")) for found in lists}
     if len(forms) > 1:
         raise UsageError(f"it declares {function} in {len(forms)} different ways")
     parameters = forms.pop()
@@ -57,7 +56,12 @@ def parse_prototype(text: str, aclnn_name: str) -> tuple[CParameter, ...]:
     return parameters[:-2]
 
 
-def _parameter(text: str, function: str) -> CParameter:
+def code_of(text: str) -> str:
+    """Without comments and the preprocessor's lines."""
+    return _NOT_CODE.sub(" ", re.sub(r"\r\n?", "\n", text))
+
+
+def parse_parameter(text: str, function: str) -> CParameter:
     tokens = re.findall(r"[A-Za-z_]\w*|::|\S", text, re.ASCII)
     kept = [token for token in tokens if token not in _QUALIFIERS and token != "::"]
     words = [token for token in kept if token != "*"]

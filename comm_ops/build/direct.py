@@ -1,11 +1,13 @@
 """Builds a program or shared library whose sources launch kernels with `<<<>>>`."""
 
+import dataclasses
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from comm_ops.build import torch_sources
 from comm_ops.build.cache import generated_folder
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.direct_passes import DirectBuild
@@ -33,6 +35,7 @@ def build_direct(
         target = Target("", sources, debug=asked.debug, warnings=False)
         return [each.path for each in compiled_objects(target, jobs)]
 
+    asked = _linked_with_torch(asked)
     paths = list(dict.fromkeys(Path(os.path.abspath(source)) for source in asked.sources))
     groups = [paths] if asked.shares_device_code else [[path] for path in paths]
     units = [DeviceUnit(asked, group, compile_all) for group in groups]
@@ -70,6 +73,17 @@ def build_direct(
             warnings=False,
         )
         return build(target, jobs)
+
+
+def _linked_with_torch(asked: DirectBuild) -> DirectBuild:
+    if not any(torch_sources.torch_use(path, asked.include_dirs) for path in asked.sources):
+        return asked
+    return dataclasses.replace(
+        asked,
+        flags=[*asked.flags, *torch_sources.string_flags()],
+        plain_sources=[*asked.plain_sources, torch_sources.bridge_source()],
+        link_flags=[*asked.link_flags, *torch_sources.link_flags()],
+    )
 
 
 def libraries_folder(output: Path) -> Path:

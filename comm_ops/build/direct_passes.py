@@ -18,6 +18,7 @@ from comm_ops.build.sim_library import DIRECT_INCLUDE, HOST_INCLUDES, KERNEL_INC
 from comm_ops.build.sim_scan import KernelScan, scan_kernel
 from comm_ops.build.sim_units import CUBE, VECTOR
 from comm_ops.build.toolchain import NATIVE_DIR, Source
+from comm_ops.build.torch_sources import torch_use
 from comm_ops.declaration.socs import DEFAULT_SOC, SOCS
 
 _HEADERS = DIRECT_INCLUDE / "comm_ops_direct"
@@ -86,6 +87,9 @@ class SourcePasses:
         return CUBE if all("__cube__" in head for head in heads) else VECTOR
 
     def host(self) -> Source:
+        return self._with_torch(self._host())
+
+    def _host(self) -> Source:
         flags = ["-xc++", "-include", str(_HEADERS / "allocations.h")]
         own = [*self._build.flags, *self._build.host_flags]
         if not self.is_in_dialect:
@@ -109,7 +113,12 @@ class SourcePasses:
         flags = ["-xc++", *_DEVICE_FLAGS, *self._dialect_flags, *self._core_macros(kind)]
         flags += ["-fexceptions"] * self._may_throw + ["-g"] * self._build.debug
         rewrites = [rewrite_dialect, DevicePass(self._build.shares_device_code)]
-        return Source(self.path, [*flags, *self._build.flags], self._folders, rewrites=rewrites)
+        source = Source(self.path, [*flags, *self._build.flags], self._folders, rewrites=rewrites)
+        return self._with_torch(source)
+
+    def _with_torch(self, source: Source) -> Source:
+        use = torch_use(self.path, self._build.include_dirs)
+        return use.applied_to(source) if use else source
 
     @property
     def _lines_near_kernels(self) -> str:

@@ -80,12 +80,14 @@ class ObjectRecipe:
         inputs: Inputs,
         standard_headers: Sequence[str] = (),
         rewrites: Sequence[Rewrite] = (),
+        header_flags: Sequence[str] = (),
     ) -> None:
         self.compiler = compiler
         self.source = source
         self.flags = flags
         self.standard_headers = standard_headers
         self.rewrites = rewrites
+        self.header_flags = header_flags
         self.include_dirs = include_dirs
         self.inputs = inputs
         self.options = [*flags, *(f"-I{folder}" for folder in include_dirs)]
@@ -151,6 +153,7 @@ class ObjectRecipe:
             self.inputs,
             self.standard_headers,
             self.rewrites,
+            self.header_flags,
         )
         outcome = again._outcome()
         if not outcome.failed:
@@ -192,7 +195,7 @@ class ObjectRecipe:
         if not self.standard_headers:
             return None
         header = precompiled.header_of(self.standard_headers)
-        flags = precompiled.header_flags(self.flags)
+        flags = precompiled.header_flags(self.header_flags or self.flags)
         recipe = ObjectRecipe(self.compiler, header, flags, (), Inputs(None, debug=False))
         return recipe.find() or recipe.make()
 

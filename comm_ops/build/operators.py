@@ -10,6 +10,8 @@ from comm_ops.declaration import Operator
 def why_not_buildable(operator: Operator, device: str) -> str | None:
     if device == "cpu":
         return None if operator.has_cpu_kernel else "it has no CPU kernel (op_cpu/)"
+    if operator.direct:
+        return "it is launched directly, so it has no aclnn call: use comm-ops compile --shared"
     if device == "sim":
         return None if operator.has_ascendc else "it has no Ascend C source (op_kernel/)"
     return why_cann_cannot_build(operator)

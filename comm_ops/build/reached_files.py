@@ -58,6 +58,8 @@ class Reach:
             named += [*own_api.for_kernels, *own_api.for_host_code]
             if entry := for_soc.get("kernel_file", operator.kernel_file):
                 named.append((operator.source_dir / "op_kernel" / entry).resolve())
+            if operator.direct:
+                self._own, named = [], [*named, *operator.direct_files]
             macros = [*words("macros"), *words("host_macros")]
             macros += [each[2:] for each in words("kernel_options") if each.startswith("-D")]
         self._defines = "".join(f"\n#define {macro.replace('=', ' ', 1)}" for macro in macros)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from comm_ops.build.cache import CacheError
 from comm_ops.build.compiler import BuildError
+from comm_ops.build.direct_operator import bound_functions, build_direct_operator
 from comm_ops.build.settings import BuildSettings
 from comm_ops.build.sim_agreement import declared_combinations, require_agreement
 from comm_ops.build.sim_as_cann import cann_refusals
@@ -31,7 +32,7 @@ class CheckResult:
     soc: str = ""
     combinations: int = 0  # of dtypes
     keys: int = 0
-    gaps: dict[str, Gaps] = field(default_factory=dict)  # by part: declaration, host or kernel
+    gaps: dict[str, Gaps] = field(default_factory=dict)  # by part: such as host or kernel
     notes: list[str] = field(default_factory=list)
     skipped: str = ""  # why there was nothing to build
 
@@ -63,6 +64,8 @@ def check_operator(
 ) -> CheckResult:
     """Without `soc`, it takes the first of ours that the OpDef has."""
     result = CheckResult(operator.name, soc or "")
+    if operator.direct:
+        return _check_direct(operator, soc or next(iter(SOCS)), jobs)
     if not operator.has_ascendc and not operator.checkout:
         result.skipped = "it has no Ascend C source"
         return result
@@ -79,6 +82,17 @@ def check_operator(
         builder = SimBuilder(operator, BuildSettings("sim", result.soc, jobs=jobs))
         result.notes += builder.op_api.notes
         _Check(builder, result, declared_only).run(opdef)
+    return result
+
+
+def _check_direct(operator: Operator, soc: str, jobs: int | None) -> CheckResult:
+    """Its host code decides which kernels there are, so one build has them all."""
+    result = CheckResult(operator.name, soc, combinations=len(operator.rows))
+    with result.recording("declaration"):
+        bound_functions(operator)
+    if all(file.is_file() for file in operator.direct_files):
+        with result.recording("source"):
+            build_direct_operator(operator, BuildSettings("sim", soc, jobs=jobs))
     return result
 
 

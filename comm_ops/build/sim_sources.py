@@ -44,7 +44,7 @@ class OperatorSources:
 def sources_of(operator: Operator, soc: str) -> OperatorSources:
     if (checkout := operator.checkout) and not checkout.root.is_dir():
         raise UsageError(f"{checkout.file}: root is {checkout.root}, which is no folder")
-    if not operator.has_ascendc:
+    if not operator.runs_on_sim:
         raise UsageError(
             f"{operator.name} has no Ascend C source: {operator.source_dir} lacks op_kernel/"
         )

@@ -38,6 +38,7 @@ class Source:
     include_dirs: Sequence[Path] = ()  # searched before the target's
     standard_headers: Sequence[str] = ()  # such as "vector": included first, and precompiled
     rewrites: Sequence[Rewrite] = ()  # edit its preprocessed text, in this order
+    header_flags: Sequence[str] = ()  # for `standard_headers`, in place of most of `flags`
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,7 @@ def _complete(source: Path | Source, target: Target) -> Source:
         [Path(os.path.abspath(folder)) for folder in (*source.include_dirs, *target.include_dirs)],
         source.standard_headers,
         source.rewrites,
+        source.header_flags,
     )
 
 
@@ -169,6 +171,7 @@ def _object_recipe(compiler: Compiler, source: Source, inputs: Inputs) -> Object
         inputs,
         source.standard_headers,
         source.rewrites,
+        source.header_flags,
     )
 
 

@@ -59,7 +59,7 @@ def _mistakes_of(call: ResolvedCall) -> dict[str, Mistake]:
     found += [
         mistake
         for mistake, shapes in wrong_multiples(call, valid)
-        if mistake.values or not _obeys_rules(call, {**valid, **shapes})
+        if mistake.values or not obeys_rules(call, {**valid, **shapes})
     ]
     return {mistake.name: mistake for mistake in (*found, *_listed_mistakes(call))}
 
@@ -98,7 +98,8 @@ def _past_a_limit(call: Call, rank: int) -> Mistake:
         shapes.pop(output.name, None)
     values = {name: v for name, v in wrong.attributes.items() if v != valid.attributes[name]}
     broken = f"a limit is broken ({wrong.excluded(call.device or 'all', call.soc)})"
-    return Mistake(case.invalid or "", broken, VALUE_CODES, shapes=shapes, values=values)
+    name = case.invalid or ""
+    return Mistake(name, broken, VALUE_CODES, shapes=shapes, values=values, whole=wrong)
 
 
 def _null_tensors(passed: list[Tensor]) -> Iterator[Mistake]:
@@ -134,7 +135,7 @@ def _wrong_shapes(call: ResolvedCall, passed: list[Tensor]) -> Iterator[Mistake]
     valid = {tensor.name: call.tensors[tensor.name].shape for tensor in single}
     for tensor in single:
         for label, shape in _other_shapes(tensor, valid[tensor.name]):
-            if not _obeys_rules(call, {**valid, tensor.name: shape}):
+            if not obeys_rules(call, {**valid, tensor.name: shape}):
                 description = f"{tensor.name} has shape {shape} in place of {valid[tensor.name]}"
                 name = f"{tensor.name}_{label}"
                 yield Mistake(name, description, VALUE_CODES, shapes={tensor.name: shape})
@@ -152,7 +153,7 @@ def _other_shapes(tensor: Tensor, shape: Shape) -> Iterator[tuple[str, Shape]]:
         yield "missing_axis", shape[:-1]
 
 
-def _obeys_rules(call: ResolvedCall, shapes: dict[str, Shape]) -> bool:
+def obeys_rules(call: ResolvedCall, shapes: dict[str, Shape]) -> bool:
     operator = call.operator
     # The lists stay as they are, and so do the sizes that they show.
     lists = [each for each in operator.tensors if each.count is not None]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from comm_ops.declaration.resolved import ResolvedCall
 from comm_ops.declaration.shapes import Shape
 
 NULL_POINTER = 161001
@@ -33,6 +34,8 @@ class Mistake:
     """The arguments agree with each other, so only the communicator can show the mistake."""
     advice: str = ""
     """For an Ascend C operator that accepts it."""
+    whole: ResolvedCall | None = field(default=None, compare=False)
+    """The wrong call, if it obeys the operator's rules and only breaks a limit."""
 
     def codes_on(self, device: str) -> tuple[int, ...]:
         only_cann = (RUNTIME_ERROR, TILING_ERROR)

@@ -4,7 +4,7 @@ import functools
 
 from comm_ops.cases.calls import Call, calls_of
 from comm_ops.cases.case import LEAST_WINDOW, Case
-from comm_ops.declaration import Operator
+from comm_ops.declaration import HostFunction, Operator
 from comm_ops.declaration.chains import steps_of
 from comm_ops.declaration.socs import DEFAULT_SOC, SOCS
 from comm_ops.errors import ShapeError
@@ -60,7 +60,7 @@ def runs_kernel(step: Operator, named: Operator, impl: str, device: str) -> bool
     # FILE.py:FUNC replaces the named operator alone.
     if step is named or impl == "unfused" or impl.endswith(".py"):
         return False
-    return step.has_cpu_kernel if device == "cpu" else step.builtin or step.has_ascendc
+    return step.has_cpu_kernel if device == "cpu" else step.builtin or step.runs_on_sim
 
 
 def _needs_the_simulator(
@@ -72,6 +72,8 @@ def _needs_the_simulator(
         return f"no model of {soc or DEFAULT_SOC} has {case.cores} vector cores"
     if case.sequence == "wrapping" and not operator.communicates:
         return f"{operator.name} has no communicator, so no window to keep a counter in"
+    if case.sequence == "wrapping" and operator.direct:
+        return "counters can be moved only in the windows of an operator with an OpDef"
     if case.sequence == "wrapping" and (device, impl) != ("sim", "aclnn"):
         return "a window's counters can be moved only with --device sim and --impl aclnn"
     if case.edge == LEAST_WINDOW and (device, impl) != ("sim", "aclnn"):
@@ -85,6 +87,9 @@ def _outside_limits(step: Call, soc: str | None) -> str | None:
     for rank in step.distinct_ranks:
         if reason := step.on(rank).excluded(place, soc):
             return reason
+    takes_pointers = place == "sim" and isinstance(step.operator.direct, HostFunction)
+    if takes_pointers and case.layout not in ("contiguous", "offset"):
+        return "a host function gets no strides, so inputs must be contiguous"
     for limits in step.operator.limits_on(place, soc):
         if limits.contiguous and case.layout != "contiguous":
             return "inputs must be contiguous"

@@ -32,7 +32,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _devices(operator: Operator) -> list[str]:
     kernels = {
         "npu": operator.has_ascendc or operator.builtin,
-        "sim": operator.has_ascendc,
+        "sim": operator.runs_on_sim,
         "cpu": operator.has_cpu_kernel,
     }
     return [device for device, present in kernels.items() if present]

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="sources",
         metavar="PATH",
         help="adopt the operator in this folder, which has op_host/ or an aclnn header; or draft "
-        "it from msOpGen's JSON file",
+        "it from msOpGen's JSON file, or from a source that launches its kernel with <<<...>>>",
     )
     add(
         "--include",

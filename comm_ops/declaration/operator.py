@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from comm_ops.declaration.builtin_gaps import Gap
+from comm_ops.declaration.direct import Direct, check_direct
 from comm_ops.declaration.dtypes import FLOAT_DTYPES, canonical_dtype
 from comm_ops.declaration.functions import Function, parameter_names
 from comm_ops.declaration.groups import Group, group_sizes
@@ -125,6 +126,8 @@ class Operator:
     otherwise at the folder of op.py."""
     sources: str = "."
     """The folder of op_host/ and op_kernel/."""
+    direct: Direct | None = None
+    """If it has no OpDef: its files in `sources`, and the function that launches its kernels."""
     include_dirs: tuple[str, ...] = ()
     """More folders to find headers in."""
     shared_sources: tuple[str, ...] = ()
@@ -177,11 +180,12 @@ class Operator:
         check_source_fields(self)
         validate(self)
         check_pytorch_fields(self)
+        check_direct(self)
 
     def variant(self, name: str, **changes: Any) -> "Operator":
         """Another implementation of the same function, with this one's golden and cases."""
         own: dict[str, Any] = {"op_type": "", "builtin": False, "limits": {}, "sources": "."}
-        own |= {"aclnn": "", "op_api": True, "builtin_gaps": ()}
+        own |= {"aclnn": "", "op_api": True, "builtin_gaps": (), "direct": None}
         if changes.keys() & {"inputs", "attributes", "scalars", "outputs"}:
             own["aclnn_order"] = ()
         own["based_on"] = self.based_on or self.name
@@ -227,6 +231,8 @@ class Operator:
 
     @property
     def communicates(self) -> bool:
+        if self.direct and self.direct.symmetric_bytes:
+            return True
         return any(scalar.value is FromCommunicator.NAME for scalar in self.scalars)
 
     @property
@@ -288,7 +294,17 @@ class Operator:
 
     @property
     def has_ascendc(self) -> bool:
-        return (self.source_dir / "op_kernel").is_dir()
+        """Whether it has the sources of an aclnn call: an OpDef, its tiling and its kernel."""
+        return not self.direct and (self.source_dir / "op_kernel").is_dir()
+
+    @property
+    def runs_on_sim(self) -> bool:
+        return bool(self.direct) or self.has_ascendc
+
+    @property
+    def direct_files(self) -> list[Path]:
+        names = self.direct.file_names if self.direct else ()
+        return [(self.source_dir / name).resolve() for name in names]
 
     @property
     def has_cpu_kernel(self) -> bool:

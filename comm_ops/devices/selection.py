@@ -1,6 +1,7 @@
 """Which device, chip and card a run uses. Nothing is loaded into this process."""
 
 from comm_ops.declaration import Operator
+from comm_ops.declaration.direct import require_direct_runs
 from comm_ops.declaration.socs import DEFAULT_SOC, SOCS, soc_of_model
 from comm_ops.devices import cann
 from comm_ops.errors import UsageError
@@ -9,6 +10,8 @@ from comm_ops.options import RunOptions
 
 def choose_device(operator: Operator, options: RunOptions) -> str:
     name = options.device if options.device != "auto" else _automatic(operator, options)
+    if operator.direct and _has_kernel(options):
+        require_direct_runs(operator, name, options.impl)
     if name == "npu":
         cann.probe_cards()
     elif name == "sim" and not _has_kernel(options):
@@ -53,6 +56,8 @@ def choose_card(device: str, options: RunOptions, local_rank: int) -> int:
 def _automatic(operator: Operator, options: RunOptions) -> str:
     if options.soc == "cpu":
         return "cpu"
+    if operator.direct and _has_kernel(options):
+        return "sim"
     if cann.driver_present():
         try:
             cann.probe_cards()

@@ -20,6 +20,7 @@ class Simulator:
     def __init__(self) -> None:
         self._libraries: dict[int | None, ctypes.CDLL] = {}
         self._settings: dict[str, Any] = {"collect_findings": 1}
+        self._new_names: dict[str, str] = {}
         self.follow(load_simulator())
 
     def follow(self, library: ctypes.CDLL) -> None:
@@ -43,9 +44,16 @@ class Simulator:
         """End a kernel that makes no progress for so long, naming its core and line. 0: never."""
         self._apply({"set_timeout": ctypes.c_double(seconds)})
 
+    def rename(self, old: str, new: str) -> None:
+        """Memory gets another name in the findings that are taken next."""
+        self._new_names[old] = new
+
     def take_findings(self) -> list[dict[str, Any]]:
         """Those since the last call, as native/sim/core/control.h describes them."""
         texts = [library.comm_ops_sim_take_findings() for library in self._libraries.values()]
+        while self._new_names:
+            old, new = self._new_names.popitem()
+            texts = [text.replace(old.encode(), new.encode()) for text in texts]
         reports = (json.loads(text.decode(errors="replace")) for text in texts)
         return [finding for report in reports for finding in report["findings"]]
 

@@ -7,7 +7,7 @@ from comm_ops.cases.calls import calls_of
 from comm_ops.cases.case import LEAST_WINDOW, Case
 from comm_ops.declaration import Operator
 from comm_ops.devices.debugger_gate import under_debugger
-from comm_ops.harness.aclnn_caller import AclnnCaller
+from comm_ops.harness.device_caller import DeviceCaller
 from comm_ops.harness.subject import Subject
 from comm_ops.harness.window_size import VARIABLE
 from comm_ops.options import RunOptions
@@ -84,7 +84,7 @@ class Surroundings:
 
     def _disconnect(self) -> None:
         for caller in self._subject.callers():
-            if isinstance(caller, AclnnCaller):
+            if isinstance(caller, DeviceCaller):
                 caller.disconnect()
             elif caller.kernel and self._options.device != "npu":
                 from comm_ops.pytorch.connection import CONNECTIONS

@@ -82,10 +82,11 @@ def _run(
         cases = planner.within_card(cases, subject.device.free_memory())
 
     judge = Judge(options, steps_of(operator), providers, group.size, entries)
+    direct = operator.direct if device == "sim" else None
     progress.announce(
         RunPlan(
             op=operator.name,
-            aclnn_name=operator.aclnn_name,
+            aclnn_name=" or ".join(direct.names) if direct else operator.aclnn_name,
             impl=options.impl,
             device=device,
             case_ids=[case.id for case in cases],
@@ -103,7 +104,7 @@ def _run(
         progress.finished(case.id, session.run(case))
     if subject.device:
         progress.step("closing the device")
-        subject.device.close()
+        subject.close()
 
 
 def _require_same_options(options: RunOptions, group: Group) -> None:

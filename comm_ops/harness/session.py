@@ -20,6 +20,7 @@ from comm_ops.findings.judge import Judge
 from comm_ops.harness.aclnn_caller import AclnnCaller
 from comm_ops.harness.chain_trial import ChainTrial
 from comm_ops.harness.conditions import Surroundings, conditions_of, other_cores
+from comm_ops.harness.direct_caller import DirectCaller
 from comm_ops.harness.history import CallHistory
 from comm_ops.harness.leniency import leniency_for
 from comm_ops.harness.sanitizer_log import SanitizerLog
@@ -217,6 +218,10 @@ class Session:
     def _not_in_header(self, case: Case) -> str | None:
         """A case cannot vary a parameter that this build of the operator does not take."""
         caller = self._subject.caller
+        if isinstance(caller, DirectCaller) and (case.invalid or case.other_form):
+            first = calls_of(self._operator, case, self._world.members, "sim", self._options.soc)[0]
+            mistake = self._mistake(case) if case.invalid else None
+            return caller.cannot_make(first.steps[-1].on(0), mistake, case.other_form)
         varied = {case.other_form} if case.other_form else set()
         if case.invalid:
             mistake = self._mistake(case)

@@ -15,7 +15,7 @@ from comm_ops.build.operators import device_libraries
 from comm_ops.cases.selection import runs_kernel
 from comm_ops.control.group import Group
 from comm_ops.control.progress import OPENING, Progress
-from comm_ops.declaration import Operator
+from comm_ops.declaration import HostFunction, Operator
 from comm_ops.declaration.catalog import load_unfused
 from comm_ops.declaration.chains import steps_of
 from comm_ops.declaration.socs import SOCS
@@ -24,10 +24,13 @@ from comm_ops.devices.debugger_gate import under_debugger, wait_for_debugger
 from comm_ops.devices.device import limit_hccl_wait
 from comm_ops.devices.kernel_finder import compile_within
 from comm_ops.errors import UsageError
-from comm_ops.harness.aclnn_caller import AclnnCaller, Buffers, Communicators
+from comm_ops.harness.aclnn_caller import AclnnCaller
 from comm_ops.harness.caller import Caller
+from comm_ops.harness.device_caller import Buffers, Communicators, DeviceCaller
+from comm_ops.harness.function_caller import FunctionCaller
 from comm_ops.harness.python_function import python_function
 from comm_ops.options import BUILTIN_IMPLS, RunOptions
+from comm_ops.packaging.direct import direct_provider
 from comm_ops.packaging.provider import WARNING, PackageWarning, Provider, require_same_binaries
 from comm_ops.packaging.providers import find_provider
 
@@ -53,6 +56,14 @@ class Subject:
     def of(self, operator: Operator) -> "Subject":
         return self.earlier.get(operator.name, self)
 
+    def close(self) -> None:
+        """Collective."""
+        for caller in self.callers():
+            if isinstance(caller, DeviceCaller):
+                caller.close()
+        if self.device:
+            self.device.close()
+
     def callers(self) -> list[Caller]:
         steps = (*self.earlier.values(), self)
         return [caller for step in steps for caller in (step.caller, step.baseline) if caller]
@@ -68,6 +79,9 @@ def find_kernel(operator: Operator, options: RunOptions, device: str) -> Provide
         address_sanitizer.require_loaded()
     if options.impl not in ("aclnn", "torch"):
         return None
+    if operator.direct and device == "sim" and options.impl == "aclnn":
+        debug = options.debug or under_debugger()
+        return direct_provider(operator, options.soc, vendor=options.vendor_name, debug=debug)
     return find_provider(
         operator,
         device,
@@ -152,7 +166,7 @@ def _about(step: Operator, note: str) -> str:
 
 def _transport(caller: Caller, options: RunOptions) -> str | None:
     """Collective."""
-    if isinstance(caller, AclnnCaller):
+    if isinstance(caller, DeviceCaller):
         communicator = caller.communicators[0]
     elif options.device == "npu":
         return "hccl"
@@ -202,14 +216,27 @@ def _load(
     if options.impl == "torch":
         return _through_torch_ops(operator, provider, options, shared, notes)
     device = shared.device
-    entry = AclnnOperator(device, operator, provider)
     return Subject(
-        AclnnCaller(operator, entry, shared.communicators, shared.buffers, asan=options.asan),
+        _kernel_caller(operator, provider, options, shared),
         device=device,
         simulator=device.simulator,
         provider=provider.record(),
         notes=notes + device.notes,
     )
+
+
+def _kernel_caller(
+    operator: Operator, provider: Provider, options: RunOptions, shared: _Shared
+) -> Caller:
+    device, common = shared.device, (shared.communicators, shared.buffers)
+    if not operator.direct or options.device != "sim":
+        entry = AclnnOperator(device, operator, provider)
+        return AclnnCaller(operator, entry, *common, asan=options.asan)
+    if isinstance(operator.direct, HostFunction):
+        return FunctionCaller(operator, device, provider, *common)
+    from comm_ops.harness.torch_op_caller import TorchOpCaller
+
+    return TorchOpCaller(operator, device, provider, *common)
 
 
 def _through_torch_ops(
@@ -276,6 +303,7 @@ def _kernel_note(provider: Provider, options: RunOptions) -> str:
 def _other_kernels(operator: Operator, device: str | None) -> list[str]:
     kernels = (
         (operator.has_ascendc and device not in ("sim", "npu"), "Ascend C (--device sim or npu)"),
+        (bool(operator.direct) and device != "sim", "Ascend C (--device sim)"),
         (operator.has_cpu_kernel and device != "cpu", "the CPU kernel (--device cpu)"),
         (operator.builtin and device != "npu", "CANN's built-in operator (--device npu)"),
     )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
 from comm_ops.cases.calls import Call
@@ -11,14 +10,12 @@ from comm_ops.cases.mistake import INNER_ERROR
 from comm_ops.checking import poison
 from comm_ops.control.group import Group
 from comm_ops.control.progress import PeerError
-from comm_ops.declaration import Output
-from comm_ops.declaration.dtypes import canonical_dtype, numpy_dtype
-from comm_ops.declaration.parameters import as_returned_values
 from comm_ops.errors import DeviceError
 from comm_ops.harness.caller import Arrays, Observation, group_keywords, input_shape
 from comm_ops.harness.guarded import ASCEND_C_DEVICES, Guarded, View
 from comm_ops.harness.guards import GuardPlan, Site
 from comm_ops.harness.torch_memory import FreshTensors, TorchMemory, torch_site
+from comm_ops.harness.torch_outputs import as_array, by_output, malformed
 from comm_ops.pytorch import watching
 from comm_ops.results import Problem
 
@@ -118,7 +115,7 @@ class TorchInvocation:
         seen, tensors = Observation(), {}
         for returned in self._returned:
             try:
-                values = self._by_output(returned)
+                values = by_output(self._resolved, returned)
             except ValueError as error:
                 seen.problems.append(Problem("outputs", str(error)))
                 break
@@ -126,10 +123,10 @@ class TorchInvocation:
                 value = (
                     self._tensors[output.overwrites] if output.overwrites else values[output.name]
                 )
-                if fault := self._malformed(output, value):
-                    seen.problems.append(Problem("outputs", f"output {output.name} {fault}"))
+                if fault := malformed(self._resolved, output, value, self._caller.device):
+                    seen.problems.append(fault)
                 else:
-                    seen.outputs[output.name] = _as_array(value)
+                    seen.outputs[output.name] = as_array(value)
                     tensors[output.name] = value
         padded = self._caller.kernel in ASCEND_C_DEVICES
         seen.problems += self._caller.fresh.damage(self._call, tensors, padded)
@@ -154,43 +151,3 @@ class TorchInvocation:
                 self._returned = [caller.function(*tensors, **keywords)]
         finally:
             watching.MODES.pop()
-
-    def _by_output(self, returned: Any) -> dict[str, Any]:
-        """The function may leave out all that it wrote in place, or return those too."""
-        outputs = self._resolved.operator.outputs
-        for listed in (outputs, [output for output in outputs if not output.overwrites]):
-            values = as_returned_values(listed, returned)
-            if len(values) == len(listed) and (returned is not None or not listed):
-                names = (output.name for output in listed)
-                return self._resolved.unpacked(dict(zip(names, values, strict=True)))
-        given = "None" if returned is None else f"{len(values)} value(s)"
-        raise ValueError(
-            f"returned {given} in place of {', '.join(o.name for o in outputs) or None}"
-        )
-
-    def _malformed(self, output: Output, value: Any) -> str | None:
-        if not isinstance(value, torch.Tensor):
-            return f"is {type(value).__name__}, not a tensor"
-        spec, shape = self._resolved.tensors[output.name], tuple(value.shape)
-        if output.longer and shape[1:] == spec.shape[1:] and shape >= spec.shape:
-            shape = spec.shape
-        facts = (
-            ("shape", shape, spec.shape),
-            ("dtype", value.dtype, getattr(torch, numpy_dtype(spec.dtype).name)),
-            ("device", value.device, self._caller.device),
-            ("layout", value.layout, torch.strided),
-        )
-        faults = (
-            f"{fact} {given}, not {wanted}" for fact, given, wanted in facts if given != wanted
-        )
-        return next((f"has {fault}" for fault in faults), None)
-
-
-def _as_array(tensor: torch.Tensor) -> np.ndarray:
-    dtype = numpy_dtype(canonical_dtype(str(tensor.dtype)))
-    if not tensor.numel():
-        return np.empty(tuple(tensor.shape), dtype)
-    # The result of a functional collective is a wrapper that waits when it is used.
-    plain = tensor.wait() if hasattr(tensor, "wait") else tensor
-    same_size = getattr(torch, f"int{8 * dtype.itemsize}")
-    return plain.detach().resolve_neg().cpu().contiguous().view(same_size).numpy().view(dtype)

@@ -15,6 +15,8 @@ from comm_ops.control.progress import PeerError, Progress
 from comm_ops.errors import DeviceError, UsageError
 from comm_ops.harness.aclnn_caller import AclnnInvocation
 from comm_ops.harness.caller import Arrays, Caller, Invocation, Observation, inputs_for
+from comm_ops.harness.device_caller import DeviceInvocation
+from comm_ops.harness.direct_caller import DirectInvocation
 from comm_ops.harness.guarded import ASCEND_C_DEVICES, PADDING
 from comm_ops.harness.history import CallHistory
 from comm_ops.harness.sanitizer_log import SanitizerLog
@@ -124,7 +126,7 @@ class Trial:
         mistake = mistakes_in(call, self.group.rank)[name]
         call = self._steps_of(call)[-1]
         invocation = self._prepare(call)
-        assert isinstance(invocation, AclnnInvocation)
+        assert isinstance(invocation, DeviceInvocation)
         self._step("stage one of an invalid call", call)
         self._add(invocation.stage_wrongly(mistake))
         self._wait(call)
@@ -147,7 +149,7 @@ class Trial:
 
     def _accepted_everywhere(self, call: Call, invocation: Invocation) -> bool:
         """Ranks agree before stage two, or one that refused would leave the others waiting."""
-        self._step("stage one", call)
+        self._step(_first_stage(invocation), call)
         refusal = invocation.stage()
         # Peers still inside a Python function never come to agree, and the hang must say why.
         self._step("agreeing on stage one" + (f", after {refusal}" if refusal else ""), call)
@@ -178,7 +180,7 @@ class Trial:
             )
 
     def _stage_again(self, call: Call, invocation: Invocation) -> None:
-        self._step("stage one", call)
+        self._step(_first_stage(invocation), call)
         if refusal := invocation.stage():
             text = f"call {call.number} was refused, though call 0 was just like it: {refusal}"
             raise PeerError(text, [self.group.members[self.group.rank]])
@@ -305,3 +307,7 @@ class Trial:
     def _step(self, stage: str, call: Call) -> None:
         stage += f" ({call.operator.name})" if call.chain else ""
         self.progress.step(stage, call.case.id, call.number)
+
+
+def _first_stage(invocation: Invocation) -> str:
+    return "the function" if isinstance(invocation, DirectInvocation) else "stage one"

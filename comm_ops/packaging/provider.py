@@ -52,7 +52,10 @@ class Provider:
             raise UsageError(
                 f"{self.library} did not load: {error}. It belongs to {self.description}."
             ) from None
-        for symbol in (stage_one_name(self.operator), self.operator.aclnn_name):
+        is_direct = self.operator.direct and self.device == "sim"
+        for symbol in (
+            () if is_direct else (stage_one_name(self.operator), self.operator.aclnn_name)
+        ):
             if not hasattr(library, symbol):
                 exports = ", ".join(sorted(read_interface(self.library).aclnn_exports)[:8])
                 raise UsageError(

@@ -16,6 +16,7 @@ from comm_ops.build.settings import DEFAULT_VENDOR, BuildSettings, checked_vendo
 from comm_ops.build.source_hash import runtime_serves, source_hash
 from comm_ops.declaration import Operator, list_operators
 from comm_ops.declaration.catalog import companion_file, operator_files
+from comm_ops.declaration.direct import require_direct_runs
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
 from comm_ops.packaging import installed
@@ -45,6 +46,8 @@ def find_provider(
     `vendor` narrows the search to that vendor. With no `soc`, a package for any SoC is accepted.
     With `kernels_on_first_use`, call a simulated operator only through `OperatorLibrary`.
     """
+    if operator.direct:
+        require_direct_runs(operator, device, "torch")
     # Breakpoints need all the code at the start, and a profile must not time the compiler.
     later = kernels_on_first_use and not debug and not os.environ.get("COMM_OPS_PROFILE_DIR")
     settings = BuildSettings(

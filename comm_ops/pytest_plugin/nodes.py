@@ -117,12 +117,12 @@ def _devices(suite: Suite, operator: Operator, impl: str) -> list[str]:
     in_python = impl not in ("aclnn", "torch")
     has_kernel = {
         "cpu": in_python or operator.has_cpu_kernel,
-        "sim": not in_python and operator.has_ascendc,
+        "sim": not in_python and operator.runs_on_sim,
         "npu": in_python or operator.has_ascendc or operator.builtin,
     }
     devices = list(suite.devices or filter(has_kernel.get, has_kernel))
     if not devices:
-        raise UsageError(f"{operator.name} has neither op_kernel/ nor op_cpu/; give devices=")
+        raise UsageError(f"{operator.name} has no op_kernel/, op_cpu/ or direct=; give devices=")
     return devices
 
 

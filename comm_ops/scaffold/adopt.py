@@ -16,6 +16,7 @@ from comm_ops.build.sim_sources import OperatorSources
 from comm_ops.declaration.socs import DEFAULT_SOC
 from comm_ops.errors import UsageError
 from comm_ops.scaffold.build_needs import BuildNeeds
+from comm_ops.scaffold.direct_draft import direct_sources_in, drafted_direct_files
 from comm_ops.scaffold.discovery import operators_in
 from comm_ops.scaffold.draft import Draft, read_draft, snake_case, stage_one_headers
 from comm_ops.scaffold.draft_files import files_of_draft
@@ -32,10 +33,12 @@ _SOURCES_ADVICE = """\
 def adopted_files(
     name: str, project: Path, sources: Path, include_dirs: Sequence[Path]
 ) -> dict[str, str]:
-    """`sources` is an operator's folder, one with its aclnn header, or msOpGen's JSON file."""
+    """`sources` is an operator's folder or source, its aclnn header's folder, or msOpGen's JSON."""
     for folder in include_dirs:
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder")
+    if files := direct_sources_in(sources):
+        return drafted_direct_files(name, project, files, include_dirs)
     if sources.is_file():
         draft = read_draft(read_operator_json(sources, name))
         draft.read_from = [sources.name]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import keyword
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,9 @@ def golden({parameters}):
     raise UsageError(f"the golden is not written yet: write it in {{__file__}}")
 '''
 _ANY_SHAPE = "N..."
+_DIRECT = re.compile(r"^    direct=(\w+)", re.MULTILINE)
 _SHAPE_ADVICE = """\
-# TODO: an OpDef does not state shapes. Give each tensor its rule, such as "M, N" or "R*M, N"
+# TODO: the sources do not state shapes. Give each tensor its rule, such as "M, N" or "R*M, N"
 # (R is the rank count), and set `sample` to a shape that the operator takes.
 """
 _ROWS_ADVICE = """\
@@ -51,7 +53,9 @@ def files_of_draft(
     known = next((each for each in list_operators() if each.op_type == draft.op_type), None)
     communicates = any(each.value is FromCommunicator.NAME for each in draft.parameters)
     home = Path("experimental", "mc2" if communicates else "math", name)
-    settings: dict[str, Any] = {"name": name, "op_type": draft.op_type}
+    settings: dict[str, Any] = {"name": name} | (
+        {"op_type": draft.op_type} if draft.op_type else {}
+    )
     if known and not known.is_basic:
         # Its functions, chain and cases cannot be written out again, so they are taken as they are.
         declaration = variant_declaration(known, draft, {**settings, **build})
@@ -153,8 +157,8 @@ def _declaration(
         written = (f"        {literal(row)}," for row in rows)
         lines += [_ROWS_ADVICE, "    dtype_rows=(", *written, "    ),"]
     used = (*draft.groups, *(parameter for parameter, _ in declared))
-    classes = sorted({"Operator", *(type(each).__name__ for each in used)})
     body = "\n".join(lines)
+    classes = sorted({"Operator", *(type(each).__name__ for each in used), *_DIRECT.findall(body)})
     return (
         f"# Drafted from {' and '.join(draft.read_from)}.\n"
         + ("" if shapes_known or "sample" not in settings else _SHAPE_ADVICE)

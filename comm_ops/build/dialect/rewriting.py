@@ -37,7 +37,9 @@ def compile_rewritten(
     preprocessed = output.with_suffix(".ii")
     failed = False
     try:
-        printed = compiler.run([*arguments, "-E", source], failure, stdout=preprocessed)
+        # The text then only names a precompiled header, and the last step loads it.
+        first_step = ["-E", "-fpch-preprocess", source]
+        printed = compiler.run([*arguments, *first_step], failure, stdout=preprocessed)
     except BuildError as error:
         # After an #error the text is whole, and its other errors are wanted too.
         if "fatal error" in error.output or ": error: " not in error.output:

@@ -42,7 +42,8 @@ std::vector<GlobalBuffer> described_memory() {
   for (const auto& [number, description] : descriptions().by_number) {
     Role& role = buffers.emplace_back(description.buffer).role;
     const bool starts_unwritten = role == Role::kOutput || role == Role::kWorkspace;
-    if (starts_unwritten && !description.is_untouched()) role = Role::kInOut;
+    if (!starts_unwritten || description.is_untouched()) continue;
+    role = role == Role::kOutput ? Role::kInOut : Role::kMemory;
   }
   return buffers;
 }

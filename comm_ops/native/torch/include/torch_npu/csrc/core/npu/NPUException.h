@@ -1,0 +1,3 @@
+#pragma once
+
+#include "comm_ops_torch/device.h"

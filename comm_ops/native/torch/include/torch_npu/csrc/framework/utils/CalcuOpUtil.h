@@ -1,0 +1,3 @@
+#pragma once
+
+#include "comm_ops_torch/op_command.h"

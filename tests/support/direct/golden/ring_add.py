@@ -1,0 +1,2 @@
+def golden(x, *, rank):
+    return x[rank] + x[(rank + 1) % len(x)]

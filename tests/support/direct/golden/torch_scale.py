@@ -1,0 +1,2 @@
+def golden(x, *, rank, factor):
+    return x[rank] * factor
