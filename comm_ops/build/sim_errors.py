@@ -80,6 +80,8 @@ def _advice(gaps: Gaps, in_kernel: bool) -> str:
                     f". {gap.what} at {gap.place} belongs to ascend950's {api} API, which the "
                     "simulator does not support. Use the calls on LocalTensor instead"
                 )
+    if remedies := gaps.how_to_install():
+        return f". {remedies[0]}"
     if missing[0].what == _NO_TILING_TYPE:
         return (
             ". GET_TILING_DATA needs REGISTER_TILING_DEFAULT in the kernel, or "

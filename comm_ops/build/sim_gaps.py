@@ -31,6 +31,8 @@ _OURS = re.compile(r"(^|/)comm_ops/native/(sim|include)/|^/usr/|(^|/)comm_ops_un
 _FOLLOWS = re.compile(r"expected |parse error|template argument \d+ is invalid|ISO C\+\+ forbids")
 # It takes a variable whose declaration failed for an int.
 _ALWAYS_FOLLOWS = re.compile(r"request for member .* which is of non-class type 'int'")
+# Repositories download these in their own build, which comm-ops does not run.
+_INSTALLED_BY = {"nlohmann/json.hpp": "apt install nlohmann-json3-dev (or dnf install json-devel)"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,14 @@ class Gaps:
             _distinct(self.names + other.names),
             _distinct(self.others + other.others),
         )
+
+    def how_to_install(self) -> list[str]:
+        """For the missing headers that are neither CANN's nor the repository's."""
+        return [
+            f"{gap.what} is a third-party header. Install it with: {_INSTALLED_BY[gap.what]}"
+            for gap in self.headers
+            if gap.what in _INSTALLED_BY
+        ]
 
     def text(self, most_others: int | None = None) -> str:
         sections = {

@@ -113,6 +113,7 @@ def _row(result: CheckResult, width: int, verbose: bool) -> Iterator[str]:
                 yield from (f"    {part} misses {gap.what}, at {gap.place}" for gap in missing)
             elif missing:
                 yield f"    {part} misses {kind}: {', '.join(gap.what for gap in missing)}"
+        yield from (f"    {remedy}" for remedy in gaps.how_to_install())
         shown = gaps.others if verbose else gaps.others[:_MOST_OTHER_ERRORS]
         yield from (f"    {part}: {_error(gap, verbose)}" for gap in shown)
         if more := len(gaps.others) - len(shown):

@@ -66,7 +66,68 @@ static void CheckMessages() {
   assert(message.find("EZ0002: attr_name axis, incorrect_val 9") != string::npos);
 }
 
+static void CheckTensorGetters() {
+  const int64_t view[] = {3, 2}, steps[] = {1, 3}, stored[] = {8};
+  int32_t memory[8];
+  aclTensor* tensor =
+      aclCreateTensor(view, 2, ACL_INT32, steps, 2, ACL_FORMAT_ND, stored, 1, memory);
+  aclDataType type;
+  aclFormat format;
+  int64_t offset, *strides, *sizes;
+  uint64_t count;
+  assert(aclGetDataType(tensor, &type) == 0 && type == ACL_INT32);
+  assert(aclGetFormat(tensor, &format) == 0 && format == ACL_FORMAT_ND);
+  assert(aclGetViewOffset(tensor, &offset) == 0 && offset == 2);
+  assert(aclGetViewStrides(tensor, &strides, &count) == 0 && count == 2 && strides[op::DIM_1] == 3);
+  assert(aclGetStorageShape(tensor, &sizes, &count) == 0 && count == 1 && sizes[op::DIM_0] == 8);
+  assert(aclGetDataType(nullptr, &type) != 0 && aclGetViewStrides(tensor, nullptr, &count) != 0);
+  assert(tensor->GetTensor()->GetAddr() == memory && tensor->GetTensor()->GetShapeSize() == 8);
+}
+
+static void CheckBatchTiling() {
+  using namespace matmul_tiling;
+  const auto tiler_for = [](matmul_tiling::DataType in, matmul_tiling::DataType out) {
+    BatchMatmulTiling tiler;
+    tiler.SetAType(TPosition::GM, CubeFormat::ND, in);
+    tiler.SetBType(TPosition::GM, CubeFormat::ND, in, true);
+    tiler.SetCType(TPosition::GM, CubeFormat::ND, out);
+    tiler.SetShape(20, 30, 40);
+    return tiler;
+  };
+  ::TCubeTiling t;
+  auto halves = tiler_for(matmul_tiling::DataType::DT_FLOAT16, matmul_tiling::DataType::DT_FLOAT);
+  assert(halves.SetBatchInfoForNormal(2, 6, 20, 30, 40) == 0 && halves.SetBatchNum(6) == 0);
+  assert(halves.GetTiling(t) == 0 && t.BatchNum == 6 && t.singleCoreK == 40);
+  assert(t.ALayoutInfoB == 2 && t.BLayoutInfoS == 30 && t.CLayoutInfoB == 6 && t.CLayoutInfoG == 1);
+  assert(halves.SetCLayout(2, 20, 3, 4, 30) == 0 && halves.GetTiling(t) == 0);
+  assert(t.CLayoutInfoS1 == 20 && t.CLayoutInfoN == 3 && t.CLayoutInfoG == 4);
+  assert(halves.SetALayout(2, 20, 0, 1, 40) == -1 && halves.SetBatchNum(0) == -1);
+  auto nibbles = tiler_for(matmul_tiling::DataType::DT_INT4, matmul_tiling::DataType::DT_INT32);
+  assert(nibbles.GetTiling(t) == 0 && t.baseK == 64);
+  assert(optiling::Mc2ServerCfg().GetDataSize() == 16 &&
+         optiling::Mc2HcommCfg().GetDataSize() == 280);
+}
+
+// As a repository's own header declares them.
+namespace tuningtiling {
+class TuningTilingDef {};
+struct TuningTilingClassFactory {
+  static void RegisterTilingData(const ge::AscendString&, std::shared_ptr<TuningTilingDef> (*)());
+  static std::shared_ptr<TuningTilingDef> CreateTilingDataInstance(const ge::AscendString&);
+};
+}  // namespace tuningtiling
+
+static void CheckTuningRegistry() {
+  using Factory = tuningtiling::TuningTilingClassFactory;
+  Factory::RegisterTilingData("Mine",
+                              [] { return std::make_shared<tuningtiling::TuningTilingDef>(); });
+  assert(Factory::CreateTilingDataInstance("Mine") && !Factory::CreateTilingDataInstance("Other"));
+}
+
 int main() {
+  CheckTensorGetters();
+  CheckBatchTiling();
+  CheckTuningRegistry();
   CheckArithmetic();
   CheckShapesAndTypes();
   CheckPlatform();

@@ -63,6 +63,13 @@ def test_a_build_error_has_the_list_and_stays_short(broken):
     assert "missing29" in message and len(message.splitlines()) < 80
 
 
+def test_a_missing_third_party_header_comes_with_the_command_that_installs_it(tmp_path):
+    (tmp_path / "main.cpp").write_text("#include <nlohmann/json.hpp>\n")
+    as_if_not_installed = Source(tmp_path / "main.cpp", ["-nostdinc"], [tmp_path])
+    with pytest.raises(SimBuildError, match="apt install nlohmann-json3-dev"), explained():
+        build(Target("broken.so", [as_if_not_installed]))
+
+
 def test_a_failure_is_remembered_until_a_file_changes(tmp_path, monkeypatch):
     (tmp_path / "value.h").write_text("")
     (tmp_path / "main.cpp").write_text('#include "value.h"\nint a = value;\n')

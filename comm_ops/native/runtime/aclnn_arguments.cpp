@@ -117,6 +117,29 @@ aclnnStatus destroy(const Handle* handle) {
   return ACLNN_SUCCESS;
 }
 
+template <class Field>
+aclnnStatus give_field(const char* api, const aclTensor* tensor, Field Tensor::* field,
+                       Field* result) {
+  return entry_point(api, [&] {
+    require(tensor, "tensor");
+    require(result, "the place for the result");
+    *result = unwrap(tensor)->*field;
+  });
+}
+
+aclnnStatus give_dims(const char* api, const aclTensor* tensor, Dims Tensor::* field,
+                      int64_t** values, uint64_t* count) {
+  return entry_point(api, [&] {
+    require(tensor, "tensor");
+    require(values, "the place for the array");
+    require(count, "the place for its length");
+    const Dims& dims = unwrap(tensor)->*field;
+    *count = dims.size();
+    *values = new int64_t[dims.size()];
+    std::copy(dims.begin(), dims.end(), *values);
+  });
+}
+
 }  // namespace
 
 const char* dtype_name(aclDataType dtype) { return facts(dtype).name; }
@@ -202,13 +225,27 @@ aclnnStatus aclDestroyScalarList(const aclScalarList* array) {
 }
 
 aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** viewDims, uint64_t* viewDimsNum) {
-  return entry_point(__func__, [&] {
-    require(tensor, "tensor");
-    require(viewDims, "viewDims");
-    require(viewDimsNum, "viewDimsNum");
-    const Dims& shape = unwrap(tensor)->shape;
-    *viewDimsNum = shape.size();
-    *viewDims = new int64_t[shape.size()];
-    std::copy(shape.begin(), shape.end(), *viewDims);
-  });
+  return give_dims(__func__, tensor, &Tensor::shape, viewDims, viewDimsNum);
+}
+
+aclnnStatus aclGetStorageShape(const aclTensor* tensor, int64_t** storageDims,
+                               uint64_t* storageDimsNum) {
+  return give_dims(__func__, tensor, &Tensor::storage_shape, storageDims, storageDimsNum);
+}
+
+aclnnStatus aclGetViewStrides(const aclTensor* tensor, int64_t** stridesValue,
+                              uint64_t* stridesNum) {
+  return give_dims(__func__, tensor, &Tensor::strides, stridesValue, stridesNum);
+}
+
+aclnnStatus aclGetViewOffset(const aclTensor* tensor, int64_t* offset) {
+  return give_field(__func__, tensor, &Tensor::offset, offset);
+}
+
+aclnnStatus aclGetFormat(const aclTensor* tensor, aclFormat* format) {
+  return give_field(__func__, tensor, &Tensor::format, format);
+}
+
+aclnnStatus aclGetDataType(const aclTensor* tensor, aclDataType* dataType) {
+  return give_field(__func__, tensor, &Tensor::dtype, dataType);
 }

@@ -46,7 +46,7 @@ std::shared_ptr<void> PaddedCopy(const void* value, size_t bytes) {
 size_t Tensor::GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
 
 void* Tensor::GetAddr() const {
-  if (placement_ == kOnHost || GetShapeSize() == 0) return data_;
+  if (data_ != nullptr || placement_ == kOnHost || GetShapeSize() == 0) return data_;
   throw comm_ops::Error(ACLNN_ERR_INNER_TILING_ERROR,
                         "tiling reads the values of " + name_ +
                             ", which are on the device. Give that input "

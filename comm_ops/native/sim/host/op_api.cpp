@@ -76,6 +76,15 @@ ge::AscendString ToString(SocVersion version) {
 
 }  // namespace op
 
+// An aclTensor has no room for it. Handles are reused, so there are few of these.
+op::Tensor* aclTensor::GetTensor() const {
+  thread_local std::map<const aclTensor*, op::Tensor> described;
+  op::Tensor& tensor = described[this];
+  tensor = op::Tensor("an aclTensor", GetStorageShape(), GetDataType(), GetStorageFormat());
+  tensor.PlaceOnDevice(storage);
+  return &tensor;
+}
+
 void aclTensor::SetViewShape(const op::Shape& view) {
   shape = op::DimsOf(&view[0], view.GetDimNum());
   op::Strides steps;

@@ -52,6 +52,8 @@ void multiply(GM_ADDR x, GM_ADDR y, GM_ADDR out, int variant) {
   mm.End();
 }
 
+static_assert(CeilDiv(uint32_t{65}, uint64_t{32}) == 3 && CeilAlign(70001, 16) == 70016);
+
 constexpr MatmulConfig SplitChannels() {
   MatmulFuncParams functions;
   functions.isEnableChannelSplit = true;

@@ -17,6 +17,7 @@ namespace op {
 using DataType = ge::DataType;
 using Format = ge::Format;
 using Shape = gert::Shape;
+using Tensor = gert::Tensor;
 // CANN's keeps its first N elements inline, which changes only its speed.
 template <typename T, size_t N = 8>
 using FVector = std::vector<T>;
@@ -68,6 +69,8 @@ struct aclTensor : comm_ops::Tensor {
   op::Format GetOriginalFormat() const { return GetViewFormat(); }
   void* GetData() const { return data(); }
   void* GetStorageAddr() const { return storage; }
+  // A description of the storage. Changing it does not change the aclTensor.
+  op::Tensor* GetTensor() const;
   int64_t Size() const { return elements(); }
   int64_t Numel() const { return elements(); }
   bool IsEmpty() const { return elements() == 0; }

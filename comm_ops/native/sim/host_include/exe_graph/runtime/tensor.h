@@ -84,6 +84,8 @@ class Tensor : public CompileTimeTensorDesc {
     placement_ = kOnHost;
     data_ = data;
   }
+  // For op_api code, which may pass the address on.
+  void PlaceOnDevice(void* data) { data_ = data; }
 
  private:
   std::string name_;

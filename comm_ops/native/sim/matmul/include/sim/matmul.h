@@ -266,6 +266,15 @@ constexpr sim::TypeOfLikePair<T...> Ceil(T... pair) {
   return both[1] == 0 ? 0 : (both[0] + both[1] - 1) / both[1];
 }
 
+// That header also has these. CeilDiv cuts its arguments to 16 bits, as CANN's does.
+constexpr uint16_t CeilDiv(uint16_t value, uint16_t step) { return Ceil<int, int>(value, step); }
+constexpr uint16_t CeilAlign(uint16_t value, uint16_t step) { return CeilDiv(value, step) * step; }
+template <class... T>
+constexpr sim::TypeOfLikePair<T...> CeilAlign(T... pair) {
+  const sim::TypeOfPair<T...> both[] = {pair...};
+  return Ceil(pair...) * both[1];
+}
+
 #ifdef COMM_OPS_AS_CANN
 template <class T>
 T AlignDown(T value, T step);
