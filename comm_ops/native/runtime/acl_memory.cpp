@@ -1,6 +1,8 @@
 // ACL's allocation, copy and fill.
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <unordered_set>
 
 #include "acl/acl.h"
 #include "comm_ops/device_watch.h"
@@ -18,6 +20,12 @@ namespace {
 
 // NaN in every floating-point type.
 constexpr int kPoison = 0xff;
+
+// What aclrtMallocHost has given. It is never destroyed, since a static object may free its block.
+struct HostBlocks {
+  std::mutex mutex;
+  std::unordered_set<void*> starts;
+}& host_blocks = *new HostBlocks;
 
 void check_range(const void* address, size_t bytes, const char* argument) {
   if (bytes == 0) return;
@@ -108,12 +116,19 @@ aclError aclrtMallocHost(void** hostPtr, size_t size) {
   return entry_point(__func__, [&] {
     check_request(hostPtr, "hostPtr", size);
     if (posix_memalign(hostPtr, 64, size) != 0) throw std::bad_alloc();
+    std::lock_guard lock(host_blocks.mutex);
+    host_blocks.starts.insert(*hostPtr);
   });
 }
 
 aclError aclrtFreeHost(void* hostPtr) {
   return entry_point(__func__, [&] {
     require(hostPtr, "hostPtr");
+    std::lock_guard lock(host_blocks.mutex);
+    if (host_blocks.starts.erase(hostPtr) == 0) {
+      fail(ACL_ERROR_RT_PARAM_INVALID,
+           "hostPtr %p is not from aclrtMallocHost, or has been freed already", hostPtr);
+    }
     std::free(hostPtr);
   });
 }
