@@ -9,6 +9,7 @@ from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
 from comm_ops.build.compiler import BuildError
+from comm_ops.build.dialect.device_functions import empty_device_functions, remove_places
 from comm_ops.build.dialect.launches import DevicePass, HostPass
 from comm_ops.build.dialect.rules import rewrite_dialect
 from comm_ops.build.leniency import LENIENT_FLAGS
@@ -107,7 +108,8 @@ class SourcePasses:
             "-ftrack-macro-expansion=0",
         ]
         rewrite = HostPass(self._unit_symbol, self._workspace_from_end)
-        return Source(self.path, [*flags, *own], self._folders, rewrites=[rewrite_dialect, rewrite])
+        rewrites = [remove_places, rewrite_dialect, rewrite, empty_device_functions]
+        return Source(self.path, [*flags, *own], self._folders, rewrites=rewrites)
 
     def device(self, kind: str) -> Source:
         flags = ["-xc++", *_DEVICE_FLAGS, *self._dialect_flags, *self._core_macros(kind)]

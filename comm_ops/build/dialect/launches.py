@@ -117,7 +117,7 @@ class DevicePass:
 def _kernels(unit: Unit) -> Iterator[_Kernel]:
     tokens = unit.tokens
     for mark in unit.find("__global__"):
-        name, opening = _declarator(unit, mark)
+        name, opening = declarator(unit, mark)
         closing = unit.closing(opening) if opening else None
         if name is None or opening is None or closing is None:
             unit.refuse(mark, "__global__ must be in the declaration of a function")
@@ -136,7 +136,7 @@ def _kernels(unit: Unit) -> Iterator[_Kernel]:
         )
 
 
-def _declarator(unit: Unit, start: int) -> tuple[int | None, int | None]:
+def declarator(unit: Unit, start: int) -> tuple[int | None, int | None]:
     """The name and the parameters' parenthesis of the function whose declaration goes on here."""
     name = None
     for index in unit.outermost(start, len(unit.tokens)):
@@ -262,7 +262,7 @@ def _function_definitions(unit: Unit, start: int, stop: int) -> Iterator[tuple[i
             yield from _function_definitions(unit, index + 1, closing)
         elif head and (head[0] != "template" or head[1:3] == ["<", ">"]):
             first = _after_prefixes(unit, start)
-            name, _ = _declarator(unit, first)
+            name, _ = declarator(unit, first)
             # A brace after a member's name starts its initial value.
             is_value = tokens[index - 1] != ")" and tokens[closing + 1] in (";", ",", "{")
             if name is None or is_value:

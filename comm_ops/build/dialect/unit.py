@@ -98,7 +98,9 @@ class Unit:
         return re.sub(r"\\(.)", r"\1", marker[2]), line
 
     def replace(self, start: int, stop: int, text: str) -> None:
-        """The text goes on the first token's line."""
+        """The text goes on the first token's line. What was inserted between the tokens goes too."""
+        for index in range(start + 1, stop):
+            self._inserted.pop(index, None)
         for index in range(start, stop):
             self._replaced[index] = " " + "\n" * self.tokens[index].count("\n")
         self._replaced[start] = f" {_one_line(text)}{self._replaced[start]}"

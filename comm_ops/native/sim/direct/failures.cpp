@@ -8,6 +8,7 @@
 
 #include "core/code_lines.h"
 #include "core/settings.h"
+#include "direct/include/comm_ops_direct/launch.h"
 
 namespace comm_ops::direct {
 namespace {
@@ -41,6 +42,14 @@ void report_on_host(sim::Finding finding) {
   if (sim::current_settings().collect_findings) return sim::keep_findings({finding});
   std::fprintf(stderr, "comm-ops: %s\n", finding.text().c_str());
   if (finding.severity != sim::Severity::kWarning) note_failure("");
+}
+
+void refuse_call_from_host(const char* function) {
+  std::fprintf(stderr,
+               "comm-ops: host code calls %s, which is __aicore__ and so runs only in a kernel; "
+               "mark it __host__ too\n",
+               function);
+  std::exit(kFailedStatus);
 }
 
 }  // namespace comm_ops::direct

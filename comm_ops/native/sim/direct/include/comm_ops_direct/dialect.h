@@ -29,6 +29,10 @@ constexpr uint64_t ASC_BT_SIZE = comm_ops::sim::kThisChip.bytes_of(comm_ops::sim
 #define COMM_OPS_NUMBERED(name, number) COMM_OPS_JOINED(name, number)
 
 #ifdef COMM_OPS_HOST_PASS
+#undef __aicore__
+#undef __host__
+#define __aicore__ __aicore__
+#define __host__ __host__
 #define KERNEL_TASK_TYPE_DEFAULT(type)
 #define __BLOCK_LOCAL__
 #else

@@ -36,6 +36,9 @@ struct DeviceUnit {
 // Runs before the static initialisers of a program or library.
 void start_simulation(const char* soc, uint32_t vector_cores);
 
+// On the host, this is the body of a function that is only for the cores.
+[[noreturn]] void refuse_call_from_host(const char* function);
+
 // It applies to this thread's next launch.
 class Configuration {
  public:
