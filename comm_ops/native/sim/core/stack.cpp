@@ -15,13 +15,21 @@ bool is_in_simulator(const void* instruction) {
 
 thread_local const void* return_from_kernel;
 
-__attribute__((noipa)) void note_return_address(uint8_t**) {
+template <class... Arguments>
+__attribute__((noipa)) void note_return_address(Arguments...) {
   return_from_kernel = __builtin_return_address(0);
 }
 
-__attribute__((noipa)) void call_entry(void (*entry)(uint8_t**), uint8_t** arguments) {
-  entry(arguments);
+template <class... Arguments>
+__attribute__((noipa)) void call_entry(void (*entry)(Arguments...), Arguments... arguments) {
+  entry(arguments...);
   asm("");  // so that it is no tail call, and this frame stays
+}
+
+template <class... Arguments>
+void mark_and_call(void (*entry)(Arguments...), Arguments... arguments) {
+  call_entry(note_return_address<Arguments...>, arguments...);
+  call_entry(entry, arguments...);
 }
 
 _Unwind_Reason_Code stop_at_kernel(int, _Unwind_Action actions, _Unwind_Exception_Class,
@@ -33,9 +41,10 @@ _Unwind_Reason_Code stop_at_kernel(int, _Unwind_Action actions, _Unwind_Exceptio
 
 }  // namespace
 
-void call_kernel(void (*entry)(uint8_t**), uint8_t** arguments) {
-  if (return_from_kernel == nullptr) call_entry(note_return_address, nullptr);
-  call_entry(entry, arguments);
+void call_kernel(void (*entry)(uint8_t**), uint8_t** arguments) { mark_and_call(entry, arguments); }
+
+void call_kernel(void (*caller)(void (*)(), void* const*), void (*kernel)(), void* const* values) {
+  mark_and_call(caller, kernel, values);
 }
 
 bool runs_simulator_code(void* const* frames, int count) {

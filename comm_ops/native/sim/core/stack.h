@@ -9,6 +9,8 @@ namespace comm_ops::sim {
 
 // Every kernel is called through here, which marks where its frames begin.
 void call_kernel(void (*entry)(uint8_t**), uint8_t** arguments);
+// For an entry that is the simulator's own. It moves the mark to the program's `caller`.
+void call_kernel(void (*caller)(void (*)(), void* const*), void (*kernel)(), void* const* values);
 
 // Whether a backtrace, innermost frame first, is of the simulator's own code or of a library
 // function that it called. Safe in a signal handler.

@@ -13,6 +13,7 @@
 #include "comm_ops/extensions.h"
 #include "comm_ops/profile.h"
 #include "core/machine.h"
+#include "core/stack.h"
 #include "direct/failures.h"
 #include "direct/launch_memory.h"
 #include "host/kernel_choice.h"
@@ -90,7 +91,8 @@ class QueuedLaunch {
 
     if (self.unit_.start_block) self.unit_.start_block();
     if (self.unit_.keeps_ub_distances) sim::keep_ub_distances();
-    self.call_(core.is_cube ? self.kernel_.on_cube : self.kernel_.on_vector, values);
+    sim::call_kernel(self.call_, core.is_cube ? self.kernel_.on_cube : self.kernel_.on_vector,
+                     values);
   }
 
   const DeviceUnit& unit_;
