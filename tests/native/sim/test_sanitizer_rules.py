@@ -1,5 +1,7 @@
 """Each rule stays silent on a correct kernel, and speaks at the right line when it is broken."""
 
+import platform
+
 import numpy as np
 import pytest
 from support.sim_bench import launch, marked_line
@@ -11,6 +13,7 @@ ON_ONE_CORE = {
     "fill_after_scalar_read": "race-between-pipes",
     "load_after_gather_mask": "race-between-pipes",
     "flag_set_twice": "unpaired-flag",
+    "flag_set_and_awaited_twice": "unpaired-flag",
     "flag_left_set": "unpaired-flag",
     "flag_of_another_id": "unpaired-flag",
     "cross_core_flag_left_set": "unpaired-flag",
@@ -101,3 +104,15 @@ def test_repeats_from_many_cores_fold_into_one():
 
 def test_nothing_is_reported_with_the_sanitizer_off():
     assert launch("rules.overlapping_stores", variant=1, sanitize=False).texts == []
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there does the division fault")
+@pytest.mark.parametrize("sanitize", [False, True])
+def test_a_kernel_goes_on_after_a_division_by_zero(sanitize):
+    out = np.zeros(7, np.int32)
+    assert launch("rules.divisions", out=out, variant=2).output.tolist() == [4] * 6 + [1]
+    outcome = launch("rules.divisions", out=out, sanitize=sanitize)
+    (finding,) = outcome.findings
+    assert (outcome.errors, outcome.outputs[0][6]) == ([0], 1)
+    assert (finding["severity"], finding["count"]) == ("warning", 12)
+    assert outcome.at_lines() == {("division-by-zero", marked_line("rules", "divides"))}

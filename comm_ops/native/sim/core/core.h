@@ -68,6 +68,8 @@ struct Queue {
 struct RaisedFlag {
   Call call;
   Ticks ticks;
+  int sets = 1;  // that no wait has taken
+  bool was_set_twice = false;
 };
 
 // `tensor(i)` has handed this out. The load or store through it comes as a plain access.

@@ -14,6 +14,7 @@
 #include "core/machine.h"
 #include "core/small_pointers.h"
 #include "core/stack.h"
+#include "core/zero_division.h"
 
 namespace comm_ops::sim {
 namespace {
@@ -54,6 +55,22 @@ bool sends_to_ub(const Core& core, int signal, const siginfo_t& info, void* cont
          move_base_register(context, address, reinterpret_cast<uintptr_t>(core.ub));
 }
 
+// The fault is in the kernel's own code, so this may allocate.
+bool goes_on_after_division(Core& core, int signal, const siginfo_t& info, void* context) {
+  if (signal != SIGFPE || info.si_code != FPE_INTDIV || struck_in_simulator()) return false;
+  if (!skip_division_by_zero(context)) return false;
+  const uintptr_t* instructions = reinterpret_cast<const uintptr_t*>(frames + kFaultingFrame);
+  std::vector<uintptr_t> calls(instructions, instructions + frame_count - kFaultingFrame);
+  for (size_t i = 1; i < calls.size(); ++i) --calls[i];
+  // Also with the sanitizer off, since nothing else would explain a wrong result.
+  core.machine->findings.add(
+      {"division-by-zero",
+       Severity::kWarning,
+       "an integer is divided by zero. The result is garbage, so it must not be used",
+       {core.place({"divides", site_in_code(calls.data(), calls.size())})}});
+  return true;
+}
+
 // The launching thread also runs the transport, and through it Python. No jump may leave those.
 bool is_crash_of_launcher(int signal, const siginfo_t& info) {
   const bool is_own_abort =
@@ -80,6 +97,10 @@ void on_signal(int signal, siginfo_t* info, void* context) {
       fault_address = info->si_addr;
       frame_count = 0;
       frame_count = backtrace(frames, std::size(frames));
+    }
+    if (handled_signal == signal && goes_on_after_division(*running_core, signal, *info, context)) {
+      handled_signal = 0;
+      return;
     }
     // The simulator may hold a lock of malloc here. The interrupt comes again, to find the kernel.
     if (signal == kInterruptSignal && struck_in_simulator() &&
@@ -127,7 +148,7 @@ std::string explain(const Machine& machine, int signal) {
     case SIGBUS:
       return format("the kernel crashed: %s at address %#lx", strsignal(signal), address);
     case SIGFPE:
-      return "the kernel crashed: integer division by zero";
+      return "the kernel crashed: it divides the lowest integer by -1 or by zero";
     case kInterruptSignal:
       return machine.scheduler.overdue_message();
     default:

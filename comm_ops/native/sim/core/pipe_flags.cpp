@@ -70,6 +70,8 @@ void set_flag(const Call& call, Pipe from, Pipe to, int id) {
       Severity::kError, "unpaired-flag", call,
       format("flag %s %d is set twice with no WaitFlag between", name_of(from, to).c_str(), id),
       {core.place(earlier->second.call)});
+  // The kernel may go on to wait for each of the sets, which is no second fault.
+  earlier->second = {call, flag.ticks, earlier->second.sets + 1, true};
 }
 
 void wait_flag(const Call& call, Pipe from, Pipe to, int id) {
@@ -83,11 +85,12 @@ void wait_flag(const Call& call, Pipe from, Pipe to, int id) {
                      name_of(from, to).c_str(), id));
   }
   core.wait_for(to, flag->second.ticks);
-  core.raised_flags.erase(flag);
+  if (--flag->second.sets == 0) core.raised_flags.erase(flag);
 }
 
 void check_flags_consumed(Core& core) {
   for (const auto& [key, flag] : core.raised_flags) {
+    if (flag.was_set_twice) continue;
     core.report(Severity::kError, "unpaired-flag", flag.call,
                 "this SetFlag has no WaitFlag, so it would release a wait of the next kernel");
   }

@@ -81,6 +81,29 @@ KERNEL(flag_set_twice) {
   WaitFlag<HardEvent::V_MTE3>(1);
 }
 
+KERNEL(flag_set_and_awaited_twice) {
+  SetFlag<HardEvent::V_MTE3>(1);
+  if (variant) SetFlag<HardEvent::V_MTE3>(1);  // <flag_set_and_awaited_twice>
+  WaitFlag<HardEvent::V_MTE3>(1);
+  if (variant) WaitFlag<HardEvent::V_MTE3>(1);
+}
+
+template <class T>
+void divide(GlobalTensor<int32_t>& results, int place, T number, T divisor) {
+  results.SetValue(place, number % divisor + number / divisor);  // <divides>
+}
+
+KERNEL(divisions) {
+  GlobalTensor<int32_t> results = global<int32_t>(out);
+  divide<uint8_t>(results, 0, 7, variant);
+  divide<uint16_t>(results, 1, 7, variant);
+  divide<int32_t>(results, 2, 7, variant);
+  divide<uint32_t>(results, 3, 7, variant);
+  divide<int64_t>(results, 4, 7, variant);
+  divide<uint64_t>(results, 5, 7, variant);
+  results.SetValue(6, 1);
+}
+
 KERNEL(flag_left_set) {
   SetFlag<HardEvent::V_MTE3>(1);  // <flag_left_set>
   if (!variant) WaitFlag<HardEvent::V_MTE3>(1);
