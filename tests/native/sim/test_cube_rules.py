@@ -41,6 +41,7 @@ ERRORS = {
     "no_m_fix": ("race-between-pipes", "M_FIX"),
     "no_fix_m": ("race-between-pipes", "FIX_M"),
     "small_sums_without_barrier": ("race-between-pipes", "PipeBarrier<PIPE_M>"),
+    "scales_without_barrier": ("race-between-pipes", "PipeBarrier<PIPE_FIX>"),
     "unit_flag_of_another_tile": ("race-between-pipes", "M_FIX"),
     "finished_and_never_read": ("unpaired-flag", "no Fixpipe with unitFlag 3 reads bytes 0..512"),
     "unit_flags_not_cleared": ("unpaired-flag", "bytes 2048..2560"),

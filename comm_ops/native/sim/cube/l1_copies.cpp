@@ -114,6 +114,8 @@ void copy_to_table(const Call& call, const View& target, const View& source,
   const size_t growth = target.element_bytes / source.element_bytes;
   const size_t pitch = bytes * growth + shape.target_gap * unit;
 
+  // CANN's own Fixpipe brings the next scales with no barrier after the last ones were used.
+  if (pipe == Pipe::kFix) order_pipes(pipe, pipe);
   CubeLoad load(core, call, pipe, target, source);
   load.require_room((shape.count - 1) * pitch + bytes * growth);
   for (size_t block = 0; block < shape.count; ++block) {

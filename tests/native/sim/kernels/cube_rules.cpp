@@ -177,6 +177,24 @@ KERNEL(bias_with_init_val) {
   if (variant) Mmad(t.c, t.a, t.b, at<float>(TPosition::C2), t.product);  // <bias_with_init_val>
 }
 
+// The scales need a barrier after they are copied, but none before.
+KERNEL(scales_without_barrier) {
+  Tile t(x, out);
+  const auto sums = t.c.ReinterpretCast<int32_t>();
+  Mmad(sums, t.a.ReinterpretCast<int8_t>(), t.b.ReinterpretCast<int8_t>(), t.product);
+  const auto staged = at<uint64_t>(TPosition::C1, 4096);
+  const auto scales = at<uint64_t>(TPosition::C2PIPE2GM);
+  InitConstValue(staged.ReinterpretCast<half>(), {1, 8, 0, half(0)});
+  PipeBarrier<PIPE_ALL>();
+  SetFixPipeConfig(scales);
+  for (int tile = 0; tile < 2; ++tile) {
+    DataCopy(scales, staged, {1, 2, 0, 0});
+    if (!variant) PipeBarrier<PIPE_FIX>();
+    DataCopy(global<half>(out)[1024 * tile], sums,  // <scales_without_barrier>
+             DataCopyCO12DstParams(32, 32, 32, 32, VDEQF16, 0, false, false));
+  }
+}
+
 KERNEL(scales_named_in_l1) {
   const LocalTensor<uint64_t> in_l1(TPosition::C1, 32768 + 256, 16);
   const LocalTensor<uint64_t> in_place(TPosition::C2PIPE2GM, 256, 16);
