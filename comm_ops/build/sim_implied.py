@@ -15,8 +15,18 @@ _STANDARD_HEADERS = {
 _HOST_LOGS = ("OP_LOGD", "OP_LOGI", "OP_LOGW", "OP_LOGE")
 # They leak from the header of TopK.
 _NUMBERS = {
-    **{"TWO": 2, "THREE": 3, "FOUR": 4, "FIVE": 5, "SIX": 6, "SEVEN": 7, "EIGHT": 8, "NINE": 9},
-    **{"TWELVE": 12, "SIXTEEN": 16, "THIRTY_TWO": 32, "FORTYEIGHT": 48},
+    "TWO": 2,
+    "THREE": 3,
+    "FOUR": 4,
+    "FIVE": 5,
+    "SIX": 6,
+    "SEVEN": 7,
+    "EIGHT": 8,
+    "NINE": 9,
+    "TWELVE": 12,
+    "SIXTEEN": 16,
+    "THIRTY_TWO": 32,
+    "FORTYEIGHT": 48,
 }
 
 

@@ -96,7 +96,7 @@ template <class T, std::size_t... N> struct Sum<List<T, N...>> {
 
 template <int RANK> class Point {
  public:
-  EVERYWHERE constexpr explicit Point(int value) : kept{7} {
+  constexpr EVERYWHERE explicit Point(int value) : kept{7} {
     for (int i = 0; i < RANK; ++i) at[i] = value;
     first = last = value + preset;
   }

@@ -5,9 +5,11 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.sim_bench import launch, marked_line
 from support.small_builds import RETURNS_VALUE, defining, value_of, write
 
 from comm_ops.build.dialect.rules import needs_rewrite, rewrite_dialect
@@ -139,6 +141,14 @@ def test_errors_keep_their_files_and_lines_past_a_missing_header(tmp_path):
 def test_a_specialisation_that_cannot_be_rewritten_is_refused_at_its_line(tmp_path, members):
     ((file, line, what),) = gaps_of(tmp_path, {"a.cpp": f"struct A {{\n{members}\n}};"})
     assert (file, line) == ("a.cpp", 3) and "does not support this specialisation of f" in what
+
+
+@pytest.mark.parametrize(
+    ("variant", "rule", "marker"), [(0, "uninitialized", "call"), (1, "out-of-bounds", "pointer")]
+)
+def test_findings_keep_their_lines(variant, rule, marker):
+    outcome = launch("dialect.faults", out=np.zeros(8, np.float32), variant=variant)
+    assert (rule, marked_line("dialect", marker)) in outcome.at_lines(), outcome.texts
 
 
 @dataclasses.dataclass(frozen=True)

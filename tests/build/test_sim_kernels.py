@@ -132,6 +132,13 @@ def test_a_kernel_gets_what_it_uses_without_including_unless_it_has_its_own(tmp_
     assert "#include <" not in kernels_of(tmp_path, "").sources[0].path.read_text()
 
 
+def test_only_a_kernel_that_needs_it_is_rewritten(tmp_path):
+    plain = "template <int> int f(); template <> int f<1>() { int host = 0; return (&host)[host]; }"
+    assert not kernels_of(tmp_path, "", before=plain).sources[0].rewrites
+    library = "#ifdef __CCE__\n#define ANYWHERE inline[host, aicore]\n#endif\nANYWHERE void f() {}"
+    assert not find_gaps(kernels_of(tmp_path, "f();", before=library).sources)
+
+
 def test_only_the_instances_marked_deterministic_are_compiled_so(tmp_path):
     select = (
         "ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_BOOL_SEL(B, {0}), ASCENDC_TPL_DETERMINISTIC_SEL({0}))"

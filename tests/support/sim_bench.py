@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from support.thread_ranks import ThreadEngine, on_ranks
 
+from comm_ops.build.dialect.rules import rewrite_dialect
 from comm_ops.build.sim_library import KERNEL_FLAGS, KERNEL_INCLUDES, SIM_DIR, simulator_library
-from comm_ops.build.toolchain import Target, build
+from comm_ops.build.toolchain import Source, Target, build
 from comm_ops.devices.communicator import connect_by_engine
 from comm_ops.devices.simulator import Simulator, load_simulator
 
@@ -60,7 +61,8 @@ def _library(file):
     load_simulator()
     # These two hold host code, whose use of the heap would be out of bounds for a kernel.
     flags = ("-O0", "-g1") if file in ("launcher", "events") else KERNEL_FLAGS
-    return ctypes.CDLL(str(build(kernel_target([KERNELS / f"{file}.cpp"], flags=flags))))
+    source = Source(KERNELS / f"{file}.cpp", rewrites=[rewrite_dialect] * (file == "dialect"))
+    return ctypes.CDLL(str(build(kernel_target([source], flags=flags))))
 
 
 @contextlib.contextmanager

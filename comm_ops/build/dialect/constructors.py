@@ -17,8 +17,9 @@ def initialize_members(unit: Unit) -> None:
     tokens = unit.tokens
     for keyword in unit.find("constexpr"):
         name = keyword + 1
-        while tokens[name] in _SPECIFIERS:
-            name += 1
+        while tokens[name] in (*_SPECIFIERS, "[", "__attribute__"):
+            bracket = name + (tokens[name] == "__attribute__")
+            name = (unit.closing(bracket) or name) + 1
         if is_name(tokens[name]) and tokens[name + 1] == "(" and (end := unit.closing(name + 1)):
             _complete(unit, name, end + 1)
 
