@@ -7,7 +7,7 @@ import signal
 
 import gdb
 
-from . import cores, focus, hints, info, matrices, memory, tensors, vocabulary
+from . import backtraces, cores, focus, hints, info, matrices, memory, tensors, vocabulary
 from .commands import add_prefix
 from .program import Program
 
@@ -37,7 +37,7 @@ def install(descriptor: int, pid: int | None, native_folder: str, cache_folder: 
     cores.foreign_folders += [native_folder, cache_folder]
     _step_over_the_simulator(native_folder)
     add_prefix("ascend", "Look at the simulated chip, as msDebug does.")
-    for part in (focus, info, memory, matrices, tensors, vocabulary):
+    for part in (backtraces, focus, info, memory, matrices, tensors, vocabulary):
         part.install()
     hints.install(started_by_gdb=pid is None)
     program = Program(descriptor)
