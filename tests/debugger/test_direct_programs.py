@@ -1,13 +1,14 @@
 """Programs that `comm-ops compile` builds, and the Cube's memories, through real gdb."""
 
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.gdb_session import Transcript
+from support.gdb_session import DEBUG, Transcript
 
 pytestmark = pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb")
 
@@ -54,10 +55,13 @@ MISTAKES = {
 def session(tmp_path_factory):
     folder = tmp_path_factory.mktemp("product")
     commands = {
+        "break on the host": "t" + break_at("product.asc", "// launches"),
         "break": break_at("product.h", "// multiplied"),
-        "run": "run",
+        "host": "run",
+        "run": "continue",
         "cores": "ascend info cores",
         **{name: f"print {name}" for name in ("a1", "a2", "b2", "sum", "bias2", "scales")},
+        "frames": "bt",
         "element": "print sum.GetValue(17)",
         "L1": "memory matrix a1 kM kK",
         "L0A": "memory matrix a2 kM kK",
@@ -101,7 +105,13 @@ def test_a_breakpoint_in_a_header_stops_a_template_kernel(session):
     assert [row["Type"] for row in session.rows("cores")] == ["aic"] * 2 + ["aiv"] * 4
     assert "Kernel product" in session["run"] and "without its variables" not in session.whole
     assert session.status == 0 and "exited normally" in session["finish"]
+    assert "product<T><<<2" in session["host"]
     assert "No breakpoint was hit" not in session["finish"]
+
+
+def test_a_backtrace_shortens_only_long_names(session):
+    assert " Multiply<...> (a=GlobalTensor<half>" in session["frames"]
+    assert " product<comm_ops::sim::Float16<5> > (x1=" in session["frames"]
 
 
 def test_tensors_print_from_their_own_memories(session):
@@ -171,3 +181,39 @@ def test_vector_cores_and_another_instance_stop_in_the_same_source(session):
     assert (core["Type"], int(core["Line"])) == ("aiv", line_in("product.h", "// on both"))
     assert "GlobalTensor<bfloat16_t>" in session["a"]
     assert session.numbers("a") == A[0, 0, :16].tolist()
+
+
+@pytest.fixture(scope="module")
+def exchange(tmp_path_factory):
+    """The command line of a shmem program, built without -g."""
+    program = compiled(tmp_path_factory.mktemp("exchange"), "exchange.asc")
+    # Holding the port keeps other tests from choosing it.
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        yield [program, f"tcp://127.0.0.1:{port.getsockname()[1]}"]
+
+
+@pytest.mark.multidevice
+def test_one_rank_of_several_processes_is_held_while_its_peer_waits(exchange):
+    commands = {
+        "break": break_at("exchange.asc", "// received"),
+        "run": "run",
+        "received": "memory read -m UB -f int32[] 0x40 -s 4",
+        "again": "run",
+        "linger past the timeout": "shell sleep 1.5",
+        "finish": "continue",
+    }
+    session = Transcript(["--rank", 1], commands, exchange)
+    assert "Kernel exchange, Device 4" in session["run"] and "Device 4" in session["again"]
+    assert session.numbers("received") == [100]
+    assert session.whole.count("built without its variables") == 1
+    assert "comm-ops compile -g" in session["run"]
+    assert session.status == 0 and session["finish"].count("is done") == 2
+
+
+@pytest.mark.multidevice
+def test_a_missing_or_wrong_rank_gets_advice(exchange):
+    commands = {"break": break_at("exchange.asc", "// received"), "run": "run"}
+    assert "comm-ops debug --rank R" in Transcript([], commands, exchange)["run"]
+    done = subprocess.run([*DEBUG, "--rank=3", "--", *exchange], capture_output=True, text=True)
+    assert done.returncode == 2 and "among those that had: 0, 1" in done.stderr

@@ -1,6 +1,8 @@
 // A template kernel for both kinds of core, which leaves known numbers in every memory.
 #pragma once
 
+#include <utility>
+
 #include "kernel_operator.h"
 
 using namespace AscendC;
@@ -8,7 +10,7 @@ using namespace AscendC;
 constexpr uint16_t kM = 32, kK = 48, kN = 64;
 
 // Block i multiplies matrix i of `a`.
-template <class T>
+template <class T, class LongName = std::make_index_sequence<32>>
 __aicore__ inline void Multiply(GlobalTensor<T> a, GlobalTensor<T> b, GlobalTensor<float> bias,
                                 GlobalTensor<float> c) {
   LocalTensor<T> a1(TPosition::A1, 0, kM * kK), b1(TPosition::B1, 0x1000, kK * kN);
