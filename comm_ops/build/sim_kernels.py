@@ -8,6 +8,8 @@ from pathlib import Path
 
 from comm_ops.build.cache import generated_folder
 from comm_ops.build.compiler import BuildError
+from comm_ops.build.dialect.device_functions import remove_places
+from comm_ops.build.dialect.host_twins import prefer_core_functions
 from comm_ops.build.dialect.rules import rewrite_dialect
 from comm_ops.build.leniency import LENIENT_FLAGS
 from comm_ops.build.sim_header_aliases import kernel_aliases
@@ -31,6 +33,7 @@ UNIT_FLAGS = (*_FLAGS, *_OWN_VARIABLES, *LENIENT_FLAGS, *_BRIEF_ERRORS)
 # Many kernels end with a kernel<<<...>>> launcher, which g++ cannot parse. They hide it from CANN's
 # CPU debugger with these macros. Other kernels must not see them, so that they keep their NPU form.
 _HIDE_DIRECT_LAUNCHES = ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1")
+_REWRITES = (remove_places, prefer_core_functions, rewrite_dialect)
 _PASTED_TYPE_MACRO = re.compile(r"(DTYPE|FORMAT|ORIG)_?\s*##|##\s*_?(DTYPE|FORMAT)")
 
 
@@ -69,7 +72,7 @@ class KernelRow:
     def sources(self, group: Sequence[Instance]) -> list[Source]:
         """For one of the writer's groups, or for any single instance."""
         sources = []
-        rewrites = [rewrite_dialect] if self.writer.scan.needs_rewrite else []
+        rewrites = _REWRITES if self.writer.scan.needs_rewrite else ()
         mixed = ["-D__MIX_CORE_MACRO__=1"] if len(self.writer.core_kinds(group[0])) > 1 else []
         for kind in self.writer.core_kinds(group[0]):
             folder = generated_folder({"comm_ops_unit.cpp": self.writer.unit(group, kind)})

@@ -70,6 +70,9 @@ class UnitWriter:
             lines += ['#include "comm_ops_kernel/block_local.h"']
         if self._relates_addresses:
             lines += ['#include "sim/ub_distances.h"']
+        if self.scan.needs_rewrite:
+            # The rewrite tells a core's functions by it, and then removes it.
+            lines += ["#undef __aicore__", "#define __aicore__ __aicore__"]
         if one_key:
             lines += [f"#define TILING_KEY_VAR {group[0].key}UL"]
         else:

@@ -139,6 +139,22 @@ def test_only_a_kernel_that_needs_it_is_rewritten(tmp_path):
     assert not find_gaps(kernels_of(tmp_path, "f();", before=library).sources)
 
 
+def test_a_cores_function_wins_over_a_host_function_like_it(tmp_path):
+    before = """
+        namespace tiling {
+        template <class T> constexpr T Up(const T a, const T b) { return 1; }
+        constexpr int Down(int);
+        constexpr int Down(int a) { return 1; }
+        static_assert(Up(0, 0) + Down(0) == 2);
+        }
+        template <class T> inline [host, aicore] constexpr T Up(const T x, const T y) { return 2; }
+        __aicore__ constexpr int Down(int x) { return 2; }
+        using namespace tiling;
+    """
+    body = "static_assert(Up(0, 0) + Down(0) == 4);"
+    assert not find_gaps(kernels_of(tmp_path, body, before=before).sources)
+
+
 def test_only_the_instances_marked_deterministic_are_compiled_so(tmp_path):
     select = (
         "ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_BOOL_SEL(B, {0}), ASCENDC_TPL_DETERMINISTIC_SEL({0}))"
