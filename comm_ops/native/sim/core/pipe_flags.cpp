@@ -19,12 +19,18 @@ bool has_pipe(const Core& core, Pipe pipe) {
   return core.is_cube ? pipe != Pipe::kV : !cube_only;
 }
 
-int flag_key(Core& core, const Call& call, Pipe from, Pipe to, int id) {
-  if (id < 0 || id >= kEventIds) {
-    core.fail("invalid-argument", call, format("%d is no event id; they go from 0 to 7", id));
+// The vendor does not say what a chip makes of another id. Going on shows the kernel's other
+// faults.
+int checked_id(Core& core, const Call& call, int id) {
+  const int kept = id & (kEventIds - 1);
+  if (kept != id) {
+    core.report(Severity::kError, "invalid-argument", call,
+                format("%d is no event id; they go from 0 to 7. Was its variable ever set?", id));
   }
-  return event_of(from, to) * kEventIds + id;
+  return kept;
 }
+
+int flag_key(Pipe from, Pipe to, int id) { return event_of(from, to) * kEventIds + id; }
 
 // Whether the TPipe's own flag was still set. It no longer is.
 bool take_flag_of_pipe(Core& core, Pipe from, Pipe to, int id) {
@@ -55,9 +61,9 @@ void wait_for_flags_of_pipe(Core& core) {
 void set_flag(const Call& call, Pipe from, Pipe to, int id) {
   Core& core = enter(call);
   if (!has_pipe(core, from) || !has_pipe(core, to)) return;
+  id = checked_id(core, call, id);
   const RaisedFlag flag = {call, core.clock.after(lane_of(from))};
-  const auto [earlier, is_new] =
-      core.raised_flags.emplace(flag_key(core, call, from, to, id), flag);
+  const auto [earlier, is_new] = core.raised_flags.emplace(flag_key(from, to, id), flag);
   if (is_new && from == Pipe::kM && to == Pipe::kMte1 && (core.flags_set_by_pipe >> id & 1) != 0) {
     core.report(Severity::kWarning, "unpaired-flag", call,
                 format("flag M_MTE1 %d is set twice, since a TPipe sets ids 0 to 2 when it starts; "
@@ -77,7 +83,8 @@ void set_flag(const Call& call, Pipe from, Pipe to, int id) {
 void wait_flag(const Call& call, Pipe from, Pipe to, int id) {
   Core& core = enter(call);
   if (!has_pipe(core, from) || !has_pipe(core, to)) return;
-  const auto flag = core.raised_flags.find(flag_key(core, call, from, to, id));
+  id = checked_id(core, call, id);
+  const auto flag = core.raised_flags.find(flag_key(from, to, id));
   if (flag == core.raised_flags.end()) {
     if (take_flag_of_pipe(core, from, to, id)) return;
     core.fail("unpaired-flag", call,
@@ -121,8 +128,7 @@ int next_event_id(const Call& call, Pipe from, Pipe to, bool reserve) {
 
 void release_event_id(const Call& call, Pipe from, Pipe to, int id) {
   Core& core = enter(call);
-  core.reserved_event_ids[event_of(from, to)] &=
-      ~(1 << flag_key(core, call, from, to, id) % kEventIds);
+  core.reserved_event_ids[event_of(from, to)] &= ~(1 << checked_id(core, call, id));
 }
 
 }  // namespace comm_ops::sim

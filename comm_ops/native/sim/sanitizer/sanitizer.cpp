@@ -303,8 +303,12 @@ void Sanitizer::write(Issued& instruction, const Range& range, AccessKind kind,
 }
 
 void Sanitizer::retired(Issued& instruction) {
-  for (const Dataflow::Source& source : instruction.flow.sources) {
-    if (!source.has_unwritten || source.has_other) continue;
+  for (int operand = 0; operand < Dataflow::kSources; ++operand) {
+    const Dataflow::Source& source = instruction.flow.sources[operand];
+    // A line that walks over a whole tile meets values first, and then only the padding of a tail.
+    const OperandSite site = {instruction.call.site.line, operand, instruction.call.site.file};
+    if (source.has_other && instruction.pipe == Pipe::kV) operands_with_values_.insert(site);
+    if (!source.has_unwritten || source.has_other || operands_with_values_.count(site)) continue;
     const Access access =
         describe(instruction, {source.begin, source.end, nullptr}, AccessKind::kRead);
     report_garbage(access, {Content::kUnwritten}, machine_.regions.holding(source.begin),

@@ -1,6 +1,7 @@
 // Checks each access against the shadow memory: for races, and for reads of unwritten bytes.
 #pragma once
 
+#include <tuple>
 #include <unordered_map>
 
 #include "core/core.h"
@@ -66,6 +67,8 @@ class Sanitizer : public Observer {
     Range range;
   };
 
+  using OperandSite = std::tuple<int, int, const char*>;  // the line, the operand and the file
+
   struct InputReads {
     std::vector<LoggedAccess> first;
     std::map<int, LoggedAccess> rest;  // one for each pipe of each core
@@ -107,6 +110,7 @@ class Sanitizer : public Observer {
   std::vector<std::array<Shadow, kSpaceCount>> local_{kAgentsPerRank};
   std::unordered_map<const Region*, InputReads> input_reads_;
   std::set<const Region*> written_inputs_;
+  std::set<OperandSite> operands_with_values_;  // of vector calls
   PolledFlags flags_;
   ScalarCaches scalar_caches_;
   RepeatedValues repeated_values_;

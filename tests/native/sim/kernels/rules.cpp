@@ -135,6 +135,27 @@ KERNEL(padding_in_a_sum) {
   a.GetValue(0);
 }
 
+// The second call of the line meets only padding.
+KERNEL(padding_of_a_whole_tile) {
+  Row row;
+  Duplicate(row.a, 1, 20);
+  for (int at = 0; at < 64; at += 32) {
+    Adds(row.b[at], row.a[at], 1, 32);  // <padding_of_a_whole_tile>
+  }
+  row.b.GetValue(variant ? 40 : 19);
+}
+
+KERNEL(operand_never_written) {
+  Row row;
+  Duplicate(row.a, 1, 64);
+  Add(row.a, row.a, variant ? row.b : row.a, 64);  // <operand_never_written>
+}
+
+KERNEL(event_id_out_of_range) {
+  SetFlag<HardEvent::MTE2_V>(variant ? 5658 : 2);  // <event_id_out_of_range>
+  WaitFlag<HardEvent::MTE2_V>(2);
+}
+
 // A running sum is spoilt only from the padding onwards.
 KERNEL(padding_in_a_running_sum) {
   Row row;
