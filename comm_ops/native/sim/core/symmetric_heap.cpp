@@ -84,7 +84,7 @@ bool SymmetricHeap::release(const void* address, const Site& site) {
   if (found == blocks_.end() || found->second.bytes == 0) return false;
   Block& block = found->second;
   used_bytes_ -= round_up(std::exchange(block.bytes, 0), kHeapGranule);
-  block.name += site.line ? " (freed at " + line_of(site) + ")" : " (freed)";
+  block.defect = "has been freed" + (site.line ? " at " + line_of(site) : "");
   return true;
 }
 
@@ -100,18 +100,18 @@ size_t SymmetricHeap::room_at(const void* address) {
 void SymmetricHeap::add_regions(Regions& regions, RankGroup& group) const {
   for (int owner = 0; owner < size(); ++owner) {
     for (const auto& [offset, block] : blocks_) {
-      regions.add({format("rank %d's %s", owner, block.name.c_str()), base(owner) + offset,
-                   block.bytes, Role::kInOut},
-                  &group);
+      GlobalBuffer buffer = {format("rank %d's %s", owner, block.name.c_str()),
+                             base(owner) + offset, block.bytes, Role::kInOut};
+      buffer.defect = block.defect;
+      regions.add(buffer, &group);
     }
     regions.add({format("rank %d's barrier flags", owner), windows.window(owner, Windows::kStatus),
                  kOwnBytes, Role::kInOut},
                 &group);
   }
-  regions.add(
-      {"what shmem_ptr gives for a pe that does not exist or an address that is not from "
-       "shmem_malloc",
-       nowhere(), 0, Role::kInOut});
+  GlobalBuffer nothing = {"a result of shmem_ptr", nowhere()};
+  nothing.defect = "was given a pe that does not exist, or an address that is not symmetric";
+  regions.add(nothing);
 }
 
 Launch SymmetricHeap::adapted(Launch launch) const {

@@ -89,6 +89,7 @@ class SymmetricHeap {
   struct Block {
     size_t bytes;  // 0 once it is freed
     std::string name;
+    std::string defect = {};  // as in GlobalBuffer
   };
 
   std::optional<size_t> find_room(size_t bytes, size_t alignment, size_t gap) const;

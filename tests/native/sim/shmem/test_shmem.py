@@ -199,8 +199,8 @@ def test_ranks_in_step_hear_of_a_deadlock_in_the_launch_itself():
 
 
 def test_a_freed_block_is_named():
-    block = f"rank 1's symmetric block from {line('heap')} (freed at {line('free')})"
-    assert f"writes bytes 0..800 of {block}" in run("freed")[0].errors
+    block = f"1's symmetric block from {line('heap')}, which has been freed at {line('free')}"
+    assert f"writes bytes 0..800 of rank {block}" in run("freed")[0].errors
 
 
 def test_peers_see_what_the_host_and_plain_kernels_write():
