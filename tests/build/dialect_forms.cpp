@@ -112,6 +112,19 @@ template <int RANK> class Point {
 };
 // clang-format on
 
+struct Late {
+  int get() const { return value; }
+  int value;
+};
+struct Scale {
+  constexpr Scale(const int& factor) : factor{factor} {}
+  constexpr Scale(const Scale& other) : factor{other.factor} {}
+  constexpr Scale(const Late& late) : factor(late.get()) {}
+  constexpr int of(const Late& late) const { return factor * late.get(); }
+  constexpr auto operator()(const int& number) const { return (factor * number); }
+  int factor;
+};
+
 int main() {
   CHECK(twice(2) == 4 && thrice(2) == 6 && size_of<int16_t>() == 2);
 
@@ -147,6 +160,9 @@ int main() {
 
   static_assert(Sum<List<int, 1, 2>>::kValue == 3 && Sum<int>::kValue == -1);
   static_assert(Point<2>(3).total() == 39 && Point<2>().total() == 20);
+
+  static_assert(Scale(3)(4) == 12);
+  CHECK(Scale(Late{5}).of({6}) == 30);
 
   // These only look like the qualifiers.
   CHECK(numbers[host] == 6 && (numbers[aicore] and numbers[host]));

@@ -2,6 +2,7 @@
 
 import re
 
+from comm_ops.build.dialect.constexpr_calls import allow_calls_in_constexpr
 from comm_ops.build.dialect.constructors import initialize_members
 from comm_ops.build.dialect.deduction import widen_deduced_values
 from comm_ops.build.dialect.specializations import rewrite_specializations
@@ -36,6 +37,7 @@ def rewrite_dialect(unit: Unit) -> None:
     _remove_qualifiers(unit)
     widen_deduced_values(unit)
     initialize_members(unit)
+    allow_calls_in_constexpr(unit)
     rewrite_specializations(unit)
 
 
