@@ -103,7 +103,8 @@ void run_from_host(const Call& call, const std::function<void()>& work, const vo
   host_call(call, [&] {
     std::vector<GlobalBuffer> reachable;
     if (const std::optional<Allocation> block = find_allocation(memory)) {
-      reachable.push_back({"the block from aclrtMalloc", block->start, block->bytes, Role::kMemory});
+      reachable.push_back(
+          {"the block from aclrtMalloc", block->start, block->bytes, Role::kMemory});
     }
     const auto work_to_its_end = [&] {
       work();

@@ -188,7 +188,8 @@ __global__ __vector__ void store(__gm__ int32_t* word, int32_t value) {
 __global__ __vector__ void in_team(aclshmem_team_t team, __gm__ int32_t* heap,
                                    __gm__ int32_t* out) {
   const int next = (aclshmem_team_my_pe(team) + 1) % aclshmem_team_n_pes(team);
-  aclshmem_int32_p(heap, shmem_my_pe(), aclshmem_team_translate_pe(team, next, ACLSHMEM_TEAM_WORLD));
+  aclshmem_int32_p(heap, shmem_my_pe(),
+                   aclshmem_team_translate_pe(team, next, ACLSHMEM_TEAM_WORLD));
   aclshmem_barrier(team);
   *out = aclshmem_int32_g(heap, shmem_my_pe());
 }

@@ -50,5 +50,6 @@ constexpr uint64_t ASC_BT_SIZE = comm_ops::sim::kThisChip.bytes_of(comm_ops::sim
 #include "comm_ops_kernel/core_kind.h"
 #endif
 
-// CANN's compiler has one type by both names. A macro, since GCC has another of this one on aarch64.
+// CANN's compiler has one type by both names. A macro, since GCC has another of this one on
+// aarch64.
 #define __fp16 ::comm_ops::sim::Half
