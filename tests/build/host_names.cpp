@@ -75,7 +75,7 @@ static void CheckTensorGetters() {
   aclFormat format;
   int64_t offset, *strides, *sizes;
   uint64_t count;
-  assert(aclGetDataType(tensor, &type) == 0 && type == ACL_INT32);
+  assert(aclGetDataType(tensor, &type) == OK && type == ACL_INT32);
   assert(aclGetFormat(tensor, &format) == 0 && format == ACL_FORMAT_ND);
   assert(aclGetViewOffset(tensor, &offset) == 0 && offset == 2);
   assert(aclGetViewStrides(tensor, &strides, &count) == 0 && count == 2 && strides[op::DIM_1] == 3);

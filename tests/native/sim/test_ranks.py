@@ -48,6 +48,22 @@ def test_allto_all_with_uneven_blocks():
     assert ["rank 2 sends 8 bytes to rank 0, which expects 12" in t for t in texts] == [True] * 3
 
 
+@pytest.mark.parametrize("variant", range(3))
+def test_an_unwritten_block_for_the_rank_itself_matters_only_if_it_is_kept(variant):
+    options = {"out": np.zeros(16, np.int32), "ranks": 2, "variant": variant}
+    outcome = launch("ranks.own_block_left_out", **options)
+    unwritten = {("uninitialized", marked_line("ranks", "exchanges"))}
+    assert outcome.at_lines() == (unwritten if variant else set())
+    assert (np.array(outcome.outputs) == 7).all() == (variant == 0)
+
+
+def test_a_wait_on_a_core_that_has_prepared_nothing_is_only_a_warning():
+    options = {"out": np.zeros(16, np.int32), "ranks": 2, "task": "mix_aic_1_1"}
+    outcome = launch("ranks.own_block_left_out", **options)
+    assert outcome.at_lines() == {("hccl-usage", marked_line("ranks", "waits for nothing"))}
+    assert all(text.startswith("warning") for text in outcome.texts)
+
+
 def test_a_new_hccl_object_goes_on_after_finalize():
     x = np.arange(16, dtype=np.int32).reshape(2, 8)
     result = outputs("two_sessions", x, out=0 * x[0], ranks=2, blocks=3, seed=2)

@@ -199,6 +199,12 @@ void hccl_commit(const Call& call, HcclClient* client, int handle) {
 
 int hccl_wait(const Call& call, HcclClient* client, int handle) {
   Core& core = enter_with(call, client);
+  if (client->handles.empty()) {
+    // CANN only logs this. If such a core goes on to read, that is a race.
+    core.report(Severity::kWarning, "hccl-usage", call,
+                "Wait returns at once, because this core has prepared no transfer");
+    return kFailed;
+  }
   HcclClient::Handle* state = find_handle(*client, call, handle);
   if (state == nullptr) return kFailed;
   if (state->waits >= state->commits) {

@@ -161,13 +161,20 @@ void HcclServer::release_turn() {
   const auto own = [&](const std::vector<Piece>& pieces) {
     return range_of(pieces[pieces.size() == 1 ? 0 : group_.windows.rank()]);
   };
-  const auto garbage = machine_.sanitizer->garbage_in(own(turn.plan.sent));
+  // An all-to-all gives that block to no other rank, so a kernel may leave it out and fill in the
+  // result itself.
+  const Collective collective = turn.plan.shape.collective;
+  const bool keeps_own =
+      collective == Collective::kAlltoAll || collective == Collective::kAlltoAllV;
+  const auto garbage =
+      machine_.sanitizer->garbage_in(own(turn.plan.sent), keeps_own ? &turn.call : nullptr);
   for (const bool sends : {true, false}) {
     for (const Piece& piece : sends ? turn.plan.sent : turn.plan.received) {
       if (piece.bytes == 0) continue;
       const Range range = range_of(piece);
       const AccessKind kind = sends ? AccessKind::kRead : AccessKind::kWrite;
       if (machine_.sanitizer->server_access(turn.call, kind, Pipe::kS, during, range)) continue;
+      if (keeps_own && &piece == &turn.plan.sent[group_.windows.rank()]) continue;
       machine_.sanitizer->report_unwritten_send(turn.call, during, range);
     }
   }

@@ -360,12 +360,14 @@ bool Sanitizer::server_access(const Call& call, AccessKind kind, Pipe pipe, cons
   return kind != AccessKind::kRead || has_written || !range.region->starts_unwritten();
 }
 
-std::vector<Dataflow::Garbage> Sanitizer::garbage_in(const Range& range) {
+std::vector<Dataflow::Garbage> Sanitizer::garbage_in(const Range& range, const Call* reader) {
   std::vector<Dataflow::Garbage> garbage;
   shadow_of(0, range).for_each(
       range.begin, range.end, fresh_state(range), [&](uintptr_t begin, const Segment& segment) {
-        if (segment.content.state != Content::kGarbage) return;
-        garbage.push_back({begin - range.begin, segment.end - range.begin, segment.content.origin});
+        const auto& [state, origin] = segment.content;
+        if (state == Content::kValues || (state == Content::kUnwritten && !reader)) return;
+        garbage.push_back({begin - range.begin, segment.end - range.begin,
+                           state == Content::kGarbage ? origin : *reader});
       });
   return garbage;
 }

@@ -39,7 +39,8 @@ class Sanitizer : public Observer {
                      const Range& range);
   // For a copy within GM that no core makes. The garbage is counted in bytes from the range's
   // start.
-  std::vector<Dataflow::Garbage> garbage_in(const Range& range);
+  // Given a `reader`, unwritten bytes count too, as garbage that this call makes.
+  std::vector<Dataflow::Garbage> garbage_in(const Range& range, const Call* reader);
   void mark_garbage(const Range& range, const std::vector<Dataflow::Garbage>& garbage);
   void report_unwritten_send(const Call& call, const Moment& moment, const Range& range);
   // Reports writes to a send buffer that are complete when its turn is `due`, but not at the

@@ -33,6 +33,20 @@ KERNEL(uneven) {
   hccl.Finalize();
 }
 
+// Of two ranks, each writes only the other's block. As variant 0 it then fills in its own result,
+// as variant 1 it forgets to, and as variant 2 it writes the wrong block. The cube core waits too.
+KERNEL(own_block_left_out) {
+  Connection hccl(10);
+  if ASCEND_IS_AIC
+    return void(hccl.Wait(0));  // <waits for nothing>
+  const uint32_t rank = hccl.GetRankId();
+  InitGlobalMemory(global<int32_t>(workspace)[8 * (variant == 2 ? rank : 1 - rank)], 8, 7);
+  PipeBarrier<PIPE_ALL>();
+  hccl.Wait(hccl.AlltoAll<true>(workspace, out, 8, HCCL_DATA_TYPE_INT32));  // <exchanges>
+  if (variant == 0) InitGlobalMemory(global<int32_t>(out)[8 * rank], 8, 7);
+  hccl.Finalize();
+}
+
 // Sums in place, with a new Hccl object each time.
 KERNEL(two_sessions) {
   for (int session = 0; session < 2; ++session) {

@@ -12,6 +12,9 @@ namespace comm_ops::host {
 long double ValueOf(const Scalar& scalar);
 }
 
+// CANN's is in acl_meta.h. Ours is a C header for programs too, where the name could clash.
+constexpr aclnnStatus OK = 0;
+
 namespace op {
 
 using DataType = ge::DataType;
