@@ -37,6 +37,8 @@ def implied_lines(scan: KernelScan) -> list[str]:
         f"#include <{header}>"
         for header, names in _STANDARD_HEADERS.items()
         if re.search(rf"std::(?:{names})\b", code)
+        # A kernel that adds to that namespace may have defined the function itself.
+        and not re.search(r"namespace\s+std\s*\{", code)
     ]
     lines += [f"#define {name}(...)" for name in _HOST_LOGS if _lacks_macro(scan, name)]
     lines += [

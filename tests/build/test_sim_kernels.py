@@ -129,7 +129,10 @@ def test_a_kernel_gets_what_it_uses_without_including_unless_it_has_its_own(tmp_
         static_assert(TWO + THREE + FOUR == 33);
     """
     assert not find_gaps(kernels_of(tmp_path, "icache_preload(8);", before=before).sources)
-    assert "#include <" not in kernels_of(tmp_path, "").sources[0].path.read_text()
+    for before in ("", "namespace std { int min(); } int least = std::min();"):
+        assert (
+            "#include <" not in kernels_of(tmp_path, "", before=before).sources[0].path.read_text()
+        )
 
 
 def test_only_a_kernel_that_needs_it_is_rewritten(tmp_path):

@@ -38,7 +38,7 @@ def compile_rewritten(
     failed = False
     try:
         # The text then only names a precompiled header, and the last step loads it.
-        first_step = ["-E", "-fpch-preprocess", source]
+        first_step = ["-E", "-fpch-preprocess", str(source)]
         printed = compiler.run([*arguments, *first_step], failure, stdout=preprocessed)
     except BuildError as error:
         # After an #error the text is whole, and its other errors are wanted too.
