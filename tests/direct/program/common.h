@@ -15,8 +15,8 @@ inline std::map<std::string, void (*)()>& scenarios() {
   return all;
 }
 
-#define SCENARIO(name)                                                    \
-  static void name();                                                     \
+#define SCENARIO(name)                                                         \
+  static void name();                                                          \
   static const bool name##_is_known = scenarios().emplace(#name, name).second; \
   static void name()
 
