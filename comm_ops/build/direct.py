@@ -13,12 +13,13 @@ from comm_ops.build.compiler import BuildError
 from comm_ops.build.direct_passes import DirectBuild
 from comm_ops.build.direct_units import DeviceUnit
 from comm_ops.build.elf import ObjectFile
+from comm_ops.build.objects import CompiledObject
 from comm_ops.build.runtime import runtime_library
-from comm_ops.build.sim_errors import SimBuildError, readable
+from comm_ops.build.sim_errors import SimBuildError, readable, unsupported_api_advice
 from comm_ops.build.sim_gaps import gaps_in
 from comm_ops.build.sim_library import DIRECT_INCLUDE, KERNEL_INCLUDES, simulator_library
 from comm_ops.build.sim_pointers import may_cast_offsets_to_pointers
-from comm_ops.build.toolchain import Source, Target, build, compiled_objects
+from comm_ops.build.toolchain import Source, Target, build, compile_failures, compiled_objects
 from comm_ops.declaration.socs import SOCS
 
 __all__ = ["DirectBuild", "build_direct", "install", "libraries_folder"]
@@ -32,8 +33,7 @@ def build_direct(
     """The built file, in the cache."""
 
     def compile_all(sources: Sequence[Source]) -> list[Path]:
-        target = Target("", sources, debug=asked.debug, warnings=False)
-        return [each.path for each in compiled_objects(target, jobs)]
+        return [each.path for each in _compiled(sources, asked.debug, jobs)]
 
     asked = _linked_with_torch(asked)
     paths = list(dict.fromkeys(Path(os.path.abspath(source)) for source in asked.sources))
@@ -42,8 +42,7 @@ def build_direct(
     with _explained():
         hosts = [each.host() for unit in units for each in unit.passes]
         early = [source for unit in units for source in unit.first_passes()]
-        first = Target("", [*hosts, *early], debug=asked.debug, warnings=False)
-        compiled = compiled_objects(first, jobs)[: len(hosts)]
+        compiled = _compiled([*hosts, *early], asked.debug, jobs)[: len(hosts)]
         if show_warnings:
             show_warnings("".join(each.warnings() for each in compiled))
         objects = dict(zip(paths, (ObjectFile(each.path) for each in compiled), strict=True))
@@ -57,7 +56,7 @@ def build_direct(
 
         # Findings keep pointers to a library's texts.
         kept = ["-Wl,-z,nodelete"] * asked.name.endswith(".so")
-        beside = f"-Wl,-rpath,$ORIGIN/{libraries_folder(Path(asked.name))}"
+        beside = ["-Xlinker", f"-rpath=$ORIGIN/{libraries_folder(Path(asked.name))}"]
         target = Target(
             asked.name,
             [*hosts, _tables(asked, units), *asked.plain_sources],
@@ -66,13 +65,33 @@ def build_direct(
                 *map(str, device_objects),
                 "-Wl,--gc-sections",
                 *kept,
-                beside,
+                *beside,
                 *asked.link_flags,
             ],
             debug=asked.debug,
             warnings=False,
         )
         return build(target, jobs)
+
+
+def _compiled(sources: Sequence[Source], debug: bool, jobs: int | None) -> list[CompiledObject]:
+    """A failure has the errors of all that source's passes, since none sees all its code."""
+    try:
+        return compiled_objects(Target("", sources, debug=debug, warnings=False), jobs)
+    except BuildError as error:
+        passes = [each for each in sources if error.summary.startswith(f"{each.path} ")]
+        failures = compile_failures(Target("", passes, debug=debug, warnings=False), jobs)
+        if not failures:
+            raise
+        outputs = list(dict.fromkeys(each.output for each in failures))
+        fullest = max(outputs, key=len)
+        others = "".join(
+            line
+            for each in outputs
+            for line in each.splitlines(keepends=True)
+            if line not in fullest
+        )
+        raise BuildError(error.summary, fullest + others) from None
 
 
 def _linked_with_torch(asked: DirectBuild) -> DirectBuild:
@@ -120,11 +139,12 @@ def _tables(asked: DirectBuild, units: Sequence[DeviceUnit]) -> Source:
         headers.append("sim/small_pointers.h")
     includes = "".join(f'#include "{name}"\n' for name in headers)
     cores = SOCS[asked.soc].vector_cores(asked.cores)
+    start = f'start_simulation("{asked.soc}", {cores});'
     text = f"""\
 {includes}
 using namespace comm_ops::direct;
 
-__attribute__((constructor(101))) static void start() {{ start_simulation("{asked.soc}", {cores}); }}
+__attribute__((constructor(101))) static void start() {{ {start} }}
 
 #pragma GCC visibility push(hidden)
 {"".join(unit.table() for unit in units)}"""
@@ -138,7 +158,9 @@ def _explained() -> Iterator[None]:
         yield
     except BuildError as error:
         gaps, summary = gaps_in(error.output), error.summary
-        if missing := [*gaps.headers, *gaps.names]:
+        if advice := unsupported_api_advice(gaps):
+            summary += advice
+        elif missing := [*gaps.headers, *gaps.names]:
             remedy = "give its folder with -I" if gaps.headers else "declare it"
             remedy = remedy if missing[0].file else "add the source or the library that defines it"
             summary += (

@@ -127,9 +127,9 @@ class DeviceUnit:
         if kernel := stub.find_in(self._device(kind)):
             return kernel
         raise UsageError(
-            f"{self._sources}: the host launches {stub.readable}, but the pass for {kind} cores has "
-            "no such kernel. Neither a kernel's declaration nor a template's launch may depend on "
-            "g_coreType or on macros such as __NPU_ARCH__, which the host's pass lacks"
+            f"{self._sources}: the host launches {stub.readable}, but the pass for {kind} cores "
+            "has no such kernel. Neither a kernel's declaration nor a template's launch may depend "
+            "on g_coreType or on macros such as __NPU_ARCH__, which the host's pass lacks"
         )
 
     def _check(self, device: ObjectFile, kernels: Sequence[Symbol], host_symbols: set[str]) -> None:
@@ -143,8 +143,9 @@ class DeviceUnit:
         set_at_start = {used for start in starts for used in device.used_by(start.section)}
         if unset := sorted(s.name for s in reached & set_at_start if device.starts_as_zeros(s)):
             raise UsageError(
-                f"{self._sources}: a kernel uses the global variable {', '.join(demangled(unset))}, "
-                "whose initialiser only the host runs. Make it constexpr, or pass it as an argument"
+                f"{self._sources}: a kernel uses the global variable "
+                f"{', '.join(demangled(unset))}, whose initialiser only the host runs. Make it "
+                "constexpr, or pass it as an argument"
             )
 
     @property

@@ -68,18 +68,24 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
         raise SimBuildError(summary, readable(error.output), gaps) from None
 
 
-def _advice(gaps: Gaps, in_kernel: bool) -> str:
-    missing = [*gaps.headers, *gaps.names]
-    if not missing:
-        refused = gaps.others[0].what.startswith("static assertion failed")
-        return f", because of {gaps.others[0].place}" if refused else ""
-    for gap in missing:
+def unsupported_api_advice(gaps: Gaps) -> str:
+    for gap in (*gaps.headers, *gaps.names):
         for api, names in _UNSUPPORTED_APIS.items():
             if names.search(gap.what):
                 return (
                     f". {gap.what} at {gap.place} belongs to ascend950's {api} API, which the "
                     "simulator does not support. Use the calls on LocalTensor instead"
                 )
+    return ""
+
+
+def _advice(gaps: Gaps, in_kernel: bool) -> str:
+    missing = [*gaps.headers, *gaps.names]
+    if not missing:
+        refused = gaps.others[0].what.startswith("static assertion failed")
+        return f", because of {gaps.others[0].place}" if refused else ""
+    if advice := unsupported_api_advice(gaps):
+        return advice
     if remedies := gaps.how_to_install():
         return f". {remedies[0]}"
     if missing[0].what == _NO_TILING_TYPE:

@@ -139,8 +139,7 @@ def main(arguments: argparse.Namespace) -> int:
     output = Path(os.path.abspath(arguments.output))
     sources, linked = _sorted_inputs(arguments.sources, output)
     soc, cores = _chip(arguments)
-    is_library = arguments.shared and output.name.endswith(".so")
-    if arguments.shared != output.name.endswith(".so") and not is_library:
+    if arguments.shared != output.name.endswith(".so"):
         advice = "end its name with .so" if arguments.shared else "add --shared, or drop the .so"
         raise UsageError(f"-o {arguments.output}: {advice}")
     folders = [os.path.abspath(folder) for folder in arguments.library_dirs]

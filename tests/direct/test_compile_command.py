@@ -1,4 +1,4 @@
-"""The options and the errors of `comm-ops compile`. Sources without Ascend C's API compile quickly."""
+"""The options and errors of `comm-ops compile`. Without Ascend C's API, sources compile quickly."""
 
 import subprocess
 from pathlib import Path
@@ -49,7 +49,9 @@ def test_a_library_with_the_options_of_canns_compiler(compile_in):
         f"__global__ __vector__ void kernel(int* out) {{ *out = kValue; }}\n{LAUNCH}",
     }
     options = "-shared -fPIC -x asc -O3 -std=c++17 --npu-arch=dav-2201 --npu-soc=Ascend910B3 -Wall"
-    options += " -Iinclude -D VALUE=7 -DGONE -UGONE -mllvm -cce-aicore-record-overflow=true -lruntime"
+    options += (
+        " -Iinclude -D VALUE=7 -DGONE -UGONE -mllvm -cce-aicore-record-overflow=true -lruntime"
+    )
     assert compile_in(files, f"{options} kernel.cpp -o libkernel.so") == (0, "")
     assert compile_in({}, "main.cpp -L. -lkernel --cores 40 -o program") == (0, "")
     assert output_of("program") == "7 Ascend910B3\n"
@@ -64,6 +66,18 @@ def test_an_edit_is_seen_and_an_unchanged_source_is_not_compiled(compile_in, cap
     caplog.clear()
     assert compile_in({}, "main.cpp k.asc -o program") == (0, "")
     assert caplog.messages == []
+
+
+def test_a_source_as_windows_saves_it_in_a_folder_with_spaces(compile_in, tmp_path):
+    kernel = (
+        f'__global__ __vector__ void kernel(int* out) {{\n*out = sizeof "加"; // 加\n}}\n{LAUNCH}'
+    )
+    folder = tmp_path / "my 算子, v2"
+    folder.mkdir()
+    (tmp_path / "main.cpp").write_text(RUN_ONE)
+    (folder / "k 1.asc").write_bytes(b"\xef\xbb\xbf" + kernel.replace("\n", "\r\n").encode("gbk"))
+    assert main(["compile", "main.cpp", str(folder / "k 1.asc"), "-o", str(folder / "a, b")]) == 0
+    assert output_of(folder / "a, b").startswith("3 ")
 
 
 def test_types_of_main_may_be_a_templates_arguments(compile_in):
@@ -96,7 +110,8 @@ def test_device_functions_of_another_source_need_dc(compile_in):
             ["k.asc:1: lib/fft.h", "k.asc:3: AscendC::Fft", "k.asc:4: AscendC::Ifft", "with -I"],
         ),
         (
-            "__global__ void kernel();\nvoid f() { kernel<<<1>>(); }\n__global__ __mix__(2, 1) void g();",
+            "__global__ void kernel();\nvoid f() { kernel<<<1>>(); }\n"
+            "__global__ __mix__(2, 1) void g();",
             ["k.asc:2: a launch is written kernel<<<", "k.asc:3: __mix__ takes (1, 2)"],
         ),
         (
@@ -137,7 +152,10 @@ def test_a_build_error_says_where_and_what(compile_in, source, parts):
         ("main.cpp -o p.so", "add --shared"),
         ("main.cpp -c -o p.o", "give all the sources in one command"),
         ("main.cpp -o p --npu-arch=dav-2002", "the simulator has dav-2201, dav-3510"),
-        ("main.cpp -o p --npu-arch=dav-3510 --soc ascend910b", "not the architecture of ascend910b"),
+        (
+            "main.cpp -o p --npu-arch=dav-3510 --soc ascend910b",
+            "not the architecture of ascend910b",
+        ),
         ("main.cpp -o p --soc cpu", "a kernel needs one of"),
         ("main.cpp -o p --soc Ascend910_9372", "--soc ascend910_93 --cores 48 or 40"),
         ("main.cpp -o p --cores 7", "48 (Ascend910B1)"),

@@ -18,7 +18,9 @@ KINDS = SOURCES / "kinds.asc"
 def program(tmp_path_factory):
     output = tmp_path_factory.mktemp("direct") / "program"
     sources = [str(SOURCES / name) for name in ("main.cpp", "forms.cpp", "kinds.asc")]
-    assert main(["compile", *sources, "-o", str(output), "--npu-arch=dav-2201", "-ltiling_api"]) == 0
+    assert (
+        main(["compile", *sources, "-o", str(output), "--npu-arch=dav-2201", "-ltiling_api"]) == 0
+    )
     return output
 
 
@@ -55,6 +57,7 @@ def line_of(comment):
         ("system_workspace", ["marked: 1.67772e+07 1", "stored: 1", "set: 1.67772e+07"]),
         ("chip", ["Ascend910B1 48 24 24"]),
         ("sound", ["2 1", "synchronised: 0"]),
+        ("stream_that_runs_at_once", ["2", "synchronised: 0"]),
         ("all_bits_set", ["synchronised: 0"]),
         ("rows", ["copied: 2 2", "synchronised: 0"]),
     ],
@@ -83,6 +86,11 @@ def test_the_task_type_is_stated_or_follows_from_the_code(program):
     }
 
 
+def test_a_tiling_from_the_host_reaches_the_kernel(program):
+    parts, _, dumped = printed(program, "tiling_by_value")
+    assert (parts, dumped) == ("256 x 512", "[7, 8]")
+
+
 def test_the_environment_picks_the_model_but_not_another_soc(program):
     assert printed(program, "chip", COMM_OPS_CORES="40") == ["Ascend910B3 40 20 20"]
     done = run(program, "null_stream", COMM_OPS_SOC="ascend950")
@@ -98,7 +106,12 @@ INPUT = "input, allocated at " + line_of("the input's allocation")
     [
         ("overrun", "out-of-bounds", "bytes 256..768 of input (allocated at", "the load"),
         ("jump_to_the_next_block", "out-of-bounds", "of input (allocated at", "the plain store"),
-        ("overrun_through_a_table", "out-of-bounds", "520..524 of input", "the store through a table"),
+        (
+            "overrun_through_a_table",
+            "out-of-bounds",
+            "520..524 of input",
+            "the store through a table",
+        ),
         ("host_pointer", "out-of-bounds", "of from, which is not device memory", "the load"),
         ("freed", "out-of-bounds", f"from ({INPUT}), which aclrtFree has freed", "the load"),
         ("never_written", "uninitialized", "0..512 of from (output, allocated at", "the load"),
@@ -137,7 +150,9 @@ def test_the_host_must_wait_for_a_kernel(program, scenario, words, comment):
 def test_garbage_that_reaches_the_host_is_a_warning(program):
     done = run(program, "garbage_on_the_host")
     assert done.returncode == 0
-    assert "warning [uninitialized] in kernel copy: aclrtMemcpy brings bytes 256..512" in done.stderr
+    assert (
+        "warning [uninitialized] in kernel copy: aclrtMemcpy brings bytes 256..512" in done.stderr
+    )
     assert line_of("the load") in done.stderr
 
 
@@ -147,7 +162,10 @@ def test_a_launch_that_is_refused_says_why(program):
     assert f"{line_of('the empty launch')}: {reason}" in done.stderr
     assert done.stdout.splitlines()[1:] == ["last error: 100000", "synchronised: 100000"]
     assert done.returncode == 3
-    for scenario, words in [("called_as_a_function", "without <<<"), ("destroyed_stream", "stream")]:
+    for scenario, words in [
+        ("called_as_a_function", "without <<<"),
+        ("destroyed_stream", "stream"),
+    ]:
         done = run(program, scenario)
         assert done.returncode == 3
         assert words in done.stderr.partition("was not launched: ")[2]

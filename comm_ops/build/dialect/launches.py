@@ -80,8 +80,9 @@ class HostPass:
         values = "".join(f", {name}{pack}" for name, pack in names)
         tag = TAG_PREFIX + task_type
         return (
-            f"{{ struct {tag} {{}}; ::comm_ops::direct::Stub<{types}>::launch(::{self.unit_symbol}, "
-            f'typeid({tag}), "{kernel.name}", "{",".join(labels)}"{values}); }}'
+            f"{{ struct {tag} {{}}; ::comm_ops::direct::Stub<{types}>::launch("
+            f'::{self.unit_symbol}, typeid({tag}), "{kernel.name}", "{",".join(labels)}"'
+            f"{values}); }}"
         )
 
 

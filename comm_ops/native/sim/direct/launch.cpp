@@ -30,6 +30,8 @@ constexpr int64_t kMostBlocks = 65535;
 
 thread_local const Configuration* configuration = nullptr;
 thread_local int32_t launch_error = 0;
+// A stream that was made before the simulation started runs its work inside the call.
+thread_local bool ran_at_once = false;
 
 // Stream threads must not run a kernel while `exit` destroys the simulator. A thread's variables
 // are the first thing that it destroys.
@@ -138,8 +140,7 @@ void check(const Configuration& given, const sim::ChipModel& model) {
   }
 }
 
-void enqueue_launch(const KernelCall& call, PackedArguments arguments,
-                    const std::shared_ptr<bool>& has_run) {
+void enqueue_launch(const KernelCall& call, PackedArguments arguments) {
   if (configuration == nullptr) {
     throw Error(ACL_ERROR_INVALID_PARAM, "it was called as a function, without <<<...>>>");
   }
@@ -147,8 +148,8 @@ void enqueue_launch(const KernelCall& call, PackedArguments arguments,
   check(*configuration, model);
   const auto queued = std::make_shared<QueuedLaunch>(call, kernel_for(call), std::move(arguments),
                                                      *configuration, model);
-  aclOpExecutor* const executor = make_executor(call.name, 0, [queued, has_run](void*) {
-    *has_run = true;
+  aclOpExecutor* const executor = make_executor(call.name, 0, [queued](void*) {
+    ran_at_once = true;
     queued->run();
   });
   if (profiling()) describe_executor(executor, {}, {}, configuration->blocks);
@@ -208,16 +209,17 @@ void start_simulation(const char* soc, uint32_t vector_cores) {
 
 void launch(const KernelCall& call, const Argument* arguments, size_t count) {
   if (sim::launch_is_held()) return;
+  ran_at_once = false;
   const int32_t code = guarded([&] {
-    const auto has_run = std::make_shared<bool>(false);
     try {
-      enqueue_launch(call, PackedArguments(call.parameter_names, arguments, count), has_run);
+      enqueue_launch(call, PackedArguments(call.parameter_names, arguments, count));
     } catch (const Error& error) {
-      // A stream that runs its work at once gives the kernel's own failure here.
-      if (*has_run) throw;
+      // Then it is the kernel's own failure.
+      if (ran_at_once) throw;
       refuse_launch(call, error);
     }
   });
+  if (ran_at_once) DeviceMemory::instance().synchronized();
   if (launch_error == 0) launch_error = code;
 }
 

@@ -271,7 +271,8 @@ std::string MatmulApiTilingBase::SplitAmongCores(const Sizes& shape) {
         double cost = static_cast<double>(m * n + kLoadCost * (m + n)) * k;
         if (shape[0] % m != 0 || shape[1] % n != 0) cost *= kUnevenPenalty;
         const bool is_fixed = part_[0] != -1 && part_[1] != -1;
-        if (cost >= lowest_cost || (!is_fixed && parts[0] * parts[1] * parts[2] > cores_)) continue;
+        // In a tie the later one splits M, which the vendor's samples take for granted.
+        if (cost > lowest_cost || (!is_fixed && parts[0] * parts[1] * parts[2] > cores_)) continue;
         lowest_cost = cost;
         parts_ = parts;
         // A kernel that fixes its parts may also deal out several to a core.
