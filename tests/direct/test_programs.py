@@ -87,8 +87,9 @@ def test_the_task_type_is_stated_or_follows_from_the_code(program):
 
 
 def test_a_tiling_from_the_host_reaches_the_kernel(program):
-    parts, _, dumped = printed(program, "tiling_by_value")
-    assert (parts, dumped) == ("256 x 512", "[7, 8]")
+    """Kernels count on a split that is even, and along M in a tie."""
+    square, _, dumped, deep, *_ = printed(program, "tiling_by_value")
+    assert (square, deep, dumped) == ("256 x 512 x 64", "16 x 16 x 64", "[7, 8]")
 
 
 def test_the_environment_picks_the_model_but_not_another_soc(program):

@@ -75,7 +75,7 @@ SCENARIO(forms) {
   outer::inner::nested<<<1, nullptr, stream>>>(next());
   unnamed<<<1, NULL, stream>>>(next(), 0, 0);
   if (used > 0)
-    overloaded < <<used<9 ? 1 : 2, nullptr, stream>>>(next(), 0);
+    overloaded<<<(used < 9 ? 1 : 2), nullptr, stream>>>(next(), 0);
   else
     ::overloaded<<<1, nullptr, stream>>>(next(), 0.0f);
   LAUNCH(overloaded, next(), 0.0f);

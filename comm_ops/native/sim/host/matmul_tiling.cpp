@@ -270,6 +270,7 @@ std::string MatmulApiTilingBase::SplitAmongCores(const Sizes& shape) {
                              split_k_ ? CeilDiv(shape[2], k) : 1};
         double cost = static_cast<double>(m * n + kLoadCost * (m + n)) * k;
         if (shape[0] % m != 0 || shape[1] % n != 0) cost *= kUnevenPenalty;
+        if (shape[2] % k != 0) cost *= kUnevenPenalty;
         const bool is_fixed = part_[0] != -1 && part_[1] != -1;
         // In a tie the later one splits M, which the vendor's samples take for granted.
         if (cost > lowest_cost || (!is_fixed && parts[0] * parts[1] * parts[2] > cores_)) continue;
