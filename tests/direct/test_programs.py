@@ -55,6 +55,8 @@ def line_of(comment):
         ("initialisers", ["1"]),
         ("inline_functions", ["device: 2201", "host: -1"]),
         ("system_workspace", ["marked: 1.67772e+07 1", "stored: 1", "set: 1.67772e+07"]),
+        ("functions_of_the_cores", ["stored: 81"]),
+        ("frees_host_memory", ["107000", "0", "107000"]),
         ("chip", ["Ascend910B1 48 24 24"]),
         ("sound", ["2 1", "synchronised: 0"]),
         ("stream_that_runs_at_once", ["2", "synchronised: 0"]),
@@ -119,6 +121,7 @@ INPUT = "input, allocated at " + line_of("the input's allocation")
         ("written_in_part", "uninitialized", "bytes 256..512 of output", "the load"),
         ("garbage_in_a_later_launch", "uninitialized", "never written when DataCopy", "the branch"),
         ("race", "race-between-cores", f"of from ({INPUT})", "the store"),
+        ("crashes", "crash", "the kernel crashed", "the crash"),
         ("deadlock", "deadlock", "in kernel wait_for_nobody", "the wait"),
     ],
 )
@@ -170,6 +173,12 @@ def test_a_launch_that_is_refused_says_why(program):
         done = run(program, scenario)
         assert done.returncode == 3
         assert words in done.stderr.partition("was not launched: ")[2]
+
+
+def test_the_host_cannot_call_a_function_of_the_cores(program):
+    done = run(program, "host_calls_a_core_s_function")
+    assert done.returncode == 3
+    assert "host code calls Half, which is __aicore__" in done.stderr
 
 
 def test_each_side_has_its_own_assert(program):

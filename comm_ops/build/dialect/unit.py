@@ -98,7 +98,7 @@ class Unit:
         return re.sub(r"\\(.)", r"\1", marker[2]), line
 
     def replace(self, start: int, stop: int, text: str) -> None:
-        """The text goes on the first token's line. What was inserted between the tokens goes too."""
+        """The text goes on the first token's line. It drops what was inserted between them."""
         for index in range(start + 1, stop):
             self._inserted.pop(index, None)
         for index in range(start, stop):
