@@ -105,6 +105,7 @@ class SourcePasses:
             *LENIENT_FLAGS,
             "-fno-strict-aliasing",
             "-fno-gnu-unique",
+            "-fno-isolate-erroneous-paths-dereference",  # or `x / 0` is an illegal instruction
             "-ftrack-macro-expansion=0",
         ]
         rewrite = HostPass(self._unit_symbol, self._workspace_from_end)

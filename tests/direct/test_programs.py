@@ -1,6 +1,7 @@
 """Programs from `comm-ops compile`: how kernels are launched, and what the sanitizer finds."""
 
 import os
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -179,6 +180,14 @@ def test_the_host_cannot_call_a_function_of_the_cores(program):
     done = run(program, "host_calls_a_core_s_function")
     assert done.returncode == 3
     assert "host code calls Half, which is __aicore__" in done.stderr
+
+
+def test_the_host_goes_on_after_a_division_by_zero(program):
+    done = run(program, "divides_on_the_host")
+    assert (done.returncode, done.stdout.splitlines()[1:]) == (0, ["stored: 1", "stored: 2"])
+    if platform.machine() == "x86_64":
+        assert "warning [division-by-zero] in host code" in done.stderr
+        assert "-g shows the line" in done.stderr
 
 
 def test_each_side_has_its_own_assert(program):

@@ -26,6 +26,7 @@ ON_ONE_CORE = {
     "load_past_the_padding": "out-of-bounds",
     "atomic_add_to_nothing": "uninitialized",
     "second_pipe": "queue-misuse",
+    "copied_pipe": "queue-misuse",
     "full_queue": "queue-misuse",
 }
 ON_TWO_CORES = {

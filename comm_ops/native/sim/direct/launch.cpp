@@ -15,6 +15,7 @@
 #include "core/machine.h"
 #include "core/stack.h"
 #include "direct/failures.h"
+#include "direct/host_division.h"
 #include "direct/launch_memory.h"
 #include "host/kernel_choice.h"
 #include "host/platform.h"
@@ -197,6 +198,7 @@ void start_simulation(const char* soc, uint32_t vector_cores) {
   thread_local LaunchesEndFirst at_exit;
   watch_device_memory(&DeviceMemory::instance());
   describe_chip_with(describe_chip);
+  go_on_after_divisions_in(soc);  // the name is a constant of the program or library
   // A process that is at work when it loads a library has made its own choices.
   if (current_device() >= 0) return;
   commOpsSetSimulation(1);

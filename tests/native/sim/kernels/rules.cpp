@@ -186,6 +186,12 @@ KERNEL(second_pipe) {
   TPipe second;  // <second_pipe>
 }
 
+KERNEL(copied_pipe) {
+  TPipe first;
+  if (!variant) first.Destroy();
+  const TPipe copy = first;  // <copied_pipe>
+}
+
 KERNEL(full_queue) {
   TPipe pipe;
   TQue<TPosition::VECIN, 1> queue;

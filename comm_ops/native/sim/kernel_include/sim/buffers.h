@@ -341,7 +341,13 @@ class TPipe : public sim::BufferSource {
     sim::reset_modes();
     Init(site);
   }
-  TPipe(const TPipe&) = delete;
+  // Templates pass a structure that holds a destroyed TPipe by value.
+  TPipe(const TPipe& other, sim::Site site = sim::Site()) {
+    if (!other.is_open_) return;
+    sim::fail_core({"TPipe", site}, "queue-misuse",
+                   "a TPipe is copied while it is in use, so the copy's end would destroy its "
+                   "queues; pass a pointer or a reference");
+  }
   ~TPipe() {
     if (is_open_) sim::order_pipes(sim::Pipe::kAll, sim::Pipe::kAll);
     sim::close_pipe(this);
