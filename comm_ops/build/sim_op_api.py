@@ -1,6 +1,7 @@
 """Decides whether a call goes through an operator's hand-written op_api."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +48,8 @@ def choose_op_api(files: HostFiles, function: str) -> OpApi:
             return OpApi()
         if not any(map(_CALLS_L0OP.search, codes.values())):
             return OpApi(why_unused=f"that has no {function}")
+    elif other := _other_operators_entry(codes, entry, files.op_types):
+        return OpApi(why_unused=f"that only calls {other}, which is another operator's")
     # A function that does not reach the OpDef's entry launches through l0op, in some other file.
     elif not _CALLS_L0OP.search(codes[entry]) and (
         any("aclnnInner" in code for code in codes.values())
@@ -54,6 +57,17 @@ def choose_op_api(files: HostFiles, function: str) -> OpApi:
     ):
         return OpApi(entry)
     return OpApi(why_unused="that needs l0op calls", needs_l0op=True)
+
+
+def _other_operators_entry(codes: dict[Path, str], entry: Path, op_types: Iterable[str]) -> str:
+    """The function that an op_api hands its call to, if it never names its own OpDef's entry."""
+    code = "\n".join(codes.values())
+    if "aclnnInner" in code or _CALLS_L0OP.search(code):
+        return ""
+    own = re.findall(r"\b(aclnn\w+)GetWorkspaceSize\s*\([^;{}]*\)\s*{", code)
+    own += [f"aclnn{op_type}" for op_type in op_types]
+    called = re.findall(r"(?:\breturn|=)\s*(aclnn\w+)GetWorkspaceSize\s*\(", codes[entry])
+    return next((name for name in called if name not in own), "")
 
 
 def op_api_of(operator: Operator, files: HostFiles) -> OpApi:
