@@ -19,14 +19,16 @@ def build_direct_operator(operator: Operator, settings: BuildSettings) -> Path:
     repository, own_api = sources.repository, sources.own_api
     options = sources.all_kernel_options
     flags = [option for option in options if option.startswith(("-D", "-U"))]
-    flags += [f"-include{header}" for header in sources.include_first]
-    host_flags = [f"-D{macro}" for macro in (*repository.host_macros, *sources.host_macros)]
+    # The passes for the cores read the host's code too.
+    flags += [f"-D{macro}" for macro in (*repository.host_macros, *sources.host_macros)]
+    first: list[str | Path] = ["kernel_operator.h"] * bool(own_api.for_kernels)
+    first += [*own_api.for_kernels, *own_api.for_host_code, *sources.include_first]
+    flags += [word for header in first for word in ("-include", str(header))]
     wanted = DirectBuild(
         f"libcomm_ops_direct_{operator.name}.so",
         operator.direct_files,
         include_dirs=[*own_api.include_dirs, *sources.include_dirs, *repository.include_dirs],
         flags=flags,
-        host_flags=host_flags,
         soc=settings.soc,
         auto_sync="--cce-auto-sync=off" not in options,
         debug=settings.debug,

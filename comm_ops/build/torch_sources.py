@@ -104,6 +104,6 @@ def _reached_texts(source: Path, include_dirs: Sequence[Path]) -> list[str]:
             continue
         texts[real] = text_of(path)
         for name in (each for each in names_in(texts[real]) if not each.startswith(_OF_TORCH)):
-            places = (os.path.join(top, name) for top in (os.path.dirname(path), *include_dirs))
+            places = (os.path.join(top, name) for top in (Path(path).parent, *include_dirs))
             pending += filter(os.path.isfile, places)
     return list(texts.values())

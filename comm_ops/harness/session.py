@@ -220,8 +220,8 @@ class Session:
         caller = self._subject.caller
         if isinstance(caller, DirectCaller) and (case.invalid or case.other_form):
             first = calls_of(self._operator, case, self._world.members, "sim", self._options.soc)[0]
-            mistake = self._mistake(case) if case.invalid else None
-            return caller.cannot_make(first.steps[-1].on(0), mistake, case.other_form)
+            wrong = self._mistake(case) if case.invalid else None
+            return caller.cannot_make(first.steps[-1].on(0), wrong, case.other_form)
         varied = {case.other_form} if case.other_form else set()
         if case.invalid:
             mistake = self._mistake(case)

@@ -208,7 +208,7 @@ def _from_function(
         else:
             value = _PLACEHOLDERS.get("float" if c.type in REALS else c.type, 0)
             parameters.append(DraftParameter(c.name, "scalar", value=value, value_is_known=False))
-    uses_shmem = bool(re.search(r"\b(acl)?shmemx?_", code))
+    uses_shmem = bool(re.search(r"\b(acl)?shmemx?_", code) or names & {*Provided.SYMMETRIC.value})
     if not uses_shmem and (names & numbering or any(c.type == COMMUNICATOR for c in own)):
         parameters.append(DraftParameter("group", "scalar", value=FromCommunicator.NAME))
     direct = HostFunction(

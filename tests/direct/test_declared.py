@@ -139,13 +139,13 @@ def drafted(folder, name, source):
 
 @pytest.mark.parametrize(
     ("name", "source", "inputs", "output"),
-    [("gather_scale", "functions.asc", "x", "y"), ("ring", "ring.asc", "x", "y")],
+    [("gather_scale", "functions.asc", "x", "y"), ("ring_add", "ring.asc", "x", "y")],
 )
 def test_new_drafts_a_host_function_that_binds(tmp_path, name, source, inputs, output):
     operator = drafted(tmp_path, name, source)
     assert [each.name for each in operator.tensors] == [inputs, output]
     assert operator.communicates
-    assert bool(operator.direct.symmetric_bytes) == (name == "ring")
+    assert bool(operator.direct.symmetric_bytes) == (name == "ring_add")
     assert list(bound_functions(operator)) == list(operator.direct.names)
 
 

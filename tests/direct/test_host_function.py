@@ -11,6 +11,24 @@ from comm_ops.findings.entries import FILE_NAME, PLACEHOLDER
 pytestmark = [pytest.mark.multidevice, pytest.mark.xdist_group("direct_functions")]
 
 
+TWICE = """
+from comm_ops.declaration import HostFunction, Input, Operator, Output
+
+OPERATOR = Operator(
+    name="twice",
+    inputs=(Input("x", "N"),),
+    outputs=(Output("y", "N"),),
+    dtypes=("float16", "float32"),
+    sample=(100,),
+    direct=HostFunction("twice.cpp", {"fp16": "in_half", "fp32": "in_float"}),
+    include_dirs=("../../sources",),
+    include_first=("first.h",),
+    macros=("FACTOR=2",),
+    host_macros=("BLOCKS=2",),
+)
+"""
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
@@ -108,6 +126,31 @@ def test_a_missing_barrier_is_a_race_between_ranks(project):
     assert run.status == 1, run.output
     assert "race-between-ranks" in run.output
     assert place_of("the load") in run.output
+
+
+def test_a_refusal_on_one_rank_ends_the_kernel_of_the_other(project):
+    run = project.run("ring_add", "--timeout=0", ranks=2, FUNCTION="ring_add_or_refuse")
+    assert run.status == 3, run.output
+    assert "ring_add_or_refuse returned 7" in run.output
+
+
+def test_the_build_takes_the_settings_of_the_declaration(project):
+    folder = project.root / "experimental/twice"
+    folder.mkdir()
+    (project.root / "sim_include").mkdir()
+    (project.root / "sim_include/extra_kernel_api.h").write_text("using Number = half;")
+    (folder / "first.h").write_text('#include "acl/acl.h"\n#include "scale.h"')
+    (folder / "twice.cpp").write_text(
+        "template <class T> void twice(GM_ADDR x, GM_ADDR y, int64_t n, void* stream) {\n"
+        "  scale<T><<<BLOCKS, nullptr, stream>>>(x, nullptr, y, n, FACTOR, 0);\n}\n"
+        "void in_half(GM_ADDR x, GM_ADDR y, int n, aclrtStream s) { twice<Number>(x, y, n, s); }"
+        "void in_float(GM_ADDR y, GM_ADDR x, int n, aclrtStream s) { twice<float>(x, y, n, s); }"
+    )
+    (folder / "op.py").write_text(TWICE)
+    (project.root / "golden/twice.py").write_text("def golden(x, *, rank): return 2 * x[rank]")
+    run = project.run("twice", "--level=l1", "--shape=100")
+    assert run.status == 0, run.output
+    assert {"fp16", "fp32"} == {each.split("_")[2] for each in run.ids("pass")}
 
 
 def test_check_builds_it_and_says_what_does_not_fit(project):

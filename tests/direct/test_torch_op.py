@@ -72,6 +72,11 @@ def test_an_output_may_be_an_argument(project):
     assert run.status == 0, run.output
 
 
+def test_lists_in_place_and_shmem_on_two_ranks(project):
+    run = project.run("torch_ring", ranks=2)
+    assert run.status == 0, run.output
+
+
 def test_a_crash_is_no_refusal(project):
     run = project.run("torch_scale", fault="crash")
     assert run.status == 3, run.output

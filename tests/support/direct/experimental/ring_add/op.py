@@ -12,7 +12,7 @@ OPERATOR = Operator(
     sources="../../sources",
     direct=HostFunction(
         "ring.asc",
-        "ring_add",
+        os.environ.get("FUNCTION", "ring_add"),
         arguments={"fault": int(os.environ.get("FAULT", 0))},
         symmetric_bytes=2**16,
     ),
