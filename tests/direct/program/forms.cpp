@@ -127,6 +127,7 @@ SCENARIO(initialisers) { std::printf("%d\n", initialisations > 0); }
 inline int which_pass() { return __NPU_ARCH__; }
 #else
 inline int which_pass() { return -1; }
+__simd_vf__ inline void for_ascend950() { AscendC::Reg::MaskReg mask; }
 #endif
 __global__ __vector__ void ask_pass(int* out) { *out = which_pass(); }
 

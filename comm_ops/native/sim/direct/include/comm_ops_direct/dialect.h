@@ -35,6 +35,11 @@ constexpr uint64_t ASC_BT_SIZE = comm_ops::sim::kThisChip.bytes_of(comm_ops::sim
 #define __host__ __host__
 #define KERNEL_TASK_TYPE_DEFAULT(type)
 #define __BLOCK_LOCAL__
+// With no __NPU_ARCH__, the host may get the branch that is meant for ascend950.
+#define __simd_vf__ __aicore__
+#define __simd_callee__ __aicore__
+#define __simt_vf__ __aicore__
+#define __simt_callee__ __aicore__
 #else
 #include "comm_ops_kernel/block_local.h"
 #include "sim/views.h"
