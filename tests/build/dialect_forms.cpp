@@ -110,6 +110,11 @@ template <int RANK> class Point {
   int first, preset = 10, last;
   int kept;
 };
+
+namespace AscendC {
+struct Tensor {};
+template <class T> int Width(Tensor) { return sizeof(T); }
+}
 // clang-format on
 
 struct Late {
@@ -163,6 +168,8 @@ int main() {
 
   static_assert(Scale(3)(4) == 12);
   CHECK(Scale(Late{5}).of({6}) == 30);
+
+  CHECK(Width<double>(AscendC::Tensor()) == 8);
 
   // These only look like the qualifiers.
   CHECK(numbers[host] == 6 && (numbers[aicore] and numbers[host]));

@@ -5,6 +5,7 @@ import re
 from comm_ops.build.dialect.constexpr_calls import allow_calls_in_constexpr
 from comm_ops.build.dialect.constructors import initialize_members
 from comm_ops.build.dialect.deduction import widen_deduced_values
+from comm_ops.build.dialect.lookup import declare_called_templates
 from comm_ops.build.dialect.specializations import rewrite_specializations
 from comm_ops.build.dialect.unit import Unit, is_name
 
@@ -37,6 +38,7 @@ def rewrite_dialect(unit: Unit) -> None:
     _remove_qualifiers(unit)
     widen_deduced_values(unit)
     initialize_members(unit)
+    declare_called_templates(unit)
     allow_calls_in_constexpr(unit)
     rewrite_specializations(unit)
 
