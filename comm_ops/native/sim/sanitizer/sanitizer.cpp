@@ -12,6 +12,8 @@ namespace {
 
 // A rank does not poll for its own larger writes to an output or a peer, and they are most of all.
 constexpr size_t kLargestOutboundFlag = 512;
+// Bounds the memory that one line takes; the finding then counts no further.
+constexpr size_t kMostUnwrittenReads = 4096;
 
 // These count on over all communicators, so that their histories can meet in a later launch.
 std::atomic<uint32_t> launches_so_far = 0;
@@ -305,15 +307,38 @@ void Sanitizer::write(Issued& instruction, const Range& range, AccessKind kind,
 void Sanitizer::retired(Issued& instruction) {
   for (int operand = 0; operand < Dataflow::kSources; ++operand) {
     const Dataflow::Source& source = instruction.flow.sources[operand];
-    // A line that walks over a whole tile meets values first, and then only the padding of a tail.
-    const OperandSite site = {instruction.call.site.line, operand, instruction.call.site.file};
-    if (source.has_other && instruction.pipe == Pipe::kV) operands_with_values_.insert(site);
-    if (!source.has_unwritten || source.has_other || operands_with_values_.count(site)) continue;
-    const Access access =
-        describe(instruction, {source.begin, source.end, nullptr}, AccessKind::kRead);
-    report_garbage(access, {Content::kUnwritten}, machine_.regions.holding(source.begin),
-                   format("%s reads %s, which ", access.call.api,
-                          name_range(access, source.begin, source.end).c_str()));
+    if (!source.has_unwritten && !source.has_other) continue;
+    if (instruction.pipe != Pipe::kV) {
+      if (!source.has_other) report_unwritten(unwritten_read(instruction, source));
+      continue;
+    }
+    const Site& site = instruction.call.site;
+    VectorOperand& seen = vector_operands_[{site.line, operand, site.file}];
+    seen.has_had_values |= source.has_other;
+    if (!seen.has_had_values && seen.unwritten.size() < kMostUnwrittenReads) {
+      seen.unwritten.push_back(unwritten_read(instruction, source));
+    }
+  }
+}
+
+Sanitizer::UnwrittenRead Sanitizer::unwritten_read(const Issued& instruction,
+                                                   const Dataflow::Source& source) {
+  return {describe(instruction, {source.begin, source.end, nullptr}, AccessKind::kRead),
+          source.begin, source.end};
+}
+
+void Sanitizer::report_unwritten(const UnwrittenRead& read) {
+  report_garbage(read.access, {Content::kUnwritten}, machine_.regions.holding(read.begin),
+                 format("%s reads %s, which ", read.access.call.api,
+                        name_range(read.access, read.begin, read.end).c_str()));
+}
+
+// Kernels compute on whole tiles, so at a tail some calls of a line, or some cores, get only
+// padding. That is garbage like any other. A line that never gets a value is a mistake.
+void Sanitizer::check_vector_operands() {
+  for (const auto& [site, operand] : vector_operands_) {
+    if (operand.has_had_values) continue;
+    for (const UnwrittenRead& read : operand.unwritten) report_unwritten(read);
   }
 }
 
@@ -439,6 +464,7 @@ void Sanitizer::save_history() {
 }
 
 void Sanitizer::finish(bool completed) {
+  check_vector_operands();
   repeated_values_.finish();
   scalar_caches_.finish();
   flags_.report(machine_, launch_, completed);

@@ -70,6 +70,17 @@ class Sanitizer : public Observer {
 
   using OperandSite = std::tuple<int, int, const char*>;  // the line, the operand and the file
 
+  struct UnwrittenRead {
+    Access access;
+    uintptr_t begin;
+    uintptr_t end;
+  };
+
+  struct VectorOperand {
+    bool has_had_values = false;
+    std::vector<UnwrittenRead> unwritten;  // the calls that found it unwritten throughout
+  };
+
   struct InputReads {
     std::vector<LoggedAccess> first;
     std::map<int, LoggedAccess> rest;  // one for each pipe of each core
@@ -99,6 +110,9 @@ class Sanitizer : public Observer {
   std::string name_range(const Access& access, uintptr_t begin, uintptr_t end) const;
   void report_garbage(const Access& user, const Content& content, const Region* region,
                       const std::string& message);
+  UnwrittenRead unwritten_read(const Issued& instruction, const Dataflow::Source& source);
+  void report_unwritten(const UnwrittenRead& read);
+  void check_vector_operands();
   void check_results();
   void save_history();
 
@@ -111,7 +125,7 @@ class Sanitizer : public Observer {
   std::vector<std::array<Shadow, kSpaceCount>> local_{kAgentsPerRank};
   std::unordered_map<const Region*, InputReads> input_reads_;
   std::set<const Region*> written_inputs_;
-  std::set<OperandSite> operands_with_values_;  // of vector calls
+  std::map<OperandSite, VectorOperand> vector_operands_;
   PolledFlags flags_;
   ScalarCaches scalar_caches_;
   RepeatedValues repeated_values_;

@@ -135,11 +135,11 @@ KERNEL(padding_in_a_sum) {
   a.GetValue(0);
 }
 
-// The second call of the line meets only padding.
+// The first call of the line meets only padding.
 KERNEL(padding_of_a_whole_tile) {
   Row row;
   Duplicate(row.a, 1, 20);
-  for (int at = 0; at < 64; at += 32) {
+  for (int at = 32; at >= 0; at -= 32) {
     Adds(row.b[at], row.a[at], 1, 32);  // <padding_of_a_whole_tile>
   }
   row.b.GetValue(variant ? 40 : 19);
