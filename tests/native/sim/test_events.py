@@ -86,7 +86,7 @@ def test_each_space_has_its_own_size_and_shadow(variant, rule, words):
 
 def test_a_vector_core_has_no_l1():
     (text,) = launch("events.l1_on_a_vector_core").texts
-    assert "SetValue writes L1, which a vector core does not have" in text
+    assert "Duplicate writes L1, which a vector core does not have" in text
 
 
 def test_a_crash_in_the_simulator_is_not_the_kernels():

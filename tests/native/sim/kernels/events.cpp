@@ -95,7 +95,7 @@ KERNEL(spaces) {
   if (variant == 2) DataCopy(l0b, l0a, 256);
 }
 
-KERNEL(l1_on_a_vector_core) { LocalTensor<half>(TPosition::A1, 0, 256).SetValue(0, 1); }
+KERNEL(l1_on_a_vector_core) { Duplicate(LocalTensor<half>(TPosition::A1, 0, 256), half(1), 16); }
 
 KERNEL(faults_in_the_simulator) {
   float value;
