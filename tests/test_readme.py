@@ -51,7 +51,7 @@ def test_the_manual_names_every_flag(command, capsys):
         main([command, "--help"])
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     rows = re.findall(r"^  (-.*?)(?:  |$)", capsys.readouterr().out, re.MULTILINE)
-    spellings = [re.findall(r"(?<![\w|])--?[a-z][\w-]*", row) for row in rows]
+    spellings = [re.findall(r"(?<![\w|])--?[a-zA-Z][\w-]*", row) for row in rows]
     has_only_help = command == "cache"
     assert len(spellings) == 1 if has_only_help else len(spellings) > 1
     assert [flags for flags in spellings if not any(flag in manual for flag in flags)] == []
