@@ -28,6 +28,7 @@ from comm_ops.build.cache import (
 from comm_ops.build.cache_records import read_record
 from comm_ops.build.cache_users import children, hold
 from comm_ops.build.compiler import BuildError, Compiler, parse_depfile
+from comm_ops.build.dialect.own_names import YieldNames, clashing_names
 from comm_ops.build.dialect.rewriting import Rewrite, compile_rewritten, identity_of
 from comm_ops.build.digests import CLOCK_TICK_NS, signature_of
 from comm_ops.build.inputs import Inputs
@@ -42,6 +43,7 @@ MOST_ATTEMPTS = 5
 _SOURCE_ERROR = re.compile(r":\d+:\d+: error: ")
 _LISTING_NAME = re.compile(r"[0-9a-f]{24}")
 _OUTPUT, _WARNINGS, _ERRORS = "object.o", "warnings", "errors"
+_Outcome = tuple[dict[str, str], list[str]]
 
 
 @dataclass(frozen=True)
@@ -174,9 +176,7 @@ class ObjectRecipe:
                 searched = self.compiler.include_path(self.flags)
                 # From here on, a save gets a time after `started`.
                 time.sleep(max(0, started + CLOCK_TICK_NS - time.time_ns()) / 1e9)
-                texts, read = self._run(arguments, scratch)
-                if may_need_plain_fields(texts.get(_ERRORS, "")):
-                    texts, read = self._run([PLAIN_FIELDS, *arguments], scratch)
+                texts, read = self._run_leniently(arguments, scratch)
                 if standard:
                     read = [path for path in read if not path.startswith(str(standard.folder))]
                     read += standard.listing.installed_files
@@ -207,12 +207,29 @@ class ObjectRecipe:
             signature_of(folder.stat()) for folder in folders if not folder.is_relative_to(root)
         ]
 
-    def _run(self, arguments: Sequence[str], scratch: Path) -> tuple[dict[str, str], list[str]]:
+    def _run_leniently(self, arguments: Sequence[str], scratch: Path) -> _Outcome:
+        """Tries again where the simulator's own headers may have caused the errors."""
+        first = self._run(arguments, scratch, self.rewrites)
+        if may_need_plain_fields(first[0].get(_ERRORS, "")):
+            arguments = [PLAIN_FIELDS, *arguments]
+            first = self._run(arguments, scratch, self.rewrites)
+        names: set[str] = set()
+        texts, read = first
+        # The values of an enumeration clash only once its own name no longer does.
+        while more := clashing_names(self.inputs.located(texts.get(_ERRORS, ""))) - names:
+            names |= more
+            rewrites = [YieldNames(tuple(sorted(names))), *self.rewrites]
+            texts, read = self._run(arguments, scratch, rewrites)
+        return first if _ERRORS in texts else (texts, read)
+
+    def _run(
+        self, arguments: Sequence[str], scratch: Path, rewrites: Sequence[Rewrite]
+    ) -> _Outcome:
         """Returns the entry's texts by name, and the files that were read."""
         depfile = scratch / "object.d"
         arguments = [*arguments, "-MD", "-MT", "object", "-MF", str(depfile)]
         try:
-            warned = self._run_compiler(arguments, scratch / _OUTPUT)
+            warned = self._run_compiler(arguments, scratch / _OUTPUT, rewrites)
             printed = with_errors_restored(warned)
             failed = printed != warned
         except BuildError as error:
@@ -225,11 +242,13 @@ class ObjectRecipe:
         texts = {_ERRORS if failed else _WARNINGS: self.inputs.portable_message(printed)}
         return texts, parse_depfile(os.fsdecode(depfile.read_bytes()))
 
-    def _run_compiler(self, arguments: Sequence[str], output: Path) -> str:
-        if not self.rewrites:
+    def _run_compiler(
+        self, arguments: Sequence[str], output: Path, rewrites: Sequence[Rewrite]
+    ) -> str:
+        if not rewrites:
             return self.compiler.run([*arguments, "-c", self.source, "-o", output], self._failure)
         return compile_rewritten(
-            self.compiler, self.source, self.rewrites, arguments, output, self._failure
+            self.compiler, self.source, rewrites, arguments, output, self._failure
         )
 
     def _store(

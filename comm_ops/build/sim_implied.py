@@ -55,4 +55,7 @@ def _lacks_macro(scan: KernelScan, name: str) -> bool:
 
 def _may_declare(code: str, name: str) -> bool:
     after_a_type = rf"\b(?!return\b|case\b|else\b)\w+\s+{name}\b"
-    return re.search(rf"{after_a_type}|\b{name}\s*=[^=]|\benum\b[^;]*\b{name}\b", code) is not None
+    return (
+        re.search(rf"{after_a_type}|\b{name}\s*(?:=[^=]|[{{(\[])|\benum\b[^;]*\b{name}\b", code)
+        is not None
+    )
