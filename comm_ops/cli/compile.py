@@ -1,6 +1,7 @@
 """`comm-ops compile SOURCE ... -o PROGRAM`, which also takes the options of CANN's compiler."""
 
 import argparse
+import codecs
 import os
 import re
 import sys
@@ -31,6 +32,8 @@ _WITH_NEXT_WORD = {"-x": "-x{}", "-mllvm": "-mllvm={}", "-isystem": "-isystem{}"
 _FOR_ALL_PASSES = re.compile(
     r"-std=.*|-isystem.+|-include.+|-w|-f(no-)?(exceptions|(un)?signed-char)"
 )
+# The simulator's headers need C++17.
+_OLDER_STANDARD = re.compile(r"^(-std=(?:c|gnu)\+\+)(?:98|03|0x|11|1y|14)$")
 _FOR_THE_HOST = re.compile(r"-W(?!l,).*|-f(?!sanitize|lto|no-rtti).+|-m(arch|tune|cpu)=.*")
 _FOR_THE_LINKER = re.compile(r"-Wl,.*|-rdynamic|-fopenmp")
 _ONE_STEP = "give all the sources in one command: the build cache recompiles only what has changed"
@@ -120,6 +123,7 @@ def parse_arguments(parser: argparse.ArgumentParser, words: list[str]) -> argpar
             word = _WITH_NEXT_WORD.get(word, "-include{}").format(next(rest, ""))
         word = {"--cce-auto-sync": "--cce-auto-sync=on", "-O": "-O1"}.get(word, word)
         word = "-g" if re.fullmatch(r"-g(gdb)?[1-3]?", word) else word
+        word = _OLDER_STANDARD.sub(r"\g<1>17", word)
         if _FOR_THE_LINKER.fullmatch(word):
             link_flags.append(word)
         if _WITHOUT_EFFECT.fullmatch(word):
@@ -185,6 +189,8 @@ def _sorted_inputs(paths: Sequence[Path], output: Path) -> tuple[list[Path], lis
             raise UsageError(f"{path} is not a file")
         if path.suffix not in _SOURCES and not _LINKED.fullmatch(path.name):
             raise UsageError(f"{path}: a source's name ends with {', '.join(_SOURCES)}")
+        if path.suffix in _SOURCES and _is_in_utf16(path):
+            raise UsageError(f"{path} is in UTF-16, which compilers do not read. Save it as UTF-8")
         if output.exists() and output.samefile(path):
             raise UsageError(f"-o {path} would overwrite an input")
     if output.suffix in _SOURCES:
@@ -194,6 +200,13 @@ def _sorted_inputs(paths: Sequence[Path], output: Path) -> tuple[list[Path], lis
         raise UsageError(f"-o {output} {fault}")
     sources = [path for path in paths if path.suffix in _SOURCES]
     return sources, [os.path.abspath(path) for path in paths if path not in sources]
+
+
+def _is_in_utf16(path: Path) -> bool:
+    try:
+        return path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _chip(arguments: argparse.Namespace) -> tuple[str, int]:

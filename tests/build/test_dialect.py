@@ -32,6 +32,7 @@ TO_REWRITE = [
 ]
 TO_LEAVE = [
     "struct F { constexpr F ( ) : a ( 1 ) { a = 2 ; b = 3 ; } int a , b = 0 ; G c ; } ;",
+    "struct H { constexpr decltype ( auto ) at ( ) { return a [ 0 ] ; } int a [ 1 ] ; } ;",
     "union U { constexpr U ( ) : a ( ) { b = 1 ; } int a , b ; } ;",
     "template < class T , T > struct P ; template < int N > struct Q < P < int , N > > ;",
     "x = a [ host ] + b [ aicore ] ;",

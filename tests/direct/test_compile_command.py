@@ -88,6 +88,33 @@ def test_types_of_main_may_be_a_templates_arguments(compile_in):
     assert output_of("program").startswith("5 ")
 
 
+def test_rarer_forms_of_plain_cpp(compile_in):
+    source = """
+#include <iostream>
+#include "kernel_operator.h"
+using namespace std;
+template <class T> struct Box { template <class U> int size(U); };
+template <> template <class U> int Box<int>::size(U) { return sizeof(U); }
+__global__ __vector__ void kernel(int* out, int count) {
+#pragma GCC unroll 2
+  for (int i = 0; i <= count; ++i) *out = i;
+}
+void start(int* out) try {
+  cout << dec;
+  kernel<<<1>>>(out, Box<int>().size(0.0));
+} catch (...) {
+}
+"""
+    assert compile_in({"k.asc": source}, "main.cpp k.asc -std=c++11 -o program") == (0, "")
+    assert output_of("program").startswith("8 ")
+
+
+def test_a_source_in_utf16_is_refused(compile_in, tmp_path):
+    (tmp_path / "k.asc").write_text(LAUNCH, encoding="utf-16")
+    status, error = compile_in({}, "k.asc -o program")
+    assert status == 2 and "Save it as UTF-8" in error
+
+
 def test_device_functions_of_another_source_need_dc(compile_in):
     files = {
         "k.asc": "__aicore__ int kind();\n"

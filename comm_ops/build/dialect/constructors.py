@@ -10,6 +10,7 @@ from itertools import takewhile
 from comm_ops.build.dialect.unit import Span, Unit, is_name
 
 _SPECIFIERS = ("explicit", "inline", "__inline__", "__forceinline__", "__aicore__", "__host__")
+_START_A_TYPE = ("decltype", "typeof", "__typeof", "__typeof__", "alignas")
 _NOT_DATA = {"static", "using", "typedef", "friend", "template", "struct", "class", "union", "enum"}
 
 
@@ -20,7 +21,8 @@ def initialize_members(unit: Unit) -> None:
         while tokens[name] in (*_SPECIFIERS, "[", "__attribute__"):
             bracket = name + (tokens[name] == "__attribute__")
             name = (unit.closing(bracket) or name) + 1
-        if is_name(tokens[name]) and tokens[name + 1] == "(" and (end := unit.closing(name + 1)):
+        is_called = is_name(tokens[name]) and tokens[name + 1] == "("
+        if is_called and tokens[name] not in _START_A_TYPE and (end := unit.closing(name + 1)):
             _complete(unit, name, end + 1)
 
 

@@ -261,8 +261,7 @@ def _function_definitions(unit: Unit, start: int, stop: int) -> Iterator[tuple[i
         head = tokens[start:index]
         if "namespace" in head or (len(head) == 2 and head[0] == "extern"):
             yield from _function_definitions(unit, index + 1, closing)
-        elif head and (head[0] != "template" or head[1:3] == ["<", ">"]):
-            first = _after_prefixes(unit, start)
+        elif head and tokens[first := _after_prefixes(unit, start)] not in ("template", "catch"):
             name, _ = declarator(unit, first)
             # A brace after a member's name starts its initial value.
             is_value = tokens[index - 1] != ")" and tokens[closing + 1] in (";", ",", "{")
@@ -277,7 +276,7 @@ def _after_prefixes(unit: Unit, index: int) -> int:
     while True:
         if tokens[index] == "extern" and tokens[index + 1].startswith('"'):
             index += 2
-        elif tokens[index] == "template":
+        elif tokens[index : index + 3] == ["template", "<", ">"]:
             index += 3
         elif tokens[index] == "[":
             index = (unit.closing(index) or index) + 1

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 )
 _MARKER = re.compile(r'# (\d+) "((?:\\.|[^"\\\n])*)"((?: \d)*)$', re.MULTILINE)
 _MARKER_LINE = re.compile(rf"\n{_MARKER.pattern}", re.MULTILINE)
+_LOOP_PRAGMA = re.compile(r"^[ \t]*#pragma (?:GCC (?:unroll|ivdep)|omp)\b.*", re.MULTILINE)
 _NAME = re.compile(r"(?!\d)[\w$\x80-\U0010ffff]+")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
@@ -124,7 +125,10 @@ class Unit:
     def rewritten(self) -> bytes:
         pieces, done = [], 0
         for index in sorted({*self._inserted, *self._replaced}):
-            pieces += [self.text[done : self._starts[index]], self._edited(index)]
+            between = self.text[done : self._starts[index]]
+            if index in self._replaced and index - 1 in self._replaced and "#" in between:
+                between = _LOOP_PRAGMA.sub("", between)  # its loop is gone
+            pieces += [between, self._edited(index)]
             done = self._end(index)
         return os.fsencode("".join([*pieces, self.text[done:], self._appended]))
 
