@@ -1,6 +1,7 @@
 """Builds a program or shared library whose sources launch kernels with `<<<>>>`."""
 
 import dataclasses
+import itertools
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,7 @@ from comm_ops.build.elf import ObjectFile
 from comm_ops.build.objects import CompiledObject
 from comm_ops.build.runtime import runtime_library
 from comm_ops.build.sim_errors import SimBuildError, readable, unsupported_api_advice
-from comm_ops.build.sim_gaps import gaps_in
+from comm_ops.build.sim_gaps import Gap, gaps_in
 from comm_ops.build.sim_library import DIRECT_INCLUDE, KERNEL_INCLUDES, simulator_library
 from comm_ops.build.sim_pointers import may_cast_offsets_to_pointers
 from comm_ops.build.toolchain import Source, Target, build, compile_failures, compiled_objects
@@ -39,7 +40,7 @@ def build_direct(
     paths = list(dict.fromkeys(Path(os.path.abspath(source)) for source in asked.sources))
     groups = [paths] if asked.shares_device_code else [[path] for path in paths]
     units = [DeviceUnit(asked, group, compile_all) for group in groups]
-    with _explained():
+    with _explained(asked):
         hosts = [each.host() for unit in units for each in unit.passes]
         early = [source for unit in units for source in unit.first_passes()]
         compiled = _compiled([*hosts, *early], asked.debug, jobs)[: len(hosts)]
@@ -152,14 +153,24 @@ __attribute__((constructor(101))) static void start() {{ {start} }}
     return Source(path, include_dirs=[DIRECT_INCLUDE, *KERNEL_INCLUDES])
 
 
+def _system_folder_with(errors: Sequence[Gap], flags: Sequence[str]) -> str | None:
+    """The rewrite passes over system headers."""
+    folders = [folder for flag, folder in itertools.pairwise(flags) if flag == "-isystem"]
+    return next((f for f in folders for gap in errors if gap.file.startswith(f"{f}/")), None)
+
+
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(asked: DirectBuild) -> Iterator[None]:
     try:
         yield
     except BuildError as error:
         gaps, summary = gaps_in(error.output), error.summary
         if advice := unsupported_api_advice(gaps):
             summary += advice
+        elif folder := _system_folder_with(gaps.others, asked.flags):
+            summary += f". If {folder} holds Ascend C, give it with -I and not with -isystem"
+        elif [(gap.what, gap.file) for gap in gaps.names] == [("main", "")]:
+            summary += ". No source defines main: add one that does, or use --shared"
         elif missing := [*gaps.headers, *gaps.names]:
             remedy = "give its folder with -I" if gaps.headers else "declare it"
             remedy = remedy if missing[0].file else "add the source or the library that defines it"

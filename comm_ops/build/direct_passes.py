@@ -27,6 +27,8 @@ _HEADERS = DIRECT_INCLUDE / "comm_ops_direct"
 _HOST_INCLUDES = (*HOST_INCLUDES, NATIVE_DIR / "include" / "aclnn")
 _DIALECT = re.compile(r"<<<|\b(?:__global__|__aicore__|__gm__|GM_ADDR)\b|\baicore\s*\]")
 _THROWS = re.compile(r"\b(?:try|throw)\b")
+# g++ lacks `#pragma unroll`, and the host's pass drops the bodies that use those names.
+_FALSE_WARNINGS = ("-Wno-unknown-pragmas", "-Wno-unused-parameter", "-Wno-unused-function")
 # Symbols are kept apart by objcopy, which also serves -dc.
 _DEVICE_FLAGS = (
     *(flag for flag in UNIT_FLAGS if flag != "-fwhole-program"),
@@ -110,7 +112,7 @@ class SourcePasses:
         ]
         rewrite = HostPass(self._unit_symbol, self._workspace_from_end)
         rewrites = [remove_places, rewrite_dialect, rewrite, empty_device_functions]
-        return Source(self.path, [*flags, *own], self._folders, rewrites=rewrites)
+        return Source(self.path, [*flags, *own, *_FALSE_WARNINGS], self._folders, rewrites=rewrites)
 
     def device(self, kind: str) -> Source:
         flags = ["-xc++", *_DEVICE_FLAGS, *self._dialect_flags, *self._core_macros(kind)]

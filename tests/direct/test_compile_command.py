@@ -95,9 +95,13 @@ def test_rarer_forms_of_plain_cpp(compile_in):
 using namespace std;
 template <class T> struct Box { template <class U> int size(U); };
 template <> template <class U> int Box<int>::size(U) { return sizeof(U); }
+static __aicore__ void store(int* out, int count) {
+#pragma unroll
+  for (int i = 0; i <= count; ++i) *out = i;
+}
 __global__ __vector__ void kernel(int* out, int count) {
 #pragma GCC unroll 2
-  for (int i = 0; i <= count; ++i) *out = i;
+  for (int i = 0; i < 2; ++i) store(out, count);
 }
 void start(int* out) try {
   cout << dec;
@@ -105,8 +109,19 @@ void start(int* out) try {
 } catch (...) {
 }
 """
-    assert compile_in({"k.asc": source}, "main.cpp k.asc -std=c++11 -o program") == (0, "")
+    options = "-std=c++11 -Wall -Wextra -Werror"
+    assert compile_in({"k.asc": source}, f"main.cpp k.asc {options} -o program") == (0, "")
     assert output_of("program").startswith("8 ")
+
+
+@pytest.mark.parametrize(
+    ("folder", "advice"),
+    [("-isystem kernels", "give it with -I and not"), ("-I kernels", "No source defines main")],
+)
+def test_advice_on_the_command_line(compile_in, folder, advice):
+    files = {"kernels/k.h": "[aicore] inline void f() {}\n", "k.asc": "#include <k.h>\n"}
+    status, error = compile_in(files, f"k.asc {folder} -o program")
+    assert status == 2 and advice in error
 
 
 def test_a_source_in_utf16_is_refused(compile_in, tmp_path):
