@@ -119,7 +119,7 @@ def _copied_headers(release: tuple[int, int], is_a5: bool) -> tuple[Path, dict[P
     for path in {path for top in own for path in top.rglob("*.h")}:
         if not headers.fullmatch(path.name):
             names = kernel_names if any(map(path.is_relative_to, KERNEL_INCLUDES)) else host_names
-            text = names.sub(r"comm_ops_absent_\g<0>", path.read_text(encoding="utf-8"))
+            text = _without(names, path.read_text(encoding="utf-8"))
             texts[str(_COPY / path.relative_to(SIM_DIR))] = text
     root = generated_folder(texts)
     aliases = (name for name in kernel_alias_names() if not headers.fullmatch(Path(name).name))
@@ -129,6 +129,16 @@ def _copied_headers(release: tuple[int, int], is_a5: bool) -> tuple[Path, dict[P
             dict.fromkeys(aliases, '#include "kernel_operator.h"\n')
         ),
     }
+
+
+def _without(names: re.Pattern[str], header: str) -> str:
+    """CANN's older Hccl tiling classes do have the fields that its newer structures hide."""
+    return "".join(
+        line
+        if line.startswith("TILING_DATA_FIELD_DEF")
+        else names.sub(r"comm_ops_absent_\g<0>", line)
+        for line in header.splitlines(keepends=True)
+    )
 
 
 def _any_word(lists: Sequence[str]) -> re.Pattern[str]:

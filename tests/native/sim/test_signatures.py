@@ -124,6 +124,17 @@ def test_warnings_follow_the_simulated_release(version, text, reasons, tmp_path,
     assert cann_refusals([kernel(tmp_path / "a.cpp")], "ascend910b") == expected
 
 
+def test_only_the_older_hccl_tiling_shows_its_fields(tmp_path):
+    (tmp_path / "a.cpp").write_text(
+        '#include "tiling/hccl/hccl_tiling.h"\n'
+        "void older(optiling::Mc2HcommCfg& tiling) { tiling.set_opType(2); }\n"
+        "void newer(Mc2CcTiling& tiling) { tiling.opType = 2; }\n"
+    )
+    source = Source(tmp_path / "a.cpp", [], HOST_INCLUDES)
+    (warning,) = cann_refusals([source], "ascend910b")
+    assert "a.cpp:3: it has no" in warning
+
+
 @pytest.mark.parametrize("release", [(8, 5), (9, 0)])
 def test_our_own_host_headers_give_no_warning(release, tmp_path):
     top = HOST_INCLUDES[0]
