@@ -117,6 +117,6 @@ def test_a_kernel_goes_on_after_a_division_by_zero(sanitize):
     assert launch("rules.divisions", out=out, variant=2).output.tolist() == [4] * 6 + [1]
     outcome = launch("rules.divisions", out=out, sanitize=sanitize)
     (finding,) = outcome.findings
-    assert (outcome.errors, outcome.outputs[0][6]) == ([0], 1)
+    assert (outcome.errors, outcome.outputs[0].tolist()) == ([0], [7] * 6 + [1])
     assert (finding["severity"], finding["count"]) == ("warning", 12)
     assert outcome.at_lines() == {("division-by-zero", marked_line("rules", "divides"))}

@@ -63,11 +63,10 @@ bool goes_on_after_division(Core& core, int signal, const siginfo_t& info, void*
   std::vector<uintptr_t> calls(instructions, instructions + frame_count - kFaultingFrame);
   for (size_t i = 1; i < calls.size(); ++i) --calls[i];
   // Also with the sanitizer off, since nothing else would explain a wrong result.
-  core.machine->findings.add(
-      {"division-by-zero",
-       Severity::kWarning,
-       "an integer is divided by zero. The result is garbage, so it must not be used",
-       {core.place({"divides", site_in_code(calls.data(), calls.size())})}});
+  core.machine->findings.add({"division-by-zero",
+                              Severity::kWarning,
+                              kDivisionByZero,
+                              {core.place({"divides", site_in_code(calls.data(), calls.size())})}});
   return true;
 }
 

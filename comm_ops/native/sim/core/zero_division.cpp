@@ -2,7 +2,7 @@
 
 #include <ucontext.h>
 
-#include "core/core.h"
+#include <cstdint>
 
 namespace comm_ops::sim {
 
@@ -25,10 +25,9 @@ bool skip_division_by_zero(void* context) {
   const int base = has_index ? code[1] & 7 : operand;
   const int displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
   registers[REG_RIP] = reinterpret_cast<greg_t>(code + 1 + has_index + displacement);
-  greg_t garbage = 0;
-  poison(reinterpret_cast<uint8_t*>(&garbage), is_wide ? 8 : 4);
-  registers[REG_RAX] = garbage;
-  if (!is_of_bytes) registers[REG_RDX] = garbage;
+  const greg_t dividend = is_wide ? registers[REG_RAX] : uint32_t(registers[REG_RAX]);
+  registers[REG_RAX] = is_of_bytes ? (dividend & 0xff) << 8 : 0;
+  if (!is_of_bytes) registers[REG_RDX] = dividend;
   return true;
 }
 

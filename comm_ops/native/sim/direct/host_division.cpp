@@ -46,10 +46,8 @@ void on_arithmetic_fault(int signal, siginfo_t* info, void* context) {
   sim::Place place = {0, "", "", "", sim::site_in_code(&instruction, 1).file, 0};
   const bool has_line = sim::find_line(place);
   const std::string line = has_line ? ":" + std::to_string(place.line) : "; -g shows the line";
-  std::fprintf(stderr,
-               "comm-ops: warning [division-by-zero] in host code: an integer is divided by zero. "
-               "The result is garbage, so it must not be used\n  %s%s\n",
-               place.file.c_str(), line.c_str());
+  std::fprintf(stderr, "comm-ops: warning [division-by-zero] in host code: %s\n  %s%s\n",
+               sim::kDivisionByZero, place.file.c_str(), line.c_str());
 }
 
 }  // namespace
