@@ -12,6 +12,7 @@ from comm_ops.build.compiler import BuildError
 from comm_ops.build.dialect.device_functions import empty_device_functions, remove_places
 from comm_ops.build.dialect.launches import DevicePass, HostPass
 from comm_ops.build.dialect.rules import rewrite_dialect
+from comm_ops.build.dialect.unit import Unit
 from comm_ops.build.leniency import LENIENT_FLAGS
 from comm_ops.build.sim_header_aliases import host_aliases, kernel_aliases
 from comm_ops.build.sim_kernels import UNIT_FLAGS, chip_macros, core_macros
@@ -79,7 +80,12 @@ class SourcePasses:
     @functools.cached_property
     def is_in_dialect(self) -> bool:
         """If not, it is plain C++, and must not meet names such as `half` and `likely`."""
-        return self.path.suffix == ".asc" or _DIALECT.search(self.scan.code) is not None
+        if self.path.suffix == ".asc":
+            return True
+        if not _DIALECT.search(self.scan.code):
+            return False
+        code = " ".join(token for token in Unit(self.scan.code).tokens if '"' not in token)
+        return _DIALECT.search(code.replace("operator <<<", "")) is not None
 
     @property
     def likely_first_kind(self) -> str | None:

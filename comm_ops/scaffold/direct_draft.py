@@ -28,7 +28,7 @@ _SCHEMA = re.compile(
 _DTYPE_WORDS = {
     "float16": r"kHalf|kFloat16|ScalarType::Half|half|ACL_FLOAT16",
     "bfloat16": r"kBFloat16|ScalarType::BFloat16|bfloat16_t|ACL_BF16",
-    "float32": r"kFloat|kFloat32|ScalarType::Float|ACL_FLOAT|Tensor<float",
+    "float32": r"kFloat|kFloat32|ScalarType::Float|ACL_FLOAT|\w*Tensor<float|__gm__ float",
     "int32": r"kInt|kInt32|ScalarType::Int|ACL_INT32",
 }
 _COUNT = re.compile(r"total|length|len$|count|numel|elem|^size$|^n$")

@@ -149,6 +149,13 @@ def test_new_drafts_a_host_function_that_binds(tmp_path, name, source, inputs, o
     assert list(bound_functions(operator)) == list(operator.direct.names)
 
 
+def test_new_guesses_the_dtype_from_a_kernels_tensors(tmp_path):
+    kernel = "__global__ void k(GM_ADDR x, GM_ADDR y) { GlobalTensor<float> in; }"
+    source = tmp_path / "neg.asc"
+    source.write_text(kernel + "void neg(void* stream, uint8_t* x, uint8_t* y) { k<<<1>>>(x); }")
+    assert drafted(tmp_path / "project", "neg", source).dtypes == ("float32",)
+
+
 def test_new_drafts_from_a_schema(tmp_path):
     operator = drafted(tmp_path, "scale", "torch_scale.asc")
     assert operator.direct == TorchOp("torch_scale.asc", "OWN_OPS::scale")

@@ -2,6 +2,7 @@
 
 A project may have supplied the name in sim_include/ before the simulator had it. And the Cube's
 headers take short global names, such as `inc` and `dec`, in sources that never use the Cube.
+So does fp16_t.h, with `op::DIM_0`.
 """
 
 import re
@@ -11,7 +12,7 @@ from comm_ops.build.dialect.unit import Unit
 from comm_ops.build.sim_own_api import FOLDER
 
 _OURS = "/comm_ops/native/"
-_OF_THE_CUBE = re.compile(r"/sim/(cube_\w+|hccl_context_types)\.h$")
+_YIELDING = re.compile(r"/(sim/cube_\w+|sim/hccl_context_types|opdev/fp16_t)\.h$")
 _DIAGNOSTIC = re.compile(r"^(.*?):\d+:\d+: (error|note): (.*)", re.MULTILINE)
 _CLASH = re.compile(
     r"(?:redefinition of|redeclaration of|multiple definition of|conflicting declaration"
@@ -52,4 +53,4 @@ def _is_given_up(files: list[str]) -> bool:
     ours = [file for file in files if _OURS in file]
     theirs = [file for file in files if file not in ours]
     is_supplied = any(f"/{FOLDER}/" in file for file in theirs)
-    return bool(ours and theirs) and (is_supplied or all(map(_OF_THE_CUBE.search, ours)))
+    return bool(ours and theirs) and (is_supplied or all(map(_YIELDING.search, ours)))

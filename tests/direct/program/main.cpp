@@ -2,6 +2,7 @@
 #include "common.h"
 
 [[maybe_unused]] static const int half = 2, block_idx = 0, GM_ADDRESS = 0;
+[[maybe_unused]] static const char kText[] = "<<< __global__ >>>";
 
 int main(int, char** arguments) {
   aclInit(nullptr);
