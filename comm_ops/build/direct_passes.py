@@ -11,6 +11,7 @@ from comm_ops.build.cache import generated_folder
 from comm_ops.build.compiler import BuildError
 from comm_ops.build.dialect.device_functions import empty_device_functions, remove_places
 from comm_ops.build.dialect.launches import DevicePass, HostPass
+from comm_ops.build.dialect.rewriting import Rewrite
 from comm_ops.build.dialect.rules import rewrite_dialect
 from comm_ops.build.dialect.unit import Unit
 from comm_ops.build.leniency import LENIENT_FLAGS
@@ -117,13 +118,13 @@ class SourcePasses:
             "-ftrack-macro-expansion=0",
         ]
         rewrite = HostPass(self._unit_symbol, self._workspace_from_end)
-        rewrites = [remove_places, rewrite_dialect, rewrite, empty_device_functions]
+        rewrites: list[Rewrite] = [remove_places, rewrite_dialect, rewrite, empty_device_functions]
         return Source(self.path, [*flags, *own, *_FALSE_WARNINGS], self._folders, rewrites=rewrites)
 
     def device(self, kind: str) -> Source:
         flags = ["-xc++", *_DEVICE_FLAGS, *self._dialect_flags, *self._core_macros(kind)]
         flags += ["-fexceptions"] * self._may_throw + ["-g"] * self._build.debug
-        rewrites = [rewrite_dialect, DevicePass(self._build.shares_device_code)]
+        rewrites: list[Rewrite] = [rewrite_dialect, DevicePass(self._build.shares_device_code)]
         source = Source(self.path, [*flags, *self._build.flags], self._folders, rewrites=rewrites)
         return self._with_torch(source)
 

@@ -218,7 +218,7 @@ class ObjectRecipe:
         # The values of an enumeration clash only once its own name no longer does.
         while more := clashing_names(self.inputs.located(texts.get(_ERRORS, ""))) - names:
             names |= more
-            rewrites = [YieldNames(tuple(sorted(names))), *self.rewrites]
+            rewrites: list[Rewrite] = [YieldNames(tuple(sorted(names))), *self.rewrites]
             texts, read = self._run(arguments, scratch, rewrites)
         return first if _ERRORS in texts else (texts, read)
 

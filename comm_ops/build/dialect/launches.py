@@ -177,7 +177,7 @@ def _remove_qualifiers(unit: Unit) -> None:
 def _parameter_name(unit: Unit, span: Span, number: int) -> str:
     """It gives the parameter one if that has none."""
     tokens = unit.tokens
-    places = []
+    places: list[int] = []
     end = span[1]
     for index in unit.outermost(*span):
         if tokens[index] in ("=", "[") or (places and tokens[index] == "__attribute__"):
