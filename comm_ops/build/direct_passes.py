@@ -152,7 +152,8 @@ class SourcePasses:
         return list(dict.fromkeys([*self._build.include_dirs, *own]))
 
     def _core_macros(self, kind: str) -> list[str]:
-        return [*chip_macros(self._soc), *core_macros(self._soc, kind), "-D__NPU_DEVICE__"]
+        chip = ["-D__CCE__", *chip_macros(self._soc)]
+        return [*chip, *core_macros(self._soc, kind), "-D__NPU_DEVICE__"]
 
     @property
     def _may_throw(self) -> bool:

@@ -110,6 +110,11 @@ class KernelRows:
         defines = [*chip_macros(self._soc), *types]
         defines += [option for option in self.files.options if option.startswith(("-D", "-U"))]
         scan = self._scan(defines)
+        # Template libraries need this macro. A kernel that g++ takes as it is may rely on its
+        # absence, to pass over what the simulator lacks.
+        if "__CCE__" in scan.source and scan.needs_rewrite:
+            defines.insert(0, "-D__CCE__")
+            scan = self._scan(defines)
         if "<<<" in scan.code:
             defines += _HIDE_DIRECT_LAUNCHES
             scan = self._scan(defines)
@@ -185,7 +190,7 @@ def generate_kernels(
 
 
 def chip_macros(soc: Soc) -> list[str]:
-    macros = ["__CCE__", f"__NPU_ARCH__={soc.npu_arch}", f"__CCE_AICORE__={soc.core_version}"]
+    macros = [f"__NPU_ARCH__={soc.npu_arch}", f"__CCE_AICORE__={soc.core_version}"]
     macros += ["__DAV_C310__"] if soc.core_version == 310 else []
     return [f"-D{macro}" for macro in (*macros, "ASCENDC_TPL_KERNEL", "DETERMINISTIC_MODE=0")]
 

@@ -138,8 +138,34 @@ def test_a_kernel_gets_what_it_uses_without_including_unless_it_has_its_own(tmp_
 def test_only_a_kernel_that_needs_it_is_rewritten(tmp_path):
     plain = "template <int> int f(); template <> int f<1>() { int host = 0; return (&host)[host]; }"
     assert not kernels_of(tmp_path, "", before=plain).sources[0].rewrites
-    library = "#ifdef __CCE__\n#define ANYWHERE inline[host, aicore]\n#endif\nANYWHERE void f() {}"
-    assert not find_gaps(kernels_of(tmp_path, "f();", before=library).sources)
+
+
+@pytest.mark.parametrize(
+    ("before", "sees_it"),
+    [("", 0), ("struct S { template <int> void f(); template <> void f<1>() {} };", 1)],
+)
+def test_only_a_kernel_that_gcc_refuses_anyway_sees_the_compilers_macro(tmp_path, before, sees_it):
+    before += """
+        #ifdef __CCE__
+        inline [host, aicore] constexpr int Seen() { return 1; }
+        #else
+        constexpr int Seen() { return 0; }
+        #endif
+    """
+    body = f"static_assert(Seen() == {sees_it});"
+    assert not find_gaps(kernels_of(tmp_path, body, before=before).sources)
+
+
+def test_a_kernel_keeps_its_own_helpers_beside_those_of_matmul(tmp_path):
+    before = """
+        #include "lib/matmul_intf.h"
+        using namespace AscendC;
+        constexpr uint32_t CeilDiv(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+        struct Impl { static constexpr int kSize = 1 << 20; };
+        enum Padding { PAD_SOME, PAD_NONE };
+    """
+    body = "static_assert(CeilDiv(Impl::kSize, 2) + PAD_NONE == (1 << 19) + 1);"
+    assert not find_gaps(kernels_of(tmp_path, body, before=before).sources)
 
 
 def test_a_cores_function_wins_over_a_host_function_like_it(tmp_path):

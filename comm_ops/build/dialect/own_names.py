@@ -13,6 +13,12 @@ from comm_ops.build.sim_own_api import FOLDER
 
 _OURS = "/comm_ops/native/"
 _YIELDING = re.compile(r"/(sim/cube_\w+|sim/hccl_context_types|opdev/fp16_t)\.h$")
+# Released projects may have these too, since the headers that hold them once lacked them.
+_GAINED = {
+    *("CeilDiv", "CeilAlign", "Impl", "DataCopyOutParams", "GetPhyType", "TSCM", "PAD_NONE"),
+    *("SetSyncBaseAddr", "set_ffts_base_addr", "icache_preload"),
+    *("OK", "Mc2ServerCfg", "Mc2HcommCfg", "BatchMatmulTiling"),
+}
 _DIAGNOSTIC = re.compile(r"^(.*?):\d+:\d+: (error|note): (.*)", re.MULTILINE)
 _CLASH = re.compile(
     r"(?:redefinition of|redeclaration of|multiple definition of|conflicting declaration"
@@ -46,11 +52,14 @@ def clashing_names(errors: str) -> set[str]:
         files = [] if text.endswith("is ambiguous") else [file]
         if found and (words := re.findall(r"\w+", re.sub(r"<[^<>]*>$", "", found[1] or found[2]))):
             clashes.append((words[-1], files))
-    return {name for name, places in clashes if _is_given_up(places)}
+    names = {name for name, places in clashes if _is_given_up(name, places)}
+    # Before `::`, g++ may take the namespace for the source's class and report no clash.
+    return names | {"Impl"} if "'AscendC::Impl'" in errors else names
 
 
-def _is_given_up(files: list[str]) -> bool:
+def _is_given_up(name: str, files: list[str]) -> bool:
     ours = [file for file in files if _OURS in file]
     theirs = [file for file in files if file not in ours]
     is_supplied = any(f"/{FOLDER}/" in file for file in theirs)
-    return bool(ours and theirs) and (is_supplied or all(map(_YIELDING.search, ours)))
+    is_new = name in _GAINED or all(map(_YIELDING.search, ours))
+    return bool(ours and theirs) and (is_supplied or is_new)
