@@ -17,6 +17,10 @@ KERNEL_LIBRARY = "libcomm_ops_kernel.so"
 _NO_TILING_TYPE = "COMM_OPS_TILING_TYPE"
 _MOST_OTHER_ERRORS = 10
 _MOST_COMPILER_LINES = 30
+_CONVOLUTION = re.compile(
+    r"\b(Conv2dParams|Conv2dTilling|GetConv2dTiling|Conv(3d|3dTiling|Common|Backprop)?Api"
+    r"|TConv3D\w+|conv3d_(bp_\w+_)?api|kernel_\w+_conv2d(_intf)?)\b"
+)
 _UNSUPPORTED_APIS = {
     "register": re.compile(r"\b(MicroAPI|Reg|RegTensor|reg_compute|__VEC_SCOPE__|__simd_\w+__)\b"),
     "SIMT": re.compile(r"\b(Simt|simt_api|threadIdx|LAUNCH_BOUND|__simt_\w+__)\b"),
@@ -70,6 +74,11 @@ def explained(kernel: Path | None = None) -> Iterator[None]:
 
 def unsupported_api_advice(gaps: Gaps) -> str:
     for gap in (*gaps.headers, *gaps.names):
+        if _CONVOLUTION.search(gap.what):
+            return (
+                f". {gap.what} at {gap.place} belongs to the convolution instructions (Conv2D, "
+                "Conv3D), which the simulator does not support. Use Mmad or the Matmul API instead"
+            )
         for api, names in _UNSUPPORTED_APIS.items():
             if names.search(gap.what):
                 return (

@@ -150,3 +150,16 @@ def test_the_cube_of_ascend950_is_refused_by_name():
 def test_the_register_and_simt_apis_are_refused_by_name(text, words):
     summary = build_error("namespace AscendC {}\n" + text).summary
     assert f"refused.cpp:2 belongs to ascend950's {words} API" in summary
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "void f() { AscendC::Conv2dParams params; }",
+        "Conv3dApi::Conv3D<int> convolution;",
+        '#include "lib/conv_backprop/conv3d_bp_input_api.h"',
+    ],
+)
+def test_convolutions_are_refused_by_name(text):
+    summary = build_error("namespace AscendC {}\n" + text).summary
+    assert "refused.cpp:2 belongs to the convolution instructions" in summary
