@@ -36,6 +36,7 @@ def session(tmp_path_factory):
         "linger": "shell sleep 1",
         **{name: f"ascend info {name}" for name in ("devices", "cores", "tasks", "stream")},
         "blocks": "ascend info blocks -d",
+        "frames": "bt",
         "step over the wait": "next",
         "cores after next": "ascend info cores",
         "step in": "step",
@@ -95,6 +96,10 @@ def test_a_breakpoint_stops_the_chosen_rank_in_the_kernel(session):
     assert "Kernel all_gather_add, Device 1, CoreId 0, Type aiv" in session["run"]
     core = session.focused("cores")
     assert (core["stop reason"], int(core["Line"])) == ("breakpoint 1", line_of(WAIT))
+
+
+def test_a_backtrace_ends_at_the_kernel(session):
+    assert " all_gather_add_kernel" in session["frames"].rpartition("\n#")[2]
 
 
 def test_the_run_still_passes_after_a_long_stop(session):

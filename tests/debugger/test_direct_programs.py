@@ -62,6 +62,7 @@ def session(tmp_path_factory):
         "cores": "ascend info cores",
         **{name: f"print {name}" for name in ("a1", "a2", "b2", "sum", "bias2", "scales")},
         "frames": "bt",
+        "all frames": "bt -no-filters",
         "element": "print sum.GetValue(17)",
         "L1": "memory matrix a1 kM kK",
         "L0A": "memory matrix a2 kM kK",
@@ -112,6 +113,11 @@ def test_a_breakpoint_in_a_header_stops_a_template_kernel(session):
 def test_a_backtrace_shortens_only_long_names(session):
     assert " Multiply<...> (a=GlobalTensor<half>" in session["frames"]
     assert " product<comm_ops::sim::Float16<5> > (x1=" in session["frames"]
+
+
+def test_a_backtrace_ends_at_the_kernel(session):
+    assert "#1 " in session["frames"] and "#2 " not in session["frames"]
+    assert "run_blocks" in session["all frames"]
 
 
 def test_tensors_print_from_their_own_memories(session):

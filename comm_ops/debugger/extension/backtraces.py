@@ -1,4 +1,4 @@
-"""Keeps `bt` readable in a template library, where one function's name can fill a screen."""
+"""Keeps `bt` readable by ending it at the kernel, and shortening names that could fill a screen."""
 
 from __future__ import annotations
 
@@ -12,6 +12,11 @@ from gdb.FrameDecorator import FrameDecorator
 _LONGEST_NAME = 120
 _INNERMOST_ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)<[^<>]*>")
 _PARAMETERS = re.compile(r"(?<!operator)\((?:[^()]|\([^()]*\))*\)(?: const)?$")
+# The innermost frame of what calls a directly launched kernel, an OpDef's kernel, or either.
+_CALLS_A_KERNEL = re.compile(
+    r"comm_ops::direct::Stub<.*>::call(_with)?\b|^comm_ops_kernel_\d+_\d+"
+    r"|comm_ops::sim::.*call_entry<"
+)
 
 
 def install() -> None:
@@ -19,12 +24,15 @@ def install() -> None:
 
 
 class _Filter:
-    name = "comm-ops short names"
+    name = "comm-ops short backtraces"
     priority = 100
     enabled = True
 
     def filter(self, frames: Iterator[Any]) -> Iterator[Any]:
-        return map(_ShortlyNamed, frames)
+        for depth, frame in enumerate(frames):
+            if depth > 0 and _CALLS_A_KERNEL.search(frame.inferior_frame().name() or ""):
+                return
+            yield _ShortlyNamed(frame)
 
 
 class _ShortlyNamed(FrameDecorator):
