@@ -110,6 +110,13 @@ def test_a_batch_that_does_not_fit_is_named_by_line(sizes, rule, words):
     assert words in outcome.texts[0]
 
 
+@pytest.mark.parametrize(("axis", "b", "n"), [("N", 1, 2), ("B", 2, 1)])
+def test_a_sum_along_another_axis_than_g_is_refused(axis, b, n):
+    a, axes = numbers(2, 16, 16), (b, 16, n, 1, 16) * 2 + (1, 16, 1, 1, 16)
+    outcome = run("BNGSD_BNGSD", a, a, a, (16, 16, 16, 2, 2, 1, 0, True), axes=axes)
+    assert f"C's {axis} axis is 1" in outcome.texts[0]
+
+
 def test_a_layout_needs_its_axes():
     a = numbers(3, 16, 16)
     outcome = run("BSNGD_BSNGD", a, a, a, (16, 16, 16, 3, 3, 1, 0, False))

@@ -137,6 +137,17 @@ void MatmulEngine::check_batch(const Call& call, const MatmulOutput& output,
     fail_core(call, kTilingRule, "the tiling lacks the axes of %c: call Set%cLayout on the host",
               name, name);
   }
+  if (traits_.a.layout != LayoutMode::NORMAL) {
+    const BatchAxes a = axes_of(&a_), b = axes_of(&b_), c = axes_of(nullptr);
+    const int64_t groups = std::max(a.g, b.g), heads = std::max(a.n, b.n);
+    const bool sums_n = c.n == 1 && heads > 1 && more > groups;
+    if (sums_n || (c.b == 1 && std::max(a.b, b.b) > 1 && more > groups * heads)) {
+      fail_core(
+          call, "unsupported",
+          "C's %c axis is 1 and an input's is not, but the simulator sums a batch only along G",
+          sums_n ? 'N' : 'B');
+    }
+  }
   const bool is_loaded_whole = traits_.a.layout != LayoutMode::NORMAL ||
                                traits_.config.batchMode == BatchMode::BATCH_LESS_THAN_L1;
   const int64_t bytes =
