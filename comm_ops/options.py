@@ -133,7 +133,7 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     add("--vendor_name", "--vendor-name", metavar="NAME", help="use this vendor's package")
     add(
         "--project",
-        type=_path,
+        type=nonempty_path,
         metavar="DIR",
         help="another root holding experimental/ and golden/",
     )
@@ -178,12 +178,12 @@ def add_finding_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reports").add_argument
-    add("--report", type=_path, metavar="F.json", help="write the JSON report")
-    add("--junit", type=_path, metavar="F.xml", help="write a JUnit report")
-    add("--html", type=_path, metavar="F.html", help="write an offline HTML report")
+    add("--report", type=nonempty_path, metavar="F.json", help="write the JSON report")
+    add("--junit", type=nonempty_path, metavar="F.xml", help="write a JUnit report")
+    add("--html", type=nonempty_path, metavar="F.html", help="write an offline HTML report")
     add(
         "--bundle-dir",
-        type=_path,
+        type=nonempty_path,
         metavar="DIR",
         help="where replay bundles go (default: output/replay)",
     )
@@ -202,7 +202,7 @@ def _add_case_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dtype", type=checked(canonical_dtype), help="fp16, bf16 or fp32")
     add(
         "--cases",
-        type=_path,
+        type=nonempty_path,
         metavar="F.csv",
         help="a table of cases that replaces the built-in ones",
     )
@@ -268,7 +268,7 @@ def non_negative(text: str) -> float:
     return value
 
 
-def _path(text: str) -> str:
+def nonempty_path(text: str) -> str:
     """An empty one is usually an unset shell variable, and must not pass for the default."""
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")

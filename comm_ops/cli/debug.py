@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import shutil
 import sys
 
 from comm_ops.cli import run
@@ -13,6 +12,7 @@ from comm_ops.debugger.session import Session, find_gdb
 from comm_ops.declaration.catalog import find_operator
 from comm_ops.devices import choose_device, choose_soc
 from comm_ops.errors import UsageError
+from comm_ops.job.command import runnable
 from comm_ops.job.launchers import quickest_launcher
 from comm_ops.job.start import rank_count
 from comm_ops.options import RunOptions, whole_number
@@ -97,7 +97,7 @@ def _debug_operator(arguments: argparse.Namespace) -> int:
 
 
 def _debug_program(arguments: argparse.Namespace) -> int:
-    command = _runnable(arguments.program)
+    command = runnable(arguments.program)
     if arguments.device == "npu" and arguments.tool:
         return mssanitizer.sanitize(mssanitizer.sanitizer_command(arguments.tool), command)
     if arguments.device == "npu":
@@ -115,16 +115,6 @@ def _gdb_command(arguments: argparse.Namespace) -> list[str]:
         raise UsageError("--tool is for --device npu; on sim every run has the sanitizer on")
     commands = [word for command in arguments.commands for word in ("-ex", command)]
     return [find_gdb(), *(["-batch"] if arguments.batch else []), *commands]
-
-
-def _runnable(program: list[str]) -> list[str]:
-    name, *rest = program
-    if name.endswith(".py") and os.path.isfile(name):
-        return [sys.executable, *program]
-    path = shutil.which(name) or shutil.which(name, path=os.curdir)
-    if path is None:
-        raise UsageError(f"{name} is not a program: there is no such executable file")
-    return [path, *rest]
 
 
 def _is_native(path: str) -> bool:

@@ -1,6 +1,7 @@
 """`comm-ops run`, and `launch/run.py`, which is the same for one rank under a bare launcher."""
 
 import argparse
+import os
 import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -18,12 +19,14 @@ from comm_ops.job.start import (
     start_or_join,
     under_launcher,
 )
-from comm_ops.options import RunOptions, add_run_arguments
+from comm_ops.options import RunOptions, add_finding_arguments, add_run_arguments, nonempty_path
 from comm_ops.results import JobResult
 from comm_ops.streams import protect_streams
 
 if TYPE_CHECKING:
     from comm_ops.job.coordinator import Reporting
+
+_PROGRAM_USAGE = "%(prog)s [--project DIR] [--accept-findings] [--strict] -- PROGRAM [ARGS]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +34,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_launch_arguments(parser)
 
 
+def parse_arguments(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    parser.usage = f"%(prog)s OP [options]\n       {_PROGRAM_USAGE}"
+    if "--" in words[:-1]:
+        split = words.index("--")
+        own, program = words[:split], words[split + 1 :]
+        program_parser = Parser(prog=parser.prog, usage=_PROGRAM_USAGE, allow_abbrev=False)
+        program_parser.add_argument(
+            "--project",
+            type=nonempty_path,
+            metavar="DIR",
+            help="the folder of accepted-findings.toml (default: the current one)",
+        )
+        add_finding_arguments(program_parser)
+        arguments, others = program_parser.parse_known_args(own)
+        # `--` may also stand before an operator's name.
+        if len(program) > 1 or not _is_operator(program[0], arguments.project):
+            if others:
+                parser.error(
+                    "a program takes only --project, --accept-findings and --strict before --, "
+                    f"not {others[0]}"
+                )
+            arguments.program = program
+            return arguments
+    return parser.parse_args(words)
+
+
 def main(arguments: argparse.Namespace) -> int:
+    if "program" in arguments:
+        return _run_program(arguments)
     options = RunOptions.from_arguments(arguments)
     if not under_launcher():
         _check_operator(options, rank_count(arguments.nproc, options))
@@ -63,6 +94,24 @@ def rank_main(argv: Sequence[str]) -> int:
         return EXIT_USAGE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def _run_program(arguments: argparse.Namespace) -> int:
+    from comm_ops.job.program import run_program
+
+    if arguments.project and not os.path.isdir(arguments.project):
+        raise UsageError(f"--project {arguments.project}: there is no such folder")
+    name = os.path.basename(arguments.program[0])
+    return run_program(
+        arguments.program, RunOptions.from_arguments(arguments, op=name, device="sim")
+    )
+
+
+def _is_operator(name: str, project: str | None) -> bool:
+    try:
+        return name.isidentifier() and bool(find_operator(name, project))
+    except UsageError:
+        return False
 
 
 def _check_operator(options: RunOptions, nproc: int) -> None:

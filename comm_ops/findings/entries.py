@@ -60,8 +60,10 @@ class _Mistake(Exception):
         """Which [[finding.other]] of the entry has it, from 1."""
 
 
-def findings_file(operator: Operator, project: str | None) -> Path:
-    return (Path(project).resolve() if project else operator.root) / FILE_NAME
+def findings_file(operator: Operator | None, project: str | None) -> Path:
+    """A program has no operator."""
+    root = operator.root if operator and not project else Path(project or os.curdir).resolve()
+    return root / FILE_NAME
 
 
 def read_entries(path: Path) -> list[Entry]:

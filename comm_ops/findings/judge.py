@@ -36,7 +36,7 @@ _ONE_SIDED_RULES = {
 _STRICT = "--strict fails on it"
 
 
-def entries_for(operator: Operator, options: RunOptions) -> list[Entry]:
+def entries_for(operator: Operator | None, options: RunOptions) -> list[Entry]:
     """Call it before the build, so that a mistake in the file is found at once."""
     if not _sanitizes(options):
         return []
@@ -69,11 +69,11 @@ class Judge:
     ) -> None:
         """`operators` are all whose kernels the run launches, and `providers` their binaries.
 
-        `options` name a real device and chip, not `auto`.
+        `options` name a real device and chip, not `auto`. A program has no operators.
         """
         self._options, self._entries, self._world_size = options, entries, world_size
         self._names = {operator.name for operator in operators}
-        named = next((each for each in operators if each.name == options.op), operators[0])
+        named = min(operators, key=lambda each: each.name != options.op, default=None)
         self._path = findings_file(named, options.project)
         packaged = any(provider.origin == "package" for provider in providers)
         self._sources = Sources(self._path.parent, operators, packaged=packaged)
@@ -183,7 +183,9 @@ class Judge:
         where = f"{first.file}, {first.function}" if first.function else first.file
         state = EntryState(entry.line, entry.rule, where, entry.reason, "", expected_in)
         seen_here = entry.seen_in.partition(" ")[0] in self._names
-        if seen_here or any(self._sources.is_own(each.file) for each in entry.landmarks):
+        is_own = any(self._sources.is_own(each.file) for each in entry.landmarks)
+        # Any file of the project may be part of a program.
+        if seen_here or is_own or not self._names:
             faults = [self._fault(landmark, seen_here) for landmark in entry.landmarks]
             state.fault = next(filter(None, faults), "")
         return state
@@ -205,6 +207,8 @@ class Judge:
     def _seen_in(self, case_id: str) -> str:
         """All that decides whether a run takes the same path through a kernel."""
         options, usual = self._options, RunOptions(op="")
+        if not self._names:
+            return f"the command {options.op}"
         if REPLAYING in options.extra:
             return f"{options.op} in a replay"  # Its seeds are in the bundle, not in the options.
         words = [options.op, f"--soc {options.soc} --nproc {self._world_size} --case {case_id}"]

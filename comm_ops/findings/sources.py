@@ -81,7 +81,7 @@ class Sources:
         if file.is_relative_to(PACKAGE):
             return PACKAGE.parent
         common = (Path(os.path.commonpath([file, folder])) for folder in self._folders)
-        base = max(common, key=_depth)
+        base = max(common, key=_depth, default=file.parent)
         # With only / in common, the rest would be an absolute path in all but its first character.
         return base if _depth(base) > 1 else file.parent
 

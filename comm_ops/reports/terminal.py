@@ -92,6 +92,22 @@ def print_summary(
     _write(lines, sys.stdout)
 
 
+def print_program_summary(
+    result: JobResult, faults: list[str], remarks: list[str], tally: str
+) -> None:
+    """`result` has one case, which is the whole command."""
+    (case,) = result.cases
+    notes = [f"warning: {warning}" for warning in wording.job_warnings(result)]
+    notes += [*findings.accepted_in(case, result), *findings.complaints(result), *remarks]
+    tally = "; ".join(filter(None, [tally, findings.accepted_count(result)]))
+    lines = [
+        *((fault, "") for fault in faults),
+        *((f"  {note}", _STYLES["skip"]) for note in notes),
+        (f"{result.verdict.upper()} on sim: {tally}", f"bold {_STYLES[result.verdict]}"),
+    ]
+    _write(lines, sys.stdout)
+
+
 def _success_lines(result: JobResult) -> Iterator[Line]:
     """The lines of the vendor's examples, which scripts look for."""
     plan = result.plan

@@ -9,20 +9,9 @@ from pathlib import Path
 import pytest
 
 from comm_ops.build.cache import cache_root
-from comm_ops.cli.main import main
 
 SOURCES = Path(__file__).parent / "program"
 KINDS = SOURCES / "kinds.asc"
-
-
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    output = tmp_path_factory.mktemp("direct") / "program"
-    sources = [str(SOURCES / name) for name in ("main.cpp", "forms.cpp", "kinds.asc")]
-    assert (
-        main(["compile", *sources, "-o", str(output), "--npu-arch=dav-2201", "-ltiling_api"]) == 0
-    )
-    return output
 
 
 def run(program, scenario, **variables):

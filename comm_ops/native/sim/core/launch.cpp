@@ -9,6 +9,7 @@
 #include "core/causes.h"
 #include "core/crashes.h"
 #include "core/debugger_gate.h"
+#include "core/journal.h"
 #include "core/machine.h"
 #include "core/rounds.h"
 #include "core/separated_arguments.h"
@@ -55,9 +56,14 @@ class Listing {
   DebugLaunch entry_;
 };
 
-// Keeps or prints the findings. Of those that follow from another, only that one is printed.
-void deliver(const std::vector<Finding>& findings, const Settings& settings) {
-  if (settings.collect_findings) return keep_findings(findings);
+// Hands the findings to whoever judges them, or else prints them and returns false. Of those that
+// follow from another, only that one is printed.
+bool deliver(const std::vector<Finding>& findings, const Settings& settings, const Launch& launch) {
+  if (settings.collect_findings) {
+    keep_findings(findings);
+    return true;
+  }
+  if (journal::note_findings(findings, !SymmetricHeap::is_for_host(launch))) return true;
   std::set<std::string> printed;
   std::string text;
   for (const Finding& finding : findings) {
@@ -65,6 +71,7 @@ void deliver(const std::vector<Finding>& findings, const Settings& settings) {
     if (printed.insert(origin).second) text += "comm-ops: " + origin + '\n';
   }
   std::fputs(text.c_str(), stderr);
+  return false;
 }
 
 LaunchOutcome conclude(Machine& machine, const Settings& settings) {
@@ -75,10 +82,10 @@ LaunchOutcome conclude(Machine& machine, const Settings& settings) {
     finding.seed = settings.seed;
   }
   if (machine.sanitizer) find_causes(findings, machine.job);
-  deliver(findings, settings);
+  const bool is_judged_elsewhere = deliver(findings, settings, machine.launch);
 
   const Finding* worst = machine.findings.worst();
-  const Severity failing = settings.collect_findings ? Severity::kFatal : Severity::kError;
+  const Severity failing = is_judged_elsewhere ? Severity::kFatal : Severity::kError;
   if (worst == nullptr || worst->severity < failing) return {};
   std::string message = worst->origin().text();
   if (worst->cause && worst->severity == Severity::kFatal) {
@@ -92,7 +99,7 @@ LaunchOutcome report_own_failure(const Launch& launch, const std::string& cause)
   Finding finding = {"simulator-fault", Severity::kFatal, own_fault_message(cause), {}};
   finding.kernel = launch.kernel_name;
   finding.count = 1;
-  deliver({finding}, current_settings());
+  deliver({finding}, current_settings(), launch);
   return {ACLNN_ERR_RUNTIME_ERROR, finding.text(), true};
 }
 
@@ -138,6 +145,7 @@ LaunchOutcome simulate_or_throw(const Launch& launch, Job& job) {
 }  // namespace
 
 LaunchOutcome run_kernel(const Launch& launch) {
+  if (!SymmetricHeap::is_for_host(launch)) journal::note_launch();
   try {
     if (const auto heap = launch.groups.empty() ? SymmetricHeap::current() : nullptr) {
       std::lock_guard lock(heap->turn);

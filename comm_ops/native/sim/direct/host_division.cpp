@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/code_lines.h"
+#include "core/journal.h"
 #include "core/zero_division.h"
 
 namespace comm_ops::direct {
@@ -46,8 +47,11 @@ void on_arithmetic_fault(int signal, siginfo_t* info, void* context) {
   sim::Place place = {0, "", "", "", sim::site_in_code(&instruction, 1).file, 0};
   const bool has_line = sim::find_line(place);
   const std::string line = has_line ? ":" + std::to_string(place.line) : "; -g shows the line";
-  std::fprintf(stderr, "comm-ops: warning [division-by-zero] in host code: %s\n  %s%s\n",
-               sim::kDivisionByZero, place.file.c_str(), line.c_str());
+  const std::string text = sim::format("warning [division-by-zero] in host code: %s\n  %s%s",
+                                       sim::kDivisionByZero, place.file.c_str(), line.c_str());
+  if (!sim::journal::note_message(sim::Severity::kWarning, text)) {
+    std::fprintf(stderr, "comm-ops: %s\n", text.c_str());
+  }
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ import os
 import re
 import socket
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -180,6 +181,25 @@ def test_a_slip_is_reported_at_its_lines(scenario, variant, rule, marks):
     rank = run(scenario, variant, pes=3)[0]
     assert rank.findings == [(rule, set(map(line, marks)))], rank.errors
     assert rank.status == FAILED
+
+
+def test_one_verdict_for_all_ranks_accepts_a_race_but_no_failed_call(tmp_path):
+    def judged(address, *flags):
+        script = f"for pe in 0 1; do $0 barrier {NO_BARRIER} $pe 2 {address} & done; wait"
+        command = [sys.executable, "-m", "comm_ops", "run", *flags, "--", "sh", "-c", script]
+        done = subprocess.run(
+            [*command, program()], cwd=tmp_path, capture_output=True, text=True, timeout=100
+        )
+        return done.returncode, done.stdout
+
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{port.getsockname()[1]}"
+        assert judged(address, "--accept-findings")[0] == 1
+        status, output = judged(address)
+    assert (status, "accepted: [race-between-ranks]" in output) == (0, True)
+    status, output = judged("nonsense")
+    assert (status, "aclshmemx_init_attr" in output) == (3, True)
 
 
 def test_a_deadlock_says_what_each_rank_waits_for():
