@@ -311,3 +311,13 @@ def test_a_mistake_is_named(kernel, position, parameters, rule, words):
 
 def test_a_vector_core_skips_the_loads():
     assert launch("cube_loads.on_both_kinds", SOURCE, task="mix_aic_1_2").texts == []
+
+
+@pytest.mark.parametrize("variant", range(4))
+def test_only_a_cube_core_can_fill_tscm(variant):
+    assert launch("cube_loads.into_tscm", SOURCE, variant=variant, task="aic").texts == []
+    for sanitize in (True, False):
+        options = {"variant": variant, "task": "mix_aic_1_2", "sanitize": sanitize}
+        (finding,) = launch("cube_loads.into_tscm", SOURCE, **options).findings
+        assert finding["rule"] == "unsupported"
+        assert "DataCopy into TSCM on a vector core" in finding["message"]

@@ -32,7 +32,8 @@ bool is_table(const View& view) {
 }
 
 // CANN compiles a copy only for the kind of core that has its memories.
-bool is_for_other_kind(const Core& core, const View& target, const View& source) {
+bool is_for_other_kind(Core& core, const Call& call, const View& target, const View& source) {
+  refuse_tscm_on_vector_core(core, call, target);
   return core.is_cube == (target.space == Space::kUb || source.space == Space::kUb);
 }
 
@@ -78,7 +79,7 @@ class Copy {
 
 // False if the copy is not this core's.
 bool check_shape(const Call& call, const View& target, const View& source, const CopyShape& shape) {
-  if (is_for_other_kind(*running_core, target, source)) return false;
+  if (is_for_other_kind(*running_core, call, target, source)) return false;
   checked(call, "blockCount", shape.count, shape.length.given != 0);
   checked(call, "blockLen", shape.length, shape.count.given != 0);
   const bool has_gaps = shape.count > 1 && shape.length > 0;
@@ -108,7 +109,7 @@ void take_ub_for_fill(Core& core, const Call& call, size_t most_bytes) {
 
 void copy_blocks(const Call& call, const View& target, const View& source, const Blocks& blocks) {
   Core& core = enter(call);
-  if (is_for_other_kind(core, target, source) || blocks.count * blocks.bytes == 0) return;
+  if (is_for_other_kind(core, call, target, source) || blocks.count * blocks.bytes == 0) return;
   Copy copy(core, call, target, source, blocks);
   if (blocks.source_gap == 0 && blocks.target_gap == 0)
     return copy.move(0, 0, blocks.count * blocks.bytes);
@@ -156,7 +157,7 @@ void copy_elements(const Call& call, const View& target, const View& source, uin
   const uint64_t unit = block_bytes_into(target.space);
   const uint64_t moved = bytes / unit * unit;
   Core& core = enter(call);
-  if (moved != bytes && !is_for_other_kind(core, target, source)) {
+  if (moved != bytes && !is_for_other_kind(core, call, target, source)) {
     core.report(
         Severity::kError, "partial-block", call,
         format("DataCopy of %u elements is %lu bytes, and moves only %lu: it rounds down to "
@@ -170,7 +171,7 @@ void copy_elements(const Call& call, const View& target, const View& source, uin
 void copy_padded(const Call& call, const View& target, const View& source, const Blocks& blocks,
                  const Padding& padding) {
   Core& core = enter(call);
-  if (is_for_other_kind(core, target, source) || blocks.count * blocks.bytes == 0) return;
+  if (is_for_other_kind(core, call, target, source) || blocks.count * blocks.bytes == 0) return;
   if (core.is_cube && !core.machine->is_a5()) {
     core.fail(
         "invalid-argument", call,

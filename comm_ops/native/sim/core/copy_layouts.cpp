@@ -94,6 +94,7 @@ void copy_slices(const Call& call, const Slices& target, const Slices& source, u
 
 void copy_to_strips(const Call& call, const View& target, const View& source, const Strips& shape) {
   Core& core = enter(call);
+  refuse_tscm_on_vector_core(core, call, target);
   if (core.is_cube == (target.space == Space::kUb)) return;
   if (core.is_cube) return copy_nd_to_nz(call, target, source, shape);
   const size_t size = source.element_bytes;

@@ -92,6 +92,14 @@ void copy_nd_to_nz(const Call& call, const View& target, const View& source, con
   load.finish();
 }
 
+void refuse_tscm_on_vector_core(Core& core, const Call& call, const View& target) {
+  if (core.is_cube || !target.is_tscm) return;
+  core.fail("unsupported", call,
+            format("the simulator does not support %s into TSCM on a vector core. Give Matmul the "
+                   "matrix in GM or VECOUT, or copy on the cube core, under ASCEND_IS_AIC",
+                   call.api));
+}
+
 size_t block_bytes_into(Space target) {
   return target == Space::kBias ? 64 : target == Space::kFixpipe ? 128 : kBlockBytes;
 }

@@ -1,6 +1,7 @@
 // The forms of DataCopy that only the Cube's memories have.
 #pragma once
 
+#include "core/core.h"
 #include "sim/copy_layouts.h"
 
 namespace comm_ops::sim {
@@ -13,5 +14,8 @@ size_t block_bytes_into(Space target);
 // From L1 into the bias table or the fixpipe buffer.
 void copy_to_table(const Call& call, const View& target, const View& source,
                    const CopyShape& shape);
+
+// CANN has the cube core make such a copy for the vector core, so it must not just be skipped.
+void refuse_tscm_on_vector_core(Core& core, const Call& call, const View& target);
 
 }  // namespace comm_ops::sim

@@ -100,3 +100,16 @@ KERNEL(on_both_kinds) {
   LoadData(in_l0.Get<half>(), tile, LoadData2DParams(0, 1, 1, 0, 0, false, 0));
   in_l1.FreeTensor(tile);
 }
+
+// Each form of copy, into a queue's tensor or, as variant 3, one that is placed by address.
+KERNEL(into_tscm) {
+  TPipe pipe;
+  TSCM<TPosition::GM> queue;
+  pipe.InitBuffer(queue, 1, 512);
+  LocalTensor<half> tile = queue.AllocTensor<half>();
+  if (variant == 0) DataCopy(tile, global<half>(x), 256);
+  if (variant == 1) DataCopy(tile, global<half>(x), DataCopyParams(1, 16, 0, 0));
+  if (variant == 2) DataCopy(tile, global<half>(x), Nd2NzParams(1, 16, 16, 0, 16, 16, 1, 0));
+  if (variant == 3) DataCopy(LocalTensor<half>(TPosition::TSCM, 512, 256), global<half>(x), 256);
+  queue.FreeTensor(tile);
+}

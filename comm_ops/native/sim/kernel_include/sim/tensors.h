@@ -191,8 +191,10 @@ class LocalTensor {
 
   sim::View view(uint32_t offset = 0) const {
     const sim::Space in = space();
-    return sim::view_of(reinterpret_cast<T*>(sim::local_data(in, address_of(offset))), in,
-                        bounding_buffer());
+    sim::View view = sim::view_of(reinterpret_cast<T*>(sim::local_data(in, address_of(offset))), in,
+                                  bounding_buffer());
+    view.is_tscm = address_.logicPos == static_cast<uint8_t>(TPosition::TSCM);
+    return view;
   }
   sim::LocalBuffer* buffer() const {
     return reinterpret_cast<sim::LocalBuffer*>(address_.bufferHandle);

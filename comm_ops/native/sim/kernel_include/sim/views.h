@@ -16,6 +16,7 @@ struct View {
   uint8_t element_bytes = 0;  // of the smallest unit that has an address
   Space space = Space::kUb;
   uint16_t element_bits = element_bytes * 8;
+  bool is_tscm = false;  // in L1, at the position that a vector core may fill
 
   bool is_global() const { return space == Space::kGm; }
 };
