@@ -55,6 +55,8 @@ def test_every_level_passes(project):
         ("long_load", "the load", r"out-of-bounds.* of x, which has 7182"),
         ("store_to_input", "the wrong store", r"input-written.* of x, which is an input"),
         ("crash", "the crash", r"out-of-bounds"),
+        # The first launch leaves the end of the workspace unwritten, and the second reads it.
+        ("short_store", "the load", r"uninitialized.* bytes 7180..7182 of y"),
     ],
 )
 def test_a_fault_is_told_with_its_line_and_tensor(project, fault, line, words):
@@ -71,7 +73,7 @@ def test_guards_see_a_store_of_the_host(project):
 
 
 def test_the_workspace_is_poisoned(project):
-    run = project.run("scale_add", fault="short_store")
+    run = project.run("scale_add", "--no-sanitize", fault="short_store")
     assert run.status == 1
     assert "1 of 3591 elements" in run.output and "NaN" in run.output
 

@@ -1,24 +1,11 @@
 #include "caller/caller_memory.h"
 
 #include <atomic>
-#include <cstring>
 #include <map>
 #include <mutex>
 
 namespace comm_ops::sim {
 namespace {
-
-struct Description {
-  GlobalBuffer buffer;
-  uint16_t poison;
-
-  bool is_untouched() const {
-    const auto* bytes = static_cast<const uint8_t*>(buffer.data);
-    if (buffer.bytes <= sizeof poison) return std::memcmp(bytes, &poison, buffer.bytes) == 0;
-    return std::memcmp(bytes, &poison, sizeof poison) == 0 &&
-           std::memcmp(bytes, bytes + sizeof poison, buffer.bytes - sizeof poison) == 0;
-  }
-};
 
 struct Descriptions {
   std::mutex mutex;
@@ -36,16 +23,11 @@ std::atomic<bool> launches_are_held{false};
 
 }  // namespace
 
-std::vector<GlobalBuffer> described_memory() {
+std::vector<Description> described_memory() {
   const std::lock_guard lock(descriptions().mutex);
-  std::vector<GlobalBuffer> buffers;
-  for (const auto& [number, description] : descriptions().by_number) {
-    Role& role = buffers.emplace_back(description.buffer).role;
-    const bool starts_unwritten = role == Role::kOutput || role == Role::kWorkspace;
-    if (!starts_unwritten || description.is_untouched()) continue;
-    role = role == Role::kOutput ? Role::kInOut : Role::kMemory;
-  }
-  return buffers;
+  std::vector<Description> all;
+  for (const auto& [number, description] : descriptions().by_number) all.push_back(description);
+  return all;
 }
 
 bool launch_is_held() { return launches_are_held; }
@@ -58,8 +40,9 @@ uint64_t comm_ops_sim_describe(const char* name, void* data, uint64_t bytes, int
                                uint64_t padding, uint16_t poison) {
   Descriptions& all = descriptions();
   const std::lock_guard lock(all.mutex);
-  all.by_number[++all.count] = {{name, data, bytes, static_cast<Role>(role), padding}, poison};
-  return all.count;
+  const uint64_t number = ++all.count;
+  all.by_number[number] = {number, {name, data, bytes, static_cast<Role>(role), padding}, poison};
+  return number;
 }
 
 void comm_ops_sim_forget(uint64_t description) {

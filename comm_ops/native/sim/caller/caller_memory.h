@@ -10,9 +10,13 @@
 #pragma GCC visibility push(default)
 namespace comm_ops::sim {
 
-// For a launch that is about to run. An output or a workspace counts as unwritten only while it
-// holds nothing but its poison, since the host or an earlier launch may have filled it.
-std::vector<GlobalBuffer> described_memory();
+struct Description {
+  uint64_t number;  // never used again
+  GlobalBuffer buffer;
+  uint16_t poison;  // what an output or a workspace is filled with
+};
+
+std::vector<Description> described_memory();
 
 // If so, the launch must be dropped.
 bool launch_is_held();

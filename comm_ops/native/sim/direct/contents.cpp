@@ -1,21 +1,25 @@
 #include "direct/contents.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace comm_ops::direct {
-namespace {
 
-// What aclrtMalloc fills memory with.
-constexpr char kFreshByte = static_cast<char>(0xff);
-
-bool is_unchanged(uintptr_t begin, const Contents::Stretch& stretch) {
-  const auto* data = reinterpret_cast<const char*>(begin);
-  const size_t bytes = stretch.end - begin;
-  if (!stretch.garbage.empty()) return std::memcmp(data, stretch.garbage.data(), bytes) == 0;
-  return *data == kFreshByte && std::memcmp(data, data + 1, bytes - 1) == 0;
+bool Contents::is_poison(uintptr_t begin, uintptr_t end) const {
+  const auto* data = reinterpret_cast<const uint8_t*>(begin);
+  const size_t bytes = end - begin;
+  for (size_t i = 0; i < std::min(bytes, sizeof poison_); ++i) {
+    if (data[i] != static_cast<uint8_t>(poison_ >> (begin + i) % 2 * 8)) return false;
+  }
+  return bytes <= sizeof poison_ ||
+         std::memcmp(data, data + sizeof poison_, bytes - sizeof poison_) == 0;
 }
 
-}  // namespace
+bool Contents::is_unchanged(uintptr_t begin, const Stretch& stretch) const {
+  if (stretch.garbage.empty()) return is_poison(begin, stretch.end);
+  return std::memcmp(reinterpret_cast<const void*>(begin), stretch.garbage.data(),
+                     stretch.end - begin) == 0;
+}
 
 Contents::Stretches::iterator Contents::split_at(uintptr_t address) {
   const auto next = stretches_.lower_bound(address);
@@ -30,13 +34,13 @@ Contents::Stretches::iterator Contents::split_at(uintptr_t address) {
   return stretches_.emplace_hint(next, address, std::move(tail));
 }
 
-void Contents::set(uintptr_t begin, uintptr_t end, const sim::Content& content) {
+void Contents::set(uintptr_t begin, uintptr_t end, const sim::Content& content, uintptr_t shift) {
   const auto last = split_at(end);
   stretches_.erase(split_at(begin), last);
   if (content.state == sim::Content::kValues) return;
-  Stretch& stretch = stretches_[begin] = {end, content, {}};
+  Stretch& stretch = stretches_[begin] = {end, {content.state, content.origin}, {}};
   if (content.state != sim::Content::kUnwritten) {
-    stretch.garbage.assign(reinterpret_cast<const char*>(begin), end - begin);
+    stretch.garbage.assign(reinterpret_cast<const char*>(begin + shift), end - begin);
   }
 }
 

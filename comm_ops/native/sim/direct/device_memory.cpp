@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "direct/described_contents.h"
 #include "direct/failures.h"
 #include "direct/include/comm_ops_direct/allocations.h"
 
@@ -199,6 +200,9 @@ void DeviceMemory::transferring(const Transfer& transfer) {
   Contents::Stretches carried;
   if (source) carried = contents_.within(from, from + transfer.bytes);
   if (!target) return warn_of_garbage(transfer, described(*source), carried);
+  DescribedContents& of_caller = DescribedContents::instance();
+  if (source && carried.empty()) carried = of_caller.within(from, from + transfer.bytes);
+  of_caller.overwrite(to, to + transfer.bytes, carried, to - from);
   contents_.set(to, to + transfer.bytes, {});
   contents_.insert(carried, to - from);
 }

@@ -36,8 +36,11 @@ std::optional<size_t> find_buffer(const std::vector<sim::GlobalBuffer>& buffers,
 
 LaunchMemory::LaunchMemory(const PackedArguments& arguments, PendingLaunch& pending,
                            sim::Launch& launch)
-    : pending_(pending), launch_(launch), described_(sim::described_memory()) {
+    : pending_(pending), launch_(launch) {
+  for (const sim::Description& description : descriptions_)
+    described_.push_back(description.buffer);
   for (const PackedArguments::Word& word : arguments.words()) add_word(word);
+  follow_described();
 
   for (const sim::GlobalBuffer& buffer : described_) {
     const auto is_it = [&](const sim::GlobalBuffer& argument) {
@@ -56,6 +59,26 @@ LaunchMemory::LaunchMemory(const PackedArguments& arguments, PendingLaunch& pend
       memory_.set_contents(block.begin, block.end(), {}, pending.kernel);
     } else if (std::none_of(places_.begin(), places_.end(), is_it)) {
       launch.callers_places.push_back(place(block, block.begin, block.name(), std::nullopt));
+    }
+  }
+}
+
+// The host or an earlier launch may have filled an output or a workspace, or a part of it.
+void LaunchMemory::follow_described() {
+  for (size_t i = 0; i < descriptions_.size(); ++i) {
+    if (!DescribedContents::follows(descriptions_[i])) continue;
+    sim::GlobalBuffer& buffer = described_[i];
+    const uintptr_t begin = start_of(buffer);
+    Place& place = places_.emplace_back(Place{
+        0, begin, buffer.bytes, std::nullopt,
+        DescribedContents::instance().at_launch(descriptions_[i], begin), descriptions_[i].number});
+    if (place.contents.empty())
+      buffer.role = buffer.role == sim::Role::kOutput ? sim::Role::kInOut : sim::Role::kMemory;
+    for (size_t index = 0; index < launch_.arguments.size(); ++index) {
+      sim::GlobalBuffer& argument = launch_.arguments[index];
+      if (argument.data != buffer.data || argument.name != buffer.name) continue;
+      argument.role = buffer.role;
+      place.argument = index;
     }
   }
 }
@@ -123,8 +146,15 @@ void LaunchMemory::add_word(const PackedArguments::Word& word) {
   if (word.is_system_workspace) {
     if (const std::optional<size_t> found = find_buffer(described_, word.value)) {
       const sim::GlobalBuffer whole = described_[*found];
+      const sim::Description description = descriptions_[*found];
       described_.erase(described_.begin() + *found);
-      return add_system_workspace(word, {start_of(whole), whole.bytes});
+      descriptions_.erase(descriptions_.begin() + *found);
+      add_system_workspace(word, {start_of(whole), whole.bytes});
+      if (!DescribedContents::follows(description)) return;
+      Place& place = places_.back();
+      place.contents = DescribedContents::instance().at_launch(description, place.begin);
+      place.description = description.number;
+      return;
     }
   }
   if (add_described(word)) return;
@@ -168,7 +198,12 @@ void LaunchMemory::launch_started(sim::Machine& machine) {
     if (!places_[i].argument) continue;
     places_[i].seen_at = start_of(machine.launch.arguments[*places_[i].argument]);
     // The program's own address stays valid.
-    places_.push_back({places_[i].block, places_[i].begin, places_[i].bytes, std::nullopt, {}});
+    places_.push_back({places_[i].block,
+                       places_[i].begin,
+                       places_[i].bytes,
+                       std::nullopt,
+                       {},
+                       places_[i].description});
   }
   for (const Place& place : places_) {
     if (place.bytes == 0) continue;
@@ -207,9 +242,13 @@ void LaunchMemory::launch_ended(sim::Machine& machine) {
     for (auto at = segments.lower_bound(place.seen_at); at != segments.end() && at->first < end;
          ++at) {
       const sim::Segment& segment = at->second;
-      if (segment.write || std::any_of(segment.sharers.begin(), segment.sharers.end(), is_update)) {
-        memory_.set_contents(at->first - shift, segment.end - shift, segment.content,
-                             pending_.kernel);
+      if (!segment.write && std::none_of(segment.sharers.begin(), segment.sharers.end(), is_update))
+        continue;
+      const uintptr_t first = at->first - shift, last = segment.end - shift;
+      if (place.description != 0) {
+        DescribedContents::instance().set(place.description, first, last, segment.content, shift);
+      } else {
+        memory_.set_contents(first, last, segment.content, pending_.kernel);
       }
     }
   }

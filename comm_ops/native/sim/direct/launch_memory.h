@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/events.h"
+#include "direct/described_contents.h"
 #include "direct/device_memory.h"
 #include "direct/packed_arguments.h"
 
@@ -37,6 +38,7 @@ class LaunchMemory : public sim::Observer {
     uint64_t bytes;
     std::optional<size_t> argument;
     Contents::Stretches contents;
+    uint64_t description = 0;  // its number, if the caller has described it
     uintptr_t seen_at = begin;
   };
 
@@ -46,12 +48,14 @@ class LaunchMemory : public sim::Observer {
   void add_unusable(const std::string& name, uintptr_t address, const char* defect);
   sim::GlobalBuffer place(const Block& block, uintptr_t begin, const std::string& name,
                           std::optional<size_t> argument);
+  void follow_described();
   bool is_described(const Block& block) const;
 
   DeviceMemory& memory_ = DeviceMemory::instance();
   PendingLaunch& pending_;
   sim::Launch& launch_;
-  std::vector<sim::GlobalBuffer> described_;
+  std::vector<sim::Description> descriptions_ = sim::described_memory();
+  std::vector<sim::GlobalBuffer> described_;  // the buffer of each
   std::vector<Relocation> relocations_;
   std::vector<Place> places_;
   std::map<uintptr_t, const Place*> by_seen_address_;
