@@ -118,7 +118,7 @@ void reduce_groups(VectorWalk& walk, const Operand& source, Combine combine, siz
 }
 
 // Puts the results of the repeats together, and leaves that in a register too.
-Result join_repeats(Core& core, const std::vector<Result>& repeats, Combine combine,
+Result join_repeats(Instruction& instruction, const std::vector<Result>& repeats, Combine combine,
                     ElementType type, bool adds_in_order) {
   Group group(type);
   for (const auto& [value, index] : repeats)
@@ -129,8 +129,14 @@ Result join_repeats(Core& core, const std::vector<Result>& repeats, Combine comb
     for (size_t i = 1; i < repeats.size(); ++i)
       combine_into(&result.first, &repeats[i].first, size_of(type), Combine::kSum, type);
   }
-  if (combine == Combine::kSum) core.vector.accumulator = result.first;
-  if (combine != Combine::kSum) core.vector.extreme_and_index = result.first | result.second << 32;
+  VectorRegisters& registers = instruction.core.vector;
+  if (combine == Combine::kSum) {
+    registers.accumulator = result.first;
+    registers.in_accumulator = instruction.flow.suspects;
+  } else {
+    registers.extreme_and_index = result.first | result.second << 32;
+    registers.in_extreme = instruction.flow.suspects;
+  }
   return result;
 }
 
@@ -176,7 +182,8 @@ void reduce_all(const Call& call, Combine combine, bool with_index, const Extent
     });
     if (repeats.empty()) return;
 
-    const Result result = join_repeats(core, repeats, combine, source.view.type, accumulates);
+    const Result result =
+        join_repeats(instruction, repeats, combine, source.view.type, accumulates);
     auto order = with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE;
     const auto garbage = instruction.flow.garbage;
     if (!is_a5 && !accumulates) {
@@ -224,7 +231,8 @@ void reduce(const Call& call, const Reduction& reduction, const Extent& extent,
         number / per_repeat * target.repeat_stride * per_repeat + number % per_repeat;
     put(instruction, target.view, slot * result_bytes, packed(result, order, size), result_bytes);
   });
-  if (!repeats.empty()) join_repeats(core, repeats, reduction.combine, source.view.type, sums);
+  if (!repeats.empty())
+    join_repeats(instruction, repeats, reduction.combine, source.view.type, sums);
 }
 
 }  // namespace comm_ops::sim

@@ -52,6 +52,8 @@ void sort_runs(const Call& call, const View& records, const View& scores, const 
   instruction.read(scores, 0, count * size);
   // Kernels that want only the scores leave the indices unwritten.
   instruction.reach(indices, 0, count * sizeof(uint32_t), AccessKind::kRead);
+  if (core.machine->sanitizer)
+    core.machine->sanitizer->lose_track(core, {indices, 0, count * sizeof(uint32_t), nullptr});
   std::vector<Record> sorted(count);
   for (size_t i = 0; i < count; ++i) {
     std::memcpy(&sorted[i].score, scores.data + i * size, size);

@@ -9,9 +9,11 @@ namespace comm_ops::sim {
 namespace {
 
 // The scalar unit reads results from registers, so it waits for the instruction.
-const VectorRegisters& results() {
+uint64_t take_result(uint64_t value, Suspects suspects) {
   order_pipes(Pipe::kV, Pipe::kS);
-  return running_core->vector;
+  if (Sanitizer* sanitizer = running_core->machine->sanitizer.get())
+    sanitizer->lose_track(suspects);
+  return value;
 }
 
 }  // namespace
@@ -31,9 +33,15 @@ void saturate_if_set(const Core& core, uint8_t* data, ElementType type, size_t c
 void set_dequantize_register(uint64_t value) { running_core->vector.dequantize = value; }
 void set_pad_value(uint64_t bits) { running_core->vector.pad_value = bits; }
 
-uint64_t accumulator() { return results().accumulator; }
-uint64_t extreme_and_index() { return results().extreme_and_index; }
-uint64_t kept_count() { return results().kept_count; }
+uint64_t accumulator() {
+  return take_result(running_core->vector.accumulator, running_core->vector.in_accumulator);
+}
+
+uint64_t extreme_and_index() {
+  return take_result(running_core->vector.extreme_and_index, running_core->vector.in_extreme);
+}
+
+uint64_t kept_count() { return take_result(running_core->vector.kept_count, 0); }
 
 void set_compare_mask(const Call& call, const View& bits) {
   Core& core = enter(call);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "sanitizer/shadow.h"
 #include "sim/hooks.h"
 
 namespace comm_ops::sim {
@@ -40,6 +41,8 @@ struct VectorRegisters {
 
   uint64_t accumulator = 0;
   uint64_t extreme_and_index = 0;
+  Suspects in_accumulator = 0;
+  Suspects in_extreme = 0;
   uint64_t kept_count = 0;
   std::array<uint16_t, 4> merged = {};
 };

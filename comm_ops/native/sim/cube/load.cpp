@@ -105,7 +105,7 @@ void CubeLoad::fetch_pending() {
   for (const auto& [first, end, origin] : flow.garbage) {
     mark(start + std::min(first * size, bytes), start + std::min(end * size, bytes), origin);
   }
-  flow.forget();
+  flow.garbage.clear();
   flow.sources[0] = {};
 }
 

@@ -89,7 +89,7 @@ std::vector<Traced<Number>> Routine::load_as(const View& view, ElementType type,
         values[i * row.size() + j].garbage = number;
       }
     }
-    instruction_.flow.forget();
+    instruction_.flow.garbage.clear();
   }
   return values;
 }

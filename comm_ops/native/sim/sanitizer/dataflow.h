@@ -28,7 +28,10 @@ struct Dataflow {
     if (!garbage.empty()) garbage = {{0, SIZE_MAX / 16, garbage.front().origin}};
   }
   // The next write takes elements from places that are not followed.
-  void forget() { garbage.clear(); }
+  void forget() {
+    if (!garbage.empty()) lost |= suspects;
+    garbage.clear();
+  }
 
   bool may_poll = true;        // a kernel could look at what this reads from GM
   bool may_read_flag = false;  // and it has the size and type that flags usually have
@@ -41,6 +44,8 @@ struct Dataflow {
   // The bytes of the current read that lie in the padding after a tensor.
   size_t overhang = 0;
   std::vector<Garbage> garbage;
+  Suspects suspects = 0;  // of all the garbage read so far
+  Suspects lost = 0;      // of garbage that was forgotten
   // Any further sources count as one with the last.
   static constexpr int kSources = 4;
   Source sources[kSources];

@@ -249,7 +249,8 @@ void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
     look_for_flag(instruction, access, range);
   }
 
-  Dataflow::Source& source = flow.sources[std::min(operand, Dataflow::kSources - 1)];
+  operand = std::min(operand, Dataflow::kSources - 1);
+  Dataflow::Source& source = flow.sources[operand];
   const auto add_garbage = [&](uintptr_t begin, uintptr_t end, const Call& origin) {
     const size_t size = range.element_bytes;
     flow.garbage.push_back(
@@ -268,9 +269,12 @@ void Sanitizer::read(Issued& instruction, const Range& range, int operand) {
       source.begin = begin;
       source.end = segment.end;
     }
+    flow.suspects |= content.suspects;
     add_garbage(begin, segment.end,
                 content.state == Content::kGarbage ? content.origin : access.call);
   });
+  if (instruction.pipe == Pipe::kV && source.has_unwritten && !source.has_other)
+    flow.suspects |= suspect(access.call, operand);
   if (flow.overhang > 0)
     add_garbage(range.end, range.end + std::exchange(flow.overhang, 0), access.call);
   if (instruction.pipe == Pipe::kS) flags_.confirm(core, flow.flags);
@@ -282,7 +286,9 @@ void Sanitizer::write(Issued& instruction, const Range& range, AccessKind kind,
   Access access = describe(instruction, range, kind);
   if (range.region) access.signal = flow.signal;
   record(&instruction.core, access, range, incoming, [&](uintptr_t begin, Segment& segment) {
-    if (kind != AccessKind::kAtomic || segment.content.state != Content::kUnwritten) return;
+    if (kind != AccessKind::kAtomic) return;
+    flow.suspects |= segment.content.suspects;
+    if (segment.content.state != Content::kUnwritten) return;
     report_garbage(access, segment.content, range.region,
                    format("%s accumulates into %s, which ", access.call.api,
                           name_range(access, begin, segment.end).c_str()));
@@ -297,14 +303,21 @@ void Sanitizer::write(Issued& instruction, const Range& range, AccessKind kind,
     const size_t limit = range.end - range.begin;
     const size_t from = std::min(first * range.element_bytes, limit);
     const size_t to = std::min(end * range.element_bytes, limit);
-    if (from == to) continue;
+    if (from == to) {
+      flow.lost |= flow.suspects;
+      continue;
+    }
     shadow_of(access.moment.agent, range)
-        .set_content(range.begin + from, range.begin + to, {Content::kGarbage, origin});
+        .set_content(range.begin + from, range.begin + to,
+                     {Content::kGarbage, origin, flow.suspects});
   }
-  flow.forget();
+  flow.garbage.clear();
 }
 
 void Sanitizer::retired(Issued& instruction) {
+  // What was read and not written has gone to a register.
+  instruction.flow.forget();
+  lose_track(instruction.flow.lost);
   for (int operand = 0; operand < Dataflow::kSources; ++operand) {
     const Dataflow::Source& source = instruction.flow.sources[operand];
     if (!source.has_unwritten && !source.has_other) continue;
@@ -312,13 +325,30 @@ void Sanitizer::retired(Issued& instruction) {
       if (!source.has_other) report_unwritten(unwritten_read(instruction, source));
       continue;
     }
-    const Site& site = instruction.call.site;
-    VectorOperand& seen = vector_operands_[{site.line, operand, site.file}];
+    VectorOperand& seen = vector_operand(instruction.call, operand);
     seen.has_had_values |= source.has_other;
-    if (!seen.has_had_values && seen.unwritten.size() < kMostUnwrittenReads) {
+    if (!source.has_other && seen.unwritten.size() < kMostUnwrittenReads) {
       seen.unwritten.push_back(unwritten_read(instruction, source));
     }
   }
+}
+
+Sanitizer::VectorOperand& Sanitizer::vector_operand(const Call& call, int operand) {
+  return vector_operands_[{call.site.line, operand, call.site.file}];
+}
+
+// Operands share a bit once there are too many, which can only add findings.
+Suspects Sanitizer::suspect(const Call& call, int operand) {
+  Suspects& bit = vector_operand(call, operand).suspect;
+  if (bit == 0) bit = Suspects{1} << suspect_count_++ % (8 * sizeof bit);
+  return bit;
+}
+
+void Sanitizer::lose_track(const Core& core, const Range& range) {
+  if (suspect_count_ == 0) return;
+  shadow_of(core.clock.agent(), range)
+      .for_each(range.begin, range.end, fresh_state(range),
+                [&](uintptr_t, const Segment& segment) { lose_track(segment.content.suspects); });
 }
 
 Sanitizer::UnwrittenRead Sanitizer::unwritten_read(const Issued& instruction,
@@ -334,10 +364,11 @@ void Sanitizer::report_unwritten(const UnwrittenRead& read) {
 }
 
 // Kernels compute on whole tiles, so at a tail some calls of a line, or some cores, get only
-// padding. That is garbage like any other. A line that never gets a value is a mistake.
+// padding. That passes as long as its garbage can be followed. A line that never gets a value is a
+// mistake.
 void Sanitizer::check_vector_operands() {
   for (const auto& [site, operand] : vector_operands_) {
-    if (operand.has_had_values) continue;
+    if (operand.has_had_values && !(operand.suspect & lost_)) continue;
     for (const UnwrittenRead& read : operand.unwritten) report_unwritten(read);
   }
 }
@@ -381,6 +412,7 @@ bool Sanitizer::server_access(const Call& call, AccessKind kind, Pipe pipe, cons
   record(nullptr, describe(call, kind, pipe, moment), range, nullptr,
          [&](uintptr_t, const Segment& segment) {
            has_written |= segment.content.state != Content::kUnwritten;
+           if (kind == AccessKind::kRead) lose_track(segment.content.suspects);
          });
   return kind != AccessKind::kRead || has_written || !range.region->starts_unwritten();
 }
@@ -389,7 +421,7 @@ std::vector<Dataflow::Garbage> Sanitizer::garbage_in(const Range& range, const C
   std::vector<Dataflow::Garbage> garbage;
   shadow_of(0, range).for_each(
       range.begin, range.end, fresh_state(range), [&](uintptr_t begin, const Segment& segment) {
-        const auto& [state, origin] = segment.content;
+        const auto& [state, origin, suspects] = segment.content;
         if (state == Content::kValues || (state == Content::kUnwritten && !reader)) return;
         garbage.push_back({begin - range.begin, segment.end - range.begin,
                            state == Content::kGarbage ? origin : *reader});
@@ -438,7 +470,11 @@ void Sanitizer::check_results() {
     if (segment.content.state != Content::kGarbage) continue;
     const Region* region = machine_.regions.holding(begin);
     if (!region->is_result()) continue;
-    const Access& store = segment.write ? *segment.write : segment.sharers.front();
+    const auto update = std::find_if(segment.sharers.begin(), segment.sharers.end(),
+                                     [](const Access& access) { return access.writes(); });
+    // An earlier launch has left it.
+    if (!segment.write && update == segment.sharers.end()) continue;
+    const Access& store = segment.write ? *segment.write : *update;
     report_garbage(store, segment.content, nullptr, region->describe(begin, segment.end) + ' ');
   }
 }

@@ -42,6 +42,9 @@ class Sanitizer : public Observer {
   // Given a `reader`, unwritten bytes count too, as garbage that this call makes.
   std::vector<Dataflow::Garbage> garbage_in(const Range& range, const Call* reader);
   void mark_garbage(const Range& range, const std::vector<Dataflow::Garbage>& garbage);
+  // Garbage goes where it cannot be followed, so it may reach a result.
+  void lose_track(Suspects suspects) { lost_ |= suspects; }
+  void lose_track(const Core& core, const Range& range);
   void report_unwritten_send(const Call& call, const Moment& moment, const Range& range);
   // Reports writes to a send buffer that are complete when its turn is `due`, but not at the
   // `early` moment at which the server may read it.
@@ -78,6 +81,7 @@ class Sanitizer : public Observer {
 
   struct VectorOperand {
     bool has_had_values = false;
+    Suspects suspect = 0;
     std::vector<UnwrittenRead> unwritten;  // the calls that found it unwritten throughout
   };
 
@@ -110,6 +114,8 @@ class Sanitizer : public Observer {
   std::string name_range(const Access& access, uintptr_t begin, uintptr_t end) const;
   void report_garbage(const Access& user, const Content& content, const Region* region,
                       const std::string& message);
+  VectorOperand& vector_operand(const Call& call, int operand);
+  Suspects suspect(const Call& call, int operand);
   UnwrittenRead unwritten_read(const Issued& instruction, const Dataflow::Source& source);
   void report_unwritten(const UnwrittenRead& read);
   void check_vector_operands();
@@ -126,6 +132,8 @@ class Sanitizer : public Observer {
   std::unordered_map<const Region*, InputReads> input_reads_;
   std::set<const Region*> written_inputs_;
   std::map<OperandSite, VectorOperand> vector_operands_;
+  size_t suspect_count_ = 0;
+  Suspects lost_ = 0;
   PolledFlags flags_;
   ScalarCaches scalar_caches_;
   RepeatedValues repeated_values_;

@@ -50,12 +50,17 @@ inline Moment completion(const Access& access) {
   return moment;
 }
 
+// A set of operands of vector calls, each of one line, that were found unwritten throughout. Such a
+// read is harmless only if the garbage that it makes is seen to be dropped.
+using Suspects = uint64_t;
+
 // Garbage is computed from bytes that were never written; `origin` is the call that read those.
 struct Content {
   enum State : uint8_t { kValues, kUnwritten, kGarbage };
 
   State state = kValues;
   Call origin = {"", Site("", 0)};
+  Suspects suspects = 0;  // those of this launch that the garbage may come from
 };
 
 struct Segment {
