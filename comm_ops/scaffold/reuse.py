@@ -21,6 +21,11 @@ def variant_declaration(shipped: Operator, draft: Draft, settings: Mapping[str, 
         if not each.overwrites and not known & {plain(each.name), plain(each.in_header)}
     }
     lines = [f"{key}={literal(value)}," for key, value in settings.items()]
+    # The shipped operator may take more dtypes on CPU ranks than these sources do.
+    defined = {next(iter(row.values())) for row in draft.rows}
+    common = tuple(dtype for dtype in shipped.dtypes if dtype in defined)
+    if common and common != shipped.dtypes and not shipped.dtype_rows:
+        lines.append(f"dtypes={literal(common)},")
     lines.append("limits=SHIPPED.limits,")
     if extra:
         lines.append(f"other_scalars={literal(extra)},  # TODO: check what these extra ones get")

@@ -16,6 +16,7 @@ from comm_ops.scaffold.draft import Draft, read_draft
 from comm_ops.scaffold.draft_files import files_of_draft
 from comm_ops.scaffold.dtypes import draft_dtypes
 from comm_ops.scaffold.parameters import DraftParameter
+from comm_ops.scaffold.reuse import variant_declaration
 
 
 def drafted(project, name, sources):
@@ -111,6 +112,15 @@ def test_tensors_that_op_api_only_renames_keep_their_dtypes(tmp_path, tensors, m
         assert found == [("x", "float32", False), ("weight", "int8", False), ("mask", "bool", True)]
     else:
         assert ("weight", False) in found
+
+
+def test_a_shipped_declaration_is_narrowed_to_the_dtypes_of_the_opdef():
+    x, y = (TensorDef(name, False, ("DT_BF16",), ("ND",), "", False) for name in ("gmm_x", "gmm_y"))
+    opdef = OpDef("Theirs", (), (), True, (SocConfig("ascend910_93", (x,), (y,), "", ""),))
+    shipped, names = find_operator("allto_allv_grouped_mat_mul"), {}
+    exec(variant_declaration(shipped, read_draft(opdef, None), {"name": "theirs"}), names)
+    assert "float32" in shipped.dtypes
+    assert names["OPERATOR"].dtypes == ("bfloat16",)
 
 
 def random_opdef(rng):
