@@ -22,7 +22,8 @@ def test_no_opdef_names_ascend950_to_cann_8_5(name, monkeypatch):
         return {config.soc for config in opdef.configs}
 
     assert chips("8.5") == {"ascend910b", "ascend910_93"}
-    assert chips("9.0") == {"ascend910b", "ascend910_93", "ascend950"}
+    lacks_a5 = any(each.unsupported for each in find_operator(name).limits_on("sim", "ascend950"))
+    assert chips("9.0") == {"ascend910b", "ascend910_93", *(() if lacks_a5 else ["ascend950"])}
 
 
 def stage_one(inputs, outputs):

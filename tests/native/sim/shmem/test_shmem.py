@@ -243,7 +243,7 @@ def test_a_gigabyte_takes_only_the_memory_that_is_used():
         shown = rank.printed
         assert shown["out"] == values_of(pe - 1, 2)
         assert (shown["second"], shown["third"], shown["misalignment"]) == ([0], [1], [0])
-        assert shown["megabytes"][0] < 300
+        assert 0 < shown["megabytes"][0] < 300
         assert "raise local_mem_size" in rank.errors
 
 
