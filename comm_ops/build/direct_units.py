@@ -155,7 +155,7 @@ class DeviceUnit:
 
 def _joined(objects: Sequence[Path]) -> Path:
     def link(folder: Path) -> None:
-        arguments = ["-r", "-nostdlib", *objects, "-o", folder / "joined.o"]
+        arguments: list[str | Path] = ["-r", "-nostdlib", *objects, "-o", folder / "joined.o"]
         find_compiler().run(arguments, "the device code does not link")
 
     return (

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from comm_ops.build.cache import CacheError, generated_folder
 from comm_ops.build.compiler import BuildError, find_compiler
+from comm_ops.build.dialect.launches import TASK_TYPE_OF_QUALIFIER
 from comm_ops.build.dialect.rules import needs_rewrite
 from comm_ops.build.inputs import Inputs
 from comm_ops.build.missing_headers import NOT_FOUND, header_folder
@@ -31,14 +32,6 @@ _LINE_MARKER = re.compile(r'^# \d+ "(.*)"((?: \d)*)$', re.MULTILINE)
 _TASK_TYPES = ("AIV_ONLY", "AIC_ONLY", "MIX_AIV_1_0", "MIX_AIC_1_0", "MIX_AIC_1_1", "MIX_AIC_1_2")
 # They are for older chips, and CANN passes over them on ours.
 _IGNORED_TASK_TYPES = ("AICORE", "VECTORCORE", "MIX_AICORE", "MIX_VECTOR_CORE")
-_TASK_TYPE_OF_QUALIFIER = {
-    "__vector__": "AIV_ONLY",
-    "__cube__": "AIC_ONLY",
-    "__mix__(0,1)": "MIX_AIV_1_0",
-    "__mix__(1,0)": "MIX_AIC_1_0",
-    "__mix__(1,1)": "MIX_AIC_1_1",
-    "__mix__(1,2)": "MIX_AIC_1_2",
-}
 _CORE_KIND_MACRO = re.compile(r"__DAV_(C\d+_)?(CUBE|VEC)__|SPLIT_CORE_(CUBE|VEC)")
 _CORE_KIND_TEST = r"ASCEND_IS_(?:NOT_)?AI[CV]\b"
 
@@ -167,7 +160,7 @@ class KernelScan:
         """CANN goes by the instructions that a kernel compiles to; we go by the APIs it names."""
         uses = self.uses
         heads = "".join("".join(re.findall(r"__global__[^{};]*", self.code)).split())
-        for qualifier, task_type in _TASK_TYPE_OF_QUALIFIER.items():
+        for qualifier, task_type in TASK_TYPE_OF_QUALIFIER.items():
             if qualifier in heads:
                 return task_type
         synchronises = uses("SyncAll", "CrossCoreSetFlag")

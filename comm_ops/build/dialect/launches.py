@@ -16,7 +16,7 @@ TAG_PREFIX = "comm_ops_kernel_"
 UNKNOWN_TASK_TYPE = "ANY"
 DEVICE_MAIN = "comm_ops_device_main"
 
-_TASK_TYPES = {
+TASK_TYPE_OF_QUALIFIER = {
     "__vector__": "AIV_ONLY",
     "__cube__": "AIC_ONLY",
     "__mix__(0,1)": "MIX_AIV_1_0",
@@ -158,11 +158,11 @@ def _task_type(unit: Unit, start: int, stop: int) -> str | None:
         text = unit.tokens[index]
         if text == "__mix__":
             text = "".join(unit.tokens[index : (unit.closing(index + 1) or index) + 1])
-            if text not in _TASK_TYPES:
+            if text not in TASK_TYPE_OF_QUALIFIER:
                 known = "(1, 2), (1, 1), (1, 0) or (0, 1)"
                 unit.refuse(index, f"__mix__ takes {known}, written as numbers, and not {text[7:]}")
-        if text in _TASK_TYPES:
-            return _TASK_TYPES[text]
+        if text in TASK_TYPE_OF_QUALIFIER:
+            return TASK_TYPE_OF_QUALIFIER[text]
     return None
 
 

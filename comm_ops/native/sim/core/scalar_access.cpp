@@ -26,9 +26,10 @@ bool access(Core& core, const Call& call, const View& element, ScalarUse use) {
 void* scalar_element(const Call& call, const View& element, ScalarUse use) {
   Core& core = enter(call);
   if (!element.is_global() && element.space != Space::kUb) {
-    core.fail("invalid-argument", call,
-              format("%s reaches only GM and UB, and this tensor lies in %s; DumpTensor can show it",
-                     call.api, name_of(element.space)));
+    core.fail(
+        "invalid-argument", call,
+        format("%s reaches only GM and UB, and this tensor lies in %s; DumpTensor can show it",
+               call.api, name_of(element.space)));
   }
   if (!access(core, call, element, use)) {
     poison(core.decoy, sizeof core.decoy);
