@@ -21,7 +21,7 @@ from comm_ops.build.sim_library import DIRECT_INCLUDE, HOST_INCLUDES, KERNEL_INC
 from comm_ops.build.sim_scan import KernelScan, scan_kernel
 from comm_ops.build.sim_units import CUBE, VECTOR
 from comm_ops.build.toolchain import NATIVE_DIR, Source
-from comm_ops.build.torch_sources import torch_use
+from comm_ops.build.torch_sources import TorchUse, torch_use
 from comm_ops.declaration.socs import DEFAULT_SOC, SOCS
 
 _HEADERS = DIRECT_INCLUDE / "comm_ops_direct"
@@ -129,8 +129,11 @@ class SourcePasses:
         return self._with_torch(source)
 
     def _with_torch(self, source: Source) -> Source:
-        use = torch_use(self.path, self._build.include_dirs)
-        return use.applied_to(source) if use else source
+        return self._torch_use.applied_to(source) if self._torch_use else source
+
+    @functools.cached_property
+    def _torch_use(self) -> TorchUse | None:
+        return torch_use(self.path, self._build.include_dirs)
 
     @property
     def _lines_near_kernels(self) -> str:
